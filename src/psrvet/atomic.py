@@ -1,0 +1,32 @@
+"""Output files that appear whole or not at all."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from psrvet.errors import OutputError
+
+
+@contextmanager
+def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
+    """Yield a scratch path that takes the place of `path` if the block succeeds."""
+    target = Path(path)
+    # A pipe or /dev/stdout must be written to, never replaced.
+    in_place = target.exists() and not target.is_file()
+    if not in_place:
+        target = target.resolve()
+    scratch = target if in_place else target.with_name(f".{os.getpid()}.{target.name}")
+    try:
+        yield scratch
+        if not in_place:
+            with scratch.open("rb+") as written:
+                os.fsync(written.fileno())
+            scratch.replace(target)
+    except OutputError:
+        raise
+    except OSError as error:
+        raise OutputError(f"{path}: cannot be written ({error.strerror or error})") from error
+    finally:
+        if not in_place and scratch.exists():
+            scratch.unlink()

@@ -1,0 +1,128 @@
+"""The one description of a fold that every reader produces and every model consumes."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from psrvet.errors import CandidateError
+
+FloatArray = NDArray[np.floating[Any]]
+
+MIN_BINS = 2
+_NO_PROFILE: FloatArray = np.empty(0)
+_OPTIONAL_NUMBERS = ("dm", "tobs", "ra", "dec", "mjd", "snr", "period_bary")
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Candidate:
+    """A fold, dedispersed and straightened, so that a pulsar is a vertical line in both panels.
+
+    A constant row is a zapped one. Values that are not finite are replaced by their row's mean.
+    `dataclasses.replace` keeps the old profile; `with_panels` sums a new one.
+    """
+
+    subints: FloatArray
+    """Time x phase."""
+    period: float
+    """Seconds."""
+    dm: float | None = None
+    """pc/cm^3; None where the file does not know it."""
+    subbands: FloatArray | None = None
+    """Frequency x phase, stored low frequency first."""
+    freqs: FloatArray | None = None
+    """MHz, one for each sub-band."""
+    profile: FloatArray = field(default_factory=lambda: _NO_PROFILE)
+    """The sum of the sub-integrations unless given."""
+    tobs: float | None = None
+    """Seconds."""
+    ra: float | None = None
+    """Degrees, J2000."""
+    dec: float | None = None
+    """Degrees, J2000."""
+    mjd: float | None = None
+    """Start of the observation."""
+    snr: float | None = None
+    """As the file reports it. No model uses it."""
+    period_bary: float | None = None
+    """Seconds, where the file gives a barycentric period."""
+    source: str = ""
+    """The name in the file's header."""
+    recipe_vectors: Mapping[str, tuple[FloatArray, FloatArray]] = field(default_factory=dict)
+    """Raw profile and DM curve of a published feature recipe, if the reader was asked for it."""
+
+    def __post_init__(self) -> None:
+        fields = self.__dict__
+        fields["subints"] = _panel("subints", self.subints)
+        fields["period"] = _number("period", self.period)
+        if self.period is None or self.period <= 0:
+            raise CandidateError("the period must be a positive number of seconds")
+        for name in _OPTIONAL_NUMBERS:
+            fields[name] = _number(name, fields[name])
+        if self.profile is None or self.profile is _NO_PROFILE:
+            fields["profile"] = self.subints.sum(axis=0, dtype=np.float64)
+        elif np.ndim(self.profile) != 1:
+            raise CandidateError(f"profile must have one axis, not shape {np.shape(self.profile)}")
+        else:
+            fields["profile"] = _panel("profile", self.profile)[0]
+        fields["subbands"], fields["freqs"] = _ascending_band(self.subbands, self.freqs)
+
+    def with_panels(self, subints: FloatArray, subbands: FloatArray | None) -> "Candidate":
+        """The same observation with other data in it."""
+        changes = {"subints": subints, "subbands": subbands, "profile": _NO_PROFILE}
+        return Candidate(**{**self.__dict__, **changes, "recipe_vectors": {}})
+
+
+def _number(name: str, value: Any) -> float | None:
+    if value is None:
+        return None
+    try:
+        number = float(value)
+    except (TypeError, ValueError, OverflowError):
+        raise CandidateError(f"{name} must be a number, not {value!r:.40}") from None
+    return number if math.isfinite(number) else None
+
+
+def _panel(name: str, values: Any) -> FloatArray:
+    panel = np.asarray(values)
+    if panel.dtype.kind not in "fiu":
+        raise CandidateError(f"{name} must hold real numbers, not {panel.dtype}")
+    if np.ma.is_masked(values):
+        panel = np.where(values.mask, np.nan, panel)
+    if panel.ndim == 1:
+        panel = panel[None]
+    if panel.ndim != 2 or panel.shape[0] == 0 or panel.shape[1] < MIN_BINS:
+        raise CandidateError(
+            f"{name} must be rows of at least {MIN_BINS} phase bins, not shape {panel.shape}"
+        )
+    if panel.dtype not in (np.float32, np.float64):
+        panel = panel.astype(np.float32 if panel.itemsize <= 2 else np.float64)
+    finite = np.isfinite(panel)
+    if finite.all():
+        return panel
+    if not finite.any():
+        raise CandidateError(f"{name} holds no finite value")
+    counts = np.maximum(finite.sum(axis=1, keepdims=True), 1)
+    means = (np.where(finite, panel, 0) / counts).sum(axis=1, keepdims=True)
+    return np.where(finite, panel, means)
+
+
+def _ascending_band(subbands: Any, freqs: Any) -> tuple[FloatArray | None, FloatArray | None]:
+    if subbands is None:
+        return None, None
+    panel = _panel("subbands", subbands)
+    if freqs is None:
+        raise CandidateError("subbands need freqs, the frequency of each row in MHz")
+    mhz = np.atleast_1d(freqs)
+    if mhz.dtype.kind not in "fiu" or mhz.shape != panel.shape[:1]:
+        raise CandidateError(f"freqs must be {len(panel)} numbers, one for each sub-band")
+    mhz = mhz.astype(np.float64, copy=False)
+    if not (mhz[1:] >= mhz[:-1]).all():
+        order = np.argsort(mhz, kind="stable")
+        panel, mhz = panel[order], mhz[order]
+    if not (mhz[0] >= 1 and mhz[-1] <= 1e6):
+        raise CandidateError(f"freqs must be in MHz (1 to 1e6), not {mhz[0]:g} to {mhz[-1]:g}")
+    return panel, mhz

@@ -1,0 +1,74 @@
+"""The `psrvet` command. Each sub-command is a module with a Typer `app`, imported only if run."""
+
+import os
+import sys
+from importlib import import_module
+from typing import Annotated
+
+import typer
+
+from psrvet import __version__
+from psrvet.errors import PsrvetError
+
+COMMANDS = (
+    "demo", "score", "info", "plot", "report", "review", "catalogue", "evaluate", "completeness",
+    "features", "simulate", "train", "adapt", "generate", "reproduce",
+)  # fmt: skip
+_COMMANDS_THAT_TRAIN = {"train", "adapt", "generate", "reproduce"}
+
+_EXTRA_OF_MODULE = {
+    **dict.fromkeys(
+        ["torch", "sklearn", "imblearn", "skl2onnx", "onnx", "onnxscript", "safetensors", "scipy",
+         "joblib"], "train"),
+    **dict.fromkeys(["fastapi", "starlette", "pydantic", "uvicorn"], "review"),
+    **dict.fromkeys(["dask", "distributed"], "cluster"),
+}  # fmt: skip
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        print(f"psrvet {__version__}")
+        raise typer.Exit
+
+
+def _root(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, help="Print the version.")
+    ] = False,
+) -> None:
+    """Find the pulsars among the folded candidates of a radio survey."""
+
+
+def build_app(commands: tuple[str, ...] = COMMANDS) -> typer.Typer:
+    app = typer.Typer(
+        callback=_root,
+        add_completion=False,
+        no_args_is_help=True,
+        pretty_exceptions_enable=False,
+        context_settings={"help_option_names": ["-h", "--help"]},
+    )
+    for command in commands:
+        app.add_typer(import_module(f"psrvet.cli.{command}").app)
+    return app
+
+
+def main(arguments: list[str] | None = None) -> None:
+    arguments = sys.argv[1:] if arguments is None else arguments
+    command = arguments[0] if arguments else ""
+    if command not in _COMMANDS_THAT_TRAIN:
+        # Parallel work is done by processes; idle BLAS threads would spin on a shared node.
+        os.environ["OPENBLAS_NUM_THREADS"] = "1"
+    try:
+        build_app((command,) if command in COMMANDS else COMMANDS)(arguments, prog_name="psrvet")
+    except PsrvetError as error:
+        _fail(str(error))
+    except ModuleNotFoundError as error:
+        extra = _EXTRA_OF_MODULE.get(str(error.name).partition(".")[0])
+        if extra is None:
+            raise
+        _fail(f'this needs the {extra} extra. In the psrvet folder, run: pip install ".[{extra}]"')
+
+
+def _fail(message: str) -> None:
+    print(f"psrvet: {message}", file=sys.stderr)
+    raise SystemExit(2)

@@ -1,0 +1,12 @@
+"""The cold-plasma dispersion law."""
+
+from psrvet.candidate import FloatArray
+
+# The value that PRESTO and PSRCHIVE use, not the physically exact 4148.808.
+DISPERSION_CONSTANT = 1 / 2.41e-4
+
+
+def dispersion_delay(dm: float | FloatArray, freqs: FloatArray) -> FloatArray:
+    """Delay in seconds of each frequency (MHz, last axis) behind the highest."""
+    inverse_square = 1 / (freqs * freqs)
+    return DISPERSION_CONSTANT * dm * (inverse_square - inverse_square.min(axis=-1, keepdims=True))

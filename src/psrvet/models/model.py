@@ -1,0 +1,133 @@
+"""Scoring with a trained model of any method."""
+
+import hashlib
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from importlib import import_module
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from psrvet.candidate import Candidate, FloatArray
+from psrvet.errors import ModelError
+
+GRAPH = "model.onnx"
+
+# Each of these modules of `psrvet.folds` has `model_inputs(candidates, settings)`.
+INPUT_MODULES = {"views": "views", "panels": "panels", "features": "lyon"}
+
+_BATCH = 64
+
+
+class Assessment(NamedTuple):
+    """One value for each candidate in each array."""
+
+    score: FloatArray
+    """0 to 1; 0.5 and up is worth a look."""
+    snr: FloatArray
+    unusual: np.ndarray
+    """True for a significant, dispersed fold that scores low or is unlike the training data."""
+
+
+@dataclass(frozen=True, eq=False)
+class Model:
+    """A graph whose output `decision` rises with the evidence for a pulsar, and its description."""
+
+    method: str
+    inputs: Mapping[str, Any]
+    """`kind` (views, panels or features) and that kind's settings."""
+    members: Mapping[str, bytes] = field(repr=False)
+    """`model.onnx`, and safetensors where training can continue."""
+    threshold: float = 0.0
+    """The decision value that scores 0.5."""
+    seed: int | None = None
+    training: Mapping[str, Any] = field(default_factory=dict)
+    """The training data and settings."""
+    figures: Mapping[str, Any] = field(default_factory=dict)
+    """What was measured on held-out data."""
+    name: str = "model"
+
+    @property
+    def recipe(self) -> str | None:
+        """The feature recipe that files must be read with, if any."""
+        return self.inputs.get("recipe")
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """Equal for two models only if they give the same scores."""
+        settings = json.dumps([dict(self.inputs), self.threshold], sort_keys=True)
+        return hashlib.sha256(settings.encode() + self.members[GRAPH]).hexdigest()[:16]
+
+    def score(self, candidates: Sequence[Candidate]) -> FloatArray:
+        """Scores from 0 to 1, in input order."""
+        scores = [self.score_inputs(self.prepare(batch)) for batch in _batches(candidates)]
+        return np.concatenate([np.empty(0), *scores])
+
+    def assess(self, candidates: Sequence[Candidate]) -> Assessment:
+        """Scores, with the other columns of the ranked table."""
+        parts = [self._assess_batch(batch) for batch in _batches(candidates)]
+        nothing = Assessment(np.empty(0), np.empty(0), np.empty(0, bool))
+        return Assessment(*map(np.concatenate, zip(nothing, *parts, strict=True)))
+
+    def prepare(self, candidates: Sequence[Candidate]) -> dict[str, np.ndarray]:
+        """The graph's inputs by name, one row for each candidate."""
+        module = import_module(f"psrvet.folds.{INPUT_MODULES[self.inputs['kind']]}")
+        return module.model_inputs(candidates, self.inputs)
+
+    def score_inputs(self, inputs: Mapping[str, np.ndarray]) -> FloatArray:
+        """Scores of prepared inputs, such as the rows of a feature table."""
+        return self._squash(self.run(inputs)["decision"])
+
+    def run(self, inputs: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
+        """The graph's outputs by name."""
+        session = self._session
+        try:
+            values = session.run(None, {i.name: inputs[i.name] for i in session.get_inputs()})
+        except Exception as error:  # ONNX Runtime's errors share no narrower base.
+            raise ModelError(f"{self.name}: its graph cannot score these data ({error})") from None
+        outputs = {o.name: v for o, v in zip(session.get_outputs(), values, strict=True)}
+        rows = len(next(iter(inputs.values())))
+        if np.size(outputs.get("decision", ())) != rows or np.isnan(outputs["decision"]).any():
+            raise ModelError(f"{self.name}: its graph does not give each candidate a decision")
+        return outputs
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {key: value for key, value in self.__dict__.items() if key != "_session"}
+
+    def _assess_batch(self, candidates: Sequence[Candidate]) -> Assessment:
+        from psrvet.folds.evidence import flag_unusual, measure
+
+        inputs = self.prepare(candidates)
+        outputs = self.run(inputs)
+        score = self._squash(outputs["decision"])
+        evidence = inputs if "snr" in inputs else measure(candidates)
+        return Assessment(
+            score, evidence["snr"], flag_unusual(evidence, score, outputs.get("novelty"))
+        )
+
+    def _squash(self, decision: np.ndarray) -> FloatArray:
+        margin = decision.reshape(-1).astype(np.float64) - self.threshold
+        # Large margins are compressed, or the brightest pulsars would all round to 1.
+        excess = np.maximum(np.abs(margin) - 8, 0)
+        margin = np.clip(margin, -8, 8) + np.sign(margin) * np.log1p(excess)
+        return np.exp(-np.logaddexp(0, -margin))
+
+    @cached_property
+    def _session(self) -> Any:
+        import onnxruntime
+
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = options.inter_op_num_threads = 1
+        options.log_severity_level = 4
+        try:
+            return onnxruntime.InferenceSession(
+                self.members[GRAPH], options, providers=["CPUExecutionProvider"]
+            )
+        except Exception as error:
+            raise ModelError(f"{self.name}: its graph cannot be loaded ({error})") from None
+
+
+def _batches(candidates: Sequence[Candidate]) -> list[Sequence[Candidate]]:
+    return [candidates[start : start + _BATCH] for start in range(0, len(candidates), _BATCH)]

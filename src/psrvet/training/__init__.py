@@ -1,0 +1,1 @@
+"""Every method that learns. Needs the `train` extra."""
