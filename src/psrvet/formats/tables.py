@@ -1,0 +1,162 @@
+"""Delimited text as people and spreadsheets save it, and text that stays text in a spreadsheet."""
+
+import csv
+import os
+import re
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from itertools import chain, islice
+from pathlib import Path
+from typing import NamedTuple
+
+from psrvet.errors import TableError
+
+# In order of trust: commas also stand in decimals, and spaces in names.
+_DELIMITERS = ("\t", ";", "|", ",", " ")
+_LINES_TO_INSPECT = 100
+_MAX_LINE_CHARACTERS = 1 << 20
+
+# A leading "#" would turn the row into a comment.
+_NEEDS_GUARD = re.compile(r"'*[=+\-@#\s]")
+_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
+
+
+class Row(NamedTuple):
+    line: int
+    """Counted from 1."""
+    cells: list[str]
+    """Without surrounding spaces."""
+
+
+@dataclass(frozen=True)
+class Table:
+    path: str
+    delimiter: str
+    header: list[str]
+    """As written; empty if the file has none."""
+    rows: Iterator[Row]
+    """Read as it is iterated, once. Empty rows, `#` comments and repeated headers are left out."""
+
+    @property
+    def names(self) -> list[str]:
+        """The header, spelled as by `column_name`."""
+        return [column_name(cell) for cell in self.header]
+
+    def column(self, *spellings: str) -> int | None:
+        """Position of the first of these names that the header has."""
+        names = self.names
+        for name in spellings:
+            if names.count(name) > 1:
+                raise TableError(f"{self.path}: two columns are named {name!r}; remove one")
+            if name in names:
+                return names.index(name)
+        return None
+
+    def error(self, row: Row, cause: str) -> TableError:
+        return TableError(f"{self.path}, line {row.line}: {cause}")
+
+    def number(self, row: Row, column: int) -> float:
+        """A cell's value, with a decimal point or comma. NaN for an empty or absent cell."""
+        text = cell(row, column)
+        try:
+            return float(text or "nan")
+        except ValueError:
+            pass
+        if self.delimiter == "," and _THOUSANDS.fullmatch(text):
+            raise self.error(row, f"{text!r} is ambiguous; write it without the comma")
+        try:
+            return float(text.replace(",", ".").replace("\N{MINUS SIGN}", "-"))
+        except ValueError:
+            raise self.error(row, f"{text[:40]!r} is not a number") from None
+
+
+def read_table(
+    path: str | os.PathLike[str], is_header: Callable[[list[str]], bool] | None = None
+) -> Table:
+    """Open a table separated by commas, semicolons, tabs, bars or spaces.
+
+    The header is the first row whose names (spelled as by `column_name`) `is_header` accepts;
+    whatever stands above it is a title. If there is none, every row is data.
+    """
+    path = os.fspath(path)
+    lines = text_lines(path)
+    head = list(islice(lines, _LINES_TO_INSPECT))
+    if is_header is not None:
+        for above, line in enumerate(head):
+            splits = [(_split(line, delimiter), delimiter) for delimiter in _DELIMITERS]
+            headers = [(c, d) for c, d in splits if is_header([column_name(name) for name in c])]
+            if headers:
+                header, delimiter = headers[0]
+                body = chain(head[above + 1 :], lines)
+                return Table(
+                    path, delimiter, header, _rows(path, body, delimiter, above + 1, header)
+                )
+    delimiter = _likeliest_delimiter(head)
+    return Table(path, delimiter, [], _rows(path, chain(head, lines), delimiter, 0, []))
+
+
+def text_lines(path: str | os.PathLike[str]) -> Iterator[str]:
+    """The lines of a UTF-8 file, however they end."""
+    try:
+        with Path(path).open(encoding="utf-8-sig", newline="") as file:
+            while line := file.readline(_MAX_LINE_CHARACTERS):
+                if "\0" in line or len(line) == _MAX_LINE_CHARACTERS:
+                    raise TableError(f"{path}: not a text table; save it as CSV UTF-8")
+                yield line
+    except UnicodeDecodeError:
+        raise TableError(f"{path}: not UTF-8 text; save it as CSV UTF-8") from None
+    except OSError as error:
+        raise TableError(f"{path}: cannot be read ({error.strerror or error})") from None
+
+
+def column_name(text: str) -> str:
+    """One spelling of a name or a word: ` File Name ` and `#file-name` are both `file_name`."""
+    return re.sub(r"[\W_]+", "_", text.casefold()).strip("_")
+
+
+def cell(row: Row, column: int | None) -> str:
+    """The text in a column; empty if the table lacks the column or the row stops short of it."""
+    return row.cells[column] if column is not None and column < len(row.cells) else ""
+
+
+def as_text(text: str) -> str:
+    """Guard a text cell, so that no spreadsheet runs it as a formula. `read_table` undoes this."""
+    return f"'{text}" if _NEEDS_GUARD.match(text) else text
+
+
+def _unguarded(text: str) -> str:
+    return text[1:] if text[:1] == "'" and _NEEDS_GUARD.match(text) else text
+
+
+def _split(line: str, delimiter: str) -> list[str]:
+    try:
+        cells = next(csv.reader([line.strip("\r\n ")], delimiter=delimiter, skipinitialspace=True))
+    except csv.Error:
+        return []
+    return [text.strip() for text in cells]
+
+
+def _likeliest_delimiter(lines: list[str]) -> str:
+    data = [line for line in lines if line.strip() and not line.lstrip().startswith("#")]
+    split_lines = {d: sum(len(_split(line, d)) > 1 for line in data) for d in _DELIMITERS}
+    usual = (d for d in _DELIMITERS if 2 * split_lines[d] > len(data))
+    return next(usual, max(_DELIMITERS, key=split_lines.__getitem__))
+
+
+def _rows(
+    path: str, lines: Iterable[str], delimiter: str, above: int, header: list[str]
+) -> Iterator[Row]:
+    if delimiter == " ":
+        lines = (line.replace("\t", " ").strip() + "\n" for line in lines)
+    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
+    line = above + 1
+    try:
+        for raw in reader:
+            cells = list(map(str.strip, raw))
+            if any(cells) and cells[0][:1] != "#" and cells != header:
+                if "'" in "".join(cells):
+                    cells = list(map(_unguarded, cells))
+                yield Row(line, cells)
+            line = above + reader.line_num + 1
+    except csv.Error as error:
+        raise TableError(f"{path}, line {line}: {error}; is a quote left open?") from None
