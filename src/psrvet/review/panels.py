@@ -1,0 +1,173 @@
+"""The four panels of the diagnostic plot, described once for every painter.
+
+Positions are fractions of a panel's width and height, from its lower left corner.
+"""
+
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+from matplotlib.colors import LinearSegmentedColormap
+from matplotlib.ticker import MaxNLocator
+from numpy.typing import NDArray
+
+from psrvet.candidate import Candidate, FloatArray
+
+INK, MUTED, FRAME, ACCENT = "#14213d", "#5b6578", "#b9c0cd", "#d9480f"
+
+_SHADES = 64
+_RAMP = LinearSegmentedColormap.from_list("ink", ["#ffffff", "#a9b6cf", "#44588a", "#070d1f"])
+PALETTE: NDArray[np.uint8] = _RAMP(np.linspace(0, 1, _SHADES), bytes=True)[:, :3]
+"""Red, green and blue of each value in `Panel.image`."""
+
+# Finer cells than these spread a faint pulse too thinly for the eye.
+_MAX_PROFILE_BINS, _MAX_IMAGE_BINS, _MAX_ROWS = 512, 128, 64
+_MARGIN = 0.08
+
+
+class Box(NamedTuple):
+    left: float
+    bottom: float
+    width: float
+    height: float
+
+
+@dataclass(frozen=True)
+class Axis:
+    label: str = ""
+    ticks: list[tuple[float, str]] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Panel:
+    x: Axis = Axis()
+    y: Axis = Axis()
+    image: NDArray[np.uint8] | None = None
+    """Indices into PALETTE, bottom row first."""
+    line: tuple[FloatArray, FloatArray] | None = None
+    marker: float | None = None
+    """Where a vertical line goes."""
+    absent: str = ""
+    """Why there is nothing to draw."""
+
+
+class Panels(NamedTuple):
+    profile: Panel
+    dm_curve: Panel
+    subints: Panel
+    subbands: Panel
+
+
+PLOT_SIZE = (920, 620)
+PLOT_BOXES = (Box(62, 450, 388, 160), Box(524, 450, 388, 160),
+              Box(62, 44, 388, 354), Box(524, 44, 388, 354))  # fmt: skip
+"""Where each of `Panels` lies in a plot with axes."""
+
+TILE_SIZE = (300, 190)
+TILE_BOXES = (Box(1, 134, 147, 55), Box(152, 134, 147, 55),
+              Box(1, 1, 147, 129), Box(152, 1, 147, 129))  # fmt: skip
+"""The same for a thumbnail."""
+
+_PHASE = Axis("Phase (turns)", [(turns / 2, f"{turns:g}") for turns in (0, 0.5, 1, 1.5, 2)])
+
+
+def lay_out(candidate: Candidate) -> Panels:
+    """Two turns of the fold, rotated so that its peak lies at phases 0.5 and 1.5."""
+    profile = _level(candidate.profile[None])[0]
+    smooth = sum(np.roll(profile, step) for step in (-1, 0, 0, 1))
+    peak = (float(np.argmax(smooth)) + 0.5) / len(profile)
+    return Panels(
+        _profile_panel(profile, peak),
+        _dm_panel(candidate),
+        Panel(_PHASE, _time_axis(candidate), image=_shades(candidate.subints, peak)),
+        _subband_panel(candidate, peak),
+    )
+
+
+def _profile_panel(profile: FloatArray, peak: float) -> Panel:
+    values = np.tile(_average(_centre(profile, peak), _MAX_PROFILE_BINS), 2)
+    phases = (np.arange(len(values)) + 0.5) / len(values)
+    heights = np.interp(values, _padded(values.min(), values.max()), (0, 1))
+    return Panel(_PHASE, Axis("Profile"), line=(phases, heights))
+
+
+def _subband_panel(candidate: Candidate, peak: float) -> Panel:
+    if candidate.subbands is None or candidate.freqs is None:
+        return Panel(absent="no sub-bands in this file")
+    freqs = candidate.freqs
+    # Rows are drawn evenly, so the ticks must follow any gap in the band.
+    centres = (np.arange(len(freqs)) + 0.5) / len(freqs)
+    marks = _round_values(freqs[0], freqs[-1])
+    ticks = [(float(np.interp(mhz, freqs, centres)), f"{mhz:g}") for mhz in marks]
+    return Panel(_PHASE, Axis("Frequency (MHz)", ticks), image=_shades(candidate.subbands, peak))
+
+
+def _dm_panel(candidate: Candidate) -> Panel:
+    try:
+        from psrvet.folds.evidence import dm_curve
+    except ImportError:
+        return Panel(absent="no DM curve")
+    curve = dm_curve(candidate)
+    if curve is None or candidate.dm is None:
+        return Panel(absent="no DM curve")
+    dms, snr = curve
+    across, up = (dms[0], dms[-1]), _padded(min(snr.min(), 0), snr.max())
+    return Panel(
+        _linear_axis("DM (pc/cm³)", *across),
+        _linear_axis("S/N", *up, most=4),
+        line=(np.interp(dms, across, (0, 1)), np.interp(snr, up, (0, 1))),
+        marker=float(np.interp(candidate.dm, across, (0, 1))),
+    )
+
+
+def _time_axis(candidate: Candidate) -> Axis:
+    if candidate.tobs is None or candidate.tobs <= 0:
+        return _linear_axis("Sub-integration", 0, len(candidate.subints))
+    return _linear_axis("Time (s)", 0, candidate.tobs)
+
+
+def _linear_axis(label: str, low: float, high: float, most: int = 6) -> Axis:
+    marks = _round_values(low, high, most)
+    return Axis(label, [(float(np.interp(v, (low, high), (0, 1))), f"{v:g}") for v in marks])
+
+
+def _round_values(low: float, high: float, most: int = 6) -> list[float]:
+    values = MaxNLocator(most, steps=[1, 2, 5, 10]).tick_values(low, high)
+    return [float(value) + 0.0 for value in values if low <= value <= high] or [float(low)]
+
+
+def _padded(low: float, high: float) -> tuple[float, float]:
+    room = _MARGIN * (high - low) or 1.0
+    return low - room, high + room
+
+
+def _shades(panel: FloatArray, peak: float) -> NDArray[np.uint8]:
+    cells = _average(_centre(_level(panel), peak), _MAX_IMAGE_BINS)
+    cells = _average(cells.T, _MAX_ROWS).T
+    zapped = np.ptp(cells, axis=1) == 0
+    if zapped.all():
+        return np.zeros((len(cells), 2 * cells.shape[1]), np.uint8)
+    # Percentiles, so that one burst of RFI does not bleach the rest.
+    white, black = np.percentile(cells[~zapped], (4, 99.7))
+    if black <= white:
+        white, black = cells.min(), cells.max()
+    shades = np.interp(cells, (white, black), (0, _SHADES - 1)).round()
+    shades[zapped] = 0
+    return np.tile(shades.astype(np.uint8), 2)
+
+
+def _level(panel: FloatArray) -> FloatArray:
+    """Each row about its own median, on a scale that cannot overflow."""
+    rows = panel.astype(np.float64) / (float(np.abs(panel).max()) or 1.0)
+    return rows - np.median(rows, axis=1, keepdims=True)
+
+
+def _centre(values: FloatArray, peak: float) -> FloatArray:
+    return np.roll(values, round((0.5 - peak) * values.shape[-1]), axis=-1)
+
+
+def _average(values: FloatArray, most: int) -> FloatArray:
+    """Average neighbours along the last axis until there are at most `most`."""
+    count = values.shape[-1]
+    starts = np.arange(0, count, -(-count // most))
+    return np.add.reduceat(values, starts, axis=-1) / np.diff(starts, append=count)
