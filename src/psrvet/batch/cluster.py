@@ -1,0 +1,86 @@
+"""Workers of a Dask cluster. They must see the files at the same paths as this process."""
+
+import sys
+import time
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from functools import partial
+
+from distributed import Client, Future, KilledWorker, WorkerPlugin, get_worker
+
+from psrvet.batch.locations import Archive
+from psrvet.batch.tasks import Batch, Job, Task
+from psrvet.errors import UsageError
+
+_CONNECT_SECONDS = 10
+_RECOUNT_SECONDS = 2
+
+
+class _Holder(WorkerPlugin):
+    """The scheduler hands a plugin to each worker once, including those that join later."""
+
+    def __init__(self, job: Job) -> None:
+        self.job = job
+
+
+def psrvet_batch(holder: str, task: Task | Archive) -> list[Batch]:
+    return list(get_worker().plugins[holder].job.run(task))
+
+
+class Cluster:
+    def __init__(self, job: Job, address: str) -> None:
+        self._address = address
+        self._holder = f"psrvet-{uuid.uuid4().hex}"
+        self._threads, self._counted_at = 0, 0.0
+        where = {"scheduler_file" if address.endswith(".json") else "address": address}
+        try:
+            self._client = Client(**where, timeout=_CONNECT_SECONDS, set_as_default=False)
+        except (OSError, ValueError) as error:
+            raise UsageError(f"{address}: no Dask scheduler answers there ({error})") from None
+        try:
+            self._client.register_plugin(_Holder(job), name=self._holder)
+        except Exception as error:
+            self.close()
+            raise UsageError(
+                f"{address}: the cluster cannot load psrvet; "
+                f"install the same version on its scheduler and workers ({error})"
+            ) from None
+        if not self._client.nthreads():
+            print(f"psrvet: waiting for workers to join {address}", file=sys.stderr)
+
+    @property
+    def window(self) -> int:
+        # Workers come and go as the batch system starts and ends their jobs.
+        if time.monotonic() > self._counted_at + _RECOUNT_SECONDS:
+            with self._connected():
+                self._threads = sum(self._client.nthreads().values())
+            self._counted_at = time.monotonic()
+        return 2 * self._threads + 2
+
+    def submit(self, task: Task | Archive) -> Future:
+        # Dask searches plain containers for keys and futures, one item at a time.
+        with self._connected():
+            return self._client.submit(partial(psrvet_batch, self._holder, task), pure=False)
+
+    def result(self, ticket: Future) -> list[Batch] | None:
+        with self._connected():
+            try:
+                return ticket.result()
+            except KilledWorker:
+                return None
+            finally:
+                ticket.release()
+
+    def close(self) -> None:
+        if self._client.status == "running":
+            with suppress(Exception):
+                self._client.unregister_worker_plugin(self._holder)
+        self._client.close()
+
+    @contextmanager
+    def _connected(self) -> Iterator[None]:
+        try:
+            yield
+        except Exception as error:  # Dask's errors share no narrower base.
+            raise UsageError(f"{self._address}: the Dask cluster failed ({error!r})") from None
