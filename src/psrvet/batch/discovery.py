@@ -1,7 +1,5 @@
 """Turn what a user names (files, folders, archives, `@list`) into locations."""
 
-# ruff: noqa: PTH  (pathlib is slow for a million files, and respells their names)
-
 import errno
 import os
 import stat

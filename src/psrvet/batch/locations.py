@@ -1,7 +1,5 @@
 """The kinds of location, and reading one. Each is a `str`, so that callers need not tell."""
 
-# ruff: noqa: PTH  (pathlib is slow for a million files, and respells their names)
-
 import os
 
 from psrvet import formats

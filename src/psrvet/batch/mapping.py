@@ -1,7 +1,5 @@
 """Map a function over candidates: in this process, in worker processes or on Dask."""
 
-# ruff: noqa: PTH  (pathlib is slow for a million files, and respells their names)
-
 import math
 import os
 from collections import deque

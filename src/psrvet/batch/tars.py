@@ -1,7 +1,5 @@
 """Candidates inside tar archives, compressed or not. Nothing is unpacked beside the archive."""
 
-# ruff: noqa: PTH  (pathlib is slow for a million files, and respells their names)
-
 import io
 import lzma
 import os

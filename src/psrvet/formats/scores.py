@@ -1,7 +1,5 @@
 """The ranked table that `psrvet score` writes, and `report` and `review` read."""
 
-# ruff: noqa: PTH  (pathlib is slow for a million files, and respells their names)
-
 import csv
 import os
 import re
