@@ -1,0 +1,44 @@
+"""The columns of the ranked table that depend on a catalogue or on the other rows."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from psrvet.survey.catalogue import Catalogue
+from psrvet.survey.groups import group_signals
+from psrvet.survey.interference import flag_interference
+from psrvet.survey.known import match_known
+from psrvet.survey.signals import Signals, ratios
+
+
+class Annotations(NamedTuple):
+    """One value for each row. A row that was not scored has empty text, group 0 and no flag."""
+
+    known: list[str]
+    harmonic: list[str]
+    """The fold's period over the known source's: `1`, `1/2`, `3/2`."""
+    group: np.ndarray
+    """Numbered from 1, in the order of each group's best score."""
+    rfi: np.ndarray
+
+
+def annotate(signals: Signals, catalogue: Catalogue | None = None) -> Annotations:
+    count = len(signals)
+    result = Annotations([""] * count, [""] * count, np.zeros(count, int), np.zeros(count, bool))
+    rows = np.flatnonzero((signals.period > 0) & np.isfinite(signals.period + signals.score))
+    if not len(rows):
+        return result
+    rows = rows[np.argsort(-signals.score[rows], kind="stable")]
+    signals = signals.subset(rows)
+
+    _, best, group = np.unique(group_signals(signals), return_index=True, return_inverse=True)
+    result.group[rows] = np.argsort(np.argsort(best))[group] + 1
+    result.rfi[rows] = flag_interference(signals)
+    if catalogue is not None:
+        matches = match_known(signals, catalogue)
+        for row, index, ratio in zip(rows[matches.row], matches.source, matches.ratio, strict=True):
+            source = catalogue.sources[index]
+            result.known[row], result.harmonic[row] = source.name, ratios().text(ratio)
+            # The brightest pulsars are seen all over the sky too.
+            result.rfi[row] = source.is_rfi
+    return result

@@ -1,0 +1,168 @@
+"""The ranked table as arrays, and how closely two folds of one signal agree."""
+
+import math
+from dataclasses import dataclass, field, fields
+from functools import cache, cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from psrvet.folds.dispersion import DISPERSION_CONSTANT
+
+EARTH_DOPPLER = 1.05e-4
+"""The Earth's orbit and spin move a period by at most this fraction."""
+
+NOISE_SNR = 8.0
+"""The S/N that a search's best noise reaches."""
+
+_TYPICAL_TOBS = 300.0
+_TYPICAL_DUTY = 0.1
+_LARGEST_TERM = 16
+_HIGHEST_HARMONIC = 32
+
+
+def _unknown() -> np.ndarray:
+    return np.full(1, np.nan)
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Signals:
+    """One value in each array for each fold. NaN, or a column left out, means not known."""
+
+    period: np.ndarray
+    score: np.ndarray
+    snr: np.ndarray = field(default_factory=_unknown)
+    dm: np.ndarray = field(default_factory=_unknown)
+    ra: np.ndarray = field(default_factory=_unknown)
+    dec: np.ndarray = field(default_factory=_unknown)
+    mjd: np.ndarray = field(default_factory=_unknown)
+    tobs: np.ndarray = field(default_factory=_unknown)
+    low_mhz: np.ndarray = field(default_factory=_unknown)
+    high_mhz: np.ndarray = field(default_factory=_unknown)
+    duty: np.ndarray = field(default_factory=_unknown)
+    """The pulse's width in turns."""
+
+    def __post_init__(self) -> None:
+        for column in fields(self):
+            values = np.asarray(getattr(self, column.name), dtype=np.float64)
+            self.__dict__[column.name] = np.broadcast_to(values, np.shape(self.period))
+
+    def __len__(self) -> int:
+        return len(self.period)
+
+    def subset(self, rows: np.ndarray) -> "Signals":
+        return Signals(**{column.name: getattr(self, column.name)[rows] for column in fields(self)})
+
+    @cached_property
+    def log_period(self) -> np.ndarray:
+        return np.log(self.period)
+
+    @cached_property
+    def has_position(self) -> np.ndarray:
+        # Search programs write 0, 0 when they were given no position.
+        return np.isfinite(self.ra) & (np.abs(self.dec) <= 90) & ((self.ra != 0) | (self.dec != 0))
+
+    @cached_property
+    def direction(self) -> np.ndarray:
+        """Unit vectors, (folds, 3); zero for a fold without a position."""
+        placed = self.has_position
+        vectors = unit_vectors(np.where(placed, self.ra, 0), np.where(placed, self.dec, 0))
+        return vectors * placed[:, None]
+
+    @cached_property
+    def beam_radius(self) -> np.ndarray:
+        """Degrees from its beam's centre at which a pulsar is still seen."""
+        mhz = (self.low_mhz + self.high_mhz) / 2
+        return np.clip(0.5 * 1400 / np.where(mhz > 0, mhz, 1400), 0.5, 6)
+
+    @cached_property
+    def is_significant(self) -> np.ndarray:
+        return (self.snr >= NOISE_SNR) | (self.score >= 0.5)
+
+    @cached_property
+    def rounding(self) -> np.ndarray:
+        """The fraction by which a period copied from a plot or a paper may have been rounded."""
+        mantissa = self.period / 10 ** np.floor(np.log10(self.period))
+        error = np.zeros(len(self))
+        for decimals in (4, 3, 2):
+            is_round = np.abs(mantissa - mantissa.round(decimals)) < 1e-9
+            error[is_round] = 0.5 * 10.0**-decimals / mantissa[is_round]
+        return np.where(self.tobs > 0, 0, error)
+
+    @cached_property
+    def period_error(self) -> np.ndarray:
+        """The fraction by which the period may be wrong before the pulse drifts out of itself."""
+        tobs = np.where(self.tobs > 0, self.tobs, _TYPICAL_TOBS)
+        return np.clip(2 * self._duty, 0.05, 0.5) * self.period / tobs + self.rounding
+
+    @cached_property
+    def dm_error(self) -> np.ndarray:
+        """The DM error that smears the pulse by its own width, within sober bounds."""
+        with np.errstate(all="ignore"):
+            sweep_per_dm = DISPERSION_CONSTANT * (self.low_mhz**-2 - self.high_mhz**-2)
+            smear = np.where(sweep_per_dm > 0, self._duty * self.period / sweep_per_dm, np.nan)
+        size = np.abs(self.dm)
+        smear = np.where(np.isnan(smear), 2 + 0.1 * size, smear)
+        return np.clip(smear, 1 + 0.03 * size, 10 + 0.25 * size)
+
+    @property
+    def _duty(self) -> np.ndarray:
+        return np.where(self.duty > 0, self.duty, _TYPICAL_DUTY)
+
+
+class Ratios(NamedTuple):
+    """Fractions a / b by which the period of a harmonic fold differs from the true one."""
+
+    log: np.ndarray
+    """Ascending."""
+    a: np.ndarray
+    b: np.ndarray
+    rank: np.ndarray
+    """How many ratios are at least this likely: each is one more way to match by chance."""
+
+    def nearest(self, log_ratio: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Index of the nearest ratio, and the fraction by which it is missed."""
+        index = np.searchsorted((self.log[1:] + self.log[:-1]) / 2, log_ratio)
+        return index, np.abs(log_ratio - self.log[index])
+
+    def text(self, index: int) -> str:
+        a, b = self.a[index], self.b[index]
+        return f"{a}" if b == 1 else f"{a}/{b}"
+
+
+@cache
+def ratios() -> Ratios:
+    terms = range(1, _HIGHEST_HARMONIC + 1)
+    pairs = [
+        (a, b)
+        for a in terms
+        for b in terms
+        if math.gcd(a, b) == 1 and (a == 1 or max(a, b) <= _LARGEST_TERM)
+    ]
+    a, b = np.array(sorted(pairs, key=lambda pair: pair[0] / pair[1])).T
+    # A Fourier search finds the harmonics of a frequency (a = 1) far more often than the rest.
+    rarity = np.where(a == 1, b, 2 * a * b)
+    return Ratios(np.log(a / b), a, b, (rarity <= rarity[:, None]).sum(axis=1))
+
+
+def unit_vectors(ra: np.ndarray, dec: np.ndarray) -> np.ndarray:
+    ra, dec = np.radians(ra), np.radians(dec)
+    return np.stack([np.cos(dec) * np.cos(ra), np.cos(dec) * np.sin(ra), np.sin(dec)], axis=-1)
+
+
+def cell_numbers(*coordinates: np.ndarray) -> np.ndarray:
+    """Number the distinct tuples of coordinates from 0. NaN equals NaN."""
+    order = np.lexsort(coordinates)
+    differs = np.zeros(len(order), dtype=bool)
+    for coordinate in coordinates:
+        ordered = np.nan_to_num(coordinate[order], nan=-np.inf)
+        differs[1:] |= ordered[1:] != ordered[:-1]
+    numbers = np.empty(len(order), dtype=np.int64)
+    numbers[order] = np.cumsum(differs)
+    return numbers
+
+
+def grid_cells(points: np.ndarray, shift: float) -> np.ndarray:
+    """A number for each unit cube that holds points, (folds, up to 4), all within 2,000 of 0."""
+    corners = np.floor(points + shift).astype(np.int64) + 2048
+    return np.unique(corners @ 4096 ** np.arange(points.shape[1]), return_inverse=True)[1]
