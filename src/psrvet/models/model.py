@@ -27,6 +27,8 @@ class Assessment(NamedTuple):
     score: FloatArray
     """0 to 1; 0.5 and up is worth a look."""
     snr: FloatArray
+    duty: FloatArray
+    """The pulse's FWHM in turns."""
     unusual: np.ndarray
     """True for a significant, dispersed fold that scores low or is unlike the training data."""
 
@@ -68,7 +70,7 @@ class Model:
     def assess(self, candidates: Sequence[Candidate]) -> Assessment:
         """Scores, with the other columns of the ranked table."""
         parts = [self._assess_batch(batch) for batch in _batches(candidates)]
-        nothing = Assessment(np.empty(0), np.empty(0), np.empty(0, bool))
+        nothing = Assessment(np.empty(0), np.empty(0), np.empty(0), np.empty(0, bool))
         return Assessment(*map(np.concatenate, zip(nothing, *parts, strict=True)))
 
     def prepare(self, candidates: Sequence[Candidate]) -> dict[str, np.ndarray]:
@@ -103,9 +105,8 @@ class Model:
         outputs = self.run(inputs)
         score = self._squash(outputs["decision"])
         evidence = inputs if "snr" in inputs else measure(candidates)
-        return Assessment(
-            score, evidence["snr"], flag_unusual(evidence, score, outputs.get("novelty"))
-        )
+        unusual = flag_unusual(evidence, score, outputs.get("novelty"))
+        return Assessment(score, evidence["snr"], evidence["duty"], unusual)
 
     def _squash(self, decision: np.ndarray) -> FloatArray:
         margin = decision.reshape(-1).astype(np.float64) - self.threshold

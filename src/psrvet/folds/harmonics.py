@@ -1,0 +1,167 @@
+"""Panels as Fourier harmonics in units of their noise, for many folds of one shape at once."""
+
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from psrvet.candidate import Candidate, FloatArray
+
+MAX_ROWS = 64
+MAX_HARMONICS = 256
+TINY = np.float32(1e-20)
+
+# A row this far below the typical one holds only the rounding ripple of a zapped constant.
+_DEAD_LEVEL = 1e-4
+# Neighbouring harmonics count as this many rows towards a harmonic's noise.
+_NEIGHBOUR_ROWS = 12
+_SIGMA_PER_MAD = 1.4826
+
+
+@dataclass(frozen=True)
+class Spectra:
+    """One panel of each fold. A typical harmonic's noise is 1 in every live row."""
+
+    rows: np.ndarray
+    """Fold x row x harmonic (from 1), complex; zero in dead rows."""
+    live: FloatArray
+    """Fold x row; 1 or 0."""
+    count: FloatArray
+    """Fold x 1: live rows, at least 1."""
+    profile: np.ndarray
+    """Fold x harmonic: the sum of the rows, scaled to have the noise of one row."""
+    noise: FloatArray
+    """Fold x harmonic: the scatter between rows."""
+    nbin: int
+
+    @property
+    def harmonics(self) -> FloatArray:
+        return np.arange(1, self.rows.shape[-1] + 1, dtype=np.float32)
+
+
+def by_shape(
+    function: Callable[[list[Candidate]], dict[str, np.ndarray]], candidates: Sequence[Candidate]
+) -> dict[str, np.ndarray]:
+    """Apply `function` to each set of equally shaped folds; return its arrays in input order."""
+    sets = defaultdict(list)
+    for index, fold in enumerate(candidates):
+        band_shape = None if fold.subbands is None else fold.subbands.shape
+        sets[fold.subints.shape, band_shape].append(index)
+    merged: dict[str, np.ndarray] = {}
+    for indices in sets.values():
+        for name, values in function([candidates[index] for index in indices]).items():
+            if name not in merged:
+                merged[name] = np.empty((len(candidates), *values.shape[1:]), values.dtype)
+            merged[name][indices] = values
+    return merged
+
+
+def harmonic_count(nbin: int) -> int:
+    """Harmonics below the Nyquist term, which has no phase."""
+    return max((nbin - 1) // 2, 1)
+
+
+def phasors(turns: FloatArray) -> np.ndarray:
+    """exp(2 pi i turns); single-precision sines are many times quicker than a complex exp."""
+    angles = (turns - np.rint(turns)).astype(np.float32, copy=False) * np.float32(2 * np.pi)
+    result = np.empty(angles.shape, np.complex64)
+    result.real = np.cos(angles)
+    result.imag = np.sin(angles)
+    return result
+
+
+def power(values: np.ndarray) -> FloatArray:
+    return np.square(np.abs(values))
+
+
+def middle(values: FloatArray) -> FloatArray:
+    """The upper median along the last axis, which is kept."""
+    half = values.shape[-1] // 2
+    return np.sort(values, axis=-1)[..., half : half + 1]
+
+
+def merge_rows(panel: FloatArray, most: int = MAX_ROWS) -> FloatArray:
+    """Average neighbouring rows until there are at most `most`."""
+    if len(panel) <= most:
+        return panel
+    factor = -(-len(panel) // most)
+    whole = len(panel) - len(panel) % factor
+    merged = panel[:whole].reshape(-1, factor, *panel.shape[1:]).mean(axis=1)
+    if whole == len(panel):
+        return merged
+    return np.concatenate([merged, panel[whole:].mean(axis=0, keepdims=True)])
+
+
+def panel_spectra(panels: Sequence[FloatArray]) -> Spectra:
+    """Harmonics of equally shaped panels, whatever their offsets, scales and rows' gains."""
+    nbin = panels[0].shape[1]
+    kept = min(harmonic_count(nbin), MAX_HARMONICS)
+    rows = np.fft.rfft(unit_stack(panels))[..., 1 : kept + 1]
+    weights = row_weights(np.abs(rows).mean(axis=-1), kept)
+    rows = rows * weights[..., None]
+    live = (weights > 0).astype(np.float32)
+    count = np.maximum(live.sum(axis=1, keepdims=True), 1)
+    profile = rows.sum(axis=1) / np.sqrt(count)
+    variance = _variance(rows, profile, count, nbin)
+    typical = middle(variance)
+    scale = 1 / np.sqrt(typical)
+    rows *= scale[..., None]
+    # Harmonics far quieter than the rest hold interpolation artefacts rather than sky.
+    noise = np.sqrt(np.maximum(variance / typical, np.float32(0.1)))
+    return Spectra(rows, live, count, profile * scale, noise, nbin)
+
+
+def unit_stack(panels: Sequence[FloatArray], most_rows: int = MAX_ROWS) -> FloatArray:
+    """Single-precision panels within -1..1, in which a constant row is exactly zero."""
+    with np.errstate(all="ignore"):
+        merged = [merge_rows(panel, most_rows) for panel in panels]
+        stack = np.empty((len(merged), *merged[0].shape), np.float32)
+        for panel, out in zip(merged, stack, strict=True):
+            # Baselines can dwarf the signal, so they go before precision is dropped.
+            np.subtract(panel, panel[:, :1], out=out, casting="same_kind")
+        peaks = np.abs(stack).max(axis=(1, 2))
+    for index in np.flatnonzero(~((peaks > 1e-30) & (peaks < 1e30))):
+        panel = panels[index]
+        panel = merge_rows(panel / (np.abs(panel).max() or 1), most_rows)
+        stack[index] = panel - panel[:, :1]
+        peaks[index] = max(np.abs(stack[index]).max(), TINY)
+    stack *= (1 / peaks)[:, None, None]
+    return stack
+
+
+def row_weights(levels: FloatArray, harmonics: int) -> FloatArray:
+    """Weights that even out the rows' levels, where they differ by more than chance; 0 if dead."""
+    ranked = np.sort(levels, axis=-1)
+    alive = np.maximum((levels > 1e-7 * ranked[:, -1:]).sum(axis=-1), 1)
+    typical = ranked[np.arange(len(levels)), -((alive + 1) // 2)][:, None] + TINY
+    excess = np.log(np.maximum(levels / typical, np.float32(_DEAD_LEVEL)))
+    chance = np.float32(0.5 / harmonics**0.5)
+    weights = np.exp(np.clip(excess, -chance, chance) - excess) / typical
+    return np.where(levels > _DEAD_LEVEL * typical, weights, np.float32(0))
+
+
+def _variance(rows: np.ndarray, profile: np.ndarray, count: FloatArray, nbin: int) -> FloatArray:
+    """Each harmonic's variance between rows, steadied by that of its neighbours."""
+    total = power(rows).sum(axis=1)
+    # The floor is where single precision ends; it keeps noiseless folds finite.
+    floor = np.float32(1e-5) * total / count + np.float32(1e-8)
+    freedom = np.maximum(count - 1, 1)
+    scatter = np.maximum((total - power(profile)) / freedom, floor)
+    logs = np.log(scatter)
+    logs = np.concatenate([logs[:, :1], logs, logs[:, -1:]], axis=1)
+    # The last term undoes the downward bias of a geometric mean.
+    neighbours = np.exp((logs[:, :-2] + logs[:, 1:-1] + logs[:, 2:]) / 3 + 1 / (3 * freedom))
+    variance = (freedom * scatter + _NEIGHBOUR_ROWS * neighbours) / (freedom + _NEIGHBOUR_ROWS)
+    alone = count[:, 0] == 1
+    if alone.any():
+        variance[alone] = np.maximum(_lone_row_variance(profile[alone], nbin), floor[alone])
+    return variance
+
+
+def _lone_row_variance(profile: np.ndarray, nbin: int) -> FloatArray:
+    """With no scatter to go by: broad pulses spare most harmonics, and narrow ones most bins."""
+    size = min(nbin, 2 * profile.shape[1] + 2)
+    bins = np.fft.irfft(np.pad(profile, ((0, 0), (1, 0))), size)
+    from_bins = size * np.square(_SIGMA_PER_MAD * middle(np.abs(bins - middle(bins))))
+    return np.minimum(middle(power(profile)) / np.float32(np.log(2)), 1.3 * from_bins)

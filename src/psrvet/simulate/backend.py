@@ -1,0 +1,35 @@
+"""What recording and storing do to a fold. Both classes get the same treatment."""
+
+import numpy as np
+from numpy.random import Generator
+
+from psrvet.candidate import FloatArray
+from psrvet.simulate.canvas import Canvas
+from psrvet.simulate.draws import chance, log_uniform, smooth_noise
+
+
+def share_samples(canvas: Canvas, bins_per_sample: float) -> None:
+    """A sample wider than a bin is spread over its neighbours, noise and pulse alike."""
+    response = np.sinc(canvas.harmonics * (bins_per_sample / canvas.nbin))
+    canvas.time *= response
+    canvas.band *= response
+
+
+def vary_gains(canvas: Canvas, rng: Generator) -> None:
+    for name, spread in (("time_gains", 0.3), ("band_gains", 1.0)):
+        gains = getattr(canvas, name)
+        ripple = smooth_noise(rng, len(gains), log_uniform(rng, 0.01, 0.3)).real
+        setattr(canvas, name, gains * np.exp(spread * rng.random() * ripple)[:, None])
+
+
+def stretched(panel: FloatArray) -> FloatArray:
+    """Each row on its own scale of 0..255."""
+    rows = panel - panel.min(axis=1, keepdims=True)
+    return np.rint(rows * (255 / (rows.max(axis=1, keepdims=True) + 1e-20)))
+
+
+def as_plotted(panel: FloatArray, rng: Generator) -> FloatArray:
+    """8-bit levels on one colour scale, which may saturate."""
+    rows = panel - panel.min(axis=1, keepdims=True) if chance(rng, 0.5) else panel - panel.min()
+    top = rows.max() * (rng.uniform(0.7, 1) if chance(rng, 0.3) else 1)
+    return np.rint(np.minimum(rows * (255 / (top + 1e-20)), 255))

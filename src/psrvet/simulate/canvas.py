@@ -1,0 +1,158 @@
+"""A fold held as harmonics, to which signals are added in both panels consistently."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+from numpy.random import Generator
+
+from psrvet.candidate import Candidate, FloatArray
+from psrvet.folds.dispersion import dispersion_delay
+from psrvet.folds.harmonics import middle, phasors, power, row_weights, unit_stack
+from psrvet.folds.snr import matched_weights, snr_by_phase, templates
+from psrvet.simulate.draws import complex_noise
+
+
+@dataclass
+class Signal:
+    """Its harmonic k in sub-integration t and sub-band f is time[t, k] * band[f, k]."""
+
+    time: np.ndarray
+    band: np.ndarray
+
+
+@dataclass
+class Canvas:
+    """Rows x harmonics (from 1) of both panels, scaled so that they sum to one profile."""
+
+    time: np.ndarray
+    band: np.ndarray
+    time_gains: FloatArray
+    """Rows x 1: what each row is multiplied by on the way out; 0 if it is zapped."""
+    band_gains: FloatArray
+    freqs: FloatArray
+    nbin: int
+    period: float
+    dm: float
+
+    @classmethod
+    def of_candidate(cls, candidate: Candidate) -> "Canvas":
+        nbin = candidate.subints.shape[1]
+        time, time_gains = _levelled(candidate.subints, nbin)
+        band, band_gains = time.sum(axis=0, keepdims=True), np.ones((1, 1))
+        if candidate.subbands is not None:
+            band, band_gains = _levelled(candidate.subbands, nbin)
+        ratio = (np.abs(time.sum(axis=0)).sum() + 1e-9) / (np.abs(band.sum(axis=0)).sum() + 1e-9)
+        freqs = np.array([1400.0]) if candidate.freqs is None else candidate.freqs
+        dm = candidate.dm or 0.0
+        return cls(time, band * ratio, time_gains, band_gains, freqs, nbin, candidate.period, dm)
+
+    def copy(self) -> "Canvas":
+        return replace(self, time=self.time.copy(), band=self.band.copy())
+
+    def panels(self) -> tuple[FloatArray, FloatArray | None]:
+        """Sub-integrations, and sub-bands if there are several."""
+        subints = self._bins(self.time * self.time_gains)
+        return subints, self._bins(self.band * self.band_gains) if len(self.band) > 1 else None
+
+    @cached_property
+    def harmonics(self) -> FloatArray:
+        return np.arange(1, self.time.shape[1] + 1, dtype=np.float32)
+
+    @cached_property
+    def times(self) -> FloatArray:
+        """Of each sub-integration, from -1 to 1."""
+        return (2 * np.arange(len(self.time)) + 1) / len(self.time) - 1
+
+    @cached_property
+    def delays(self) -> FloatArray:
+        """Seconds behind the top of the band, for each unit of DM."""
+        return dispersion_delay(1.0, self.freqs)
+
+    def dm_sweeping(self, turns: float) -> float:
+        """The DM that moves a pulse by this much across the band; huge if there is no band."""
+        return turns * self.period / max(float(self.delays[0]), 1e-12)
+
+    def track(self, turns: FloatArray) -> np.ndarray:
+        """Rows x harmonics of a pulse at these phases, smeared by its motion within each row."""
+        moved = phasors(-turns[:, None] * self.harmonics)
+        if len(turns) < 2:
+            return moved
+        motion = np.gradient(turns).astype(np.float32)
+        return moved * np.sinc(motion[:, None] * self.harmonics)
+
+    def track_at_dm(self, dm: float) -> np.ndarray:
+        """How a signal of this DM crosses the sub-bands, dedispersed as they are at the fold's."""
+        return self.track((dm - self.dm) * (self.delays - self.delays.mean()) / self.period)
+
+    def noise(self) -> FloatArray:
+        """Each harmonic's noise in the summed profile, from the scatter between rows."""
+        rows = self.time[self.time_gains[:, 0] > 0]
+        if len(rows) < 4:
+            rows = max(rows, self.band[self.band_gains[:, 0] > 0], key=len)
+        if len(rows) < 4:
+            level = middle(power(self.time.sum(axis=0))) / np.log(2)
+            return np.sqrt(level + 1e-12) * np.ones_like(self.harmonics)
+        return np.sqrt(rows.var(axis=0, ddof=1) * len(rows) + 1e-12)
+
+    def snr_of(self, profile: np.ndarray, noise: FloatArray) -> float:
+        """The S/N that psrvet would report for this profile, were the noise to leave it alone."""
+        typical = middle(noise)
+        relative = np.maximum(noise / typical, 0.3)
+        weights = matched_weights(templates(self.nbin, len(profile)), relative)
+        return float(snr_by_phase(weights * profile / typical, self.nbin).max())
+
+    def add_at_snr(self, signal: Signal, snr: float) -> None:
+        """Add a signal whose summed profile has this S/N against the noise already there."""
+        noise = self.noise()
+        # Where bins share samples, a pulse is smoothed just as the noise is.
+        time, band = self._panels_of(signal, np.minimum(1.2 * noise / middle(noise), 1))
+        self._add(time, band, snr / (self.snr_of(time.sum(axis=0), noise) + 1e-6))
+
+    def add_at_power(self, signal: Signal, snr: float) -> None:
+        """Add a signal that would have this S/N in unit noise, were all its rows lined up."""
+        time, band = self._panels_of(signal, 1.0)
+        in_time = 2 * power(time).sum()
+        in_band = 2 * power(band).sum() * len(band) / len(time)
+        self._add(time, band, snr / np.sqrt(max(in_time, in_band) + 1e-9))
+
+    def set_profile(self, profile: np.ndarray) -> None:
+        """Give the fold another summed profile, and keep how its rows differ."""
+        for panel, gains in ((self.time, self.time_gains), (self.band, self.band_gains)):
+            live = gains > 0
+            panel += live * ((profile - panel.sum(axis=0)) / max(live.sum(), 1))
+
+    def forget_profile(self, rng: Generator) -> None:
+        """Replace whatever the search found by the plain noise of these rows."""
+        self.set_profile(complex_noise(rng, len(self.harmonics)) * self.noise())
+
+    def _panels_of(
+        self, signal: Signal, smoothing: float | FloatArray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        time = signal.time * (self.time_gains > 0) * smoothing
+        band = signal.band * (self.band_gains > 0) / len(self.band)
+        return time * band.sum(axis=0), band * time.sum(axis=0)
+
+    def _add(self, time: np.ndarray, band: np.ndarray, scale: float) -> None:
+        self.time += scale * time
+        self.band += scale * band
+
+    def _bins(self, rows: np.ndarray) -> FloatArray:
+        padded = np.zeros((len(rows), rows.shape[1] + 1), np.complex64)
+        padded[:, 1:] = rows
+        if self.nbin % 2 == 0:
+            # The Nyquist term is real, so half of its power would be dropped.
+            padded[:, -1] *= 2**0.5
+        return np.fft.irfft(padded, self.nbin)
+
+
+def _levelled(panel: FloatArray, nbin: int) -> tuple[np.ndarray, FloatArray]:
+    """A real panel's harmonics with its rows' gains divided out, and those gains."""
+    spectrum = np.fft.rfft(unit_stack([panel], len(panel))[0])[:, 1 : nbin // 2 + 1]
+    rows = np.zeros((len(panel), nbin // 2), np.complex64)
+    rows[:, : spectrum.shape[1]] = spectrum
+    if nbin % 2 == 0:
+        rows[:, -1] /= 2**0.5
+    # The median ignores a burst of interference, which is no change of gain.
+    weights = row_weights(middle(np.abs(spectrum)).T, max(spectrum.shape[1] // 8, 1)).T
+    return rows * weights, np.divide(1, weights, out=np.zeros_like(weights), where=weights > 0)

@@ -1,0 +1,157 @@
+"""RFI: each family has a shape, a course in time and a reach in frequency.
+
+Whatever is steady, broadband and dispersed is a pulsar, so every family lacks one of the three.
+"""
+
+from collections.abc import Callable
+
+import numpy as np
+from numpy.random import Generator
+
+from psrvet.folds.harmonics import phasors, power
+from psrvet.folds.snr import gaussian_harmonics
+from psrvet.simulate.canvas import Canvas, Signal
+from psrvet.simulate.draws import (
+    chance,
+    complex_noise,
+    log_uniform,
+    pick,
+    smooth_noise,
+    some_of,
+    stretch_of,
+)
+from psrvet.simulate.shapes import pulse_shape, random_duty
+
+Part = Callable[[Canvas, Generator], np.ndarray]
+
+
+def hum(canvas: Canvas, rng: Generator) -> np.ndarray:
+    """Mains and machinery: a sinusoid or a square wave with overtones, maybe several a turn."""
+    repeats = min(pick(rng, {1: 12, 2: 3, 3: 1, 4: 1.5, 5: 0.5, 8: 0.5}), len(canvas.harmonics))
+    overtones = canvas.harmonics / repeats
+    if chance(rng, 0.2):
+        shape = np.sinc(overtones * rng.uniform(0.2, 0.8)) + 0j
+    else:
+        shape = complex_noise(rng, len(overtones)) * overtones ** -rng.uniform(1, 5)
+    return shape * (canvas.harmonics % repeats == 0)
+
+
+def teeth(canvas: Canvas, rng: Generator) -> np.ndarray:
+    """One or two high harmonics."""
+    chosen = some_of(rng, len(canvas.harmonics), int(rng.integers(1, 3)))
+    return chosen * complex_noise(rng, len(chosen)) * (canvas.harmonics > 2) + 1e-3
+
+
+def spike(canvas: Canvas, rng: Generator) -> np.ndarray:
+    sign = -1 if chance(rng, 0.25) else 1
+    return sign * gaussian_harmonics(log_uniform(rng, 0.005, 0.3), canvas.harmonics)
+
+
+def any_shape(canvas: Canvas, rng: Generator) -> np.ndarray:
+    if chance(rng, 0.2):
+        return pulse_shape(rng, canvas.harmonics, canvas.period, random_duty(rng, canvas.period))
+    return pick(rng, {hum: 5, spike: 3, teeth: 1})(canvas, rng)
+
+
+def steady(canvas: Canvas, rng: Generator) -> np.ndarray:
+    level = np.exp(rng.uniform(0, 1) * smooth_noise(rng, len(canvas.time), 0.1).real)
+    return level[:, None] * canvas.track(0.1 * rng.random() ** 3 * canvas.times**2)
+
+
+def wandering(canvas: Canvas, rng: Generator) -> np.ndarray:
+    """The mains' frequency drifts, and its strength comes and goes."""
+    rows = len(canvas.time)
+    turns = log_uniform(rng, 0.5, 8) * smooth_noise(rng, rows, log_uniform(rng, 0.03, 0.3)).real
+    level = np.exp(rng.uniform(0, 3) * smooth_noise(rng, rows, 0.05).real)
+    return level[:, None] * canvas.track(turns)
+
+
+def curved(canvas: Canvas, rng: Generator) -> np.ndarray:
+    """A slanted track, or a parabola that the search caught at its turning point."""
+    times = canvas.times - rng.uniform(-1, 1)
+    course = times if chance(rng, 0.25) else times**2
+    return canvas.track(log_uniform(rng, 0.8, 20) * pick(rng, {1: 1, -1: 1}) * course)
+
+
+def brief(canvas: Canvas, rng: Generator) -> np.ndarray:
+    window = stretch_of(rng, len(canvas.time), log_uniform(rng, 0.02, 0.16))
+    return window[:, None] * (wandering if chance(rng, 0.5) else steady)(canvas, rng)
+
+
+def sporadic(canvas: Canvas, rng: Generator) -> np.ndarray:
+    """Impulses at any phase; the search lines up the two brightest."""
+    rows = len(canvas.time)
+    level = some_of(rng, rows, int(log_uniform(rng, 1, rows + 1))) * power(complex_noise(rng, rows))
+    turns = rng.random(rows)
+    turns[np.argsort(level)[-2:]] = 0
+    return level[:, None] * phasors(-turns[:, None] * canvas.harmonics)
+
+
+def any_course(canvas: Canvas, rng: Generator) -> np.ndarray:
+    return pick(rng, {steady: 5, wandering: 1, curved: 1, brief: 2})(canvas, rng)
+
+
+def broadband(canvas: Canvas, rng: Generator) -> np.ndarray:
+    ripple = smooth_noise(rng, len(canvas.band), log_uniform(rng, 0.02, 0.3)).real
+    return np.exp(rng.uniform(0, 2) * ripple)[:, None] * canvas.track_at_dm(0)
+
+
+def narrowband(canvas: Canvas, rng: Generator) -> np.ndarray:
+    """A transmitter or two, which some trial DM always lines up."""
+    rows = len(canvas.band)
+    level = stretch_of(rng, rows, log_uniform(rng, 0.01, 0.12))
+    if chance(rng, 0.35):
+        level = level + some_of(rng, rows, 1 + rows // 32) * rng.random(rows)
+    return level[:, None] * (canvas.track_at_dm(0) if chance(rng, 0.4) else 1 + 0j)
+
+
+def mottled(canvas: Canvas, rng: Generator) -> np.ndarray:
+    """Many transmitters, each at its own phase."""
+    turns = 2 * smooth_noise(rng, len(canvas.band), log_uniform(rng, 0.003, 0.05)).real
+    level = power(smooth_noise(rng, len(canvas.band), 0.03))
+    return level[:, None] * phasors(turns[:, None] * canvas.harmonics)
+
+
+def any_reach(canvas: Canvas, rng: Generator) -> np.ndarray:
+    return pick(rng, {broadband: 6, narrowband: 2, mottled: 2})(canvas, rng)
+
+
+FAMILIES: dict[str, tuple[Part, Part, Part]] = {
+    "mains": (hum, wandering, any_reach),
+    "drifting": (any_shape, curved, any_reach),
+    "bursts": (spike, sporadic, any_reach),
+    "patch": (any_shape, brief, any_reach),
+    "comb": (teeth, any_course, any_reach),
+    "narrowband": (any_shape, any_course, narrowband),
+    "mottled": (hum, any_course, mottled),
+    "undispersed": (hum, steady, broadband),
+}
+FAMILIES_SEEN_IN_TIME = ("mains", "drifting", "bursts", "patch")
+FAMILIES_SEEN_IN_FREQUENCY = ("narrowband", "mottled", "undispersed")
+
+
+def add_interference(canvas: Canvas, rng: Generator, family: str, snr: float) -> None:
+    shape, course, reach = FAMILIES[family]
+    placed = shape(canvas, rng) * phasors(-rng.random() * canvas.harmonics)
+    canvas.add_at_power(Signal(course(canvas, rng) * placed, reach(canvas, rng)), snr)
+
+
+def add_impostor(canvas: Canvas, rng: Generator, snr: float) -> bool:
+    """Add RFI that is a pulsar in all but its DM of zero, if the band can tell the difference."""
+    duty = max(random_duty(rng, canvas.period), 1 / canvas.nbin)
+    dm_per_width = canvas.dm_sweeping(duty)
+    # Only a bright signal can be told from the nearest pulsars by a fraction of its width.
+    if dm_per_width > 3.5 * min(max(snr / 25, 1), 3):
+        return False
+    error = rng.normal(0, pick(rng, {0.0: 4, 0.15 + 1.5 / snr: 4, 1.0: 2}))
+    canvas.dm = error * dm_per_width if chance(rng, 0.2) else abs(error) * dm_per_width
+    shape = pulse_shape(rng, canvas.harmonics, canvas.period, duty)
+    placed = shape * phasors(-rng.random() * canvas.harmonics)
+    # The search's DM is never exactly right, so neither is the panel of a fold filed under DM 0.
+    slant = canvas.track_at_dm(rng.normal(0, min(0.2 * dm_per_width, 0.4)))
+    canvas.add_at_snr(Signal(steady(canvas, rng) * placed, _tilt(canvas, rng) * slant), snr)
+    return True
+
+
+def _tilt(canvas: Canvas, rng: Generator) -> np.ndarray:
+    return np.exp(rng.uniform(0, 1.5) * smooth_noise(rng, len(canvas.band), 0.2).real)[:, None]

@@ -1,0 +1,75 @@
+"""Receiver noise, red noise, and the pulse that a search finds in noise alone."""
+
+import numpy as np
+from numpy.random import Generator
+
+from psrvet.folds.harmonics import phasors, power
+from psrvet.folds.snr import gaussian_harmonics
+from psrvet.simulate.canvas import Canvas, Signal
+from psrvet.simulate.draws import (
+    chance,
+    complex_noise,
+    log_uniform,
+    pick,
+    smooth_noise,
+    some_of,
+    stretch_of,
+)
+from psrvet.simulate.telescope import Telescope
+
+_BRIGHTEST_NOISE = 7.2
+
+
+def white_canvas(telescope: Telescope, rng: Generator, period: float, dm: float) -> Canvas:
+    """Unit noise in each sub-integration, with some rows zapped."""
+    time_live, band_live = _live(rng, telescope.nsubint, 0.15), _live(rng, telescope.nsubband, 0.4)
+    time = complex_noise(rng, telescope.nsubint, telescope.nbin // 2) * time_live
+    band = complex_noise(rng, telescope.nsubband, telescope.nbin // 2) * band_live
+    band *= np.sqrt(time_live.sum() / band_live.sum())
+    canvas = Canvas(time, band, time_live, band_live, telescope.freqs, telescope.nbin, period, dm)
+    canvas.set_profile(time.sum(axis=0))
+    return canvas
+
+
+def _live(rng: Generator, rows: int, probability: float) -> np.ndarray:
+    zapped = np.zeros(rows)
+    if rows >= 4 and chance(rng, probability):
+        fraction = log_uniform(rng, 0.02, 0.4)
+        scattered = chance(rng, 0.5)
+        zapped = some_of(rng, rows, int(rows * fraction) + 1) if scattered else zapped
+        zapped = zapped if scattered else stretch_of(rng, rows, fraction)
+    return (1 - zapped).astype(np.float32)[:, None]
+
+
+def add_red_noise(canvas: Canvas, rng: Generator, strength: float) -> None:
+    """Undispersed wander of the baseline, `strength` times the white noise at its worst."""
+    subints, subbands = len(canvas.time), len(canvas.band)
+    slope = canvas.harmonics ** -rng.uniform(0.3, 2)
+    envelope = np.exp(rng.uniform(0, 2.5) * smooth_noise(rng, subints, 0.05).real)
+    time = complex_noise(rng, *canvas.time.shape) * slope * envelope[:, None]
+    bandpass = np.exp(rng.uniform(0, 2) * smooth_noise(rng, subbands, 0.05).real)
+    band = bandpass[:, None] * canvas.track_at_dm(0)
+    if chance(rng, 0.3):
+        band = bandpass[:, None] * complex_noise(rng, *canvas.band.shape)
+    canvas.add_at_power(Signal(time, band), strength * np.sqrt(2 * subints))
+
+
+def add_search_selection(canvas: Canvas, rng: Generator) -> None:
+    """Make this the best of very many trials: noise, given that one filter came out high."""
+    noise = canvas.noise()
+    filter_ = _search_filter(canvas, rng) * phasors(-rng.random() * canvas.harmonics)
+    filter_ /= np.sqrt(power(filter_).sum())
+    whitened = canvas.time.sum(axis=0) / noise
+    found = min(rng.normal(5.3, 0.85), _BRIGHTEST_NOISE) if chance(rng, 0.85) else rng.uniform(2, 5)
+    whitened += (found / 2**0.5 - (whitened * filter_.conj()).real.sum()) * filter_
+    canvas.set_profile(whitened * noise)
+
+
+def _search_filter(canvas: Canvas, rng: Generator) -> np.ndarray:
+    harmonics = canvas.harmonics
+    style = pick(rng, {"pulse": 6, "harmonic sum": 2.5, "chi-squared": 1.5})
+    if style == "pulse":
+        return gaussian_harmonics(log_uniform(rng, 0.7 / canvas.nbin, 0.5), harmonics)
+    if style == "harmonic sum":
+        return complex_noise(rng, len(harmonics)) * (harmonics <= 2 ** rng.integers(5))
+    return complex_noise(rng, len(harmonics))

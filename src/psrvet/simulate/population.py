@@ -1,0 +1,126 @@
+"""Labelled candidates: pulsars, RFI and search-selected noise."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+from numpy.random import Generator
+
+from psrvet.candidate import Candidate
+from psrvet.simulate import backend
+from psrvet.simulate.canvas import Canvas
+from psrvet.simulate.draws import chance, log_uniform, pick
+from psrvet.simulate.interference import (
+    FAMILIES,
+    FAMILIES_SEEN_IN_FREQUENCY,
+    FAMILIES_SEEN_IN_TIME,
+    add_impostor,
+    add_interference,
+)
+from psrvet.simulate.noise import add_red_noise, add_search_selection, white_canvas
+from psrvet.simulate.pulsar import add_pulsar, random_snr
+from psrvet.simulate.telescope import Telescope, random_dm, random_period, random_telescope
+
+# Runs of one shape let the views be computed together.
+_FOLDS_PER_TELESCOPE = 16
+
+
+class Simulated(NamedTuple):
+    candidate: Candidate
+    label: int
+    """1 for a pulsar."""
+    kind: str
+    """`pulsar`, `noise`, `red noise`, `impostor` or a family of RFI."""
+
+
+def simulate(
+    count: int, *, seed: int, pulsar_fraction: float = 0.5, telescope: Telescope | None = None
+) -> Iterator[Simulated]:
+    """Folds from one telescope, or from many random ones, in random order."""
+    rng = np.random.default_rng(seed)
+    labels = rng.permutation(count) < round(count * pulsar_fraction)
+    for index, is_pulsar in enumerate(labels):
+        if index % _FOLDS_PER_TELESCOPE == 0:
+            current = telescope or random_telescope(rng)
+        yield simulate_pulsar(current, rng) if is_pulsar else simulate_false_alarm(current, rng)
+
+
+def simulate_pulsar(telescope: Telescope, rng: Generator, snr: float | None = None) -> Simulated:
+    canvas = _empty_sky(telescope, rng)
+    snr = random_snr(rng) if snr is None else snr
+    if canvas.dm < 8 and canvas.dm_sweeping(0.03) > 2.5 and chance(rng, 0.6):
+        # Too near for this band: the search settles on no DM at all.
+        canvas.dm = 0.0
+    _add_clutter(canvas, rng)
+    if chance(rng, 0.2):
+        add_interference(canvas, rng, _family(canvas, rng), log_uniform(rng, 0.3, 1.5) * snr)
+        # Steady RFI stronger than the pulsar would have been the search's find instead.
+        if canvas.snr_of(canvas.time.sum(axis=0), canvas.noise()) > 0.6 * snr:
+            canvas.forget_profile(rng)
+    add_pulsar(canvas, rng, snr)
+    return Simulated(_recorded(canvas, telescope, rng), 1, "pulsar")
+
+
+def simulate_false_alarm(telescope: Telescope, rng: Generator) -> Simulated:
+    canvas = _empty_sky(telescope, rng)
+    kind = pick(rng, {"noise": 34, "red noise": 6, "impostor": 16, "rfi": 44})
+    if chance(rng, 0.04):
+        canvas.period = log_uniform(rng, 2e-4, 1.4e-3)
+    if kind == "impostor" and not add_impostor(canvas, rng, random_snr(rng)):
+        kind = "rfi"
+    if kind != "impostor" and chance(rng, 0.1 if kind == "noise" else 0.4):
+        canvas.dm = min(canvas.dm, canvas.dm_sweeping(log_uniform(rng, 0.003, 3)))
+        canvas.dm = 0.0 if chance(rng, 0.15) else canvas.dm
+    _add_clutter(canvas, rng)
+    if kind == "red noise":
+        add_red_noise(canvas, rng, log_uniform(rng, 2, 100))
+    if kind == "rfi":
+        kind = _family(canvas, rng)
+    if kind in ("noise", "red noise") or (kind != "impostor" and chance(rng, 0.3)):
+        add_search_selection(canvas, rng)
+    if kind in FAMILIES:
+        add_interference(canvas, rng, kind, 8 * log_uniform(rng, 1, 12) ** rng.uniform(1, 2))
+    return Simulated(_recorded(canvas, telescope, rng), 0, kind)
+
+
+def _empty_sky(telescope: Telescope, rng: Generator) -> Canvas:
+    return white_canvas(telescope, rng, random_period(rng), random_dm(rng, telescope.low_mhz))
+
+
+def _add_clutter(canvas: Canvas, rng: Generator) -> None:
+    """What lies under any candidate, pulsar or not."""
+    if len(canvas.time) < 4:
+        return
+    if chance(rng, 0.45 if canvas.period > 0.2 else 0.12):
+        add_red_noise(canvas, rng, log_uniform(rng, 0.4, 12))
+    if chance(rng, 0.1):
+        add_interference(canvas, rng, "bursts", log_uniform(rng, 5, 50))
+
+
+def _family(canvas: Canvas, rng: Generator) -> str:
+    """A family of RFI that a fold of this shape could tell from a pulsar."""
+    families = ["comb"]
+    if len(canvas.time) >= 8:
+        families += FAMILIES_SEEN_IN_TIME
+    if len(canvas.band) >= 8:
+        families += FAMILIES_SEEN_IN_FREQUENCY
+    return families[rng.integers(len(families))]
+
+
+def _recorded(canvas: Canvas, telescope: Telescope, rng: Generator) -> Candidate:
+    if chance(rng, 0.5 if canvas.period < 0.02 else 0.1):
+        backend.share_samples(canvas, min(log_uniform(rng, 0.6, 4), canvas.nbin / 8))
+    if chance(rng, 0.4):
+        backend.vary_gains(canvas, rng)
+    subints, subbands = canvas.panels()
+    if telescope.stretched:
+        subints = backend.stretched(subints)
+        subbands = None if subbands is None else backend.stretched(subbands)
+    return Candidate(
+        subints=subints,
+        subbands=subbands,
+        freqs=canvas.freqs,
+        period=canvas.period,
+        dm=canvas.dm,
+        tobs=telescope.tobs,
+    )

@@ -1,0 +1,136 @@
+"""Pulsars: what the star, the interstellar medium and an imperfect fold each do to the pulse."""
+
+import math
+
+import numpy as np
+from numpy.random import Generator
+
+from psrvet.candidate import FloatArray
+from psrvet.folds.harmonics import phasors, power
+from psrvet.folds.snr import gaussian_harmonics
+from psrvet.simulate.canvas import Canvas, Signal
+from psrvet.simulate.draws import (
+    chance,
+    log_normal,
+    log_uniform,
+    pick,
+    smooth_noise,
+    some_of,
+    stretch_of,
+)
+from psrvet.simulate.shapes import MILLISECOND_PERIOD, pulse_shape, random_duty
+from psrvet.simulate.telescope import NEAREST_DM
+
+_FASTEST_PERIOD = 1.3e-3
+_SLOWEST_PERIOD = 30.0
+
+
+def random_snr(rng: Generator) -> float:
+    """Most discoveries are faint; known pulsars reach the thousands."""
+    spans = {(6.8, 10): 27, (10, 18): 35, (18, 60): 24, (60, 3000): 14}
+    return log_uniform(rng, *pick(rng, spans))
+
+
+def add_pulsar(canvas: Canvas, rng: Generator, snr: float, duty: float | None = None) -> None:
+    """Add a pulsar of about the fold's DM. With `duty`, it is one Gaussian of that FWHM."""
+    if duty is None:
+        shape, width = _folded_shape(canvas, rng)
+        spectrum = _spectrum(canvas, rng) * _scattering(canvas, rng, width)
+    else:
+        shape, width = gaussian_harmonics(duty, canvas.harmonics), duty
+        spectrum = _spectrum(canvas, rng)
+    width = max(width, 1 / canvas.nbin)
+    band = spectrum * canvas.track_at_dm(_true_dm(canvas, rng, width, snr))
+    if chance(rng, 0.2) and canvas.dm > canvas.dm_sweeping(2 * width):
+        band = _zero_dm_filtered(canvas, band)
+    time = _brightness(canvas, rng) * canvas.track(_phase_residuals(canvas, rng, width, snr))
+    canvas.add_at_snr(Signal(time * shape, band), snr)
+
+
+def _folded_shape(canvas: Canvas, rng: Generator) -> tuple[np.ndarray, float]:
+    """Harmonics and pulse width of a fold at the pulsar's period, or at a fraction or multiple."""
+    peaks, overlaid = 1, 1
+    if chance(rng, 0.09):
+        peaks = pick(rng, {2: 10, 3: 5, 4: 2, 5: 2, 6: 1, 7: 1, 8: 1, 11: 0.5})
+    if chance(rng, 0.13):
+        overlaid = round(log_uniform(rng, 1.6, 16))
+    period = canvas.period * overlaid / peaks
+    possible = _FASTEST_PERIOD < period < _SLOWEST_PERIOD and 4 * peaks <= canvas.nbin
+    if not possible or math.gcd(peaks, overlaid) > 1:
+        peaks, overlaid, period = 1, 1, canvas.period
+    duty = min(random_duty(rng, period), 0.55 / overlaid)
+    shape = pulse_shape(rng, canvas.harmonics * overlaid / peaks, period, duty)
+    binned = np.sinc(canvas.harmonics / canvas.nbin)
+    return shape * binned * (canvas.harmonics % peaks == 0), duty * overlaid / peaks
+
+
+def _spectrum(canvas: Canvas, rng: Generator) -> FloatArray:
+    """Brightness of each sub-band: spectral index, the receiver's bandpass, and scintillation."""
+    rows = len(canvas.freqs)
+    flux = (canvas.freqs / canvas.freqs[0]) ** rng.normal(-1.2, 1.4)
+    flux = flux * np.exp(rng.uniform(0, 0.6) * smooth_noise(rng, rows, 0.15).real)
+    if chance(rng, 0.3):
+        scintles = power(smooth_noise(rng, rows, log_uniform(rng, 0.005, 0.15)))
+        flux = flux * (scintles + rng.uniform(0, 0.5))
+    if chance(rng, 0.06):
+        # A pulsar off the beam's centre, or behind a filter, shows in only part of the band.
+        flux = flux * (stretch_of(rng, rows, rng.uniform(0.35, 0.8)) + 0.05)
+    return flux[:, None]
+
+
+def _scattering(canvas: Canvas, rng: Generator, width: float) -> np.ndarray | float:
+    if not chance(rng, 0.25):
+        return 1.0
+    tail = min(width * log_uniform(rng, 0.2, 4), 0.3)
+    tails = tail * (canvas.freqs / np.median(canvas.freqs))[:, None] ** -4
+    # The search's DM takes up most of the tail's delay.
+    realigned = phasors(np.minimum(tails, width) * canvas.harmonics * 0.5)
+    return realigned / (1 + 2j * np.pi * tails * canvas.harmonics)
+
+
+def _true_dm(canvas: Canvas, rng: Generator, width: float, snr: float) -> float:
+    if len(canvas.freqs) == 1:
+        return canvas.dm
+    error = rng.normal(0, 0.1 + 1.2 / snr)
+    if snr > 12 and chance(rng, 0.15):
+        error = rng.uniform(-1, 1) * min(snr / 12, 4)
+    offset = canvas.dm_sweeping(min(max(error * width, -0.5), 0.5))
+    # A fold's DM may be wrong, but not so wrong that the pulsar would have none.
+    offset = min(max(offset, -0.5 * canvas.dm), canvas.dm + 8)
+    return max(canvas.dm + offset, NEAREST_DM)
+
+
+def _zero_dm_filtered(canvas: Canvas, band: np.ndarray) -> np.ndarray:
+    """Subtracting the band's mean from each sample leaves the pulse in a dip."""
+    undispersed = canvas.track_at_dm(0)
+    return band - undispersed * (band * undispersed.conj()).mean(axis=0)
+
+
+def _brightness(canvas: Canvas, rng: Generator) -> FloatArray:
+    """Of each sub-integration: pulse-to-pulse changes, scintillation, nulls and eclipses."""
+    rows = len(canvas.time)
+    slow = canvas.period > 0.1
+    flux = np.exp(log_normal(rng, 0.25 if slow else 0.08, 0.7) * rng.standard_normal(rows))
+    flux = np.minimum(flux, 8)
+    if chance(rng, 0.25):
+        flux *= power(smooth_noise(rng, rows, log_uniform(rng, 0.03, 0.6))) + rng.uniform(0.1, 0.8)
+    if chance(rng, 0.11):
+        flux *= stretch_of(rng, rows, rng.uniform(0.25, 0.9)) + 0.01
+    elif chance(rng, 0.06):
+        flux *= 1.01 - stretch_of(rng, rows, rng.uniform(0.1, 0.6))
+    elif slow and chance(rng, 0.15):
+        flux *= some_of(rng, rows, max(round(rows * rng.uniform(0.12, 0.8)), 4)) + 0.01
+    return flux[:, None]
+
+
+def _phase_residuals(canvas: Canvas, rng: Generator, width: float, snr: float) -> FloatArray:
+    """Turns: jitter, an error in the period, and acceleration that the fold left in."""
+    times = canvas.times
+    turns = rng.random() + width * rng.normal(0, 0.15) * times
+    if chance(rng, 0.3 if canvas.period < MILLISECOND_PERIOD else 0.1):
+        reach = min(width * log_uniform(rng, 0.3, min(snr / 7, 4)), 0.3)
+        linear, square, cube = reach * rng.uniform(-1, 1, 3) * [0.6, 1.3, 1]
+        turns += linear * times + square * times**2 + cube * (2.5 * times**3 - 1.5 * times)
+    if canvas.period > 0.1 and chance(rng, 0.3):
+        turns += width * rng.uniform(0, 0.3) * rng.standard_normal(len(times))
+    return turns

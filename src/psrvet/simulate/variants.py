@@ -1,0 +1,100 @@
+"""Training examples made from one real fold. Its background appears in both classes."""
+
+from dataclasses import replace
+
+import numpy as np
+from numpy.random import Generator
+
+from psrvet.candidate import Candidate
+from psrvet.folds.harmonics import middle, phasors
+from psrvet.simulate import backend
+from psrvet.simulate.canvas import Canvas
+from psrvet.simulate.draws import chance, complex_noise, log_uniform, pick
+from psrvet.simulate.inject import give_pulsar_dm
+from psrvet.simulate.noise import add_search_selection
+from psrvet.simulate.population import Simulated
+from psrvet.simulate.pulsar import add_pulsar, random_snr
+from psrvet.simulate.telescope import random_period
+
+_FAINTEST_DIMMED_SNR = 9.0
+# Brighter pulsars leave too much of themselves behind to serve as plain backgrounds.
+_BRIGHTEST_BACKGROUND_SNR = 30.0
+
+
+def variants(candidate: Candidate, label: int, count: int, rng: Generator) -> list[Simulated]:
+    """The fold disguised, the fold emptied of its signal, and the fold with a new pulsar."""
+    original = Canvas.of_candidate(candidate)
+    snr = original.snr_of(original.time.sum(axis=0), original.noise())
+    examples = []
+    for _ in range(count):
+        canvas = original.copy()
+        if chance(rng, 0.5):
+            canvas.time, canvas.time_gains = canvas.time[::-1], canvas.time_gains[::-1]
+        kind = (_vary_pulsar if label else _vary_false_alarm)(canvas, rng, snr)
+        fold = _stored(candidate, canvas, rng, band_optional=kind in ("injected", "selected"))
+        examples.append(Simulated(fold, int(kind in ("injected", "real pulsar")), kind))
+    return examples
+
+
+def _vary_false_alarm(canvas: Canvas, rng: Generator, snr: float) -> str:
+    # Period and DM move together: the picture stays, and a site's own RFI periods are not learnt.
+    factor = log_uniform(rng, 0.6, 1.7)
+    if chance(rng, 0.25):
+        factor = random_period(rng) / canvas.period
+    canvas.period *= factor
+    canvas.dm *= factor
+    kind = pick(rng, {"real": 40, "selected": 15, "injected": 45})
+    if kind == "real":
+        if chance(rng, 0.15):
+            canvas.time, canvas.band = -canvas.time, -canvas.band
+        if chance(rng, 0.4):
+            _add_white_noise(canvas, rng, log_uniform(rng, 0.3, 3))
+        return kind
+    return _refill(canvas, rng, kind, snr if chance(rng, 0.25) else None)
+
+
+def _vary_pulsar(canvas: Canvas, rng: Generator, snr: float) -> str:
+    canvas.period *= log_uniform(rng, 0.8, 1.25)
+    kind = pick(rng, {"real pulsar": 35, "selected": 45, "injected": 20})
+    if kind == "real pulsar" or snr > _BRIGHTEST_BACKGROUND_SNR:
+        if snr > _FAINTEST_DIMMED_SNR and chance(rng, 0.7):
+            dimming = snr / log_uniform(rng, _FAINTEST_DIMMED_SNR, snr)
+            _add_white_noise(canvas, rng, (dimming**2 - 1) ** 0.5)
+        return "real pulsar"
+    for panel in (canvas.time, canvas.band):
+        panel *= phasors(rng.random((len(panel), 1)) * canvas.harmonics)
+    return _refill(canvas, rng, kind, None)
+
+
+def _refill(canvas: Canvas, rng: Generator, kind: str, kept_snr: float | None) -> str:
+    """Put a search's chance pulse, or a pulsar, in the place of the profile or on top of it."""
+    if kept_snr is None or kind == "selected":
+        canvas.forget_profile(rng)
+    if kind == "selected":
+        add_search_selection(canvas, rng)
+        return kind
+    if canvas.period < 1.3e-3 and chance(rng, 0.8):
+        canvas.period = log_uniform(rng, 1.4e-3, 8e-3)
+    give_pulsar_dm(canvas, rng)
+    add_pulsar(canvas, rng, max(random_snr(rng), 1.8 * (kept_snr or 0)))
+    return kind
+
+
+def _add_white_noise(canvas: Canvas, rng: Generator, strength: float) -> None:
+    noise = canvas.noise()
+    level = strength * np.minimum(noise, middle(noise))
+    for panel, gains in ((canvas.band, canvas.band_gains), (canvas.time, canvas.time_gains)):
+        live = gains > 0
+        panel += complex_noise(rng, *panel.shape) * live * (level / np.sqrt(max(live.sum(), 1)))
+    canvas.set_profile(canvas.time.sum(axis=0))
+
+
+def _stored(candidate: Candidate, canvas: Canvas, rng: Generator, band_optional: bool) -> Candidate:
+    subints, subbands = canvas.panels()
+    if band_optional and chance(rng, 0.08):
+        subbands = None
+    if chance(rng, 0.15):
+        store = backend.stretched if chance(rng, 0.6) else lambda p: backend.as_plotted(p, rng)
+        subints, subbands = store(subints), None if subbands is None else store(subbands)
+    dm = None if candidate.dm is None else canvas.dm
+    return replace(candidate.with_panels(subints, subbands), period=canvas.period, dm=dm)
