@@ -1,0 +1,65 @@
+"""What PSRCHIVE's two formats, PSRFITS and Timer, have in common once they are unpacked."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from psrvet.candidate import Candidate, FloatArray
+from psrvet.folds.dedisperse import dedisperse
+from psrvet.folds.dispersion import DISPERSION_CONSTANT
+from psrvet.formats.checks import Refusal
+
+
+def archive_candidate(
+    counts: NDArray[np.number],
+    gains: FloatArray,
+    *,
+    freqs: FloatArray,
+    periods: FloatArray,
+    durations: FloatArray,
+    dm: float | None,
+    dedispersed: bool,
+    reference_mhz: float | None,
+    **description: Any,
+) -> Candidate:
+    """`counts` is time x polarisation x channel x phase, of the planes that sum to intensity.
+
+    `gains` are its profiles' scales times their weights, `freqs` is time x channel in MHz, and
+    `periods` and `durations` have one value for each time. The reference only sets phase zero.
+    """
+    if not ((periods > 0) & (periods < np.inf)).all():
+        raise Refusal("has no folding period; fold it again, or score the file it was made from")
+    # A zapped channel may have lost its frequency too.
+    tuned = (freqs > 0) & (freqs < np.inf)
+    has_band = np.count_nonzero(tuned.any(axis=0)) > 1
+    usable = np.isfinite(gains) & tuned[:, None] if tuned.any() else np.isfinite(gains)
+    gains = np.where(usable, gains, 0).astype(np.float32)
+    freqs = np.where(tuned, freqs, 0).astype(np.float64)
+    centres = freqs.sum(axis=0) / tuned.sum(axis=0)
+    known = centres > 0
+
+    turns = np.zeros(freqs.shape)
+    if dm and not dedispersed and known.any():
+        reference = reference_mhz if reference_mhz and reference_mhz > 0 else centres[known].mean()
+        delays = DISPERSION_CONSTANT * dm * (1 / (freqs * freqs) - 1 / (reference * reference))
+        turns = np.where(tuned, delays / periods[:, None], 0)
+    if not np.isfinite(turns).all() or (len(centres) > 1 and not known.any()):
+        raise Refusal("damaged: its DM or channel frequencies are not usable numbers")
+
+    # Low frequency first now, so that the panel need not be copied to sort it.
+    order = slice(None, None, -1 if centres[0] > centres[-1] else 1)
+    subints, subbands = dedisperse(counts[:, :, order], gains[:, :, order], turns[:, order])
+    centres, known = centres[order], known[order]
+    if not known.all():
+        subbands, centres = subbands[known], centres[known]
+    tobs = durations.sum(dtype=np.float64)
+    return Candidate(
+        subints=subints,
+        subbands=subbands if has_band else None,
+        freqs=centres if has_band else None,
+        period=periods[len(periods) // 2],
+        dm=dm,
+        tobs=tobs if tobs > 0 else None,
+        **description,
+    )

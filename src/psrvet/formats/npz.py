@@ -1,0 +1,132 @@
+"""The bring-your-own-arrays format: one candidate in a NumPy .npz, never unpickled.
+
+`numpy.load` takes several times as long as scoring a small fold, so the zip's directory is walked
+here. NumPy still parses each array's header, once for all the files that share it.
+"""
+
+import io
+import math
+import os
+import struct
+from collections.abc import Iterator
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+from isal import isal_zlib
+
+from psrvet.atomic import replacing
+from psrvet.candidate import Candidate
+from psrvet.formats.checks import (
+    MAX_PANEL_VALUES,
+    Buffer,
+    NotACandidate,
+    Refusal,
+    check_shape,
+    refuse_recipe,
+)
+
+_ARRAYS = ("subints", "subbands", "freqs", "profile")
+_NUMBERS = ("period", "dm", "tobs", "ra", "dec", "snr", "mjd", "period_bary")
+_KEY_OF_MEMBER = {f"{key}.npy".encode(): key for key in _ARRAYS + _NUMBERS}
+
+_END_MARK = b"PK\x05\x06"
+_END = struct.Struct("<10x H 4x I 2x")
+_ENTRY = struct.Struct("<4s 6x H 4x 3I 3H 8x I")
+_LOCAL_HEADER = struct.Struct("<26x 2H")
+_STORED, _DEFLATED = 0, 8
+_MAX_MEMBER_BYTES = 8 * MAX_PANEL_VALUES + 4096
+
+
+def parse(data: Buffer, recipe: str | None) -> Candidate:
+    fields: dict[str, Any] = {key: _array(key, member) for key, member in _members(data)}
+    if not fields:
+        raise NotACandidate("an .npz with none of a candidate's arrays (subints, period, dm)")
+    refuse_recipe(recipe, "an .npz")
+    for key in ("subints", "period", "dm"):
+        if key not in fields:
+            raise Refusal(f"no {key!r}; an .npz needs subints, period and dm (NaN if unknown)")
+    for key, array in fields.items():
+        if key in _NUMBERS:
+            if array.size != 1:
+                raise Refusal(f"{key} must be one number, not shape {array.shape}")
+            fields[key] = array.item()
+        elif array.size and key != "freqs" and array.ndim in (1, 2):
+            check_shape(array.size // array.shape[-1], 1, array.shape[-1])
+    return Candidate(**fields)
+
+
+def write_npz(candidate: Candidate, path: str | os.PathLike[str]) -> None:
+    """Write the candidate's arrays and numbers. An unknown DM is stored as NaN."""
+    fields: dict[str, Any] = {"dm": math.nan}
+    for key in _ARRAYS + _NUMBERS:
+        if (value := getattr(candidate, key)) is not None:
+            fields[key] = value
+    with replacing(path) as scratch, scratch.open("wb") as file:
+        np.savez(file, **fields)
+
+
+def _members(data: Buffer) -> Iterator[tuple[str, bytes | bytearray]]:
+    """The .npy bytes of each array that a candidate can have, whatever its letter case."""
+    end = data.rfind(_END_MARK, max(len(data) - _END.size - 0xFFFF, 0))
+    if end < 0 or end + _END.size > len(data):
+        raise Refusal("truncated (the end of the zip is missing); copy or save it again")
+    count, offset = _END.unpack_from(data, end)
+    seen = set()
+    for _ in range(count):
+        mark, method, crc, packed_size, size, name_length, extra, comment, start = (
+            _ENTRY.unpack_from(data, offset)
+        )
+        if mark != b"PK\x01\x02":
+            raise Refusal("damaged: the zip's directory is not where it should be")
+        offset += _ENTRY.size
+        key = _KEY_OF_MEMBER.get(bytes(data[offset : offset + name_length]).lower())
+        offset += name_length + extra + comment
+        if key is None:
+            continue
+        if key in seen:
+            raise Refusal(f"holds two arrays named {key}")
+        seen.add(key)
+        if not 0 < size <= _MAX_MEMBER_BYTES:
+            raise Refusal(f"{key} is empty or past the limit of {MAX_PANEL_VALUES:,} values")
+        start += _LOCAL_HEADER.size + sum(_LOCAL_HEADER.unpack_from(data, start))
+        member = _unpack(data[start : start + packed_size], method, size)
+        if isal_zlib.crc32(member) != crc:
+            raise Refusal(f"damaged: {key} fails its checksum")
+        yield key, member
+
+
+def _unpack(packed: bytes | bytearray, method: int, size: int) -> bytes | bytearray:
+    if method == _STORED:
+        return packed
+    if method != _DEFLATED:
+        raise Refusal("compressed by a method that NumPy does not write; save it with numpy.savez")
+    try:
+        return isal_zlib.decompressobj(-isal_zlib.MAX_WBITS).decompress(packed, size)
+    except isal_zlib.error as error:
+        raise Refusal(f"damaged zip member ({error})") from None
+
+
+def _array(key: str, member: bytes | bytearray) -> np.ndarray:
+    length_end = 10 if member[6:7] == b"\x01" else 12
+    start = length_end + int.from_bytes(member[8:length_end], "little")
+    shape, fortran_order, dtype = _header(bytes(member[:start]))
+    if dtype.kind not in "fiu":
+        kind = "pickled objects (such as None)" if dtype.hasobject else dtype
+        raise Refusal(f"{key} must hold real numbers, not {kind}")
+    if min(shape, default=0) < 0 or math.prod(shape) * dtype.itemsize != len(member) - start:
+        raise Refusal(f"damaged: {key} has too few or too many bytes for shape {shape}")
+    stored = np.ndarray(shape, dtype, member, start, order="F" if fortran_order else "C")
+    # A copy, which is aligned and writable.
+    return stored.astype(dtype if dtype.isnative else dtype.newbyteorder(), order="C")
+
+
+@lru_cache(maxsize=256)
+def _header(header: bytes) -> tuple[tuple[int, ...], bool, np.dtype]:
+    stream = io.BytesIO(header)
+    try:
+        if np.lib.format.read_magic(stream) == (1, 0):
+            return np.lib.format.read_array_header_1_0(stream)
+        return np.lib.format.read_array_header_2_0(stream)
+    except Exception:  # The header is Python text, which can fail to parse in many ways.
+        raise Refusal("damaged: an array's header cannot be parsed") from None

@@ -1,0 +1,263 @@
+"""PRESTO's .pfd: a cube as it was folded, and the best period and DM that the search then found."""
+
+import os
+import struct
+from typing import NamedTuple
+
+import numpy as np
+
+from psrvet.atomic import replacing
+from psrvet.candidate import Candidate, FloatArray
+from psrvet.folds.align import IntArray, remove_baselines, roll_left, sum_rolled, whole_bins
+from psrvet.folds.cube import cube_from_panels
+from psrvet.folds.dispersion import dispersion_delay
+from psrvet.formats.checks import (
+    Buffer,
+    Refusal,
+    c_string,
+    check_exact_length,
+    check_length,
+    check_shape,
+    refuse_recipe,
+)
+from psrvet.formats.signatures import pfd_byte_order
+from psrvet.formats.sky import degrees_of, sexagesimal
+
+_COUNTS = "12i"
+_POSITION = "16s 16s"
+_NUMBERS = "9d" + " f4x3d" * 3 + " 7d"
+_POSITION_BYTES = struct.calcsize("<" + _POSITION)
+_NUMBERS_BYTES = struct.calcsize("<" + _NUMBERS)
+# Each cell's statistics: numdata, data_avg, data_var, numprof, prof_avg, prof_var, redchi.
+_STATS, _NUMDATA, _PROF_VAR = 7, 0, 5
+_FEATURELAB_DMS = 100
+
+
+class _Fold(NamedTuple):
+    """The file's contents, under PRESTO's names."""
+
+    name: str
+    ra: float | None
+    dec: float | None
+    numchan: int
+    dms: FloatArray
+    cube: FloatArray
+    stats: FloatArray
+    dt: float
+    tepoch: float
+    bepoch: float
+    avgvoverc: float
+    lofreq: float
+    chan_wid: float
+    bestdm: float
+    best: tuple[float, ...]
+    """P, Pdot and Pddot after the search, in the frame of the data."""
+    bary_period: float
+    folded: tuple[float, ...]
+    """f, fdot and fddot with which the cube was folded."""
+
+
+def parse(data: Buffer, recipe: str | None) -> Candidate:
+    fold = _unpack(data)
+    npart, nsub, nbin = fold.cube.shape
+    if recipe == "htru2" or nsub == 1:
+        refuse_recipe(recipe, "a .pfd" if nsub > 1 else "the .pfd of a time series")
+    period = fold.best[0] or 1 / fold.folded[0]
+    shifts = -_time_shifts(fold)[:, None]
+    if nsub > 1:
+        shifts = shifts + _dm_shifts(fold, fold.bestdm, doppler=fold.avgvoverc)
+    panels = sum_rolled(fold.cube, shifts % nbin)
+    profile = panels[:npart].sum(axis=0)
+    remove_baselines(panels)
+    _blank_dead_rows(panels, fold.stats[:, :, _PROF_VAR])
+
+    per_subband = fold.numchan // nsub
+    centres = np.arange(nsub) * per_subband + (per_subband - 1) / 2
+    tobs = fold.dt * fold.stats[:, 0, _NUMDATA].sum()
+    return Candidate(
+        subints=panels[:npart],
+        subbands=panels[npart:] if nsub > 1 else None,
+        freqs=fold.lofreq + fold.chan_wid * centres if nsub > 1 else None,
+        profile=profile,
+        period=period,
+        period_bary=fold.bary_period if fold.bary_period > 0 else None,
+        dm=fold.bestdm if nsub > 1 or fold.bestdm else None,
+        tobs=tobs if tobs > 0 else None,
+        ra=fold.ra,
+        dec=fold.dec,
+        mjd=next((mjd for mjd in (fold.tepoch, fold.bepoch) if mjd > 0), None),
+        source=fold.name,
+        recipe_vectors={recipe: _featurelab_vectors(fold)} if recipe == "featurelab" else {},
+    )
+
+
+def _unpack(data: Buffer) -> _Fold:
+    order = pfd_byte_order(bytes(data[:52])) or "<"
+    numdms, numperiods, numpdots, nsub, npart, nbin, numchan, *_ = struct.unpack_from(
+        order + _COUNTS, data
+    )
+    check_shape(npart, nsub, nbin)
+    trials = numdms + numperiods + numpdots
+    body = _NUMBERS_BYTES + 8 * (trials + npart * nsub * (nbin + _STATS))
+
+    offset, strings = struct.calcsize(_COUNTS), []
+    for _string in ("input file", "candidate", "telescope", "plot device"):
+        if offset + 4 > len(data):
+            check_length(data, offset + _POSITION_BYTES + body)
+        (length,) = struct.unpack_from(order + "I", data, offset)
+        strings.append(slice(offset + 4, offset + 4 + length))
+        offset += 4 + length
+
+    ra = dec = ""
+    # Files from before 2003 have no position; any other length is damage. A later file that has
+    # lost exactly as many bytes gives itself away by the text where the numbers should start.
+    if len(data) != offset + body or _is_position(data[offset : offset + 8]):
+        check_exact_length(data, offset + _POSITION_BYTES + body)
+        ra, dec = map(c_string, struct.unpack_from(_POSITION, data, offset))
+        offset += _POSITION_BYTES
+
+    numbers = struct.unpack_from(order + _NUMBERS, data, offset)
+    dt, _start, _end, *observation = numbers[:9]
+    topo, bary, barycentred, folded = numbers[10:13], numbers[14:17], numbers[17], numbers[18:21]
+    if not 0 < folded[0] < np.inf:
+        raise Refusal(f"damaged: its folding frequency is {folded[0]:g} Hz")
+    values = np.frombuffer(data, order + "f8", offset=offset + _NUMBERS_BYTES)
+    stats_start = trials + npart * nsub * nbin
+    return _Fold._make(
+        (
+            c_string(data[strings[1]]),
+            degrees_of(ra, hours=True),
+            degrees_of(dec),
+            numchan,
+            values[:numdms],
+            values[trials:stats_start].reshape(npart, nsub, nbin),
+            values[stats_start:].reshape(npart, nsub, _STATS),
+            dt,
+            *observation,
+            bary if barycentred == 1 else topo,
+            bary[0],
+            folded,
+        )
+    )
+
+
+def _is_position(start: bytes | bytearray) -> bool:
+    return start.startswith(b"Unknown") or start[2:6:3] == b"::"
+
+
+def _time_shifts(fold: _Fold) -> IntArray:
+    """Bins by which each sub-integration must roll right to follow the best period."""
+    npart, _, nbin = fold.cube.shape
+    (p, pd, pdd), (f, fd, fdd) = fold.best, fold.folded
+    if p == 0:
+        return np.zeros(npart, np.intp)
+    df = 1 / p - f
+    dfd = -pd * f * f - fd
+    dfdd = 2 * fd * fd / f - pdd * f * f - fdd if pdd else 0.0
+    starts = np.arange(npart) * (fold.stats[0, 0, _NUMDATA] * fold.dt)
+    # PRESTO holds these times in single precision, which now and then decides a rounding.
+    t = starts.astype(np.float32).astype(np.float64)
+    return _checked_bins(t * (nbin * df + t * (nbin * dfd / 2 + t * (nbin * dfdd / 6))), nbin)
+
+
+def _dm_shifts(fold: _Fold, dm: float | FloatArray, *, doppler: float = 0.0) -> IntArray:
+    """Bins by which each sub-band must roll left. PRESTO goes by each one's top channel."""
+    _, nsub, nbin = fold.cube.shape
+    if fold.numchan < nsub:
+        raise Refusal(f"damaged: {nsub:,} sub-bands from {fold.numchan:,} channels")
+    per_subband = fold.numchan // nsub
+    top_channels = np.arange(per_subband - 1, nsub * per_subband, per_subband)
+    mhz = (fold.lofreq + top_channels * fold.chan_wid) * (1 + doppler)
+    return _checked_bins(dispersion_delay(dm, mhz) * (fold.folded[0] * nbin), nbin)
+
+
+def _checked_bins(shifts: FloatArray, nbin: int) -> IntArray:
+    if not np.abs(shifts).max() < 2**52:
+        raise Refusal("damaged: its period, DM or frequencies are not usable numbers")
+    return whole_bins(shifts, nbin)
+
+
+def _blank_dead_rows(panels: FloatArray, variances: FloatArray) -> None:
+    """Masked and padded cells have no variance, and hold a constant with a rounding ripple."""
+    live = variances != 0
+    # Some other writers leave all the statistics at zero.
+    if not live.all() and live.any():
+        panels[~np.concatenate([live.any(axis=1), live.any(axis=0)])] = 0
+
+
+def _featurelab_vectors(fold: _Fold) -> tuple[FloatArray, FloatArray]:
+    """PulsarFeatureLab corrects neither for the best period nor for the Doppler shift."""
+    npart, nsub, nbin = fold.cube.shape
+    if not len(fold.dms):
+        raise Refusal("the featurelab recipe needs trial DMs, and this .pfd has none")
+    subbands = sum_rolled(fold.cube, np.zeros((npart, nsub), np.intp))[npart:]
+    remove_baselines(subbands)
+    dms = np.append(fold.bestdm, np.linspace(fold.dms[0], fold.dms[-1], _FEATURELAB_DMS))
+    shifts = _dm_shifts(fold, dms[:, None])
+    windows = np.lib.stride_tricks.sliding_window_view(np.tile(subbands, 2), nbin, axis=1)
+    profiles = np.zeros((len(dms), nbin))
+    for subband, rolls in zip(windows, shifts.T, strict=True):
+        profiles += subband[rolls]
+    profile = profiles[0] - profiles[0].min()
+    variance = fold.stats[:, :, _PROF_VAR].sum()
+    curve = (np.square(profiles[1:]).sum(axis=1) / variance / (nbin - 1)).astype(np.float32)
+    if not (np.isfinite(curve).all() and profile.any()):
+        raise Refusal("the featurelab recipe is undefined for a fold with no variance")
+    return profile * (255 / profile.max()), curve
+
+
+def write_pfd(candidate: Candidate, path: str | os.PathLike[str]) -> None:
+    """Write a .pfd whose aligned panels are the candidate's, as nearly as one cube allows.
+
+    The format has evenly spaced sub-bands and always a DM. Sub-bands without a DM are left out.
+    """
+    dm, period = candidate.dm or 0.0, candidate.period
+    subbands = None if candidate.dm is None else candidate.subbands
+    cube = cube_from_panels(candidate.subints, subbands)
+    npart, nsub, nbin = cube.shape
+    live_variance = cube.var(axis=2)
+    cube += np.mean(candidate.profile, dtype=np.float64) / (npart * nsub)
+
+    lofreq, chan_wid, dms = 0.0, 0.0, np.empty(0)
+    if nsub > 1 and candidate.freqs is not None:
+        lofreq, chan_wid = candidate.freqs[0], np.ptp(candidate.freqs) / (nsub - 1)
+        bins_per_dm = dispersion_delay(1.0, lofreq + np.arange(nsub) * chan_wid) * nbin / period
+        # The reader's own arithmetic, so that a shift of exactly half a bin rounds the same way.
+        delay = dispersion_delay(dm, lofreq + np.arange(nsub) * chan_wid) * (1 / period * nbin)
+        cube = roll_left(cube, np.tile(-whole_bins(delay, nbin) % nbin, npart))
+        dm_step = 1 / (bins_per_dm.max() or 1)
+        dms = max(dm - nbin * dm_step, 0) + dm_step * np.arange(2 * nbin + 1)
+
+    dt = period / nbin / 16
+    tobs = candidate.tobs or 0.0
+    steps = np.arange(-nbin, nbin + 1) / nbin
+    span = max(tobs, 2 * period)
+    periods, pdots = 1 / (1 / period + steps / span), steps * 2 * (period / span) ** 2
+    stats = _cell_statistics(cube.mean(axis=2), live_variance, tobs / dt / npart, nbin)
+
+    counts = (len(dms), len(periods), len(pdots), nsub, npart, nbin, nsub, 1, 1, 1, 1, 1)
+    strings = [b"psrvet", candidate.source.encode(errors="replace"), b"Unknown", b"/null"]
+    ra = "Unknown" if candidate.ra is None else sexagesimal(candidate.ra, hours=True)
+    dec = "Unknown" if candidate.dec is None else sexagesimal(candidate.dec)
+    numbers = (
+        *(dt, 0, 1, candidate.mjd or 0, 0, 0, lofreq, chan_wid, dm),
+        *(0, period, 0, 0),
+        *(0, candidate.period_bary or 0, 0, 0),
+        *(0, 1 / period, 0, 0),
+        *(0,) * 7,
+    )
+    with replacing(path) as scratch, scratch.open("wb") as file:
+        file.write(struct.pack("<" + _COUNTS, *counts))
+        file.writelines(struct.pack("<i", len(string)) + string for string in strings)
+        file.write(struct.pack("<" + _POSITION + _NUMBERS, ra.encode(), dec.encode(), *numbers))
+        file.writelines(
+            array.astype("<f8").tobytes() for array in (dms, periods, pdots, cube, stats)
+        )
+
+
+def _cell_statistics(
+    means: FloatArray, variances: FloatArray, samples: float, nbin: int
+) -> FloatArray:
+    per_bin = max(samples / nbin, 1)
+    columns = (samples, means / per_bin, variances / per_bin, nbin, means, variances, 1)
+    return np.stack(np.broadcast_arrays(*columns), axis=-1)

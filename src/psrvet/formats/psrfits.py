@@ -1,0 +1,99 @@
+"""Fold-mode PSRFITS, as dspsr, PSRCHIVE and PulsarX write it."""
+
+import numpy as np
+
+from psrvet.candidate import Candidate, FloatArray
+from psrvet.formats import fits, predictors
+from psrvet.formats.archive import archive_candidate
+from psrvet.formats.checks import Buffer, NotACandidate, Refusal, check_shape, refuse_recipe
+from psrvet.formats.predictors import SECONDS_A_DAY
+from psrvet.formats.sky import degrees_of
+
+# Polarisation types whose first plane is already the total intensity.
+_INTENSITY_FIRST = ("IQUV", "STOKE", "INTEN", "AA+BB")
+
+
+def parse(data: Buffer, recipe: str | None) -> Candidate:
+    primary, tables = _tables(data)
+    refuse_recipe(recipe, "a PSRFITS archive")
+    subint, history = tables["SUBINT"], tables.get("HISTORY")
+    nbin, nchan, npol = (subint.count(keyword) for keyword in ("NBIN", "NCHAN", "NPOL"))
+    check_shape(subint.nrow, nchan, nbin)
+    if npol not in (1, 2, 4):
+        raise Refusal(f"damaged: it claims {npol:,} polarisations")
+
+    stored, scale = subint.stored("DATA")
+    if stored.shape[1] != npol * nchan * nbin:
+        raise Refusal(f"damaged: DATA is not {npol} x {nchan:,} x {nbin:,} values a row")
+    planes = 1 if subint.text("POL_TYPE").upper().startswith(_INTENSITY_FIRST) else 2
+    counts = stored.reshape(-1, npol, nchan, nbin)[:, :planes]
+    # DAT_OFFS only sets each profile's baseline, which is removed anyway.
+    scales = subint.numbers("DAT_SCL", npol * nchan).reshape(-1, npol, nchan)[:, :planes]
+    gains = scales * (scale * subint.numbers("DAT_WTS", nchan))[:, None]
+
+    durations = _column(subint, "TSUBINT")
+    start = _start_mjd(primary)
+    dm = subint.number("DM")
+    return archive_candidate(
+        counts,
+        gains,
+        freqs=subint.numbers("DAT_FREQ", nchan),
+        periods=_periods(tables, start),
+        durations=durations,
+        dm=primary.number("CHAN_DM") if dm is None else dm,
+        dedispersed=_latest(history, "DEDISP") == 1,
+        reference_mhz=subint.number("REFFREQ")
+        or primary.number("OBSFREQ")
+        or _latest(history, "CTR_FREQ"),
+        ra=degrees_of(primary.text("RA"), hours=True),
+        dec=degrees_of(primary.text("DEC")),
+        mjd=start,
+        source=primary.text("SRC_NAME"),
+    )
+
+
+def _tables(data: Buffer) -> tuple[fits.Unit, dict[str, fits.Unit]]:
+    """The primary header, and the tables that have rows, by name."""
+    units = fits.units(data)
+    primary, tables = next(units), {}
+    for unit in units:
+        name = unit.text("EXTNAME").upper()
+        if name == "AXES":
+            raise NotACandidate("a PulsarX plot, not a fold; use the .ar beside it")
+        if name == "SUBINT" or unit.count("NAXIS2", 0):
+            tables[name] = unit
+    if "SUBINT" in tables:
+        return primary, tables
+    if primary.text("FITSTYPE") == "PSRFITS" or primary.text("STT_IMJD"):
+        raise Refusal("truncated, or holds no fold (it has no SUBINT table)")
+    raise NotACandidate("a FITS file, but not PSRFITS")
+
+
+def _start_mjd(primary: fits.Unit) -> float | None:
+    day = primary.number("STT_IMJD")
+    seconds = (primary.number("STT_SMJD") or 0) + (primary.number("STT_OFFS") or 0)
+    return day + seconds / SECONDS_A_DAY if day else None
+
+
+def _periods(tables: dict[str, fits.Unit], start: float | None) -> FloatArray:
+    subint = tables["SUBINT"]
+    mjds = (start or 0) + _column(subint, "OFFS_SUB") / SECONDS_A_DAY
+    if start and "T2PREDICT" in tables:
+        return predictors.chebyshev_periods(tables["T2PREDICT"], mjds)
+    if start and "POLYCO" in tables:
+        return predictors.polyco_periods(tables["POLYCO"], mjds)
+    periods = _column(subint, "PERIOD")
+    if not (periods > 0).any() and "PSRPARAM" in tables:
+        return predictors.ephemeris_periods(tables["PSRPARAM"], mjds)
+    return periods
+
+
+def _column(table: fits.Unit, name: str) -> FloatArray:
+    """An optional column of one number a row; zeros where it is absent."""
+    return table.numbers(name)[:, 0] if table.has_column(name) else np.zeros(table.nrow)
+
+
+def _latest(history: fits.Unit | None, name: str) -> float | None:
+    if history is None or not history.has_column(name):
+        return None
+    return float(history.numbers(name)[-1, 0])

@@ -1,0 +1,131 @@
+"""From a path or bytes to a Candidate: gunzip, recognise, and hand over to the format's module."""
+
+import io
+import mmap
+import os
+import stat
+import struct
+from collections.abc import Callable
+from functools import cache
+from importlib import import_module
+
+import numpy as np
+
+from psrvet.candidate import Candidate
+from psrvet.errors import CandidateError, ReadError, UnknownFormatError
+from psrvet.formats.checks import (
+    MAX_FILE_BYTES,
+    MAX_GUNZIPPED_BYTES,
+    MIB,
+    Buffer,
+    NotACandidate,
+    Refusal,
+)
+from psrvet.formats.signatures import GZIP_MAGIC, HEAD_BYTES, TITLES, identify, is_search_mode
+
+# Smaller files are quicker to copy than to map.
+_MAP_FROM_BYTES = 8 * MIB
+# Without O_NONBLOCK, opening a named pipe would wait for ever.
+_OPEN_FLAGS = os.O_RDONLY | getattr(os, "O_NONBLOCK", 0) | getattr(os, "O_BINARY", 0)
+
+
+def read(path: str | os.PathLike[str], *, recipe: str | None = None) -> Candidate:
+    """Read a fold in any supported format, gzipped or not.
+
+    With `recipe` "htru2" or "featurelab", `recipe_vectors` holds that recipe's raw vectors.
+    Raises UnknownFormatError for a file in no candidate format, and ReadError for a damaged one.
+    """
+    name = os.fspath(path)
+    return _named(name, lambda: _decode(_contents(name), recipe))
+
+
+def parse(data: Buffer, name: str, *, recipe: str | None = None) -> Candidate:
+    """Like `read`, for a file's bytes. `name` is used only in errors."""
+    return _named(name, lambda: _decode(data, recipe))
+
+
+def _named(name: str, decode: Callable[[], Candidate]) -> Candidate:
+    try:
+        return decode()
+    except NotACandidate as refusal:
+        error: ReadError = UnknownFormatError(name, str(refusal))
+    except (Refusal, CandidateError) as refusal:
+        error = ReadError(name, str(refusal))
+    except OSError as failure:
+        error = ReadError(name, f"cannot be read ({failure.strerror or failure})")
+    except MemoryError:
+        error = ReadError(name, "not enough memory to read it")
+    # Raised out here, so that a stored error does not keep the parser's arrays alive.
+    raise error
+
+
+def _contents(name: str) -> Buffer:
+    if "\0" in name:
+        raise Refusal("cannot be read (its name holds a NUL character)")
+    descriptor = os.open(name, _OPEN_FLAGS)
+    try:
+        status = os.fstat(descriptor)
+        if not stat.S_ISREG(status.st_mode):
+            raise NotACandidate("a folder" if stat.S_ISDIR(status.st_mode) else "not a plain file")
+        if status.st_size < _MAP_FROM_BYTES:
+            return io.FileIO(descriptor, closefd=False).readall()
+        head = os.read(descriptor, HEAD_BYTES)
+        if not head.startswith(GZIP_MAGIC):
+            _recognise(head, status.st_size)
+        return mmap.mmap(descriptor, 0, access=mmap.ACCESS_READ)
+    finally:
+        os.close(descriptor)
+
+
+def _decode(data: Buffer, recipe: str | None) -> Candidate:
+    if data[:2] == GZIP_MAGIC:
+        data = _gunzip(data)
+    kind = _recognise(bytes(data[:HEAD_BYTES]), len(data))
+    try:
+        # Damaged numbers overflow on their way to the checks that refuse them.
+        with np.errstate(all="ignore"):
+            return _parser(kind)(data, recipe)
+    except CandidateError:
+        raise
+    except (ValueError, ArithmeticError, struct.error) as error:
+        raise Refusal(f"damaged {TITLES[kind]} file ({error!s:.100})") from None
+
+
+def _recognise(head: bytes, size: int) -> str:
+    if not head:
+        raise Refusal("empty file")
+    kind = identify(head)
+    if kind is None:
+        raise NotACandidate(f"not a candidate in a known format ({', '.join(TITLES.values())})")
+    if kind == "psrfits" and is_search_mode(head):
+        raise Refusal("search-mode PSRFITS, not a fold; fold it first")
+    if size > MAX_FILE_BYTES[kind]:
+        raise Refusal(f"past the limit of {MAX_FILE_BYTES[kind] // MIB:,} MiB for {TITLES[kind]}")
+    return kind
+
+
+@cache
+def _parser(kind: str) -> Callable[[Buffer, str | None], Candidate]:
+    return import_module(f"psrvet.formats.{kind}").parse
+
+
+def _gunzip(packed: Buffer) -> Buffer:
+    from isal import igzip, isal_zlib
+
+    source = packed if isinstance(packed, mmap.mmap) else io.BytesIO(packed)
+    try:
+        with igzip.GzipFile(fileobj=source, mode="rb") as stream:
+            start = stream.read(MIB // 8)
+            if len(start) < MIB // 8:
+                return start
+            data = bytearray(start)
+            while _recognise(start[:HEAD_BYTES], len(data)) and (piece := stream.read(MIB)):
+                data += piece
+                if len(data) > MAX_GUNZIPPED_BYTES:
+                    limit = MAX_GUNZIPPED_BYTES // MIB
+                    raise Refusal(f"unpacks past the limit of {limit:,} MiB; gunzip it first")
+            return data
+    except EOFError:
+        raise Refusal("truncated gzip stream; copy it again") from None
+    except (OSError, isal_zlib.error) as error:
+        raise Refusal(f"damaged gzip stream ({error})") from None

@@ -1,0 +1,61 @@
+"""Candidates of riptide, the fast folding search: JSON around a base64 time-phase array."""
+
+import json
+import math
+from binascii import a2b_base64
+from typing import Any
+
+import numpy as np
+
+from psrvet.candidate import Candidate
+from psrvet.formats.checks import Buffer, NotACandidate, Refusal, check_shape, refuse_recipe
+
+_DTYPES = {
+    name: np.dtype(name).newbyteorder("<")
+    for bits in (8, 16, 32, 64)
+    for name in (f"int{bits}", f"uint{bits}", f"float{max(bits, 16)}")
+}
+
+
+def parse(data: Buffer, recipe: str | None) -> Candidate:
+    try:
+        document = json.loads(data[:])
+    except (ValueError, RecursionError) as error:
+        raise Refusal(f"truncated or damaged JSON ({error})") from None
+    if document.get("__type__") != "Candidate":
+        raise NotACandidate("JSON, but not a riptide candidate")
+    refuse_recipe(recipe, "a riptide candidate")
+    params, series = _object(document, "params"), _object(document, "tsmeta")
+    position = _object(series, "skycoord")
+    dm = params.get("dm")
+    return Candidate(
+        subints=_subints(_object(document, "subints")),
+        period=params.get("period", 0),
+        dm=series.get("dm") if dm is None else dm,
+        snr=params.get("snr"),
+        tobs=series.get("tobs"),
+        ra=position.get("rajd"),
+        dec=position.get("decjd"),
+        mjd=series.get("mjd"),
+        source=str(series.get("source_name") or ""),
+    )
+
+
+def _object(parent: dict[str, Any], key: str) -> dict[str, Any]:
+    child = parent.get(key)
+    return child if isinstance(child, dict) else {}
+
+
+def _subints(array: dict[str, Any]) -> np.ndarray:
+    match array:
+        case {"data": str(text), "dtype": str(name), "shape": [int()] | [int(), int()] as shape}:
+            pass
+        case _:
+            raise Refusal("holds no fold (subints is not an array of one or two axes)")
+    if name not in _DTYPES:
+        raise Refusal(f"subints must hold real numbers, not {name!r:.40}")
+    check_shape(math.prod(shape[:-1]), 1, shape[-1])
+    raw = a2b_base64(text)
+    if len(raw) != math.prod(shape) * _DTYPES[name].itemsize:
+        raise Refusal(f"damaged: subints has too few or too many bytes for shape {shape}")
+    return np.frombuffer(bytearray(raw), _DTYPES[name]).reshape(shape)

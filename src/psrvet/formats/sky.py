@@ -1,0 +1,24 @@
+"""Sexagesimal sky positions, as file headers hold them."""
+
+import math
+
+
+def degrees_of(text: str, *, hours: bool = False) -> float | None:
+    """Degrees from `[-]dd[:mm[:ss.s]]`, or None if the text is no angle, such as `Unknown`."""
+    try:
+        fields = [abs(float(field)) for field in text.split(":")]
+    except ValueError:
+        return None
+    angle = sum(field / scale for field, scale in zip(fields, (1, 60, 3600), strict=False))
+    if len(fields) > 3 or not math.isfinite(angle):
+        return None
+    # The sign comes from the text, because -00:30 is negative.
+    return angle * (15 if hours else 1) * (-1 if text.lstrip().startswith("-") else 1)
+
+
+def sexagesimal(degrees: float, *, hours: bool = False) -> str:
+    """`[-]dd:mm:ss.ssss`, in hours for a right ascension."""
+    angle = degrees % 360 / 15 if hours else degrees
+    minutes, ticks = divmod(round(abs(angle) * 36_000_000), 600_000)
+    whole, minutes = divmod(minutes, 60)
+    return f"{'-' if angle < 0 else ''}{whole:02d}:{minutes:02d}:{ticks / 10_000:07.4f}"

@@ -1,0 +1,105 @@
+"""Timer archives, dspsr's own output: big-endian, with no magic number."""
+
+import math
+import struct
+from functools import lru_cache
+
+import numpy as np
+
+from psrvet.candidate import Candidate
+from psrvet.formats.archive import archive_candidate
+from psrvet.formats.checks import (
+    Buffer,
+    Refusal,
+    c_string,
+    check_exact_length,
+    check_length,
+    check_shape,
+    refuse_recipe,
+)
+
+_HEADER_BYTES = 1024
+_HEADER_FIELDS = {
+    "day_fraction": (104, "d"),
+    "day": (112, "i"),
+    "source": (144, "16s"),
+    "ra": (160, "d"),
+    "dec": (168, "d"),
+    "dm": (192, "f"),
+    "nbin": (208, "i"),
+    "nsubint": (232, "i"),
+    "nchan": (248, "i"),
+    "predictor_bytes": (296, "I"),
+    "ephemeris_bytes": (300, "I"),
+    "centre_mhz": (336, "d"),
+    "mode": (364, "i"),
+    "flags": (624, "i"),
+    "observation_type": (632, "i"),
+    "has_profile_headers": (684, "i"),
+    "backend": (820, "8s"),
+    "backend_bytes": (828, "I"),
+}
+# By polarisation mode: the planes stored, and how many of them sum to the total intensity.
+_PLANES = {0: (1, 1), 5: (1, 1), 1: (2, 2), 2: (4, 2), 6: (4, 1)}
+_DEDISPERSED = 0x10
+_SUBINT_HEADER_BYTES, _PERIOD_AT, _DURATION_AT = 128, 32, 72
+
+
+def parse(data: Buffer, recipe: str | None) -> Candidate:
+    refuse_recipe(recipe, "a Timer archive")
+    check_length(data, _HEADER_BYTES)
+    header = {
+        name: struct.unpack_from(">" + code, data, offset)[0]
+        for name, (offset, code) in _HEADER_FIELDS.items()
+    }
+    nsubint, nchan, nbin = header["nsubint"], header["nchan"], header["nbin"]
+    check_shape(nsubint, nchan, nbin)
+    if not header["has_profile_headers"]:
+        raise Refusal("a Timer archive in the old layout; convert it with `pam -a PSRFITS`")
+    npol, planes = _PLANES[header["mode"]]
+
+    start = _HEADER_BYTES
+    if c_string(header["backend"]) in ("baseband", "scint"):
+        start += header["backend_bytes"]
+    if header["observation_type"] == 0:
+        start += header["predictor_bytes"] + header["ephemeris_bytes"]
+    record = _profile_record(nbin)
+    profiles_at = _SUBINT_HEADER_BYTES + 4 * nchan * (1 + 2 * npol)
+    subint_bytes = profiles_at + npol * nchan * record.itemsize
+    check_exact_length(data, start + nsubint * subint_bytes)
+
+    strides = (subint_bytes, nchan * record.itemsize, record.itemsize)
+    profiles = np.ndarray((nsubint, planes, nchan), record, data, start + profiles_at, strides)
+    periods, durations = (
+        np.ndarray((nsubint,), ">f8", data, start + offset, (subint_bytes,)).astype(np.float64)
+        for offset in (_PERIOD_AT, _DURATION_AT)
+    )
+    return archive_candidate(
+        profiles["counts"],
+        profiles["weight"] / profiles["scale"],
+        freqs=profiles["freq"][:, 0].astype(np.float64),
+        periods=periods,
+        durations=durations,
+        dm=header["dm"],
+        dedispersed=bool(header["flags"] & _DEDISPERSED),
+        reference_mhz=header["centre_mhz"],
+        ra=math.degrees(header["ra"]),
+        dec=math.degrees(header["dec"]),
+        mjd=header["day"] + header["day_fraction"],
+        source=c_string(header["source"]),
+    )
+
+
+@lru_cache(maxsize=16)
+def _profile_record(nbin: int) -> np.dtype:
+    return np.dtype(
+        [
+            ("freq", ">f4"),
+            ("nbin", ">i4"),
+            ("polarisation", ">i4"),
+            ("weight", ">f4"),
+            ("scale", ">f4"),
+            ("offset", ">f4"),
+            ("counts", ">u2", (nbin,)),
+        ]
+    )
