@@ -101,7 +101,7 @@ class Checkpoint:
                 tensors = {name: file.get_tensor(name).clone() for name in file.keys()}  # noqa: SIM118
             torch.set_rng_state(tensors["torch"])
             for name, part in self.parts.items():
-                _restore(part, _under(name, tensors), description["numpy"].get(name))
+                _restore(part, weights_under(name, tensors), description["numpy"].get(name))
             self.notes.update(description["notes"])
             return int(description["step"])
         except TrainingError:
@@ -134,7 +134,8 @@ def _plain(tensor: Tensor) -> Tensor:
     return tensor.detach().cpu().clone(memory_format=torch.contiguous_format)
 
 
-def _under(name: str, tensors: Mapping[str, Tensor]) -> dict[str, Tensor]:
+def weights_under(name: str, tensors: Mapping[str, Tensor]) -> dict[str, Tensor]:
+    """The tensors whose names begin `name/`, without that beginning."""
     prefix = f"{name}/"
     return {k.removeprefix(prefix): v for k, v in tensors.items() if k.startswith(prefix)}
 

@@ -1,0 +1,151 @@
+"""`psrvet train dcgan-svm`, and the other methods that learn from pictures of the two panels."""
+
+import logging
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from psrvet.cli.options import Jobs, Seed
+from psrvet.errors import UsageError
+from psrvet.training.images.options import (
+    CPU_WIDTH,
+    DEFAULT_STEPS,
+    GAN_METHODS,
+    PAPER_WIDTH,
+    PLOT_SIZES,
+    GanData,
+    Plots,
+    Schedule,
+)
+
+app = typer.Typer()
+
+Labels = Annotated[
+    str,
+    typer.Argument(
+        metavar="LABELS",
+        show_default=False,
+        help="A label file or sorted folder, of folds or panel images, or an .npz stack of images.",
+    ),
+]
+Width = Annotated[
+    int | None,
+    typer.Option(
+        min=1,
+        max=4 * PAPER_WIDTH,
+        show_default=f"{PAPER_WIDTH}, the paper's, on a GPU; {CPU_WIDTH} on a CPU",
+        help="Channels in the first layer of a GAN's discriminator.",
+    ),
+]
+Steps = Annotated[int, typer.Option(min=1, help="Training steps of each GAN or CNN.")]
+Device = Annotated[str, typer.Option(help="auto, cpu, cuda or cuda:N.")]
+
+_SUMMARIES = {
+    "dcgan-svm": "A linear SVM on the pooled layers of a DCGAN's discriminator (Guo et al.).",
+    "cgan-svm": "A linear SVM on the last layer of a conditional DCGAN (Guo et al.).",
+    "cnn": "A small PICS-style convolutional net on the plots.",
+    "rbf-svm": "An RBF SVM on 24 principal components of the plots.",
+    "pca-svm": "A linear SVM on 24 principal components of the plots.",
+}
+
+
+@contextmanager
+def narrated() -> Iterator[None]:
+    """Show the training's log on standard error."""
+
+    class Narrator(logging.Handler):
+        def emit(self, record: logging.LogRecord) -> None:
+            # Looked up each time, since a progress bar swaps the stream to print above itself.
+            prefix = "warning: " if record.levelno >= logging.WARNING else ""
+            print(prefix + record.getMessage(), file=sys.stderr)
+
+    logger, handler = logging.getLogger("psrvet.training.images"), Narrator()
+    logger.setLevel(logging.INFO)
+    logger.addHandler(handler)
+    try:
+        yield
+    finally:
+        logger.removeHandler(handler)
+
+
+def train(
+    context: typer.Context,
+    labels: Labels,
+    output: Annotated[
+        Path, typer.Option("--output", "-o", dir_okay=False, help="The model file to write.")
+    ],
+    more: Annotated[list[str] | None, typer.Argument(hidden=True, metavar="")] = None,
+    plots: Annotated[
+        Plots, typer.Option(case_sensitive=False, help="Which plots to learn from.")
+    ] = Plots.BOTH,
+    unlabelled: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="PATH...", help="Unlabelled folds or images for the GAN to learn from."
+        ),
+    ] = None,
+    gan_data: Annotated[
+        GanData | None,
+        typer.Option(
+            case_sensitive=False,
+            show_default="balanced for dcgan-svm, pulsars for cgan-svm",
+            help="The labelled plots that the GAN learns from.",
+        ),
+    ] = None,
+    generated: Annotated[
+        int, typer.Option(min=0, max=200_000, metavar="N", help="Add N generated pulsars.")
+    ] = 0,
+    fpr: Annotated[
+        float | None,
+        typer.Option(help="Put score 0.5 at this false-positive rate, such as 0.01."),
+    ] = None,
+    width: Width = None,
+    steps: Steps = DEFAULT_STEPS,
+    device: Device = "auto",
+    seed: Seed = 0,
+    jobs: Jobs = None,
+) -> None:
+    method = str(context.info_name)
+    if more and not unlabelled:
+        raise UsageError(f"{more[0]}: only one LABELS can be given; more paths follow --unlabelled")
+    if method not in GAN_METHODS and (unlabelled or gan_data):
+        raise UsageError(f"--unlabelled and --gan-data are for {' and '.join(GAN_METHODS)}")
+    has_gan = method in GAN_METHODS or generated
+    if not has_gan and (width or (steps != DEFAULT_STEPS and method != "cnn")):
+        raise UsageError(f"{method} has no GAN for --{'width' if width else 'steps'} to set")
+    if fpr is not None and not 0 <= fpr < 1:
+        raise UsageError(f"--fpr must be a fraction below 1, such as 0.01 for 1%, not {fpr:g}")
+    if not output.parent.is_dir():
+        raise UsageError(f"{output}: its folder does not exist")
+    if output.resolve() == Path(labels).resolve():
+        raise UsageError(f"{output}: the model would overwrite the labels")
+
+    from psrvet.models import save_model
+    from psrvet.training.checkpoint import choose_device
+    from psrvet.training.images.data import load_plots
+    from psrvet.training.images.model import train_model
+    from psrvet.training.images.running import Workplace
+
+    folder = output.with_name(f"{output.name}.training") if has_gan or method == "cnn" else None
+    place = Workplace(choose_device(device), folder)
+    with narrated():
+        data = load_plots(labels, [PLOT_SIZES[method]], [*(unlabelled or ()), *(more or ())], jobs)
+        model = train_model(
+            method, data, Schedule(width, steps, seed), place,
+            plots=plots, gan_data=gan_data, generated=generated, fpr=fpr,
+        )  # fmt: skip
+    save_model(model, output)
+    figures = model.figures["validation"]
+    print(
+        f"Wrote {output}. On the {figures['tp'] + figures['fn']} pulsars and "
+        f"{figures['fp'] + figures['tn']} others held out to choose its settings: "
+        f"AUC {figures['auc']:.3f}, recall {figures['recall']:.3f} at FPR {figures['fpr']:.3f}."
+    )
+
+
+for _method, _summary in _SUMMARIES.items():
+    app.command(_method, help=_summary)(train)

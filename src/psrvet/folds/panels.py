@@ -1,0 +1,71 @@
+"""What the image methods see: the time-phase and frequency-phase plots as square pictures.
+
+They are centred on the pulse and in units of their noise, so a pulse of one S/N makes the same
+stripe whatever the shape of the fold. Values run from -1 to 1, and 0 is a row's mean.
+"""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from psrvet.candidate import Candidate, FloatArray
+from psrvet.errors import ModelError
+from psrvet.folds.evidence import pulse_evidence
+from psrvet.folds.harmonics import by_shape
+from psrvet.folds.pulse import Panel, Pulse, find_pulse
+from psrvet.folds.views import _basis as phase_basis
+
+# Stored models name the revision that they were trained on. A released one never changes.
+REVISION = 1
+SIZES = (48, 64)
+PLOTS = {"subints": "time-phase", "subbands": "frequency-phase"}
+
+
+def settings_for(size: int) -> dict[str, Any]:
+    return {"kind": "panels", "revision": REVISION, "size": size}
+
+
+def model_inputs(
+    candidates: Sequence[Candidate], settings: Mapping[str, Any]
+) -> dict[str, np.ndarray]:
+    """`subints` and `subbands` (N, size, size), `has_subbands`, and the evidence."""
+    size = settings.get("size")
+    if settings.get("revision") != REVISION or size not in SIZES:
+        raise ModelError("the model was trained on plots that this psrvet lacks; upgrade psrvet")
+
+    def inputs(folds: list[Candidate]) -> dict[str, np.ndarray]:
+        pulse = find_pulse(folds)
+        return pulse_evidence(folds, pulse) | _plots(pulse, int(size))
+
+    return by_shape(inputs, candidates)
+
+
+def plots_of(candidates: Sequence[Candidate], size: int) -> dict[str, np.ndarray]:
+    """`model_inputs` without the evidence, which training does not need."""
+    return by_shape(lambda folds: _plots(find_pulse(folds), size), candidates)
+
+
+def _plots(pulse: Pulse, size: int) -> dict[str, np.ndarray]:
+    subints = _picture(pulse.time, size)
+    return {
+        "subints": subints,
+        # A model of the frequency-phase plot alone then looks for the same stripe in the other.
+        "subbands": subints if pulse.band is None else _picture(pulse.band, size),
+        "has_subbands": np.full(len(subints), pulse.band is not None),
+    }
+
+
+def _picture(panel: Panel, size: int) -> FloatArray:
+    spectra = panel.spectra
+    live, count = spectra.live, spectra.count
+    ends = (np.cumsum(live, axis=1) * (size / count))[:, None]
+    starts = ends - (live * (size / count))[:, None]
+    edges = np.arange(size, dtype=np.float32)[:, None]
+    shares = np.maximum(np.minimum(ends, edges + 1) - np.maximum(starts, edges), 0)
+    # Whitening keeps red noise and shared samples from passing for a broad pulse.
+    gains = panel.centring * np.sqrt(count / size) / np.maximum(spectra.noise, 1)
+    rows = (spectra.rows * gains[:, None]).view(np.float32)
+    sigmas = shares @ (rows @ phase_basis(rows.shape[-1] // 2, size, 1))
+    # Linear through the noise and logarithmic above it; 1 is 20 standard deviations.
+    return np.clip(np.arcsinh(sigmas * np.float32(0.5)) / np.float32(3), -1, 1)

@@ -1,0 +1,133 @@
+"""What the training loops share: where they run, how they draw plots, and their optimiser."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from psrvet.errors import OutputError
+from psrvet.training.checkpoint import Checkpoint, Part, digest
+
+LEARNING_RATE = 2e-4
+CHECKPOINTS = 10
+BLOCK = 256
+"""Plots that are handled at a time, outside a training step."""
+
+
+class Pool(NamedTuple):
+    """Some rows of a stack of plots. Pools share the stack, which can take gigabytes."""
+
+    stack: np.ndarray
+    rows: np.ndarray
+    label: int = 0
+    """The class for a classifier; the kind of plot for a conditional GAN."""
+
+    def blocks(self) -> Iterator[np.ndarray]:
+        for start in range(0, len(self.rows), BLOCK):
+            yield self.stack[self.rows[start : start + BLOCK]]
+
+
+def labels_of(pools: Sequence[Pool]) -> np.ndarray:
+    return np.concatenate([np.full(len(pool.rows), pool.label) for pool in pools])
+
+
+def draw(
+    pools: Sequence[Pool], count: int, rng: np.random.Generator, *, by_size: bool = False
+) -> tuple[np.ndarray, np.ndarray]:
+    """Plots and their labels, drawn with replacement, equally from each pool or by its size."""
+    edges = np.cumsum([len(pool.rows) if by_size else 1 for pool in pools])
+    shares = np.diff(count * edges // edges[-1], prepend=0)
+    picked = [p._replace(rows=rng.choice(p.rows, n)) for p, n in zip(pools, shares, strict=True)]
+    return np.concatenate([pool.stack[pool.rows] for pool in picked]), labels_of(picked)
+
+
+def thinned(pools: Sequence[Pool], limit: int, seed: int) -> list[Pool]:
+    """The pools with about `limit` rows of each label at most."""
+    rng, totals = np.random.default_rng(seed), np.bincount(labels_of(pools))
+    counts = [-(-len(pool.rows) * limit // max(totals[pool.label], limit)) for pool in pools]
+    return [
+        pool._replace(rows=np.sort(rng.permutation(pool.rows)[:count]))
+        for pool, count in zip(pools, counts, strict=True)
+    ]
+
+
+def adam(net: nn.Module, momentum: float) -> torch.optim.Adam:
+    return torch.optim.Adam(net.parameters(), LEARNING_RATE, (momentum, 0.999), fused=True)
+
+
+def descend(optimiser: torch.optim.Optimizer, loss: Tensor) -> None:
+    optimiser.zero_grad()
+    loss.backward()
+    optimiser.step()
+
+
+def checkpoint_steps(done: int, steps: int) -> list[int]:
+    """The evenly spaced steps at which a run is inspected and saved, of those still to come."""
+    stops = {-(-steps * count // CHECKPOINTS) for count in range(1, CHECKPOINTS + 1)}
+    return sorted(stop for stop in stops if stop > done)
+
+
+@dataclass(frozen=True)
+class Workplace:
+    """The device, and the folder for checkpoints and sample sheets. With no folder none is kept."""
+
+    device: torch.device = field(default_factory=lambda: torch.device("cpu"))
+    folder: Path | None = None
+
+    def install(self, net: nn.Module) -> None:
+        net.to(self.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+        # cuDNN's quickest gradients add in no fixed order, which would undo the seed.
+        torch.backends.cudnn.deterministic = True
+
+    def tensor(self, plots: np.ndarray) -> Tensor:
+        """(N, size, size) plots as the nets take them."""
+        return torch.from_numpy(plots).to(self.device).float()[..., None].permute(0, 3, 1, 2)
+
+    def mixed_precision(self) -> AbstractContextManager:
+        """bfloat16 where the hardware has it. Emulated, it is slower than single precision."""
+        if self.device.type == "cuda":
+            native = torch.cuda.get_device_capability(self.device) >= (8, 0)
+        else:
+            native = getattr(torch.cpu, "_is_avx512_bf16_supported", bool)()
+        return torch.autocast(self.device.type, torch.bfloat16, enabled=native)
+
+    def outputs(self, net: nn.Module, pools: Sequence[Pool]) -> Iterator[Tensor]:
+        """What the net makes of the plots, block by block, in single precision as in scoring."""
+        net.to(self.device).eval()
+        for pool in pools:
+            for block in pool.blocks():
+                with torch.no_grad():
+                    values = net(self.tensor(block))
+                yield values
+
+    def decisions(self, net: nn.Module, pools: Sequence[Pool]) -> np.ndarray:
+        blocks = [block.cpu().numpy() for block in self.outputs(net, pools)]
+        return np.concatenate([np.empty(0), *blocks])
+
+    def checkpoint(
+        self, name: str, settings: dict[str, Any], pools: Sequence[Pool], parts: dict[str, Part]
+    ) -> Checkpoint:
+        """A checkpoint named after its settings and data, so that only the same run resumes it."""
+        if self.folder is None:
+            return Checkpoint(None, settings, parts)
+        make_folder(self.folder)
+        data = [[pool.label, *map(digest, pool.blocks())] for pool in pools]
+        settings = {**settings, "data": _text_digest(data)}
+        path = self.folder / f"{name}-{_text_digest(settings)[:8]}.safetensors"
+        return Checkpoint(path, settings, parts)
+
+
+def make_folder(folder: Path) -> None:
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise OutputError(f"{folder}: cannot be made ({error.strerror or error})") from None
+
+
+def _text_digest(value: object) -> str:
+    return digest(np.array(repr(value)))

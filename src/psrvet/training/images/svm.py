@@ -1,0 +1,155 @@
+"""The one SVM head: a linear SVM with the squared hinge (L2) loss, fitted to streamed features.
+
+liblinear would need all the features in memory, at 16 bytes each.
+"""
+
+import tempfile
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import closing
+from pathlib import Path
+from typing import IO, NamedTuple
+
+import numpy as np
+import torch
+from scipy.optimize import minimize
+from threadpoolctl import threadpool_limits
+from torch import Tensor, nn
+
+from psrvet import metrics
+from psrvet.errors import OutputError
+from psrvet.progress import progress_bar
+from psrvet.training.images.running import Pool, Workplace, labels_of
+
+C_VALUES = (0.01, 0.1, 1.0, 10.0, 100.0)
+"""For standardised features, divided by the root of their number so that width does not matter."""
+
+MEMORY_BYTES = 3 << 29
+MAX_ITERATIONS = 200
+
+
+class Head(NamedTuple):
+    """A net from one kind of plot to a decision value, and what validation chose for it."""
+
+    net: nn.Module
+    chosen: dict[str, float]
+
+
+class FeatureStore:
+    """Blocks of features in half precision: in memory up to MEMORY_BYTES, then on disk."""
+
+    def __init__(self, blocks: Iterable[Tensor], folder: Path | None = None) -> None:
+        self._held: list[Tensor] = []
+        self._spilled_rows: list[int] = []
+        self._file: IO[bytes] | None = None
+        size = 0
+        for block in blocks:
+            half = block.half()
+            self.device, self.columns = half.device, half.shape[1]
+            size += half.nbytes
+            if size <= MEMORY_BYTES:
+                self._held.append(half)
+            else:
+                self._spill(half, folder)
+
+    def __iter__(self) -> Iterator[Tensor]:
+        """Blocks in single precision. Each is overwritten by the next."""
+        longest = max([*map(len, self._held), *self._spilled_rows])
+        single = torch.empty(longest, self.columns, device=self.device)
+        for block in self._held:
+            yield single[: len(block)].copy_(block)
+        if self._file:
+            # Read, not mapped: mapped pages would count against a batch job's memory limit.
+            self._file.seek(0)
+            half = torch.empty(longest, self.columns, dtype=torch.half)
+            for rows in self._spilled_rows:
+                self._file.readinto(half[:rows].numpy())  # type: ignore[attr-defined]
+                yield single[:rows].copy_(half[:rows])
+
+    def close(self) -> None:
+        if self._file:
+            self._file.close()
+
+    def _spill(self, half: Tensor, folder: Path | None) -> None:
+        try:
+            self._file = self._file or tempfile.TemporaryFile(dir=folder)  # noqa: SIM115
+            self._file.write(half.cpu().contiguous().numpy().data)
+        except OSError as error:
+            place = folder or tempfile.gettempdir()
+            raise OutputError(f"{place}: cannot hold the features ({error.strerror})") from None
+        self._spilled_rows.append(len(half))
+
+
+class L2Svm:
+    """Minimises |w|^2 / 2 + C sum(weight * max(0, 1 - y f(x))^2), both classes weighing the same.
+
+    Each `fit` starts from the last solution, so a rising series of C is cheap.
+    """
+
+    def __init__(self, features: FeatureStore, labels: np.ndarray) -> None:
+        self.features = features
+        self.signs = self._tensor(2 * labels - 1)
+        self.row_weights = self._tensor((len(labels) / 2 / np.bincount(labels))[labels])
+        self.mean = torch.stack([block.sum(0) for block in features]).sum(0) / len(labels)
+        squares = torch.stack([block.sub_(self.mean).square_().sum(0) for block in features])
+        deviation = (squares.sum(0) / len(labels)).sqrt()
+        # A feature that barely varies in training must not be blown up.
+        floor = max(0.1 * float(deviation.mean()), 1e-6)
+        self.scale = deviation.clamp(min=floor) * features.columns**0.5
+        self.solution = np.zeros(features.columns + 1)
+
+    def fit(self, c: float) -> nn.Linear:
+        """The decision function, on features as they are stored."""
+        options = {"maxiter": MAX_ITERATIONS, "ftol": 1e-5, "gtol": 0}
+        # SciPy's idle BLAS threads would spin against torch's.
+        with threadpool_limits({"libscipy_openblas": 1, "libopenblas": 1}):
+            found = minimize(self._loss, self.solution, (c,), "L-BFGS-B", jac=True, options=options)
+        self.solution = found.x
+        weight, bias = self._plane(self.solution)
+        layer = nn.Linear(len(weight), 1, device=weight.device).requires_grad_(False)
+        layer.load_state_dict({"weight": weight[None], "bias": bias[None]})
+        return layer
+
+    def _plane(self, solution: np.ndarray) -> tuple[Tensor, Tensor]:
+        weight = self._tensor(solution[:-1]) / self.scale
+        return weight, solution[-1] - self.mean @ weight
+
+    def _loss(self, solution: np.ndarray, c: float) -> tuple[float, np.ndarray]:
+        weight, bias = self._plane(solution)
+        pull, shortfalls, start = torch.zeros_like(weight), [], 0
+        for block in self.features:
+            rows = slice(start, start := start + len(block))
+            shortfall = (1 - self.signs[rows] * (block @ weight + bias)).relu()
+            pull.addmv_(block.T, shortfall * self.signs[rows] * self.row_weights[rows])
+            shortfalls.append(shortfall)
+        shortfall = torch.cat(shortfalls).double()
+        total = (shortfall * self.signs * self.row_weights).sum()
+        hinge_slope = torch.cat([(pull - total * self.mean) / self.scale, total[None]])
+        penalised = np.append(solution[:-1], 0)
+        loss = penalised @ penalised / 2 + c * float((self.row_weights * shortfall**2).sum())
+        return loss, penalised - 2 * c * hinge_slope.cpu().numpy()
+
+    def _tensor(self, values: np.ndarray) -> Tensor:
+        return torch.as_tensor(values, dtype=torch.float32, device=self.features.device)
+
+
+def fit_svm_head(
+    extractor: nn.Module, training: Sequence[Pool], validation: Sequence[Pool], place: Workplace
+) -> Head:
+    """An SVM on the extractor's features, with the C of the best average precision."""
+    with (
+        progress_bar("SVM", len(C_VALUES)) as advance,
+        closing(FeatureStore(place.outputs(extractor, training), place.folder)) as features,
+        closing(FeatureStore(place.outputs(extractor, validation), place.folder)) as held_out,
+    ):
+        svm, labels = L2Svm(features, labels_of(training)), labels_of(validation)
+        tried: list[tuple[float, float, nn.Linear]] = []
+        for c in C_VALUES:
+            layer = svm.fit(c)
+            decisions = torch.cat([layer(block)[:, 0] for block in held_out]).cpu().numpy()
+            tried.append((metrics.average_precision(labels, decisions), c, layer))
+            best = max(tried, key=lambda attempt: attempt[0])
+            advance(1)
+            # A larger C takes longest to fit, and only overfits further.
+            if len(tried) > 2 and best[1] < c:
+                break
+    return Head(nn.Sequential(extractor, best[2], nn.Flatten(0)), {"C": best[1]})
