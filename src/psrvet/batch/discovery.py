@@ -4,7 +4,6 @@ import errno
 import os
 import stat
 import sys
-import zlib
 from collections.abc import Iterable, Iterator
 from functools import partial
 from operator import attrgetter
@@ -14,16 +13,18 @@ from psrvet import formats
 from psrvet.batch.locations import Archive, Member, Span, describe, split, unreadable
 from psrvet.batch.names import (
     deserves_a_row,
+    is_hidden,
     named_like_candidate,
     named_like_sidecar,
     named_like_tar,
+    starts_like_tar,
 )
 from psrvet.errors import UsageError
+from psrvet.formats.signatures import HEAD_BYTES
 
 PathLike = str | os.PathLike[str]
 
 _NOT_A_FILE = "not a regular file (a pipe, socket or device)"
-_HEAD_BYTES = 2048
 
 
 def find(paths: PathLike | Iterable[PathLike]) -> Iterator[str]:
@@ -47,6 +48,11 @@ def scan(paths: PathLike | Iterable[PathLike]) -> Iterator[str]:
             if source not in seen:
                 seen.add(source)
                 yield source
+
+
+def holds_candidates(file: str) -> bool:
+    """Whether a scan would take this file for a candidate or an archive."""
+    return _file(file, os.path.basename(file), hidden=False) is not None
 
 
 def list_file(path: str) -> str | None:
@@ -97,21 +103,7 @@ def _named(path: str) -> Iterable[str]:
         return _walk(path)
     if not stat.S_ISREG(mode):
         return [unreadable(path, _NOT_A_FILE)]
-    return [Archive(path) if named_like_tar(path) or _is_tar(path) else path]
-
-
-def _is_tar(path: str) -> bool:
-    """Whether a file with an unusual name is an archive all the same."""
-    if named_like_candidate(os.path.basename(path)):
-        return False
-    try:
-        with open(path, "rb", buffering=0) as file:
-            head = file.read(_HEAD_BYTES)
-        if head.startswith(b"\x1f\x8b"):
-            head = zlib.decompressobj(wbits=31).decompress(head, 512)
-    except (OSError, zlib.error):
-        return False
-    return head[257:262] == b"ustar"
+    return [_file(path, os.path.basename(path), hidden=False) or path]
 
 
 def _walk(root: str) -> Iterator[str]:
@@ -129,7 +121,7 @@ def _walk(root: str) -> Iterator[str]:
             continue
         below = []
         for entry in entries:
-            unseen = hidden or entry.name.startswith(".") or entry.name == "__MACOSX"
+            unseen = hidden or is_hidden(entry.name)
             path = entry.name if folder == "." else entry.path
             try:
                 is_file = entry.is_file()
@@ -146,9 +138,18 @@ def _walk(root: str) -> Iterator[str]:
 
 
 def _file(path: str, name: str, hidden: bool) -> str | None:
-    if not hidden and (named_like_tar(name) or _is_tar(path)):
+    if not hidden and named_like_candidate(name):
+        return path
+    if not hidden and named_like_tar(name):
         return Archive(path)
-    return path if deserves_a_row(name, hidden, partial(formats.read, path)) else None
+    try:
+        with open(path, "rb", buffering=0) as file:
+            head = file.read(HEAD_BYTES)
+    except OSError:
+        return None if hidden or named_like_sidecar(name) else path
+    if starts_like_tar(head):
+        return None if hidden else Archive(path)
+    return path if deserves_a_row(name, hidden, head, partial(formats.read, path)) else None
 
 
 def _oddity(path: str, name: str, hidden: bool) -> str | None:

@@ -4,9 +4,11 @@ Content decides whether a file is scored. Its name decides only whether a failur
 """
 
 import re
+import zlib
 from collections.abc import Callable
 
-from psrvet.errors import ReadError, UnknownFormatError
+from psrvet.errors import ReadError
+from psrvet.formats.signatures import GZIP_MAGIC, HEAD_BYTES, identify
 
 _CANDIDATE = (".pfd", ".phcx", ".ar", ".ar2", ".fits", ".psrfits", ".rf", ".sf", ".npz")
 _RIPTIDE = re.compile(r"candidate_\d+\.json(\.gz)?")
@@ -30,17 +32,33 @@ def named_like_tar(name: str) -> bool:
     return name.lower().endswith(_TAR)
 
 
-def deserves_a_row(name: str, hidden: bool, read: Callable[[], object]) -> bool:
-    """Whether a file that nobody asked for by name gets a score or an error.
+def is_hidden(name: str) -> bool:
+    return (name.startswith(".") and name != "..") or name == "__MACOSX"
 
-    `read` parses the file, and is called only if the name leaves a doubt.
+
+def starts_like_tar(head: bytes) -> bool:
+    return _gunzipped(head)[257:262] == b"ustar"
+
+
+def deserves_a_row(name: str, hidden: bool, head: bytes, read: Callable[[], object]) -> bool:
+    """Whether a file that is hidden, or not named like a candidate, gets a score or an error.
+
+    `head` is the file's start. `read` parses all of it, and is called only in case of doubt.
     """
-    if not hidden and named_like_candidate(name):
-        return True
-    try:
-        read()
-    except UnknownFormatError:
+    if identify(_gunzipped(head)) is None:
         return False
-    except ReadError:
-        return not (hidden or named_like_sidecar(name))
+    if hidden or named_like_sidecar(name):
+        try:
+            read()
+        except ReadError:
+            return False
     return True
+
+
+def _gunzipped(head: bytes) -> bytes:
+    if not head.startswith(GZIP_MAGIC):
+        return head
+    try:
+        return zlib.decompressobj(wbits=31).decompress(head, HEAD_BYTES)
+    except zlib.error:
+        return b""

@@ -9,21 +9,23 @@ import tarfile
 import tempfile
 import threading
 import weakref
-import zlib
 from collections.abc import Iterator
-from contextlib import ExitStack, suppress
-from functools import lru_cache
+from contextlib import ExitStack, contextmanager, suppress
+from functools import cache, lru_cache
 from typing import IO, Any
+
+from isal import igzip, isal_zlib
 
 from psrvet import formats
 from psrvet.batch.locations import Archive, Member, Span, describe, unreadable
-from psrvet.batch.names import deserves_a_row, named_like_candidate, named_like_tar
+from psrvet.batch.names import deserves_a_row, is_hidden, named_like_candidate, named_like_tar
 from psrvet.errors import ReadError
 from psrvet.formats.scores import MEMBER_SEPARATOR
+from psrvet.formats.signatures import GZIP_MAGIC, HEAD_BYTES
 
 MAX_MEMBER_BYTES = 1 << 29
 
-_DAMAGE = (tarfile.TarError, OSError, EOFError, ValueError, zlib.error, lzma.LZMAError)
+_DAMAGE = (tarfile.TarError, OSError, EOFError, ValueError, isal_zlib.error, lzma.LZMAError)
 _TOO_LARGE = f"larger than {MAX_MEMBER_BYTES >> 20} MiB; unpack it first"
 _REPEATED = "a later member of the same name, which was not read; unpack the archive"
 _lock = threading.Lock()
@@ -46,7 +48,7 @@ def members(archive: Archive, folder: str = "") -> Iterator[str]:
     """The candidates of an archive in one pass. Damage ends it with an unreadable location."""
     seen: set[str] = set()
     try:
-        with tarfile.open(os.path.join(folder, archive), tarinfo=_StrictHeader) as tar:
+        with _opened(os.path.join(folder, archive)) as tar:
             while (header := tar.next()) is not None:
                 # tarfile would keep every header.
                 tar.members.clear()  # type: ignore[attr-defined]
@@ -70,7 +72,7 @@ def _member(tar: tarfile.TarFile, header: tarfile.TarInfo, archive: str) -> str 
     parts = _plain(header.name).split("/")
     name = parts[-1]
     location = f"{archive}{MEMBER_SEPARATOR}{_plain(header.name)}"
-    hidden = any((p.startswith(".") and p != "..") or p == "__MACOSX" for p in parts)
+    hidden = any(map(is_hidden, parts))
     expected = not hidden and named_like_candidate(name)
     if header.isdir():
         return None
@@ -85,10 +87,14 @@ def _member(tar: tarfile.TarFile, header: tarfile.TarInfo, archive: str) -> str 
         span = Span(location)
         span.archive, span.offset, span.size = str(archive), header.offset_data, header.size
         return span
+    content = _content(tar, header)
+    head = b"" if expected else content.read(HEAD_BYTES)
+    whole = cache(lambda: head + content.read())
+    if not (expected or deserves_a_row(name, hidden, head, lambda: formats.parse(whole(), name))):
+        return None
     member = Member(location)
-    member.data = _content(tar, header)
-    wanted = deserves_a_row(name, hidden, lambda: formats.parse(member.data, location))
-    return member if wanted else None
+    member.data = whole()
+    return member
 
 
 def member_bytes(path: str, member: str) -> bytes:
@@ -111,11 +117,12 @@ class _Index:
     """An open archive, listed only as far as it has had to be."""
 
     def __init__(self, path: str) -> None:
-        self.tar = tarfile.open(path, tarinfo=_StrictHeader)  # noqa: SIM115
+        self.files = ExitStack()
+        weakref.finalize(self, self.files.close)
+        self.tar = self.files.enter_context(_opened(path))
         self.headers: dict[str, tarfile.TarInfo] = {}
         self.unpacked: IO[bytes] | None = None
         self.rewinds = 0
-        weakref.finalize(self, self.tar.close)
 
     def read(self, name: str) -> bytes:
         header = self._header(name)
@@ -135,7 +142,7 @@ class _Index:
             if self.rewinds == 3:
                 self._unpack()
         if self.unpacked is None or header.issparse():
-            return _content(self.tar, header)
+            return _content(self.tar, header).read()
         return os.pread(self.unpacked.fileno(), header.size, header.offset_data)
 
     def _header(self, name: str) -> tarfile.TarInfo:
@@ -155,12 +162,22 @@ class _Index:
             shutil.copyfileobj(self.tar.fileobj, scratch)
             scratch.flush()
             self.unpacked = scratch
-            weakref.finalize(self, cleanup.pop_all().close)
+            self.files.push(cleanup.pop_all())
 
 
 @lru_cache(maxsize=8)
 def _open(path: str, version: tuple[int, ...]) -> _Index:
     return _Index(path)
+
+
+@contextmanager
+def _opened(path: str) -> Iterator[tarfile.TarFile]:
+    with open(path, "rb") as file:
+        # Inflating is most of the cost of a .tar.gz, and ISA-L is twice as fast at it as zlib.
+        gzipped = file.peek(2).startswith(GZIP_MAGIC)
+        stream: Any = igzip.GzipFile(fileobj=file) if gzipped else file
+        with tarfile.open(None, "r:" if gzipped else "r", stream, tarinfo=_StrictHeader) as tar:
+            yield tar
 
 
 def _plain(name: str) -> str:
@@ -171,13 +188,10 @@ def _compressed(tar: tarfile.TarFile) -> bool:
     return not isinstance(tar.fileobj, io.BufferedReader)
 
 
-def _content(tar: tarfile.TarFile, header: tarfile.TarInfo) -> bytes:
-    if header.issparse():
-        content = tar.extractfile(header)
-        assert content is not None
-        return content.read()
-    tar.fileobj.seek(header.offset_data)
-    return tar.fileobj.read(header.size)
+def _content(tar: tarfile.TarFile, header: tarfile.TarInfo) -> IO[bytes]:
+    content = tar.extractfile(header)
+    assert content is not None
+    return content
 
 
 def _damage(error: Exception) -> str:

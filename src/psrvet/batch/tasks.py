@@ -46,7 +46,7 @@ class Job:
 
     def run(self, task: Task | Archive) -> Iterator[Batch]:
         for part in unpack(task, self.folder) if isinstance(task, Archive) else [task]:
-            with _one_thread():
+            with one_thread():
                 batches = list(self._batches(part.locations)) or [Batch()]
             yield from attribute(batches, part)
 
@@ -127,7 +127,7 @@ def _failure(location: str, error: Exception) -> ReadError:
     return ReadError(str(location), f"{kind}{error}")
 
 
-def _one_thread() -> AbstractContextManager[Any]:
+def one_thread() -> AbstractContextManager[Any]:
     """Keep numpy's linear algebra from taking every core. The command sees to that at its start."""
     if os.environ.get("OPENBLAS_NUM_THREADS") == "1":
         return nullcontext()

@@ -4,7 +4,7 @@ import csv
 import os
 import re
 from dataclasses import dataclass
-from typing import TextIO
+from typing import Any, TextIO
 
 import numpy as np
 
@@ -19,7 +19,7 @@ COLUMNS = (
     "path", "score", "period", "dm", "snr", "ra", "dec", "mjd", "error",
     "known", "harmonic", "group", "rfi", "unusual", "base",
 )  # fmt: skip
-_NUMBER_FORMATS = {
+NUMBER_FORMATS = {
     "score": f".{SCORE_DECIMALS}f", "period": ".12g", "dm": ".7g", "snr": ".2f",
     "ra": ".6f", "dec": ".6f", "mjd": ".8f",
 }  # fmt: skip
@@ -57,8 +57,7 @@ class Ranked:
 def write_ranked(table: Ranked, file: TextIO) -> None:
     """Write CSV. `base`, the working directory, is what lets a relative path be found again."""
     base = _text(os.getcwd())
-    # The writer quotes only the line endings that it is told of, and a name may hold either.
-    writer = csv.writer(_UnixLines(file), lineterminator="\r\n")
+    writer = csv_writer(file)
     writer.writerow(COLUMNS)
     for start in range(0, len(table), _ROWS_PER_WRITE):
         rows = slice(start, start + _ROWS_PER_WRITE)
@@ -68,7 +67,7 @@ def write_ranked(table: Ranked, file: TextIO) -> None:
             "group": [group or "" for group in table.group[rows].tolist()],
             "base": ["" if path.startswith(os.sep) else base for path in table.path[rows]],
         }
-        for name, spec in _NUMBER_FORMATS.items():
+        for name, spec in NUMBER_FORMATS.items():
             values = getattr(table, name)[rows].tolist()
             cells[name] = [format(value, spec) if value == value else "" for value in values]
         for name in ("error", "known", "harmonic"):
@@ -110,7 +109,7 @@ def read_ranked(path: str | os.PathLike[str]) -> Ranked:
         group=np.nan_to_num(numbers("group")).clip(0, 2**53).astype(np.int64),
         rfi=flags("rfi"),
         unusual=flags("unusual"),
-        **{name: numbers(name) for name in _NUMBER_FORMATS},
+        **{name: numbers(name) for name in NUMBER_FORMATS},
     )
 
 
@@ -155,6 +154,11 @@ def _valid(text: str) -> str:
 
 def _with_bytes(text: str) -> str:
     return _ESCAPED_BYTE.sub(lambda byte: os.fsdecode(bytes.fromhex(byte[1])), text)
+
+
+def csv_writer(file: TextIO) -> Any:
+    # The writer quotes only the line endings that it is told of, and a name may hold either.
+    return csv.writer(_UnixLines(file), lineterminator="\r\n")
 
 
 class _UnixLines:

@@ -1,0 +1,194 @@
+"""`psrvet score`."""
+
+import io
+import os
+import sys
+import time
+from collections.abc import Callable
+from enum import StrEnum
+from typing import TYPE_CHECKING, Annotated, TextIO
+
+import typer
+
+from psrvet.cli.options import Jobs, ModelOption, Paths
+from psrvet.errors import OutputError, UsageError
+
+if TYPE_CHECKING:
+    from psrvet.formats.candyjar import CandyJarTable
+    from psrvet.formats.scores import Ranked
+    from psrvet.survey.catalogue import Catalogue
+
+Writer = Callable[["Ranked", TextIO], None]
+
+app = typer.Typer()
+
+_FAILURES_TO_NAME = 10
+
+
+class Format(StrEnum):
+    CSV = "csv"
+    PICS = "pics"
+    TRAPUM = "trapum"
+    ELDEN_RING = "elden-ring"
+    SGAN = "sgan"
+    CANDYJAR = "candyjar"
+
+
+@app.command("score")
+def score(
+    paths: Paths,
+    output: Annotated[
+        str | None,
+        typer.Option("--output", "-o", metavar="FILE", help="The table. Default: standard output."),
+    ] = None,
+    jobs: Jobs = None,
+    model: ModelOption = None,
+    layout: Annotated[
+        Format | None,
+        typer.Option(
+            "--format",
+            case_sensitive=False,
+            metavar="NAME",
+            help="csv (the default), or a pipeline's: pics, trapum, elden-ring, sgan, candyjar.",
+        ),
+    ] = None,
+    columns: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--column", metavar="NAME", help="Name of a pipeline format's score column. May repeat."
+        ),
+    ] = None,
+    candyjar: Annotated[
+        str | None,
+        typer.Option(metavar="FILE", help="CandyJar's candidates.csv, to copy with our scores."),
+    ] = None,
+    catalogues: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--catalogue",
+            metavar="FILE",
+            help="Name known sources from psrcat.db, your own CSV, or atnf (the fetched copy). "
+            "May repeat. Default: $PSRCAT_FILE.",
+        ),
+    ] = None,
+    resume: Annotated[
+        bool, typer.Option("--resume", help="Score only the files that are new to -o or changed.")
+    ] = False,
+    scheduler: Annotated[
+        str | None,
+        typer.Option(metavar="ADDRESS", help="Run on Dask: a scheduler's address or JSON file."),
+    ] = None,
+    allow_errors: Annotated[
+        bool, typer.Option("--allow-errors", help="Exit with 0 even if some files failed.")
+    ] = False,
+) -> None:
+    """Rank candidates, best first. A score of 0.5 or more is worth a look.
+
+    Exit status: 0 all scored, 1 some failed, 2 wrong usage or no candidates.
+    """
+    started = time.perf_counter()
+    from psrvet.survey.ranking import rank
+
+    layout = layout or (Format.CANDYJAR if candyjar else Format.CSV)
+    if scheduler and jobs:
+        raise UsageError("-j is for this machine; with --scheduler the cluster's workers are used")
+    if output in ("-", "/dev/stdout"):
+        output = None
+    write, jar = _writer(layout, columns or [], candyjar)
+    other_inputs = [*(catalogues or []), candyjar, os.environ.get("PSRCAT_FILE")]
+    resumed: list[int] = []
+    try:
+        table = rank(
+            paths, output, model=model, jobs=jobs, scheduler=scheduler, resume=resume, write=write,
+            catalogue=_catalogue(catalogues, layout), on_resume=resumed.append,
+            other_inputs=list(filter(None, other_inputs)),
+        )  # fmt: skip
+        if output is None:
+            _print_table(table, write)
+    except KeyboardInterrupt:
+        _say("stopped" + ("; add --resume to continue" if output else ""))
+        raise typer.Exit(130) from None
+
+    unmatched = jar.problems if jar else []
+    failures = _name_failures(table, unmatched, all_of_them=layout != Format.CSV)
+    _say(_summary(table, failures, sum(resumed), time.perf_counter() - started))
+    if failures and not allow_errors:
+        raise typer.Exit(1)
+
+
+def _writer(
+    layout: Format, columns: list[str], candyjar: str | None
+) -> "tuple[Writer, CandyJarTable | None]":
+    if (layout == Format.CANDYJAR) != (candyjar is not None):
+        raise UsageError("--format candyjar and --candyjar candidates.csv go together")
+    if candyjar is not None:
+        from psrvet.formats.candyjar import SHOWN_COLUMNS, CandyJarTable
+
+        jar = CandyJarTable(candyjar, columns)
+        if columns and not {column.lower() for column in columns} & {*SHOWN_COLUMNS}:
+            _say(f"note that CandyJar shows only the columns {', '.join(SHOWN_COLUMNS)}")
+        return jar.write, jar
+    if layout != Format.CSV:
+        from psrvet.formats.pipelines import LAYOUTS
+
+        return LAYOUTS[layout].with_columns(columns).write, None
+    if columns:
+        raise UsageError("--column needs --format trapum, elden-ring, sgan or candyjar")
+    from psrvet.formats.scores import write_ranked
+
+    return write_ranked, None
+
+
+def _catalogue(paths: list[str] | None, layout: Format) -> "Catalogue | None":
+    if paths and layout != Format.CSV:
+        raise UsageError(f"--format {layout} has no column for known sources; drop --catalogue")
+    if layout != Format.CSV or not (paths or os.environ.get("PSRCAT_FILE")):
+        return None
+    from psrvet.survey.catalogue import load_catalogue
+
+    catalogue = load_catalogue(paths)
+    for warning in catalogue.warnings if catalogue else []:
+        _say(warning)
+    return catalogue
+
+
+def _print_table(table: "Ranked", write: Writer) -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8", errors="surrogateescape")
+    try:
+        write(table, sys.stdout)
+        sys.stdout.flush()
+    except OSError as error:
+        # Python would meet the same error again when it flushes at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        if not isinstance(error, BrokenPipeError):  # `| head` has all that it wants.
+            raise OutputError(f"standard output: cannot be written ({error.strerror})") from None
+
+
+def _name_failures(table: "Ranked", unmatched: list[str], *, all_of_them: bool) -> int:
+    causes = zip(table.path, table.error, strict=True)
+    failures = [f"{path}: {cause}" for path, cause in causes if cause] + unmatched
+    shown = failures if all_of_them else failures[:_FAILURES_TO_NAME]
+    for failure in shown:
+        _say(failure)
+    if len(shown) < len(failures):
+        _say(f"and {len(failures) - len(shown):,} more; see the error column")
+    return len(failures)
+
+
+def _summary(table: "Ranked", failures: int, resumed: int, seconds: float) -> str:
+    scored, worth_a_look = int((table.score >= 0).sum()), int((table.score >= 0.5).sum())
+    earlier = f" ({resumed:,} earlier, {scored - resumed:,} now)" if resumed else ""
+    counts = {
+        "of known sources": sum(map(bool, table.known)),
+        "unusual": int(table.unusual.sum()),
+        "failed": failures,
+    }
+    others = "".join(f", {count:,} {what}" for what, count in counts.items() if count)
+    return f"{scored:,} scored{earlier} in {seconds:.1f} s: {worth_a_look:,} worth a look{others}"
+
+
+def _say(message: str) -> None:
+    # A file's name must not be able to send control codes to the terminal.
+    text = "".join(c if c.isprintable() else ascii(c)[1:-1] for c in message)
+    print(f"psrvet: {text}", file=sys.stderr)

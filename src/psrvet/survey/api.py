@@ -1,0 +1,51 @@
+"""`psrvet.score`, for use from Python."""
+
+import os
+from collections import defaultdict
+from collections.abc import Iterable
+from contextlib import closing
+
+import numpy as np
+
+from psrvet.batch import map_candidates
+from psrvet.batch.tasks import one_thread
+from psrvet.candidate import Candidate, FloatArray
+from psrvet.models import Model, load_model
+from psrvet.survey.scoring import check_scores_folds
+
+Item = Candidate | str | os.PathLike[str]
+
+
+def score(
+    items: Item | Iterable[Item],
+    model: str | os.PathLike[str] | Model | None = None,
+    *,
+    jobs: int | None = 1,
+    allow_errors: bool = False,
+) -> FloatArray:
+    """One score from 0 to 1 for each candidate, file or tar member, in input order.
+
+    A file that cannot be scored raises ReadError, or gets NaN with `allow_errors`.
+    `jobs` worker processes share the files; None uses the available cores.
+    """
+    model = load_model(model)
+    items = [items] if isinstance(items, Candidate | str | os.PathLike) else list(items)
+    scores = np.full(len(items), np.nan)
+    in_memory = {row: item for row, item in enumerate(items) if isinstance(item, Candidate)}
+    rows_of: defaultdict[str, list[int]] = defaultdict(list)
+    for row, item in enumerate(items):
+        if not isinstance(item, Candidate):
+            rows_of[os.fspath(item)].append(row)
+
+    with one_thread():
+        scores[list(in_memory)] = model.score(list(in_memory.values()))
+    if not rows_of:
+        return scores
+    check_scores_folds(model)
+    with closing(map_candidates(model.score, rows_of, jobs=jobs, recipe=model.recipe)) as batches:
+        for batch in batches:
+            if batch.failures and not allow_errors:
+                raise batch.failures[0]
+            for place, location in enumerate(batch.locations):
+                scores[rows_of[location]] = batch.result[place]
+    return scores

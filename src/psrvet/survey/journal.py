@@ -1,0 +1,221 @@
+"""The record of a run, from which `--resume` continues. It is also the lock on the output.
+
+A line of JSON names the model, and each later line holds one batch of rows. Lines are only ever
+appended, so a kill can spoil none but the last. Failures are not kept: they are tried again.
+"""
+
+import binascii
+import errno
+import fcntl
+import json
+import os
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+
+from psrvet.batch import Batch
+from psrvet.batch.locations import Archive, Unreadable, split
+from psrvet.errors import OutputError, UsageError
+from psrvet.formats.scores import MEMBER_SEPARATOR
+from psrvet.survey.scoring import FIELDS, Rows
+
+FORMAT_VERSION = 1
+
+_ROW = np.dtype(("<f8", len(FIELDS)))
+
+
+def journal_path(output: str) -> str:
+    folder, name = os.path.split(os.path.realpath(output))
+    return os.path.join(folder, f".{name}.journal")
+
+
+class Journal:
+    """Open while a table is being made. Close it with `with`."""
+
+    def __init__(self, output: str, fingerprint: str, *, resume: bool) -> None:
+        self.output, self.path = output, journal_path(output)
+        self._resume = resume
+        self._folder = os.getcwd()
+        self._stamps: dict[str, str] = {}
+        self._members_scored: Counter[str] = Counter()
+        self._members_failed: Counter[str] = Counter()
+        try:
+            self._file = self._open_locked()
+        except OutputError:
+            raise
+        except OSError as error:
+            raise self._cannot_write(error) from None
+        try:
+            self._begin(fingerprint)
+        except BaseException:
+            self._file.close()
+            raise
+
+    def __enter__(self) -> "Journal":
+        return self
+
+    def __exit__(self, failure: type[BaseException] | None, *_: object) -> None:
+        with self._file:
+            if self._empty or not (failure or self._resume):
+                with suppress(OSError):
+                    os.unlink(self.path)
+
+    def restore(self, sources: Iterable[str], rows: Rows) -> list[str]:
+        """Add the rows of unchanged files to `rows`, and return the sources still to be read."""
+        values = bytearray()
+        files: dict[str, int] = {}
+        archives: dict[str, dict[str, int]] = {}
+        complete: dict[str | None, int | None] = {}
+        for archive, names, block, total in self._records():
+            start = len(values) // _ROW.itemsize
+            index = files if archive is None else archives.setdefault(archive, {})
+            index.update(zip(names, range(start, start + len(names)), strict=True))
+            values += block
+            if total is not None:
+                complete[archive] = total
+
+        remaining, paths, places = [], [], []
+        for source in sources:
+            stamp = self._stamp(source)
+            if isinstance(source, Archive):
+                members = archives.pop(stamp, {})
+                paths += [f"{source}{MEMBER_SEPARATOR}{name}" for name in members]
+                places += members.values()
+                if complete.get(stamp) != len(members):
+                    source.done = frozenset(members)
+                    self._members_scored[source] = len(members)
+                    remaining.append(source)
+            elif (place := files.pop(stamp, None)) is not None:
+                paths.append(source)
+                places.append(place)
+            else:
+                remaining.append(source)
+        del files
+        rows.add(paths, np.frombuffer(values, _ROW)[places])
+        return remaining
+
+    def stamped(self, sources: Iterable[str]) -> Iterator[str]:
+        """Note each file's state before it is read, so that a later change is never missed."""
+        for source in sources:
+            self._stamps[source] = self._stamp(source)
+            yield source
+
+    def record(self, batch: Batch) -> None:
+        record: dict[str, Any] = {}
+        if batch.archive is None:
+            record["names"] = [self._stamps.pop(location) for location in batch.locations]
+            for failure in batch.failures:
+                del self._stamps[failure.path]
+        else:
+            self._members_scored[batch.archive] += len(batch.locations)
+            self._members_failed[batch.archive] += len(batch.failures)
+            prefix = len(batch.archive + MEMBER_SEPARATOR)
+            record["archive"] = self._stamps[batch.archive]
+            record["names"] = [location[prefix:] for location in batch.locations]
+            if batch.ends_archive and not self._members_failed[batch.archive]:
+                # With this many rows on record, the archive need not be opened again.
+                record["total"] = self._members_scored[batch.archive]
+        if batch.locations or "total" in record:
+            block = batch.result.astype(_ROW.base).tobytes() if batch.locations else b""
+            self._append(record | {"rows": binascii.b2a_base64(block, newline=False).decode()})
+            self._empty = False
+
+    def _stamp(self, source: str) -> str:
+        """Size, time of change and absolute path. Empty if there is no such file."""
+        if isinstance(source, Unreadable):
+            return ""
+        try:
+            status = os.stat(split(source)[0])
+        except (OSError, ValueError):
+            return ""
+        path = os.path.normpath(source if source[0] == os.sep else f"{self._folder}/{source}")
+        return f"{status.st_size} {status.st_mtime_ns} {path}"
+
+    def _open_locked(self) -> Any:
+        while True:
+            file = open(self.path, "a+b", buffering=0)  # noqa: SIM115
+            try:
+                # Workers do not inherit this kind of lock, and it ends with the process.
+                fcntl.lockf(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except OSError as error:
+                # Any other error is a file system without locks, as some Lustre mounts are.
+                if error.errno in (errno.EACCES, errno.EAGAIN):
+                    file.close()
+                    raise OutputError(
+                        f"{self.output}: another run is writing it; wait for it, or use another -o"
+                    ) from None
+            if os.fstat(file.fileno()).st_nlink:
+                return file
+            file.close()  # The run before ours removed it just as we opened it.
+
+    def _begin(self, fingerprint: str) -> None:
+        header = {"psrvet_journal": FORMAT_VERSION, "model": fingerprint, "fields": list(FIELDS)}
+        lines = self._lines()
+        found = _parsed(next(lines, b""))
+        self._empty = next(lines, None) is None
+        if self._resume and not self._empty and found != header:
+            self._refuse(found)
+        if found == header:
+            # A run without --resume keeps these rows too, in case it was forgotten by mistake.
+            self._write(b"" if self._last_byte() == b"\n" else b"\n")
+        else:
+            self._file.truncate(0)
+            self._empty = True
+            try:
+                self._append(header)
+            except OutputError:
+                os.unlink(self.path)
+                raise
+
+    def _refuse(self, header: dict[str, Any]) -> None:
+        version = header.get("psrvet_journal")
+        if isinstance(version, int) and version > FORMAT_VERSION:
+            cause = "was written by a newer psrvet; upgrade"
+        elif version == FORMAT_VERSION:
+            cause = "holds the scores of another model; use that --model"
+        else:
+            cause = f"has a damaged journal, {self.path}; restore it"
+        raise UsageError(f"{self.output}: {cause}, or leave out --resume to start again")
+
+    def _records(self) -> Iterator[tuple[str | None, list[str], bytes, int | None]]:
+        """Every whole record. The files of a spoilt one are simply scored again."""
+        for line in self._lines():
+            record = _parsed(line)
+            with suppress(KeyError, TypeError, ValueError):
+                block = binascii.a2b_base64(record["rows"])
+                if len(block) == len(record["names"]) * _ROW.itemsize:
+                    yield record.get("archive"), record["names"], block, record.get("total")
+
+    def _lines(self) -> Iterator[bytes]:
+        # Closing any other descriptor of this file would give up the lock.
+        self._file.seek(0)
+        with open(self._file.fileno(), "rb", closefd=False) as lines:
+            yield from lines
+
+    def _last_byte(self) -> bytes:
+        self._file.seek(-1, os.SEEK_END)
+        return self._file.read(1)
+
+    def _append(self, record: dict[str, Any]) -> None:
+        self._write(json.dumps(record).encode() + b"\n")
+
+    def _write(self, data: bytes) -> None:
+        try:
+            while data:
+                data = data[self._file.write(data) :]
+        except OSError as error:
+            raise self._cannot_write(error) from None
+
+    def _cannot_write(self, error: OSError) -> OutputError:
+        return OutputError(f"{self.output}: cannot be written ({error.strerror or error})")
+
+
+def _parsed(line: bytes) -> dict[str, Any]:
+    try:
+        value = json.loads(line)
+    except ValueError:
+        return {}
+    return value if isinstance(value, dict) else {}

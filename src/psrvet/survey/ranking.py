@@ -1,0 +1,169 @@
+"""From paths to the ranked table: find, score, annotate and write."""
+
+import os
+import stat
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import ExitStack, closing
+from functools import partial
+from itertools import chain
+from typing import TYPE_CHECKING, TextIO
+
+from psrvet.atomic import replacing
+from psrvet.batch import map_candidates, scan
+from psrvet.batch.discovery import PathLike, holds_candidates, list_file
+from psrvet.batch.locations import Archive, split
+from psrvet.batch.names import named_like_candidate
+from psrvet.errors import OutputError, UsageError
+from psrvet.formats.scores import Ranked, write_ranked
+from psrvet.models import Model, load_model
+from psrvet.progress import progress_bar
+from psrvet.survey.scoring import Rows, check_scores_folds, measure
+
+if TYPE_CHECKING:
+    from psrvet.survey.catalogue import Catalogue
+    from psrvet.survey.journal import Journal
+
+
+def rank(
+    paths: PathLike | Iterable[PathLike],
+    output: PathLike | None = None,
+    *,
+    model: PathLike | Model | None = None,
+    jobs: int | None = None,
+    scheduler: str | None = None,
+    catalogue: "Catalogue | None" = None,
+    resume: bool = False,
+    write: Callable[[Ranked, TextIO], None] = write_ranked,
+    other_inputs: Sequence[PathLike] = (),
+    on_resume: Callable[[int], None] = lambda rows: None,
+) -> Ranked:
+    """Score files, folders, archives, `@list`s and feature tables, best first.
+
+    `write` lays the table out in `output`, which may be neither a candidate nor one of
+    `other_inputs`. Only our own layout is given groups and known sources. `on_resume` is told
+    how many rows an earlier run had scored.
+    """
+    paths = [*map(os.fspath, [paths] if isinstance(paths, str | os.PathLike) else paths)]
+    output = None if output is None else os.fspath(output)
+    model = load_model(model)
+    is_file = output is not None and _check_output(output)
+    if resume and not is_file:
+        raise UsageError("--resume needs -o FILE, the table to continue")
+    sources = list(scan(paths))
+    if not any(os.path.lexists(split(source)[0]) for source in sources):
+        raise _nothing_found(paths, sources)
+    if output is not None and is_file:
+        lists = filter(None, map(list_file, paths))
+        _spare_inputs(output, chain([model.name], other_inputs, lists, sources))
+
+    rows = Rows()
+    with ExitStack() as held:
+        journal = None
+        if output is not None and is_file:
+            from psrvet.survey.journal import Journal
+
+            journal = held.enter_context(Journal(output, model.fingerprint, resume=resume))
+        sources = _score_tables(paths, sources, model, rows)
+        if journal and resume:
+            before = len(rows)
+            sources = journal.restore(sources, rows)
+            on_resume(len(rows) - before)
+        if sources:
+            _score_folds(sources, model, rows, journal, jobs, scheduler)
+        del sources
+        if not len(rows):
+            raise _nothing_found(paths, [])
+        table = rows.take_ranked(catalogue, annotated=write is write_ranked)
+        if output is not None:
+            with (
+                replacing(output) as scratch,
+                scratch.open("w", encoding="utf-8", errors="surrogateescape", newline="") as file,
+            ):
+                write(table, file)
+    return table
+
+
+def _score_folds(
+    sources: list[str],
+    model: Model,
+    rows: Rows,
+    journal: "Journal | None",
+    jobs: int | None,
+    scheduler: str | None,
+) -> None:
+    check_scores_folds(model)
+    total = None if any(isinstance(source, Archive) for source in sources) else len(sources)
+    batches = map_candidates(
+        partial(measure, model),
+        journal.stamped(sources) if journal else sources,
+        jobs=jobs,
+        recipe=model.recipe,
+        scheduler=scheduler,
+    )
+    with closing(batches), progress_bar("Scoring", total) as advance:
+        for batch in batches:
+            if journal:
+                journal.record(batch)
+            if batch.locations:
+                rows.add(batch.locations, batch.result)
+            for failure in batch.failures:
+                rows.add_failure(failure.path, failure.cause)
+            advance(len(batch.locations) + len(batch.failures))
+
+
+def _score_tables(paths: list[str], sources: list[str], model: Model, rows: Rows) -> list[str]:
+    """Score the feature tables among the named files, and return the other sources."""
+    odd = [path for path in paths if not named_like_candidate(path) and os.path.isfile(path)]
+    # Beside folds, and with a model for folds, a table is just a file in no known format.
+    if not odd or (model.inputs["kind"] != "features" and len(odd) < len(sources)):
+        return sources
+    tables = [path for path in dict.fromkeys(odd) if not holds_candidates(path)]
+    if not tables:
+        return sources
+    from psrvet.formats.feature_tables import is_feature_table, read_feature_table
+    from psrvet.models.feature_rows import score_features
+
+    tables = list(filter(is_feature_table, tables))
+    for table in map(read_feature_table, tables):
+        rows.add_scores(table.names.tolist(), *score_features(model, table.features, table.recipe))
+    return [source for source in sources if source not in tables]
+
+
+def _check_output(output: str) -> bool:
+    """Refuse now what could not be written later. False for a pipe or a device."""
+    try:
+        mode = os.stat(output).st_mode
+    except FileNotFoundError:
+        folder = os.path.dirname(os.path.realpath(output))
+        if not os.path.basename(output) or not os.path.isdir(folder):
+            raise OutputError(f"{output}: cannot be written (no such folder)") from None
+        return True
+    except OSError as error:
+        raise OutputError(f"{output}: cannot be written ({error.strerror})") from None
+    if stat.S_ISDIR(mode):
+        raise OutputError(f"{output}: is a folder; -o takes the name of the table to write")
+    if not os.access(output, os.W_OK):
+        raise OutputError(f"{output}: cannot be written (it is read-only)")
+    return stat.S_ISREG(mode)
+
+
+def _spare_inputs(output: str, inputs: Iterable[PathLike]) -> None:
+    if not os.path.exists(output):
+        return
+    target = os.stat(output)
+
+    def is_output(path: PathLike) -> bool:
+        try:
+            return os.path.samestat(os.stat(path), target)
+        except (OSError, ValueError):
+            return False
+
+    # The first test catches `psrvet score -o *.pfd`.
+    if holds_candidates(output) or any(map(is_output, inputs)):
+        raise UsageError(f"{output}: is an input, and would be overwritten; use another -o")
+
+
+def _nothing_found(paths: list[str], missing: list[str]) -> UsageError:
+    names = missing or paths
+    listed = ", ".join(names[:3]) + (", ..." if len(names) > 3 else "")
+    return UsageError(f"{listed}: {'no such file or folder' if missing else 'no candidates found'}")
