@@ -1,5 +1,8 @@
 """Align a time x frequency x phase cube and sum it into the two panels."""
 
+import math
+from collections.abc import Iterator
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -8,7 +11,7 @@ from psrvet.candidate import FloatArray
 IntArray = NDArray[np.integer]
 
 # A block, its doubled copy and its rolled copy fit in a core's own cache together.
-_BLOCK_BYTES = 200_000
+_BLOCK_BYTES = 250_000
 
 
 def whole_bins(shift: FloatArray, nbin: int) -> IntArray:
@@ -18,33 +21,50 @@ def whole_bins(shift: FloatArray, nbin: int) -> IntArray:
 
 def roll_left(rows: NDArray, shifts: IntArray) -> NDArray:
     """Roll each row (last axis) left by its own whole number of bins, from 0 to nbin - 1."""
+    return next(rolled_blocks(rows, shifts, len(rows)))[1]
+
+
+def rolled_blocks(rows: NDArray, shifts: IntArray, step: int) -> Iterator[tuple[slice, NDArray]]:
+    """`roll_left`, for `step` entries of the first axis at a time."""
     nbin, width = rows.shape[-1], rows.itemsize
-    # A rolled row is a window on that row written twice. Treating each window as one opaque item
-    # makes both steps a memcpy a row, which also copes with values that are not aligned.
-    doubled = rows.reshape(-1, nbin).view(np.uint8).repeat(2, axis=0)
-    count = doubled.size // width
-    windows = np.ndarray((count - nbin + 1,), f"V{nbin * width}", doubled, strides=(width,))
-    starts = np.arange(0, count, 2 * nbin) + shifts.reshape(-1)
-    return windows[starts].view(rows.dtype).reshape(rows.shape)
+    # A rolled row is a window on that row written twice. Treating a row as one opaque item makes
+    # each step a plain copy, which is quick even for values that are not aligned in memory.
+    opaque = np.dtype((np.void, nbin * width))
+    items = (rows if rows.strides[-1] == width else rows.copy()).view(opaque)
+    doubled = np.empty((min(step, len(rows)), *rows.shape[1:-1], 2), opaque)
+    windows = np.ndarray(((doubled.size - 1) * nbin + 1,), opaque, doubled, strides=(width,))
+    starts = np.arange(0, doubled.size * nbin, 2 * nbin).reshape(*doubled.shape[:-1], 1)
+    shifts = shifts.reshape(items.shape)
+    for first in range(0, len(rows), step):
+        span = slice(first, first + step)
+        block = items[span]
+        doubled[: len(block)] = block
+        yield span, windows[starts[: len(block)] + shifts[span]].view(rows.dtype)
 
 
 def sum_rolled(cube: FloatArray, shifts: IntArray) -> FloatArray:
     """Roll each profile left by `shifts[time, frequency]`, and sum over each axis in turn.
 
-    Returns the sub-integrations stacked above the sub-bands, with their baselines.
+    Returns the sub-integrations stacked above the sub-bands, with their baselines. A value that
+    is not finite counts as its profile's mean.
     """
     nsubint, nchan, nbin = cube.shape
+    step = max(1, _BLOCK_BYTES // (nchan * nbin * cube.itemsize))
+    panels = _sum_blocks(rolled_blocks(cube, shifts, step), cube.shape)
+    if math.isfinite(panels[:nsubint].sum()):
+        return panels
+    blocks = rolled_blocks(cube, shifts, step)
+    return _sum_blocks(((times, _without_gaps(block)) for times, block in blocks), cube.shape)
+
+
+def _sum_blocks(blocks: Iterator[tuple[slice, FloatArray]], shape: tuple[int, ...]) -> FloatArray:
+    nsubint, nchan, nbin = shape
     panels = np.zeros((nsubint + nchan, nbin))
     subints, subbands = panels[:nsubint], panels[nsubint:].reshape(-1)
-    step = max(1, _BLOCK_BYTES // (nchan * nbin * cube.itemsize))
-    ones = np.ones(max(nchan, step))
-    for start in range(0, nsubint, step):
-        times = slice(start, start + step)
-        block = roll_left(cube[times], shifts[times])
+    # Products with ones go through BLAS, which is quicker than `sum` along short axes.
+    ones = np.ones(max(nsubint, nchan))
+    for times, block in blocks:
         np.matmul(ones[:nchan], block, out=subints[times])
-        if not np.isfinite(subints[times].sum()):
-            block = _without_gaps(block)
-            np.matmul(ones[:nchan], block, out=subints[times])
         subbands += ones[: len(block)] @ block.reshape(len(block), -1)
     return panels
 
@@ -52,12 +72,12 @@ def sum_rolled(cube: FloatArray, shifts: IntArray) -> FloatArray:
 def remove_baselines(rows: FloatArray) -> None:
     """Subtract each row's mean in place. A row that varies only by rounding becomes zeros."""
     nbin = rows.shape[1]
-    means = rows @ np.full(nbin, 1 / nbin)
+    average = np.full(nbin, 1 / nbin)
+    means = rows @ average
     rows -= means[:, None]
-    rows[np.abs(rows) @ np.ones(nbin) <= np.abs(means) * (nbin * 1e-13)] = 0
+    rows[np.abs(rows) @ average <= np.abs(means) * 1e-13] = 0
 
 
 def _without_gaps(profiles: FloatArray) -> FloatArray:
-    """Values that are not finite replaced by their profile's mean."""
     valid = np.ma.masked_invalid(profiles)
     return np.where(valid.mask, valid.mean(axis=-1, keepdims=True).filled(0), profiles)

@@ -4,11 +4,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from psrvet.candidate import FloatArray
+from psrvet.folds.align import rolled_blocks
 
 # Working in blocks that fit a core's cache is quickest, and keeps memory flat for any file size.
-_BLOCK_VALUES = 1 << 15
+_BLOCK_VALUES = 1 << 16
 # Sub-integrations whose shifts differ by less than this many bins share one set of phase factors.
 _SAME_SHIFT = 1e-3
+# With this many bins, a sub-band that is out by half of one is as good as aligned.
+_FINE_BINS = 512
+_TERMS = 7
 
 
 def dedisperse(
@@ -19,6 +23,14 @@ def dedisperse(
     `counts` is time x polarisation x channel x phase, and its polarisations are summed after
     each profile is multiplied by its `gains`. Each then moves earlier by `turns[time, channel]`.
     """
+    _, _, nchan, nbin = counts.shape
+    is_fine = nbin >= _FINE_BINS and nchan >= 4 * _TERMS and _is_power_of_two(nbin)
+    return (_by_rolling if is_fine else _by_transform)(counts, gains, turns)
+
+
+def _by_transform(
+    counts: NDArray[np.number], gains: FloatArray, turns: FloatArray
+) -> tuple[FloatArray, FloatArray]:
     nsubint, _, nchan, nbin = counts.shape
     chan_step = min(nchan, max(1, _BLOCK_VALUES // nbin))
     time_step = max(1, _BLOCK_VALUES // (chan_step * nbin))
@@ -41,6 +53,48 @@ def dedisperse(
     return _profiles(subints, nbin), subbands
 
 
+def _by_rolling(
+    counts: NDArray[np.number], gains: FloatArray, turns: FloatArray
+) -> tuple[FloatArray, FloatArray]:
+    """Several times quicker, since no single profile is transformed.
+
+    Each is rolled by whole bins, which is all that the sub-bands get. For the sub-integrations,
+    the remaining fraction f enters as the series exp(i w f) = sum of f^n (i w)^n / n!, so only
+    the sums over channels, weighted by each power of f, go through the Fourier transform.
+    """
+    nsubint, nplane, nchan, nbin = counts.shape
+    shifts = turns % 1 * nbin
+    whole = np.rint(shifts).astype(np.intp)
+    orders = np.arange(_TERMS)[:, None]
+    radians = 2 * np.pi / nbin * np.arange(nbin // 2 + 1)
+    series = ((1j * radians) ** orders / np.maximum(orders, 1).cumprod(axis=0)).astype(np.complex64)
+    subints = np.empty((nsubint, nbin), np.float32)
+    subbands = np.zeros((nchan, nbin), np.float32)
+    step = max(1, _BLOCK_VALUES // nbin)
+    for time in range(nsubint):
+        # The last weight undoes the roll's effect on the Nyquist term.
+        weights = np.vander(shifts[time] - whole[time], _TERMS + 1, increasing=True).T
+        weights[-1] = 1 - 2 * (whole[time] & 1)
+        weights, rolls = weights.astype(np.float32), whole[time] % nbin
+        sums = np.zeros((_TERMS + 1, nbin), np.float32)
+        for plane in range(nplane):
+            for chans, rolled in rolled_blocks(counts[time, plane], rolls, step):
+                values = _scaled(rolled, gains[time, plane, chans])
+                sums += weights[:, chans] @ values
+                subbands[chans] += values
+        spectra = np.fft.rfft(sums, norm="ortho")
+        spectrum = (spectra[:-1] * series).sum(axis=0)
+        spectrum[0], spectrum[-1] = 0, spectra[-1, -1]
+        subints[time] = _profiles(spectrum, nbin)
+    subbands -= subbands @ np.full((nbin, 1), 1 / nbin, np.float32)
+    return subints, subbands
+
+
+def _is_power_of_two(nbin: int) -> bool:
+    """Only then does a constant, such as a zapped profile, transform without a ripple."""
+    return nbin & (nbin - 1) == 0
+
+
 def _spectra(counts: NDArray[np.number], gains: FloatArray) -> NDArray[np.complex64]:
     intensity = _scaled(counts[:, 0], gains[:, 0])
     for plane in range(1, counts.shape[1]):
@@ -54,8 +108,7 @@ def _spectra(counts: NDArray[np.number], gains: FloatArray) -> NDArray[np.comple
 def _scaled(counts: NDArray[np.number], gains: FloatArray) -> FloatArray:
     values = counts.astype(np.float32)
     nbin = values.shape[-1]
-    if nbin & (nbin - 1):
-        # Only for a power of two is the transform of a constant, a zapped profile, exactly zero.
+    if not _is_power_of_two(nbin):
         values -= values[..., :1].copy()
     values *= gains[..., None]
     return values

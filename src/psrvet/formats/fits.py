@@ -7,16 +7,19 @@ import math
 import re
 from collections.abc import Iterator
 from functools import cached_property, lru_cache
+from typing import NamedTuple
 
 import numpy as np
 
-from psrvet.formats.checks import Buffer, Refusal, check_length
+from psrvet.formats.checks import Buffer, Refusal, c_string, check_length
 
+_KEYWORD = 8
 _CARD = 80
 _BLOCK = 2880
-_MAX_HEADER_BLOCKS = 1000
+_MAX_HEADER_BYTES = 100 * _BLOCK
 _MAX_UNITS = 1000
-_MAX_COLUMNS = 999
+_MAX_TEXT_BYTES = 1 << 24
+_COLUMN_CARD = re.compile(rb"T(?:TYPE|FORM|SCAL|ZERO)[\d ]{3}=.{71}", re.DOTALL)
 _QUOTED = re.compile(r" *'((?:[^']|'')*)")
 _FORM = re.compile(r"(\d*)([A-Z])")
 _NUMBER_TYPES = {"B": "u1", "I": ">i2", "J": ">i4", "K": ">i8", "E": ">f4", "D": ">f8"}
@@ -24,29 +27,33 @@ _BITS = {"X": 1, "A": 8, "L": 8, "B": 8, "I": 16, "J": 32, "K": 64, "E": 32, "D"
          "M": 128, "P": 64, "Q": 128}  # fmt: skip
 
 
+class _Column(NamedTuple):
+    offset: int
+    repeat: int
+    letter: str
+    scale: float
+    zero: float
+
+
 class Unit:
     """A header and its data. Cards are parsed only when asked for."""
 
     def __init__(self, data: Buffer, start: int) -> None:
-        self._data = data
-        self._cards: dict[str, str] = {}
-        for block in range(start, start + _MAX_HEADER_BLOCKS * _BLOCK, _BLOCK):
-            self._body = block + _BLOCK
-            check_length(data, self._body)
-            text = data[block : self._body].decode("latin-1")
-            cards = {text[i : i + 8]: text[i + 9 : i + _CARD] for i in range(0, _BLOCK, _CARD)}
-            self._cards |= cards
-            if "END     " in cards:
-                break
-        else:
+        end = _find_aligned(data, b"END     ", _CARD, start, start + _MAX_HEADER_BYTES)
+        if end < 0 and len(data) >= start + _MAX_HEADER_BYTES:
             raise Refusal("damaged: a FITS header has no END")
+        self._body = _padded((len(data) if end < 0 else end) + 1)
+        check_length(data, self._body)
+        self._data = data
+        self._cards = bytes(data[start:end])
+        # The keywords alone are a tenth as much to search.
+        self._keywords = np.frombuffer(self._cards, np.uint64)[:: _CARD // _KEYWORD].tobytes()
 
     def text(self, keyword: str) -> str:
         """A card's value without its quotes or comment; empty if there is no such card."""
-        value = self._cards.get(keyword.ljust(8), "")
-        if quoted := _QUOTED.match(value):
-            return quoted[1].replace("''", "'").strip()
-        return value.partition("/")[0].strip()
+        index = _find_aligned(self._keywords, keyword.encode().ljust(_KEYWORD), _KEYWORD)
+        card = index // _KEYWORD * _CARD
+        return "" if index < 0 else _value(self._cards[card + _KEYWORD + 1 : card + _CARD])
 
     def number(self, keyword: str) -> float | None:
         """None for a card that is absent or unset (`*`)."""
@@ -72,37 +79,36 @@ class Unit:
             raise Refusal("damaged: a FITS header gives an impossible size")
         size = values * int(abs(self.number("BITPIX") or 8)) // 8
         check_length(self._data, self._body + size)
-        return self._body + -(-size // _BLOCK) * _BLOCK
+        return self._body + _padded(size)
 
     def has_column(self, name: str) -> bool:
         return name in self._columns
 
     def stored(self, name: str) -> tuple[np.ndarray, float]:
         """A numeric column as it lies in the file, rows x values, and its TSCAL."""
-        index, offset, repeat, letter = self._column(name)
-        if letter not in _NUMBER_TYPES or repeat == 0:
+        column = self._column(name)
+        if column.letter not in _NUMBER_TYPES or column.repeat == 0:
             raise Refusal(f"damaged: the column {name} holds no numbers")
-        dtype = np.dtype(_NUMBER_TYPES[letter])
-        return self._view(offset, repeat, dtype), self.number(f"TSCAL{index}") or 1.0
+        dtype = np.dtype(_NUMBER_TYPES[column.letter])
+        return self._view(column.offset, column.repeat, dtype), column.scale
 
     def numbers(self, name: str, per_row: int | None = 1) -> np.ndarray:
         """A column's physical values, rows x `per_row` (None for however many it has)."""
         stored, scale = self.stored(name)
         if per_row not in (None, stored.shape[1]):
             raise Refusal(f"damaged: {name} has {stored.shape[1]:,} values a row, not {per_row:,}")
-        values = stored.astype(np.float64)
-        zero = self.number(f"TZERO{self._columns[name][0]}") or 0.0
+        values, zero = stored.astype(np.float64), self._columns[name].zero
         return values if scale == 1 and zero == 0 else values * scale + zero
 
     def lines(self) -> list[str]:
         """The rows of a table that is one column of text."""
-        _, offset, repeat, letter = self._column(next(iter(self._columns), "of text"))
-        if letter != "A" or repeat == 0:
-            raise Refusal(f"damaged: the table {self.text('EXTNAME')} holds no text")
-        rows = self._view(offset, 1, np.dtype(f"S{repeat}"))[:, 0].tolist()
-        return [row.partition(b"\0")[0].decode("latin-1") for row in rows]
+        column = self._column(next(iter(self._columns), "of text"))
+        if column.letter != "A" or not 0 < column.repeat * self.nrow <= _MAX_TEXT_BYTES:
+            raise Refusal(f"damaged: {self.text('EXTNAME')} is not a short table of text")
+        rows = self._view(column.offset, 1, np.dtype(f"S{column.repeat}"))[:, 0].tolist()
+        return [c_string(row) for row in rows]
 
-    def _column(self, name: str) -> tuple[int, int, int, str]:
+    def _column(self, name: str) -> _Column:
         if name not in self._columns:
             raise Refusal(f"damaged: the table {self.text('EXTNAME')} has no column {name}")
         return self._columns[name]
@@ -118,14 +124,9 @@ class Unit:
         return row_bytes
 
     @cached_property
-    def _columns(self) -> dict[str, tuple[int, int, int, str]]:
-        """Number, byte offset, repeat count and type letter of each column, by name."""
-        columns, offset = {}, 0
-        for index in range(1, min(self.count("TFIELDS"), _MAX_COLUMNS) + 1):
-            repeat, letter, width = _form(self.text(f"TFORM{index}"))
-            columns[self.text(f"TTYPE{index}").upper()] = (index, offset, repeat, letter)
-            offset += width
-        if offset != self._row_bytes:
+    def _columns(self) -> dict[str, _Column]:
+        columns, width = _layout(b"".join(_COLUMN_CARD.findall(self._cards)))
+        if width != self._row_bytes:
             raise Refusal(f"damaged: the columns of {self.text('EXTNAME')} do not fill its rows")
         return columns
 
@@ -151,11 +152,44 @@ def fortran_number(text: str) -> float | None:
     return number if math.isfinite(number) else None
 
 
-@lru_cache(maxsize=256)
-def _form(form: str) -> tuple[int, str, int]:
-    """Repeat count, type letter and bytes of a TFORM."""
-    match = _FORM.match(form)
-    if not match or match[2] not in _BITS:
-        raise Refusal(f"damaged: {form!r} is not a FITS column format")
-    repeat = int(match[1] or 1)
-    return repeat, match[2], (repeat * _BITS[match[2]] + 7) // 8
+def _padded(size: int) -> int:
+    return -(-size // _BLOCK) * _BLOCK
+
+
+def _find_aligned(
+    text: Buffer, word: bytes, width: int, start: int = 0, end: int = _MAX_HEADER_BYTES
+) -> int:
+    """Like `find`, but only at multiples of `width`."""
+    at = text.find(word, start, end)
+    while at > 0 and at % width:
+        at = text.find(word, at - at % width + width, end)
+    return at
+
+
+@lru_cache(maxsize=1024)
+def _value(field: bytes) -> str:
+    text = field.decode("latin-1")
+    if quoted := _QUOTED.match(text):
+        return quoted[1].replace("''", "'").strip()
+    return text.partition("/")[0].strip()
+
+
+@lru_cache(maxsize=32)
+def _layout(cards: bytes) -> tuple[dict[str, _Column], int]:
+    """A table's columns by name, and the bytes in a row. One pipeline's files all share them."""
+    values = {
+        cards[at : at + _KEYWORD].decode().strip(): _value(cards[at + _KEYWORD + 1 : at + _CARD])
+        for at in range(0, len(cards), _CARD)
+    }
+    columns, offset, index = {}, 0, 1
+    while (form := values.get(f"TFORM{index}")) is not None:
+        match = _FORM.match(form)
+        if not match or match[2] not in _BITS:
+            raise Refusal(f"damaged: {form!r} is not a FITS column format")
+        repeat, letter = int(match[1] or 1), match[2]
+        scale, zero = (fortran_number(values.get(f"{k}{index}", "")) for k in ("TSCAL", "TZERO"))
+        name = values.get(f"TTYPE{index}", "").upper()
+        columns[name] = _Column(offset, repeat, letter, scale or 1.0, zero or 0.0)
+        offset += (repeat * _BITS[letter] + 7) // 8
+        index += 1
+    return columns, offset

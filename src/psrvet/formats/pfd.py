@@ -179,9 +179,8 @@ def _checked_bins(shifts: FloatArray, nbin: int) -> IntArray:
 
 def _blank_dead_rows(panels: FloatArray, variances: FloatArray) -> None:
     """Masked and padded cells have no variance, and hold a constant with a rounding ripple."""
-    live = variances != 0
     # Some other writers leave all the statistics at zero.
-    if not live.all() and live.any():
+    if 0 < np.count_nonzero(live := variances != 0) < live.size:
         panels[~np.concatenate([live.any(axis=1), live.any(axis=0)])] = 0
 
 

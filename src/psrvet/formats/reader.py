@@ -28,6 +28,10 @@ _MAP_FROM_BYTES = 8 * MIB
 # Without O_NONBLOCK, opening a named pipe would wait for ever.
 _OPEN_FLAGS = os.O_RDONLY | getattr(os, "O_NONBLOCK", 0) | getattr(os, "O_BINARY", 0)
 
+# Once glibc has freed one large block, it keeps smaller ones for reuse. Until then it hands every
+# file's buffers back to the kernel, and faulting them in again costs as much as the reading.
+np.empty(30 * MIB, np.uint8)
+
 
 def read(path: str | os.PathLike[str], *, recipe: str | None = None) -> Candidate:
     """Read a fold in any supported format, gzipped or not.
