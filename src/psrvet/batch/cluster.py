@@ -1,11 +1,13 @@
 """Workers of a Dask cluster. They must see the files at the same paths as this process."""
 
+import json
 import sys
 import time
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
+from pathlib import Path
 
 from distributed import Client, Future, KilledWorker, WorkerPlugin, get_worker
 
@@ -28,15 +30,23 @@ def psrvet_batch(holder: str, task: Task | Archive) -> list[Batch]:
     return list(get_worker().plugins[holder].job.run(task))
 
 
+def _resolved(address: str) -> str:
+    """Dask itself would wait for ever for a scheduler file that is not there."""
+    return (
+        json.loads(Path(address).read_bytes())["address"] if address.endswith(".json") else address
+    )
+
+
 class Cluster:
     def __init__(self, job: Job, address: str) -> None:
         self._address = address
         self._holder = f"psrvet-{uuid.uuid4().hex}"
         self._threads, self._counted_at = 0, 0.0
-        where = {"scheduler_file" if address.endswith(".json") else "address": address}
         try:
-            self._client = Client(**where, timeout=_CONNECT_SECONDS, set_as_default=False)
-        except (OSError, ValueError) as error:
+            self._client = Client(
+                _resolved(address), timeout=_CONNECT_SECONDS, set_as_default=False
+            )
+        except (OSError, ValueError, LookupError, TypeError) as error:
             raise UsageError(f"{address}: no Dask scheduler answers there ({error})") from None
         try:
             self._client.register_plugin(_Holder(job), name=self._holder)
