@@ -18,6 +18,7 @@ from psrvet.formats.labels import parse_label
 from psrvet.formats.tables import Row, Table, cell, read_table, text_lines
 
 UNLABELLED = -1
+FEATURELAB_RELATION = "Pulsar_Feature_Data_Type_6"
 
 _ROWS_TO_INSPECT = 100
 _MISSING = {"?", "na", "n/a", "null"}
@@ -37,7 +38,7 @@ class FeatureTable:
     names: np.ndarray
     """The candidate's path as the table gives it, else `table.csv:LINE`."""
     recipe: str | None = None
-    """Known only if `psrvet features` wrote the header."""
+    """Known only from a header that `psrvet features` or PulsarFeatureLab wrote."""
     groups: np.ndarray | None = None
     periods: FloatArray | None = None
     """Milliseconds."""
@@ -106,12 +107,12 @@ def read_feature_table(path: str | os.PathLike[str]) -> FeatureTable:
         np.array(names, dtype=object),
         columns.recipe,
         None if columns.group is None else np.array(groups),
-        None if columns.period is None else np.array(periods),
+        None if columns.period is None else _milliseconds(np.array(periods)),
     )
 
 
 def _open(path: str) -> tuple[Table, Columns]:
-    attributes, data_line = _arff_header(path)
+    attributes, data_line, from_featurelab = _arff_header(path)
     if data_line:
         table = Table(path, ",", attributes, _arff_rows(path, data_line))
     else:
@@ -122,18 +123,21 @@ def _open(path: str) -> tuple[Table, Columns]:
         bare = [_without_comment(table, row)[0] for row in head]
         columns, titles = columns_by_place(table, bare)
         head = head[titles:]
+    if from_featurelab:
+        columns = columns._replace(recipe="featurelab")
     return replace(table, rows=chain(head, table.rows)), columns
 
 
-def _arff_header(path: str) -> tuple[list[str], int]:
-    """The attributes' names and the line of `@data`, which is 0 if this is no ARFF file."""
-    names = []
+def _arff_header(path: str) -> tuple[list[str], int, bool]:
+    """Attribute names, the line of `@data` (0 if none), and whether PulsarFeatureLab wrote it."""
+    names, from_featurelab = [], False
     for number, line in enumerate(islice(text_lines(path), _ROWS_TO_INSPECT), 1):
         if found := _ARFF_ATTRIBUTE.match(line):
             names.append(found[1] or found[2] or found[3] or "")
         elif line.strip().lower() == "@data":
-            return names, number
-    return [], 0
+            return names, number, from_featurelab
+        from_featurelab |= line.split() == ["@relation", FEATURELAB_RELATION]
+    return [], 0, False
 
 
 def _arff_rows(path: str, data_line: int) -> Iterator[Row]:
@@ -169,6 +173,11 @@ def _label(table: Table, row: Row, word: str) -> int:
     except ValueError as error:
         raise table.error(row, str(error)) from None
     return UNLABELLED if label is None else label
+
+
+def _milliseconds(periods: FloatArray) -> FloatArray:
+    """No search reaches below 0.1 ms, so a column that does is in seconds."""
+    return periods * 1000 if ((periods > 0) & (periods < 0.1)).any() else periods
 
 
 def _skewness_first(features: FloatArray) -> FloatArray:

@@ -1,0 +1,127 @@
+"""`psrvet features`."""
+
+import os
+from dataclasses import replace
+from enum import StrEnum
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from psrvet.cli.options import Jobs
+from psrvet.errors import UsageError
+
+if TYPE_CHECKING:
+    from psrvet.formats.feature_tables import FeatureTable
+    from psrvet.formats.labels import LabelledSet
+
+app = typer.Typer()
+
+
+class Recipe(StrEnum):
+    DEFAULT = "default"
+    HTRU2 = "htru2"
+    FEATURELAB = "featurelab"
+
+
+@app.command("features")
+def features(
+    paths: Annotated[
+        list[str],
+        typer.Argument(
+            metavar="PATH...",
+            show_default=False,
+            help="Candidate files, folders, tar archives or @list.txt; or one label file (.csv).",
+        ),
+    ],
+    output: Annotated[
+        str | None,
+        typer.Option("--output", "-o", metavar="FILE", help="The table. Default: standard output."),
+    ] = None,
+    recipe: Annotated[
+        Recipe,
+        typer.Option(
+            case_sensitive=False,
+            help="default suits every format; htru2 gives the published table's rows; "
+            "featurelab gives PulsarFeatureLab's.",
+        ),
+    ] = Recipe.DEFAULT,
+    arff: Annotated[
+        bool, typer.Option("--arff", help="Write ARFF, as is also done if -o ends in .arff.")
+    ] = False,
+    labels: Annotated[
+        str | None,
+        typer.Option(
+            "--labels", metavar="LABELS", help="Add labels from a label file or sorted folder."
+        ),
+    ] = None,
+    jobs: Jobs = None,
+    allow_errors: Annotated[
+        bool, typer.Option("--allow-errors", help="Exit with 0 even if some files failed.")
+    ] = False,
+) -> None:
+    """Compute Lyon's eight features. A file that fails is named on standard error, and has no row.
+
+    Exit status: 0 all done, 1 some failed, 2 wrong usage or no candidates.
+    """
+    from psrvet.atomic import replacing
+    from psrvet.batch import scan
+    from psrvet.batch.discovery import list_file
+    from psrvet.batch.features import extract
+    from psrvet.batch.locations import split
+    from psrvet.cli.score import _print_table, _say
+    from psrvet.formats.feature_writer import write_arff, write_csv
+    from psrvet.formats.labels import read_labels
+    from psrvet.survey.ranking import _check_output, _nothing_found, _spare_inputs
+
+    is_label_file = not labels and len(paths) == 1 and paths[0].lower().endswith(".csv")
+    labels = paths[0] if is_label_file else labels
+    labelled = read_labels(labels) if labels else None
+    sources = labelled.paths if labelled and is_label_file else list(scan(paths))
+    if not any(os.path.lexists(split(source)[0]) for source in sources):
+        raise _nothing_found(paths, sources)
+    if output in ("-", "/dev/stdout"):
+        output = None
+    if output is not None and _check_output(output):
+        _spare_inputs(output, [*sources, *filter(None, [labels, *map(list_file, paths)])])
+
+    table, failures = extract(sources, recipe.value, jobs)
+    if not len(table) and not failures:
+        raise _nothing_found(paths, [])
+    if labelled:
+        table = _with_labels(table, labelled, str(labels))
+    write = write_arff if arff or str(output).lower().endswith(".arff") else write_csv
+    if output is None:
+        _print_table(table, write)
+    else:
+        with replacing(output) as scratch, scratch.open("w", encoding="utf-8", newline="") as file:
+            write(table, file)
+    for failure in failures:
+        _say(str(failure))
+    if failures and not allow_errors:
+        raise typer.Exit(1)
+
+
+def _with_labels(table: "FeatureTable", labelled: "LabelledSet", source: str) -> "FeatureTable":
+    import numpy as np
+
+    from psrvet.formats.feature_tables import UNLABELLED
+
+    # The label file's own spelling comes last, so that it wins where links share a target.
+    row_of = {
+        spell(path): row
+        for spell in (os.path.realpath, str)
+        for row, path in enumerate(labelled.paths)
+    }
+    rows = np.array(
+        [
+            row_of.get(os.path.abspath(name), row_of.get(os.path.realpath(name), -1))  # noqa: PTH100
+            for name in table.names
+        ],
+        dtype=int,
+    )
+    if len(rows) and (rows < 0).all():
+        raise UsageError(f"{source}: labels none of these candidates")
+    groups = np.where(labelled.groups == labelled.paths, "", labelled.groups)
+    groups = np.where(rows < 0, "", groups[rows])
+    labels = np.where(rows < 0, UNLABELLED, labelled.labels[rows])
+    return replace(table, labels=labels, groups=groups if (groups != "").any() else None)

@@ -1,0 +1,96 @@
+"""`psrvet reproduce lyon`: the HTRU-1 methodology on a feature table."""
+
+import json
+from collections import defaultdict
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from psrvet.cli.options import Jobs, Seed
+from psrvet.cli.train_features import (
+    Cut,
+    CutOption,
+    FullGrid,
+    MaxFpr,
+    RecipeOption,
+    Sampling,
+    TopFeatures,
+    load_table,
+)
+from psrvet.errors import OutputError
+
+app = typer.Typer()
+
+_PAGE_WIDTH = 120
+
+
+@app.command("lyon")
+def lyon(
+    labels: Annotated[
+        str,
+        typer.Argument(
+            metavar="TABLE",
+            show_default=False,
+            help="A feature table with labels, or labelled folds.",
+        ),
+    ],
+    output: Annotated[
+        Path,
+        typer.Option(
+            "--output", "-o", file_okay=False, help="The folder for roc.png and features.png."
+        ),
+    ] = Path("lyon-figures"),
+    samplings: Annotated[
+        list[Sampling] | None,
+        typer.Option("--sampling", case_sensitive=False, help="Try only this one. May repeat."),
+    ] = None,
+    outer_folds: Annotated[
+        int | None,
+        typer.Option(
+            min=2, max=20, metavar="K", help="Test on every row, in K folds, instead of on 25%."
+        ),
+    ] = None,
+    full_grid: FullGrid = False,
+    max_fpr: MaxFpr = 0.01,
+    cut: CutOption = Cut.F1,
+    top_features: TopFeatures = None,
+    recipe: RecipeOption = None,
+    seed: Seed = 0,
+    jobs: Jobs = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Print JSON instead of tables.")] = False,
+) -> None:
+    """Compare nn, svm, c50 and their ensembles under five samplings, and rank the features."""
+    from rich.console import Console
+
+    from psrvet import metrics
+    from psrvet.review.feature_plots import draw_distributions, draw_rocs
+    from psrvet.survey.evaluation import MILLISECOND_PERIOD
+    from psrvet.training.tabular.protocol import Plan
+    from psrvet.training.tabular.reproduce import reproduce, tables
+
+    table = load_table(labels, recipe, jobs)
+    try:
+        output.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise OutputError(f"{output}: cannot be made ({error.strerror})") from None
+    is_pulsar = table.labels == 1
+    fast = None if table.periods is None else table.periods < 1000 * MILLISECOND_PERIOD
+    kinds = {"others": ~is_pulsar, "pulsars": is_pulsar}
+    if fast is not None:
+        kinds |= {"millisecond pulsars": is_pulsar & fast}
+    draw_distributions({k: table.features[m] for k, m in kinds.items()}, output / "features.png")
+
+    plan = Plan("none", full_grid, max_fpr, cut.value, top_features, seed, jobs)
+    names = [sampling.value for sampling in dict.fromkeys(samplings or Sampling)]
+    results, outcomes = reproduce(table, plan, names, outer_folds, fast)
+    if as_json:
+        print(json.dumps(results, indent=1))
+    else:
+        console = Console(width=_PAGE_WIDTH, highlight=False, markup=False)
+        for part in (*tables(results), f"ROC curves and feature distributions are in {output}."):
+            console.print(part)
+    curves: dict[str, dict[str, Any]] = defaultdict(dict)
+    for outcome in outcomes:
+        curves[outcome.method][outcome.sampling] = metrics.curve(outcome.labels, outcome.decisions)
+    draw_rocs(curves, max_fpr, output / "roc.png")

@@ -1,0 +1,144 @@
+"""`psrvet train nn`, `svm`, `c50` and `ensemble`: the methods that learn from Lyon's features."""
+
+import sys
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from psrvet.cli.features import Recipe
+from psrvet.cli.options import Jobs, Seed
+from psrvet.errors import UsageError
+
+if TYPE_CHECKING:
+    from psrvet.formats.feature_tables import FeatureTable
+
+app = typer.Typer()
+
+
+class Sampling(StrEnum):
+    NONE = "none"
+    DOWN = "down"
+    UP = "up"
+    SMOTE = "smote"
+    ROSE = "rose"
+
+
+class Cut(StrEnum):
+    F1 = "f1"
+    RECALL = "recall"
+
+
+class Rule(StrEnum):
+    VOTING = "voting"
+    STACKING = "stacking"
+
+
+def _fraction(value: float) -> float:
+    if not 0 < value < 1:
+        raise typer.BadParameter("give a fraction between 0 and 1, such as 0.01 for 1%")
+    return value
+
+
+Labels = Annotated[
+    str,
+    typer.Argument(
+        metavar="LABELS",
+        show_default=False,
+        help="A feature table with labels, or a label file or sorted folder of folds.",
+    ),
+]
+RecipeOption = Annotated[
+    Recipe | None,
+    typer.Option(
+        case_sensitive=False,
+        help="The recipe to compute from folds, or the one that a bare table was made with.",
+    ),
+]
+FullGrid = Annotated[
+    bool,
+    typer.Option(
+        "--full-grid",
+        help="The paper's 6x6 grid and 10-fold cross-validation repeated 5 times. Takes hours.",
+    ),
+]
+MaxFpr = Annotated[
+    float,
+    typer.Option("--fpr", callback=_fraction, help="The cap on the false-positive rate."),
+]
+CutOption = Annotated[
+    Cut,
+    typer.Option(case_sensitive=False, help="Put score 0.5 where this is best, within --fpr."),
+]
+TopFeatures = Annotated[
+    int | None, typer.Option(min=1, max=8, metavar="N", help="Use only the N best features.")
+]
+
+_SUMMARIES = {
+    "nn": "A neural net with one hidden layer, on Lyon's features.",
+    "svm": "A class-weighted SVM on Lyon's features.",
+    "c50": "Boosted C5.0 trees on Lyon's features.",
+    "ensemble": "nn, svm and c50 together, by voting or stacking.",
+}
+
+
+def load_table(labels: str, recipe: Recipe | None, jobs: int | None) -> "FeatureTable":
+    """The labelled features. Folds that cannot supply them are named on standard error."""
+    from psrvet.training.tabular.data import load_features
+
+    table, failures = load_features(labels, recipe.value if recipe else None, jobs)
+    for failure in failures:
+        print(f"psrvet: left out {failure}", file=sys.stderr)
+    return table
+
+
+def train(
+    context: typer.Context,
+    labels: Labels,
+    output: Annotated[
+        Path, typer.Option("--output", "-o", dir_okay=False, help="The model file to write.")
+    ],
+    recipe: RecipeOption = None,
+    sampling: Annotated[
+        Sampling, typer.Option(case_sensitive=False, help="How to balance the classes.")
+    ] = Sampling.NONE,
+    rule: Annotated[
+        Rule | None,
+        typer.Option(case_sensitive=False, help="For ensemble. Default: the better of the two."),
+    ] = None,
+    full_grid: FullGrid = False,
+    max_fpr: MaxFpr = 0.01,
+    cut: CutOption = Cut.F1,
+    top_features: TopFeatures = None,
+    seed: Seed = 0,
+    jobs: Jobs = None,
+) -> None:
+    method = str(context.info_name)
+    if rule and method != "ensemble":
+        raise UsageError("--rule is for `psrvet train ensemble`")
+
+    from psrvet.models import save_model
+    from psrvet.survey.ranking import _check_output, _spare_inputs
+    from psrvet.training.tabular.model import train_model
+    from psrvet.training.tabular.protocol import Plan
+
+    if _check_output(str(output)):
+        _spare_inputs(str(output), [labels])
+    table = load_table(labels, recipe, jobs)
+    plan = Plan(sampling.value, full_grid, max_fpr, cut.value, top_features, seed, jobs)
+    model = train_model(method, table, plan, rule.value if rule else None)
+    save_model(model, output)
+    found = model.figures["cross_validation"]
+    print(
+        f"Wrote {output}. In the cross-validation that chose its settings, on "
+        f"{model.training['pulsars']:,} pulsars and {model.training['others']:,} others: "
+        f"recall {found['recall']:.3f} at FPR {found['fpr']:.4f}, F1 {found['f1']:.3f}, "
+        f"AUC {found['auc']:.3f}."
+    )
+    if table.recipe is None:
+        print("It scores only tables. To score folds too, name the table's recipe with --recipe.")
+
+
+for _method, _summary in _SUMMARIES.items():
+    app.command(_method, help=_summary)(train)

@@ -1,0 +1,106 @@
+"""C5.0: gain-ratio trees, pruned twice and boosted in Quinlan's way."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import groupby
+
+import numpy as np
+
+from psrvet.candidate import FloatArray
+from psrvet.training.tabular.base import Cell, Sample, grid
+from psrvet.training.tabular.c50_grow import Grower, Node
+from psrvet.training.tabular.c50_prune import Pruner, prune_globally
+from psrvet.training.tabular.graph import Graph
+
+GRID = grid(confidence=(0.25,), trials=(1, 10, 20))
+FULL_GRID = grid(confidence=(0.01, 0.05, 0.1, 0.25, 0.35, 0.45), trials=(1, 10, 20, 30, 40, 50))
+
+
+@dataclass(frozen=True)
+class Trees:
+    """The decision is the trees' mean log-odds, which ranks where C5.0's own vote would tie."""
+
+    trees: Sequence[Node]
+
+    def decision(self, features: FloatArray) -> FloatArray:
+        columns = np.ascontiguousarray(features.T)
+        return np.mean([_log_odds_of_rows(tree, columns) for tree in self.trees], axis=0)
+
+    def write(self, graph: Graph, features: str) -> str:
+        nodes = [(number, node) for number, tree in enumerate(self.trees) for node in tree.walk()]
+        ids = {node: at for tree in self.trees for at, node in enumerate(tree.walk())}
+        leaves = [(number, node) for number, node in nodes if not node.children]
+        mean = graph.add(
+            "TreeEnsembleRegressor",
+            features,
+            n_targets=1,
+            aggregate_function="AVERAGE",
+            nodes_treeids=[number for number, _ in nodes],
+            nodes_nodeids=[ids[node] for _, node in nodes],
+            nodes_modes=["BRANCH_LEQ" if node.children else "LEAF" for _, node in nodes],
+            nodes_featureids=[node.feature for _, node in nodes],
+            nodes_values=[node.threshold for _, node in nodes],
+            nodes_truenodeids=[ids[node.children[0]] if node.children else 0 for _, node in nodes],
+            nodes_falsenodeids=[ids[node.children[1]] if node.children else 0 for _, node in nodes],
+            target_treeids=[number for number, _ in leaves],
+            target_nodeids=[ids[leaf] for _, leaf in leaves],
+            target_ids=[0] * len(leaves),
+            target_weights=[_log_odds(leaf) for _, leaf in leaves],
+        )
+        return graph.double(mean)
+
+
+def fit_grid(sample: Sample, cells: Sequence[Cell], seed: int) -> list[Trees]:
+    """Fewer trials are the first trees of more, so each confidence is boosted once."""
+    grower = Grower(sample.features, sample.counts.sum())
+    fitted = []
+    for confidence, alike in groupby(cells, lambda cell: cell["confidence"]):
+        trials = [int(cell["trials"]) for cell in alike]
+        trees = boost(grower, sample, max(trials), confidence)
+        fitted += [Trees(trees[:count]) for count in trials]
+    return fitted
+
+
+def boost(grower: Grower, sample: Sample, trials: int, confidence: float) -> list[Node]:
+    """Up to `trials` trees; fewer if one is perfect, or no better than a coin."""
+    is_pulsar = sample.labels == 1
+    rows = np.arange(len(is_pulsar))
+    weights = sample.counts.copy()
+    trees: list[Node] = []
+    for trial in range(trials):
+        by_class = np.where(is_pulsar, 1j, 1) * weights
+        tree = (
+            grower.grow(by_class, _smallest_to_divide(trees[0])) if trees else grower.grow(by_class)
+        )
+        Pruner(grower.columns, by_class, confidence, raise_branches=not trial).prune(tree, rows)
+        prune_globally(tree)
+        wrong = (_log_odds_of_rows(tree, grower.columns) > 0) != is_pulsar
+        wrong_weight, right_weight = weights[wrong].sum(), weights[~wrong].sum()
+        if trees and wrong_weight >= 0.49 * (wrong_weight + right_weight):
+            break
+        trees.append(tree)
+        if wrong_weight < 0.1:
+            break
+        # AdaBoost would give the mistakes half of all weight, in proportion to what they have.
+        # C5.0 goes half as far and adds the same to each, so mislabelled rows cannot take over.
+        moved = (right_weight - wrong_weight) / 4
+        weights[~wrong] *= 1 - moved / right_weight
+        weights[wrong] += moved * sample.counts[wrong] / sample.counts[wrong].sum()
+    return trees
+
+
+def _smallest_to_divide(first: Node) -> float:
+    """Later trees are kept about as coarse as the first, or they would isolate every mistake."""
+    leaves = sum(not node.children for node in first.walk())
+    return 1.5 * max(first.cases / leaves, 10)
+
+
+def _log_odds(leaf: Node) -> float:
+    return float(np.log((leaf.weight.imag + 1) / (leaf.weight.real + 1)))
+
+
+def _log_odds_of_rows(tree: Node, columns: FloatArray) -> FloatArray:
+    result = np.empty(columns.shape[1])
+    for leaf, rows in tree.route(columns, np.arange(len(result))):
+        result[rows] = _log_odds(leaf)
+    return result
