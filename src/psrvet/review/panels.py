@@ -1,4 +1,4 @@
-"""The four panels of the diagnostic plot, described once for every painter.
+"""The four panels of the diagnostic plot, whatever they are drawn on.
 
 Positions are fractions of a panel's width and height, from its lower left corner.
 """
@@ -12,24 +12,14 @@ from matplotlib.ticker import MaxNLocator
 from numpy.typing import NDArray
 
 from psrvet.candidate import Candidate, FloatArray
-
-INK, MUTED, FRAME, ACCENT = "#14213d", "#5b6578", "#b9c0cd", "#d9480f"
+from psrvet.folds.evidence import dm_curve
 
 _SHADES = 64
 _RAMP = LinearSegmentedColormap.from_list("ink", ["#ffffff", "#a9b6cf", "#44588a", "#070d1f"])
 PALETTE: NDArray[np.uint8] = _RAMP(np.linspace(0, 1, _SHADES), bytes=True)[:, :3]
 """Red, green and blue of each value in `Panel.image`."""
 
-# Finer cells than these spread a faint pulse too thinly for the eye.
-_MAX_PROFILE_BINS, _MAX_IMAGE_BINS, _MAX_ROWS = 512, 128, 64
 _MARGIN = 0.08
-
-
-class Box(NamedTuple):
-    left: float
-    bottom: float
-    width: float
-    height: float
 
 
 @dataclass(frozen=True)
@@ -58,55 +48,46 @@ class Panels(NamedTuple):
     subbands: Panel
 
 
-PLOT_SIZE = (920, 620)
-PLOT_BOXES = (Box(62, 450, 388, 160), Box(524, 450, 388, 160),
-              Box(62, 44, 388, 354), Box(524, 44, 388, 354))  # fmt: skip
-"""Where each of `Panels` lies in a plot with axes."""
-
-TILE_SIZE = (300, 190)
-TILE_BOXES = (Box(1, 134, 147, 55), Box(152, 134, 147, 55),
-              Box(1, 1, 147, 129), Box(152, 1, 147, 129))  # fmt: skip
-"""The same for a thumbnail."""
-
 _PHASE = Axis("Phase (turns)", [(turns / 2, f"{turns:g}") for turns in (0, 0.5, 1, 1.5, 2)])
 
 
-def lay_out(candidate: Candidate) -> Panels:
-    """Two turns of the fold, rotated so that its peak lies at phases 0.5 and 1.5."""
+def lay_out(candidate: Candidate, bins: int) -> Panels:
+    """Two turns of the fold, rotated so that its peak lies at phases 0.5 and 1.5.
+
+    An image has at most `bins` cells a turn and half as many rows; the profile four times as many.
+    """
     profile = _level(candidate.profile[None])[0]
     smooth = sum(np.roll(profile, step) for step in (-1, 0, 0, 1))
     peak = (float(np.argmax(smooth)) + 0.5) / len(profile)
     return Panels(
-        _profile_panel(profile, peak),
+        _profile_panel(profile, peak, 4 * bins),
         _dm_panel(candidate),
-        Panel(_PHASE, _time_axis(candidate), image=_shades(candidate.subints, peak)),
-        _subband_panel(candidate, peak),
+        Panel(_PHASE, _time_axis(candidate), image=_shades(candidate.subints, peak, bins)),
+        _subband_panel(candidate, peak, bins),
     )
 
 
-def _profile_panel(profile: FloatArray, peak: float) -> Panel:
-    values = np.tile(_average(_centre(profile, peak), _MAX_PROFILE_BINS), 2)
+def _profile_panel(profile: FloatArray, peak: float, bins: int) -> Panel:
+    values = np.tile(_average(_centre(profile, peak), bins), 2)
     phases = (np.arange(len(values)) + 0.5) / len(values)
     heights = np.interp(values, _padded(values.min(), values.max()), (0, 1))
     return Panel(_PHASE, Axis("Profile"), line=(phases, heights))
 
 
-def _subband_panel(candidate: Candidate, peak: float) -> Panel:
+def _subband_panel(candidate: Candidate, peak: float, bins: int) -> Panel:
     if candidate.subbands is None or candidate.freqs is None:
-        return Panel(absent="no sub-bands in this file")
+        return Panel(absent="no sub-bands")
     freqs = candidate.freqs
     # Rows are drawn evenly, so the ticks must follow any gap in the band.
     centres = (np.arange(len(freqs)) + 0.5) / len(freqs)
     marks = _round_values(freqs[0], freqs[-1])
     ticks = [(float(np.interp(mhz, freqs, centres)), f"{mhz:g}") for mhz in marks]
-    return Panel(_PHASE, Axis("Frequency (MHz)", ticks), image=_shades(candidate.subbands, peak))
+    return Panel(
+        _PHASE, Axis("Frequency (MHz)", ticks), image=_shades(candidate.subbands, peak, bins)
+    )
 
 
 def _dm_panel(candidate: Candidate) -> Panel:
-    try:
-        from psrvet.folds.evidence import dm_curve
-    except ImportError:
-        return Panel(absent="no DM curve")
     curve = dm_curve(candidate)
     if curve is None or candidate.dm is None:
         return Panel(absent="no DM curve")
@@ -141,9 +122,9 @@ def _padded(low: float, high: float) -> tuple[float, float]:
     return low - room, high + room
 
 
-def _shades(panel: FloatArray, peak: float) -> NDArray[np.uint8]:
-    cells = _average(_centre(_level(panel), peak), _MAX_IMAGE_BINS)
-    cells = _average(cells.T, _MAX_ROWS).T
+def _shades(panel: FloatArray, peak: float, bins: int) -> NDArray[np.uint8]:
+    cells = _average(_centre(_level(panel), peak), bins)
+    cells = _average(cells.T, bins // 2).T
     zapped = np.ptp(cells, axis=1) == 0
     if zapped.all():
         return np.zeros((len(cells), 2 * cells.shape[1]), np.uint8)

@@ -1,101 +1,126 @@
 """Diagnostic plots and contact sheets as image files."""
 
+import io
 import math
 import os
+import textwrap
+import warnings
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 
 from psrvet.atomic import replacing
 from psrvet.candidate import Candidate
 from psrvet.errors import UsageError
-from psrvet.review.panels import (
-    ACCENT,
-    FRAME,
-    INK,
-    MUTED,
-    PALETTE,
-    TILE_BOXES,
-    TILE_SIZE,
-    Box,
-    Panel,
-    lay_out,
-)
+from psrvet.folds.evidence import describe
+from psrvet.review.drawing import FONT_SIZE, INK, MUTED, PLOT_SIZE, TILE_SIZE, Drawing, draw
+from psrvet.review.facts import facts_of, printable
+from psrvet.review.panels import PALETTE
 
 IMAGE_TYPES = ("png", "pdf", "svg", "jpg")
 
-_UNITS_PER_INCH = 100
-_TILE_GAP, _TILE_TITLE, _TILE_TITLE_LENGTH = 14, 30, 46
+_PIXELS_PER_INCH = 100
+_ALIGNMENT = {"start": "left", "middle": "center", "end": "right"}
+_GAP, _TITLE, _SIDE, _LINE = 14, 34, 290, 22
+
+
+def image_type(path: str | os.PathLike[str]) -> str:
+    kind = Path(path).suffix[1:].lower()
+    if kind not in IMAGE_TYPES:
+        raise UsageError(f"{path}: the name must end in one of .{', .'.join(IMAGE_TYPES)}")
+    return kind
+
+
+def plot_image(candidate: Candidate, title: str, kind: str = "png") -> bytes:
+    """The diagnostic plot, with its numbers and evidence, as the contents of an image file."""
+    width, height = PLOT_SIZE
+    page = _Page(width + _SIDE, height + _TITLE + _GAP)
+    page.paint(draw(candidate), 0, 0)
+    page.text(62, height + 18, _ending(title, 100), size=16, weight="bold")
+    left, y = width + 2 * _GAP, height - 16
+    page.text(left, y, "Evidence", weight="bold")
+    for words in describe(candidate):
+        for line in textwrap.wrap(words, 34):
+            page.text(left, y := y - _LINE, line)
+    page.text(left, y := y - 2 * _LINE, "Fold", weight="bold")
+    for name, value in facts_of(candidate):
+        page.text(left, y := y - _LINE, name, MUTED)
+        page.text(left + 85, y, _ending(value, 20))
+    return page.encode(kind)
 
 
 def contact_sheet(
     candidates: Sequence[Candidate], titles: Sequence[str], path: str | os.PathLike[str]
 ) -> None:
     """Draw a titled thumbnail of each candidate on one sheet. A title may have two lines."""
-    columns = max(1, min(6, math.ceil(math.sqrt(len(candidates)))))
-    rows = max(1, math.ceil(len(candidates) / columns))
-    width, height = TILE_SIZE[0] + _TILE_GAP, TILE_SIZE[1] + _TILE_TITLE + _TILE_GAP
-    sheet = _Sheet(columns * width + _TILE_GAP, rows * height + _TILE_GAP)
-    for index, (candidate, title) in enumerate(zip(candidates, titles, strict=True)):
+    tile_sheet([draw(candidate, tile=True) for candidate in candidates], titles, path)
+
+
+def tile_sheet(
+    tiles: Sequence[Drawing], titles: Sequence[str], path: str | os.PathLike[str]
+) -> None:
+    """A contact sheet of thumbnails that are already drawn."""
+    kind = image_type(path)
+    columns = max(1, min(6, math.ceil(math.sqrt(len(tiles)))))
+    rows = max(1, math.ceil(len(tiles) / columns))
+    width, height = TILE_SIZE[0] + _GAP, TILE_SIZE[1] + _TITLE + _GAP
+    page = _Page(columns * width + _GAP, rows * height + _GAP)
+    for index, (tile, title) in enumerate(zip(tiles, titles, strict=True)):
         row, column = divmod(index, columns)
-        left, bottom = _TILE_GAP + column * width, _TILE_GAP + (rows - 1 - row) * height
-        for panel, box in zip(lay_out(candidate), TILE_BOXES, strict=True):
-            sheet.panel(panel, box._replace(left=left + box.left, bottom=bottom + box.bottom))
-        lines = [_ending(line, _TILE_TITLE_LENGTH) for line in title.splitlines()[:2]]
-        sheet.text(left, bottom + TILE_SIZE[1] + 2, "\n".join(lines), size=8, va="bottom")
-    sheet.save(path)
+        left, bottom = _GAP + column * width, _GAP + (rows - 1 - row) * height
+        page.paint(tile, left, bottom)
+        for above, line in enumerate(reversed(title.split("\n")[:2])):
+            page.text(left, bottom + tile.height + 9 + 15 * above, _ending(line, 43), size=11)
+    image = page.encode(kind)
+    with replacing(path) as scratch:
+        scratch.write_bytes(image)
 
 
 def _ending(text: str, length: int) -> str:
     """The end of a long name is what tells it from its neighbours."""
-    return text if len(text) <= length else "…" + text[1 - length :]
+    return printable(text if len(text) <= length else "…" + text[1 - length :])
 
 
-class _Sheet:
-    """One matplotlib Axes for the whole page: an Axes a panel is several times slower."""
+class _Page:
+    """One matplotlib Axes for the whole page: an Axes for each panel is several times slower."""
 
-    def __init__(self, width: float, height: float) -> None:
-        self._figure = Figure((width / _UNITS_PER_INCH, height / _UNITS_PER_INCH))
-        self._axes: Axes = self._figure.add_axes((0, 0, 1, 1), xlim=(0, width), ylim=(0, height))
+    def __init__(self, width: int, height: int) -> None:
+        self._figure = Figure((width / _PIXELS_PER_INCH, height / _PIXELS_PER_INCH))
+        self._axes = self._figure.add_axes((0, 0, 1, 1), xlim=(0, width), ylim=(0, height))
         self._axes.set_axis_off()
         self._axes.set_autoscale_on(False)
-        self._strokes: dict[str, list[Any]] = {FRAME: [], ACCENT: [], INK: []}
 
-    def text(self, x: float, y: float, text: str, color: str = INK, **style: Any) -> None:
-        self._axes.text(x, y, text, color=color, parse_math=False, usetex=False, **style)
+    def text(
+        self, x: float, y: float, text: str, color: str = INK, size: float = 13, **style: Any
+    ) -> None:
+        points = size * 72 / _PIXELS_PER_INCH
+        as_written: dict[str, Any] = {"parse_math": False, "usetex": False}
+        self._axes.text(x, y, text, color=color, size=points, va="center", **as_written, **style)
 
-    def panel(self, panel: Panel, box: Box) -> None:
-        left, bottom, width, height = box
-        right, top = left + width, bottom + height
-        corners = [(left, bottom), (right, bottom), (right, top), (left, top), (left, bottom)]
-        self._strokes[FRAME].append(corners)
-        if panel.image is not None:
+    def paint(self, drawing: Drawing, left: float, bottom: float) -> None:
+        for box, shades in drawing.images:
+            x, y = left + box.left, bottom + box.bottom
             self._axes.imshow(
-                PALETTE[panel.image],
-                extent=(left, right, bottom, top),
+                PALETTE[shades],
+                extent=(x, x + box.width, y, y + box.height),
                 origin="lower",
                 aspect="auto",
                 interpolation="none",
             )
-        if panel.line is not None:
-            x, y = panel.line
-            self._strokes[INK].append(list(zip(left + x * width, bottom + y * height, strict=True)))
-        if panel.marker is not None:
-            at = left + panel.marker * width
-            self._strokes[ACCENT].append([(at, bottom), (at, top)])
-        if panel.absent:
-            centre = left + width / 2, bottom + height / 2
-            self.text(*centre, panel.absent, MUTED, size=7, ha="center", va="center")
+        colors = [color for color, _ in drawing.strokes]
+        lines = [points + [left, bottom] for _, points in drawing.strokes]  # noqa: RUF005
+        self._axes.add_collection(LineCollection(lines, colors=colors, linewidths=0.8))
+        for x, y, text, anchor, upright in drawing.texts:
+            style: dict[str, Any] = {"ha": _ALIGNMENT[anchor], "rotation": 0 if upright else 90}
+            self.text(left + x, bottom + y, text, MUTED, FONT_SIZE, **style)
 
-    def save(self, path: str | os.PathLike[str], dpi: int = _UNITS_PER_INCH) -> None:
-        kind = Path(path).suffix[1:].lower()
-        if kind not in IMAGE_TYPES:
-            raise UsageError(f"{path}: the name must end in one of .{', .'.join(IMAGE_TYPES)}")
-        for color, strokes in self._strokes.items():
-            self._axes.add_collection(LineCollection(strokes, colors=color, linewidths=0.8))
-        with replacing(path) as scratch:
-            self._figure.savefig(scratch, format=kind, dpi=dpi, facecolor="white")
+    def encode(self, kind: str) -> bytes:
+        image = io.BytesIO()
+        with warnings.catch_warnings():
+            # A name in a script that the font lacks is drawn as boxes, which is warning enough.
+            warnings.filterwarnings("ignore", "Glyph .* missing from")
+            self._figure.savefig(image, format=kind, dpi=_PIXELS_PER_INCH, facecolor="white")
+        return image.getvalue()

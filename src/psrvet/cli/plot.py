@@ -1,0 +1,75 @@
+"""`psrvet plot`."""
+
+import sys
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from psrvet.cli.options import Jobs, Paths
+from psrvet.errors import UsageError
+
+app = typer.Typer()
+
+
+class ImageType(StrEnum):
+    PNG = "png"
+    PDF = "pdf"
+    SVG = "svg"
+    JPG = "jpg"
+
+
+@app.command("plot")
+def plot(
+    paths: Paths,
+    output: Annotated[
+        Path,
+        typer.Option(
+            "--output",
+            "-o",
+            metavar="FOLDER|FILE",
+            help="A folder for a plot of each candidate, or an image file: the plot of one "
+            "candidate, or a contact sheet of several.",
+        ),
+    ] = Path(),
+    kind: Annotated[
+        ImageType, typer.Option("--format", case_sensitive=False, help="Of the plots in a folder.")
+    ] = ImageType.PNG,
+    jobs: Jobs = None,
+) -> None:
+    """Draw the diagnostic plot of each candidate, and print the names of the images.
+
+    Exit status: 0 all drawn, 1 some could not be read, 2 wrong usage or no candidates.
+    """
+    from psrvet.batch import find
+    from psrvet.progress import progress_bar
+    from psrvet.review.facts import printable
+    from psrvet.review.files import plot_paths, write_plots, write_sheet
+    from psrvet.review.plot import image_type
+
+    is_image = not output.is_dir() and output.suffix[1:].isalpha()
+    if is_image:
+        image_type(output)
+    locations = list(find(paths))
+    if not locations:
+        raise UsageError(f"{', '.join(paths[:3])}: no candidates found")
+    if is_image and len(locations) > 1:
+        failures = write_sheet(locations, output, jobs)
+        written = [output] if len(failures) < len(locations) else []
+    else:
+        images = [output] if is_image else plot_paths(locations, output, kind)
+        failures, written = [], []
+        with progress_bar("Plotting", len(images)) as advance:
+            for image, failure in zip(images, write_plots(locations, images, jobs), strict=True):
+                if failure is None:
+                    written.append(image)
+                else:
+                    failures.append(failure)
+                advance(1)
+    for image in written:
+        print(printable(str(image)))
+    for failure in failures:
+        print(f"psrvet: {printable(str(failure))}", file=sys.stderr)
+    if failures:
+        raise typer.Exit(1)

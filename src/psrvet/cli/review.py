@@ -1,0 +1,143 @@
+"""`psrvet review`."""
+
+import os
+import secrets
+import socket
+import sys
+from contextlib import closing, suppress
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from psrvet.cli.options import Jobs
+from psrvet.errors import UsageError
+
+if TYPE_CHECKING:
+    from psrvet.formats.candyjar import CandyJarTable
+    from psrvet.review.labelling import Labelling
+
+app = typer.Typer()
+
+
+class Layout(StrEnum):
+    CSV = "csv"
+    CANDYJAR = "candyjar"
+
+
+@app.command("review")
+def review(
+    table: Annotated[Path, typer.Argument(metavar="RANKED.csv", help="From psrvet score.")],
+    port: Annotated[
+        int | None,
+        typer.Option(min=0, max=65535, metavar="N", help="Default: 8642, or else any free one."),
+    ] = None,
+    database: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="FILE", help="The labels. Default: psrvet-labels.sqlite beside the table."
+        ),
+    ] = None,
+    export: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="Write the labels to FILE, and do not start the app."),
+    ] = None,
+    layout: Annotated[
+        Layout | None,
+        typer.Option("--format", case_sensitive=False, help="Of --export. Default: csv."),
+    ] = None,
+    candyjar: Annotated[
+        str | None,
+        typer.Option(metavar="FILE", help="CandyJar's candidates.csv, whose rows to export."),
+    ] = None,
+    model: Annotated[
+        str | None,
+        typer.Option(metavar="NAME|FILE", help="What Adapt starts from. Default: multiview."),
+    ] = None,
+    jobs: Jobs = None,
+) -> None:
+    """Label candidates in a browser, or export the labels."""
+    from psrvet.formats.candyjar import CandyJarTable
+    from psrvet.review.labelling import Labelling
+    from psrvet.review.ranking import Ranking
+    from psrvet.review.store import DEFAULT_NAME, LabelStore
+
+    if layout and not export:
+        raise UsageError("--format goes with --export FILE")
+    if candyjar and layout == Layout.CSV:
+        raise UsageError("--candyjar is for --format candyjar")
+    if not export:
+        import psrvet.review.server  # noqa: F401 (a missing extra is named before any work)
+    ranking = Ranking.read(table)
+    jar = CandyJarTable(candyjar) if candyjar else None
+    database = database or table.resolve().with_name(DEFAULT_NAME)
+    if export and not database.exists():
+        raise UsageError(f"{database}: does not exist, so there are no labels to export")
+    with closing(LabelStore(database)) as store:
+        labelling = Labelling(ranking, store)
+        if labelling.elsewhere:
+            _say(f"{database} also keeps {labelling.elsewhere:,} labels of folds not in {table}")
+        if export:
+            _spare(export, table, database, candyjar, model)
+            _export(labelling, export, layout == Layout.CANDYJAR, jar)
+        else:
+            _serve(labelling, table.name, port, jar, model, jobs)
+
+
+def _spare(output: Path, *inputs: Path | str | None) -> None:
+    from psrvet.batch.discovery import holds_candidates
+
+    existing = [path for path in inputs if path and Path(path).exists()]
+    if output.is_file() and (any(map(output.samefile, existing)) or holds_candidates(str(output))):
+        raise UsageError(f"{output}: is an input, and would be overwritten; export to another name")
+
+
+def _export(
+    labelling: "Labelling", path: Path, for_candyjar: bool, jar: "CandyJarTable | None"
+) -> None:
+    from psrvet.atomic import replacing
+    from psrvet.review.export import candyjar_csv, labels_csv
+
+    folder = os.path.realpath(path.parent)
+    if for_candyjar or jar:
+        content = candyjar_csv(labelling, folder, jar)
+    else:
+        content = labels_csv(labelling, folder)
+    with replacing(path) as scratch:
+        scratch.write_bytes(content)
+    _say(f"{(labelling.labels() > 0).sum():,} labels written to {path}")
+
+
+def _serve(
+    labelling: "Labelling",
+    name: str,
+    port: int | None,
+    jar: "CandyJarTable | None",
+    model: str | None,
+    jobs: int | None,
+) -> None:
+    from psrvet.cli.review_adapt import AdaptAndScore
+    from psrvet.models import load_model
+    from psrvet.review.app import create_app
+    from psrvet.review.server import HOST, listen, make_server
+
+    if model is not None:
+        load_model(model)  # A wrong name is better met now than after an hour of labelling.
+    # No browser is started: its command line would show the token to everyone on the node.
+    token = secrets.token_urlsafe(24)
+    with listen(port) as listener, closing(AdaptAndScore(model, jobs)) as adapt:
+        site = create_app(labelling, name=name, token=token, adapt=adapt, candyjar=jar)
+        port = listener.getsockname()[1]
+        _say(f"{len(labelling.ranking):,} candidates; labels are kept in {labelling.store.path}")
+        _say(
+            f"from another machine, first run: ssh -NL {port}:{HOST}:{port} {socket.gethostname()}"
+        )
+        _say("open this address, and stop with Ctrl-C:")
+        print(f"http://{HOST}:{port}/?token={token}", flush=True)
+        with suppress(KeyboardInterrupt):
+            make_server(site).run([listener])
+
+
+def _say(message: str) -> None:
+    print(f"psrvet: {message}", file=sys.stderr)

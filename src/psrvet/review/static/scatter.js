@@ -1,0 +1,185 @@
+// Period against DM for the whole queue. A drag narrows the queue to a box, and zooms in on it.
+import { $, thumbnail } from "./dom.js";
+import { card, numbers } from "./server.js";
+import { LABELS, state } from "./state.js";
+
+const MARGIN = { left: 64, right: 20, top: 34, bottom: 48 };
+const REACH = 8;
+const SHADES = ["#c3cad9", "#9aa6c0", "#5f719c", "#2f4172", "#0b1630"];
+const canvas = $("#scatter canvas");
+const selection = $("#scatter .selection");
+const preview = $("#scatter .preview");
+let points; // Period (ms), DM and score of each row of the table.
+let x, y; // The two scales.
+let placed = []; // Pixel x and y of each position in the queue.
+
+const css = (name) => getComputedStyle(canvas).getPropertyValue(`--${name}`);
+
+export function forget() {
+  points = undefined;
+}
+
+function scale(column, bend, unbend, from, to) {
+  let [low, high] = [Infinity, -Infinity];
+  for (const row of state.queue) {
+    const value = bend(points[3 * row + column]);
+    if (Number.isFinite(value)) [low, high] = [Math.min(low, value), Math.max(high, value)];
+  }
+  if (low > high) [low, high] = [0, 7];
+  const room = 0.03 * (high - low) || 0.01;
+  [low, high] = [low - room, high + room];
+  return {
+    pixel: (value) => from + ((bend(value) - low) / (high - low)) * (to - from),
+    value: (pixel) => unbend(low + ((pixel - from) / (to - from)) * (high - low)),
+    ticks: ticks(unbend(low), unbend(high)),
+  };
+}
+
+function ticks(low, high) {
+  if (high > 12 * Math.max(low, 1)) {
+    const round = [1, 10, 100, 1e3, 1e4, 1e5].flatMap((value) => [value, 2 * value, 5 * value]);
+    return [0, ...round].filter((value) => low <= value && value <= high);
+  }
+  const decade = 10 ** Math.floor(Math.log10((high - low) / 8));
+  const step = [1, 2, 5, 10].map((n) => n * decade).find((size) => (high - low) / size <= 10);
+  const first = Math.ceil(low / step);
+  const length = Math.floor(high / step) - first + 1;
+  return Array.from({ length }, (_, index) => Number(((first + index) * step).toPrecision(12)));
+}
+
+export async function render() {
+  points ??= await numbers("points", Float64Array);
+  const { clientWidth: width, clientHeight: height } = canvas;
+  [canvas.width, canvas.height] = [width * devicePixelRatio, height * devicePixelRatio];
+  const pen = canvas.getContext("2d");
+  pen.scale(devicePixelRatio, devicePixelRatio);
+  const [right, bottom] = [width - MARGIN.right, height - MARGIN.bottom];
+  x = scale(0, Math.log, Math.exp, MARGIN.left, right);
+  // Like a logarithm, but DM 0 has a place.
+  y = scale(1, Math.asinh, Math.sinh, bottom, MARGIN.top);
+  preview.hidden = true;
+  drawAxes(pen, right, bottom);
+  drawPoints(pen);
+}
+
+function drawAxes(pen, right, bottom) {
+  pen.font = `12px ${getComputedStyle(canvas).fontFamily}`;
+  pen.fillStyle = css("paper");
+  for (const tick of x.ticks) pen.fillRect(x.pixel(tick), MARGIN.top, 1, bottom - MARGIN.top);
+  for (const tick of y.ticks) pen.fillRect(MARGIN.left, y.pixel(tick), right - MARGIN.left, 1);
+  pen.strokeStyle = css("line");
+  pen.strokeRect(MARGIN.left, MARGIN.top, right - MARGIN.left, bottom - MARGIN.top);
+  pen.fillStyle = css("muted");
+  pen.textBaseline = "middle";
+  pen.textAlign = "right";
+  for (const tick of y.ticks) pen.fillText(tick, MARGIN.left - 7, y.pixel(tick));
+  pen.textAlign = "center";
+  for (const tick of x.ticks) pen.fillText(tick, x.pixel(tick), bottom + 13);
+  pen.fillText("Period (ms)", (MARGIN.left + right) / 2, bottom + 32);
+  pen.save();
+  pen.rotate(-Math.PI / 2);
+  pen.fillText("DM (pc/cm³)", -(MARGIN.top + bottom) / 2, 14);
+  pen.restore();
+}
+
+function drawPoints(pen) {
+  const colors = [...SHADES, ...LABELS.slice(1).map(({ code }) => css(code))];
+  const layers = colors.map(() => []);
+  placed = new Float32Array(2 * state.queue.length);
+  state.queue.forEach((row, at) => {
+    placed[2 * at] = x.pixel(points[3 * row]);
+    placed[2 * at + 1] = y.pixel(points[3 * row + 1]);
+    const shade = Math.floor(points[3 * row + 2] * SHADES.length) || 0;
+    const label = state.labels[row];
+    const top = SHADES.length - 1;
+    layers[label ? top + label : Math.max(0, Math.min(top, shade))].push(at);
+  });
+  const radius = state.queue.length > 20000 ? 1 : state.queue.length > 2000 ? 2 : 3;
+  layers.forEach((positions, layer) => {
+    pen.fillStyle = colors[layer];
+    const size = layer < SHADES.length ? radius : radius + 1.5;
+    for (const at of positions) dot(pen, at, size);
+  });
+  pen.strokeStyle = css("accent");
+  pen.lineWidth = 2;
+  pen.stroke(circle(state.position, radius + 5));
+}
+
+function circle(at, radius) {
+  const path = new Path2D();
+  path.arc(placed[2 * at], placed[2 * at + 1], radius, 0, 2 * Math.PI);
+  return path;
+}
+
+function dot(pen, at, radius) {
+  // Squares are far quicker, and at this size look the same.
+  if (radius <= 1) pen.fillRect(placed[2 * at] - 1, placed[2 * at + 1] - 1, 2, 2);
+  else pen.fill(circle(at, radius));
+}
+
+function nearest({ offsetX, offsetY }) {
+  let [best, least] = [undefined, REACH ** 2];
+  for (let at = 0; at < placed.length / 2; at++) {
+    const distance = (placed[2 * at] - offsetX) ** 2 + (placed[2 * at + 1] - offsetY) ** 2;
+    if (distance < least) [best, least] = [at, distance];
+  }
+  return best;
+}
+
+let hovered;
+let hoverTimer;
+
+function hover(event) {
+  const row = (hovered = state.queue[nearest(event)]);
+  const { offsetX, offsetY } = event;
+  clearTimeout(hoverTimer);
+  if (row === undefined) return void (preview.hidden = true);
+  hoverTimer = setTimeout(async () => {
+    const found = await card(row, { tile: true });
+    if (row !== hovered) return;
+    preview.replaceChildren(...thumbnail(found));
+    preview.hidden = false;
+    const beside = (at, size, room) => `${at + size + 16 < room ? at + 16 : at - size - 16}px`;
+    preview.style.left = beside(offsetX, preview.offsetWidth, canvas.clientWidth);
+    preview.style.top = beside(offsetY, preview.offsetHeight, canvas.clientHeight);
+  }, 40);
+}
+
+function boxBetween(start, { offsetX, offsetY }) {
+  const [left, top] = [Math.min(start.x, offsetX), Math.min(start.y, offsetY)];
+  return { left, top, width: Math.abs(offsetX - start.x), height: Math.abs(offsetY - start.y) };
+}
+
+export function listen({ onOpen, onSelect }) {
+  let start;
+  canvas.onpointerdown = (event) => {
+    start = { x: event.offsetX, y: event.offsetY };
+    canvas.setPointerCapture(event.pointerId);
+  };
+  canvas.onpointerleave = () => hover({});
+  canvas.onpointermove = (event) => {
+    hover(start ? {} : event);
+    if (!start) return;
+    for (const [side, pixels] of Object.entries(boxBetween(start, event))) {
+      selection.style[side] = `${pixels}px`;
+    }
+    selection.hidden = false;
+  };
+  canvas.onpointerup = (event) => {
+    if (!start) return;
+    const { left, top, width, height } = boxBetween(start, event);
+    start = undefined;
+    selection.hidden = true;
+    if (width + height > REACH) {
+      const [min_period, max_period] = rounded(x.value(left), x.value(left + width));
+      const [min_dm, max_dm] = rounded(y.value(top + height), y.value(top));
+      onSelect({ min_period, max_period, min_dm, max_dm });
+    } else if (nearest(event) !== undefined) onOpen(nearest(event));
+  };
+}
+
+// With no more digits than the width of the range calls for.
+function rounded(low, high) {
+  const decimals = Math.min(12, Math.max(0, 3 - Math.floor(Math.log10(high - low))));
+  return [low, high].map((value) => Number(value.toFixed(decimals)));
+}
