@@ -5,7 +5,6 @@ from collections.abc import Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
-from psrvet.atomic import replacing
 from psrvet.batch import load, map_candidates
 from psrvet.batch.locations import split
 from psrvet.batch.mapping import available_cores
@@ -13,7 +12,7 @@ from psrvet.candidate import Candidate
 from psrvet.errors import OutputError, ReadError, UsageError
 from psrvet.review.drawing import Drawing, draw
 from psrvet.review.facts import file_name, period_text
-from psrvet.review.plot import image_type, plot_image, tile_sheet
+from psrvet.review.plot import diagnostic_plot, tile_sheet
 
 MOST_ON_A_SHEET = 600
 
@@ -57,13 +56,11 @@ def _write_plot(location: str, path: Path) -> ReadError | None:
         candidate = load(location)
     except ReadError as error:
         return error
-    image = plot_image(candidate, file_name(location), image_type(path))
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
     except OSError as error:
         raise OutputError(f"{path.parent}: cannot be made ({error.strerror})") from None
-    with replacing(path) as scratch:
-        scratch.write_bytes(image)
+    diagnostic_plot(candidate, file_name(location), path)
     return None
 
 

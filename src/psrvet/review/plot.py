@@ -1,6 +1,5 @@
 """Diagnostic plots and contact sheets as image files."""
 
-import io
 import math
 import os
 import textwrap
@@ -34,8 +33,17 @@ def image_type(path: str | os.PathLike[str]) -> str:
     return kind
 
 
-def plot_image(candidate: Candidate, title: str, kind: str = "png") -> bytes:
-    """The diagnostic plot, with its numbers and evidence, as the contents of an image file."""
+def save_figure(figure: Figure, path: str | os.PathLike[str]) -> None:
+    """Write an image of the type that the name says."""
+    kind = image_type(path)
+    with replacing(path) as scratch, warnings.catch_warnings():
+        # A name in a script that the font lacks is drawn as boxes, which is warning enough.
+        warnings.filterwarnings("ignore", "Glyph .* missing from")
+        figure.savefig(scratch, format=kind, dpi="figure", facecolor="white")
+
+
+def diagnostic_plot(candidate: Candidate, title: str, path: str | os.PathLike[str]) -> None:
+    """Draw the four panels, with the numbers and the evidence beside them."""
     width, height = PLOT_SIZE
     page = _Page(width + _SIDE, height + _TITLE + _GAP)
     page.paint(draw(candidate), 0, 0)
@@ -49,7 +57,7 @@ def plot_image(candidate: Candidate, title: str, kind: str = "png") -> bytes:
     for name, value in facts_of(candidate):
         page.text(left, y := y - _LINE, name, MUTED)
         page.text(left + 85, y, _ending(value, 20))
-    return page.encode(kind)
+    save_figure(page.figure, path)
 
 
 def contact_sheet(
@@ -63,7 +71,6 @@ def tile_sheet(
     tiles: Sequence[Drawing], titles: Sequence[str], path: str | os.PathLike[str]
 ) -> None:
     """A contact sheet of thumbnails that are already drawn."""
-    kind = image_type(path)
     columns = max(1, min(6, math.ceil(math.sqrt(len(tiles)))))
     rows = max(1, math.ceil(len(tiles) / columns))
     width, height = TILE_SIZE[0] + _GAP, TILE_SIZE[1] + _TITLE + _GAP
@@ -74,9 +81,7 @@ def tile_sheet(
         page.paint(tile, left, bottom)
         for above, line in enumerate(reversed(title.split("\n")[:2])):
             page.text(left, bottom + tile.height + 9 + 15 * above, _ending(line, 43), size=11)
-    image = page.encode(kind)
-    with replacing(path) as scratch:
-        scratch.write_bytes(image)
+    save_figure(page.figure, path)
 
 
 def _ending(text: str, length: int) -> str:
@@ -88,8 +93,9 @@ class _Page:
     """One matplotlib Axes for the whole page: an Axes for each panel is several times slower."""
 
     def __init__(self, width: int, height: int) -> None:
-        self._figure = Figure((width / _PIXELS_PER_INCH, height / _PIXELS_PER_INCH))
-        self._axes = self._figure.add_axes((0, 0, 1, 1), xlim=(0, width), ylim=(0, height))
+        inches = (width / _PIXELS_PER_INCH, height / _PIXELS_PER_INCH)
+        self.figure = Figure(inches, dpi=_PIXELS_PER_INCH)
+        self._axes = self.figure.add_axes((0, 0, 1, 1), xlim=(0, width), ylim=(0, height))
         self._axes.set_axis_off()
         self._axes.set_autoscale_on(False)
 
@@ -116,11 +122,3 @@ class _Page:
         for x, y, text, anchor, upright in drawing.texts:
             style: dict[str, Any] = {"ha": _ALIGNMENT[anchor], "rotation": 0 if upright else 90}
             self.text(left + x, bottom + y, text, MUTED, FONT_SIZE, **style)
-
-    def encode(self, kind: str) -> bytes:
-        image = io.BytesIO()
-        with warnings.catch_warnings():
-            # A name in a script that the font lacks is drawn as boxes, which is warning enough.
-            warnings.filterwarnings("ignore", "Glyph .* missing from")
-            self._figure.savefig(image, format=kind, dpi=_PIXELS_PER_INCH, facecolor="white")
-        return image.getvalue()
