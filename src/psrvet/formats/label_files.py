@@ -5,17 +5,17 @@ import posixpath
 import re
 import tarfile
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import cached_property
 from pathlib import Path
 
 from psrvet.errors import TableError
-
-MEMBER_SEPARATOR = "::"
+from psrvet.formats.scores import MEMBER_SEPARATOR
 
 _FOLD_SUFFIX = re.compile(
     r"\.(pfd|phcx|npz|ar\d?|fits|rf|cf|sm|json|timer|[FTp]{1,3}|zap)(\.gz)?$", re.IGNORECASE
 )
+TAR_NAME = re.compile(r"\.(tar(\.\w+)?|tgz)$", re.IGNORECASE)
 _PICTURE_SUFFIX = re.compile(r"(\.(png|ps|pdf|jpe?g))+$", re.IGNORECASE)
 
 
@@ -24,7 +24,7 @@ class FileFinder:
 
     def __init__(self, folder: str) -> None:
         self.folder = os.path.realpath(folder)
-        self._members: dict[str, dict[str, str]] = {}
+        self._members: dict[str, set[str]] = {}
 
     def locate(self, written: str, *, search: bool = False) -> str:
         """The location, or LookupError. With `search`, a bare name may lie in any sub-folder."""
@@ -56,28 +56,30 @@ class FileFinder:
         if not member or not _is_file(archive):
             return None
         if archive not in self._members:
-            self._members[archive] = {posixpath.normpath(m): m for m in tar_members(archive)}
-        stored = self._members[archive].get(posixpath.normpath(member))
-        return stored and f"{archive}{MEMBER_SEPARATOR}{stored}"
+            self._members[archive] = set(tar_members(archive))
+        member = posixpath.normpath(member)
+        return f"{archive}{MEMBER_SEPARATOR}{member}" if member in self._members[archive] else None
 
     def _fold_of_picture(self, written: str) -> str:
         """CandyJar names only the plot. Its fold has the same stem, and is usually beside it."""
         bare = _FOLD_SUFFIX.sub("", _PICTURE_SUFFIX.sub("", written.replace("\\", "/")))
-        parent, stem = posixpath.split(self._absolute(bare))
         for suffix in (".ar", ".pfd"):
-            if _is_file(f"{parent}/{stem}{suffix}"):
-                return f"{parent}/{stem}{suffix}"
-        matches = self._by_stem.get(stem, [])
+            if found := self._existing(bare + suffix):
+                return found
+        beside, stem = self._absolute(bare), _stem(bare)
+        matches = self._by_stem.get(stem) or self._packed_by_stem.get(stem)
         if not matches:
             raise LookupError(f"no fold named {stem} (such as {stem}.ar) is under {self.folder}")
-        return _only(written, [m for m in matches if posixpath.dirname(m) == parent] or matches)
+        return _only(written, [m for m in matches if _FOLD_SUFFIX.sub("", m) == beside] or matches)
 
     @cached_property
     def _by_stem(self) -> dict[str, list[str]]:
-        found = defaultdict(list)
-        for path in files_under(self.folder):
-            found[_FOLD_SUFFIX.sub("", posixpath.basename(path))].append(path)
-        return found
+        return _index_by_stem(files_under(self.folder))
+
+    @cached_property
+    def _packed_by_stem(self) -> dict[str, list[str]]:
+        archives = files_under(self.folder, TAR_NAME)
+        return _index_by_stem(location for archive in archives for location in folds_in(archive))
 
 
 def folds_in(container: str) -> Iterator[str]:
@@ -91,24 +93,35 @@ def folds_in(container: str) -> Iterator[str]:
             yield location
 
 
-def files_under(folder: str) -> Iterator[str]:
-    """Folds at any depth. Links to folders are followed, but never round a loop."""
-    for parent, folders, names in os.walk(folder, followlinks=True):
+def files_under(folder: str, names: re.Pattern[str] = _FOLD_SUFFIX) -> Iterator[str]:
+    """Files so named, at any depth. Links to folders are followed, but never round a loop."""
+    for parent, folders, files in os.walk(folder, followlinks=True):
         real = os.path.realpath(parent)
         if any(os.path.realpath(above) == real for above in Path(parent).parents):
             folders.clear()
             continue
         folders[:] = sorted(name for name in folders if not name.startswith("."))
-        yield from (f"{parent}/{name}" for name in sorted(names) if _FOLD_SUFFIX.search(name))
+        yield from (f"{parent}/{name}" for name in sorted(files) if names.search(name))
 
 
 def tar_members(archive: str) -> list[str]:
     try:
         with tarfile.open(archive) as tar:
-            return [member.name for member in tar if not member.isdir()]
+            return [posixpath.normpath(member.name) for member in tar if not member.isdir()]
     except (tarfile.TarError, OSError, EOFError) as error:
         cause = str(error).splitlines()[0]
         raise TableError(f"{archive}: not a readable tar archive ({cause})") from None
+
+
+def _index_by_stem(locations: Iterable[str]) -> dict[str, list[str]]:
+    found = defaultdict(list)
+    for location in locations:
+        found[_stem(location)].append(location)
+    return found
+
+
+def _stem(location: str) -> str:
+    return _FOLD_SUFFIX.sub("", posixpath.basename(location.replace(MEMBER_SEPARATOR, "/")))
 
 
 def _is_file(path: str) -> bool:

@@ -10,7 +10,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from psrvet.errors import TableError
-from psrvet.formats.label_files import MEMBER_SEPARATOR, FileFinder, folds_in
+from psrvet.formats.label_files import TAR_NAME, FileFinder, folds_in
+from psrvet.formats.scores import MEMBER_SEPARATOR
 from psrvet.formats.tables import Row, Table, cell, column_name, read_table
 
 _PULSAR = "yes y true t pulsar pulsars psr positive positives knownpsr nbpsr t1cand known "
@@ -28,7 +29,6 @@ _CLASS_OF_FOLDER = {
 }
 _MEDLAT_NAME = re.compile(r"(?:(pulsar)_\d{4}|cand_\d{6})\.phcx(\.gz)?", re.IGNORECASE)
 _ZERO_OR_ONE = re.compile(r"\+?([01])(?:[.,]0*)?(?:e\+?0+)?", re.IGNORECASE)
-_TAR_NAME = re.compile(r"\.(tar(\.\w+)?|tgz)$", re.IGNORECASE)
 
 _PATH_COLUMNS = ("path", "filename", "file_name", "file", "fname", "arfile", "png", "png_path")
 _LABEL_COLUMNS = ("label", "classification", "class", "labels", "is_pulsar", "overall")
@@ -74,7 +74,7 @@ def read_labels(path: str | os.PathLike[str]) -> LabelledSet:
     path = os.fspath(path)
     if os.path.isfile(inside := f"{path}/labels.csv"):  # noqa: PTH113
         path = inside
-    by_name = Path(path).is_dir() or _TAR_NAME.search(path)
+    by_name = Path(path).is_dir() or TAR_NAME.search(path)
     entries = _from_names(path) if by_name else _from_table(path)
     paths = sorted(location for location, entry in entries.items() if entry.label is not None)
     if not paths:
@@ -104,18 +104,18 @@ def parse_label(text: str) -> int | None:
 
 
 def _squeezed(word: str) -> str:
-    return column_name(word).replace("_", "")
+    return re.sub(r"[\s_/-]+", "", word.casefold())
 
 
 def _from_names(container: str) -> dict[str, _Entry]:
     root = os.path.realpath(container)
     return {
-        location: _Entry(_label_of_name(location[len(str(Path(root).parent)) :]))
+        location: _Entry(label_of_name(location[len(str(Path(root).parent)) :]))
         for location in folds_in(root)
     }
 
 
-def _label_of_name(relative: str) -> int | None:
+def label_of_name(relative: str) -> int | None:
     """The nearest folder that names a class decides; failing that, HTRU Medlat's file names."""
     *folders, name = relative.replace(MEMBER_SEPARATOR, "/").strip("/").split("/")
     top, *below = map(_squeezed, folders)
@@ -197,6 +197,8 @@ def _merged(table: Table, earlier_row: Row, earlier: _Entry, row: Row, entry: _E
 def _headerless_cells(table: Table, row: Row, *, is_first: bool) -> tuple[str, str]:
     """Path and label of a PICS-style row. The path is empty for a title above the list."""
     cells = row.cells
+    if is_first and table.delimiter != " " and set(map(column_name, cells)) & set(_PATH_COLUMNS):
+        raise table.error(row, "needs a column named label")
     # Where spaces separate the cells, a path may have spaces too. It ends with its suffix.
     ends = [i for i, text in enumerate(cells) if re.search(r"[^\s.]\.[A-Za-z]\w*$", text)]
     end = ends[-1] + 1 if ends and table.delimiter == " " else 1
@@ -205,7 +207,7 @@ def _headerless_cells(table: Table, row: Row, *, is_first: bool) -> tuple[str, s
         return "", ""
     if rest:
         return written, rest[0]
-    label = _label_of_name(f"list/{written}")
+    label = label_of_name(f"list/{written}")
     if label is None and len(cells) == end:
         raise table.error(row, "no label; each row needs a path and a label")
     return written, "" if label is None else str(label)

@@ -25,17 +25,18 @@ class Annotations(NamedTuple):
 def annotate(signals: Signals, catalogue: Catalogue | None = None) -> Annotations:
     count = len(signals)
     result = Annotations([""] * count, [""] * count, np.zeros(count, int), np.zeros(count, bool))
-    rows = np.flatnonzero((signals.period > 0) & np.isfinite(signals.period + signals.score))
+    rows = np.flatnonzero(np.isfinite(signals.period + signals.score))
     if not len(rows):
         return result
     rows = rows[np.argsort(-signals.score[rows], kind="stable")]
     signals = signals.subset(rows)
 
-    _, best, group = np.unique(group_signals(signals), return_index=True, return_inverse=True)
+    heads = group_signals(signals)
+    _, best, group = np.unique(heads, return_index=True, return_inverse=True)
     result.group[rows] = np.argsort(np.argsort(best))[group] + 1
     result.rfi[rows] = flag_interference(signals)
     if catalogue is not None:
-        matches = match_known(signals, catalogue)
+        matches = match_known(signals, catalogue, heads)
         for row, index, ratio in zip(rows[matches.row], matches.source, matches.ratio, strict=True):
             source = catalogue.sources[index]
             result.known[row], result.harmonic[row] = source.name, ratios().text(ratio)

@@ -1,34 +1,25 @@
 """Known pulsars and RFI periods, from the ATNF catalogue's psrcat.db or a user's own table."""
 
-import math
 import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 
 from psrvet.errors import TableError
 from psrvet.formats.tables import Row, Table, cell, column_name, read_table
+from psrvet.survey.sources import KEYS, Source, source_of
 
 FETCHED = "atnf"
 """Stands for the copy that `psrvet catalogue fetch` keeps."""
 
 MAX_BYTES = 200_000_000
 
-_OBLIQUITY = math.radians(23.4392911)
-_SPECTRAL_INDEX = -1.6
-_FLUX_MHZ = {"S1400": 1400, "S400": 400, "S600": 600, "S800": 800, "S2000": 2000, "S150": 150}
-_KEYS = "PSRJ|RAJ|DECJ|ELONG|ELAT|P0|F0|P1|F1|PEPOCH|DM|BINARY|PB|FB0|A1|ECC|TYPE|"
-_KEYS += "|".join(_FLUX_MHZ)
 # One pass picks the few lines that matter out of 10 MB. "@" ends a record.
-_ENTRY = re.compile(rf"\n(?:@|({_KEYS})[ \t]+(\S+))".encode())
-
-# The speed, over that of light, allowed to a binary whose orbit is not known.
-_UNKNOWN_ORBIT = 3e-4
+_ENTRY = re.compile(rf"\n(?:@|({KEYS})[ \t]+(\S+))".encode())
 
 _COLUMNS_OF_KEY = {
     "PSRJ": ("psrj", "jname", "name", "source", "source_name", "pulsar", "psr"),
@@ -47,27 +38,8 @@ _COLUMNS_OF_KEY = {
     "TOLERANCE": ("tolerance",),
     "TYPE": ("type", "kind"),
 }
+_PULSAR_NAME = re.compile(r"(PSR.?)?[JB]?\d{4}[+-]\d", re.IGNORECASE)
 _NOT_GIVEN = {"", "*", "-", "--", "nan", "none", "na", "n/a", "unknown"}
-
-
-class Source(NamedTuple):
-    """NaN stands for what is not known."""
-
-    name: str
-    period: float
-    """Seconds, barycentric, at `epoch`."""
-    period_spread: float = 0.0
-    """How far, as a fraction, an observed period may lie from it: by orbit and by rounding."""
-    period_derivative: float = 0.0
-    epoch: float = math.nan
-    dm: float = math.nan
-    ra: float = math.nan
-    dec: float = math.nan
-    position_error: float = 0.0
-    """Degrees."""
-    flux: float = math.nan
-    """mJy at 1400 MHz."""
-    is_rfi: bool = False
 
 
 @dataclass(frozen=True, eq=False)
@@ -109,7 +81,7 @@ def read_catalogue(path: str | os.PathLike[str]) -> Catalogue:
     sources, warnings = [], []
     for place, record in _psrcat_records(data) if is_psrcat else _table_records(path):
         try:
-            if source := _source(record):
+            if source := source_of(record):
                 sources.append(source)
         except (ValueError, ArithmeticError) as error:
             warnings.append(f"{path}, {place}: skipped ({error})")
@@ -171,111 +143,17 @@ def _table_record(table: Table, row: Row, columns: Mapping[str, int | None]) -> 
                 value = table.number(row, column)
             except TableError as error:
                 return {"ERROR": str(error).rpartition(f"line {row.line}: ")[2]}
-            text = text if re.fullmatch(r"[\d.,]+", text) else repr(value)
+            text = text if re.fullmatch(r"[0-9.,]+", text) else repr(value)
         record[key] = text if key in ("PSRJ", "TYPE") else text.replace(",", ".")
     if not {"P0", "P0_MS", "F0"} & record.keys():
         return {"ERROR": "no period"}
-    located = {"RAJ", "RAJD"} & record.keys()
-    dispersed = float(record.get("DM", 0)) != 0
-    if column_name(record.get("TYPE", "" if located or dispersed else "rfi")) in ("rfi", "birdie"):
+    kind = column_name(record.get("TYPE", ""))
+    period_alone = not ({"RAJ", "RAJD"} & record.keys() or float(record.get("DM", 0)))
+    if kind in ("rfi", "birdie"):
+        record["TYPE"] = "RFI"
+    elif period_alone:
+        if kind or _PULSAR_NAME.match(record.get("PSRJ", "")):
+            return {"ERROR": "a pulsar needs a position or a DM"}
         record["TYPE"] = "RFI"
     unnamed = "RFI" if record.get("TYPE") == "RFI" else f"{Path(table.path).name}:{row.line}"
     return {"PSRJ": unnamed, **record}
-
-
-def _source(record: Mapping[str, str]) -> Source | None:
-    """None for a pulsar whose period has not been measured."""
-    if "ERROR" in record or "PSRJ" not in record:
-        raise ValueError(record.get("ERROR", "no name"))
-    spin_key = next((key for key in ("F0", "P0", "P0_MS") if key in record), None)
-    if spin_key is None:
-        return None
-    spin = _number(record, spin_key)
-    if not 1e-9 < spin < 1e9:
-        raise ValueError(f"{spin_key} must be a positive number, not {spin:g}")
-    period = {"F0": 1 / spin, "P0": spin, "P0_MS": spin / 1000}[spin_key]
-    if record.get("TYPE") == "RFI":
-        spread = abs(_number(record, "TOLERANCE", 1e-3))
-        return Source(record["PSRJ"], period, spread, is_rfi=True)
-    # "0.7" is far more often a round number than a period known to one figure.
-    rounding = min(_last_digit(record[spin_key]) / spin, 5e-3)
-    spread = abs(_number(record, "TOLERANCE", rounding + _orbital_speed(record)))
-    derivative = _number(record, "P1", -_number(record, "F1", 0) * period**2)
-    fluxes = (
-        _number(record, key) * (1400 / mhz) ** _SPECTRAL_INDEX
-        for key, mhz in _FLUX_MHZ.items()
-        if key in record
-    )
-    return Source(
-        record["PSRJ"],
-        period,
-        spread,
-        derivative,
-        _number(record, "PEPOCH"),
-        _number(record, "DM"),
-        *_position(record),
-        next(fluxes, 0.0 if "NRAD" in record.get("TYPE", "") else math.nan),
-    )
-
-
-def _number(record: Mapping[str, str], key: str, default: float = math.nan) -> float:
-    if key not in record:
-        return default
-    try:
-        value = float(record[key].replace("D", "E"))
-    except ValueError:
-        value = math.nan
-    if not abs(value) < 1e12:
-        raise ValueError(f"{key} is {record[key][:40]!r}, which is not a usable number")
-    return value
-
-
-def _last_digit(text: str) -> float:
-    mantissa, _, exponent = text.upper().replace("D", "E").partition("E")
-    return 10.0 ** (int(exponent or 0) - len(mantissa.partition(".")[2]))
-
-
-def _orbital_speed(record: Mapping[str, str]) -> float:
-    """The largest speed along the line of sight, over that of light."""
-    days = _number(record, "PB", 0)
-    orbits_per_second = 1 / (days * 86400) if days else _number(record, "FB0", 0)
-    if not (orbits_per_second and "A1" in record):
-        return _UNKNOWN_ORBIT if orbits_per_second or "BINARY" in record else 0.0
-    eccentricity = min(abs(_number(record, "ECC", 0)), 0.99)
-    speed = 2 * math.pi * _number(record, "A1") * orbits_per_second
-    return abs(speed) * math.sqrt((1 + eccentricity) / (1 - eccentricity))
-
-
-def _position(record: Mapping[str, str]) -> tuple[float, float, float]:
-    """Right ascension, declination and their uncertainty, in degrees."""
-    if "ELONG" in record and "ELAT" in record:
-        # Timing fits the ecliptic pair; where both are given, the other may be stale.
-        return (*_equatorial(_number(record, "ELONG"), _number(record, "ELAT")), 0.0)
-    if not {"RAJ", "RAJD", "DECJ", "DECJD"} & record.keys():
-        return math.nan, math.nan, 0.0
-    ra, ra_step = _angle(record, "RAJ", 15)
-    dec, dec_step = _angle(record, "DECJ", 1)
-    if not (0 <= ra <= 360 and -90 <= dec <= 90):
-        raise ValueError("its position is incomplete or not on the sky")
-    return ra, dec, math.hypot(ra_step * math.cos(math.radians(dec)), dec_step)
-
-
-def _angle(record: Mapping[str, str], key: str, degrees_per_unit: int) -> tuple[float, float]:
-    """An angle and the size of its last field, in degrees."""
-    if key not in record:
-        return _number(record, f"{key}D"), 0.0
-    text = record[key]
-    try:
-        fields = [abs(float(field)) for field in text.split(":", 2)]
-    except ValueError:
-        raise ValueError(f"{key} is {text[:40]!r}, which is not an angle") from None
-    size = degrees_per_unit * sum(field / 60**place for place, field in enumerate(fields))
-    return -size if text[0] == "-" else size, degrees_per_unit / 60 ** (len(fields) - 1)
-
-
-def _equatorial(longitude: float, latitude: float) -> tuple[float, float]:
-    lon, lat = math.radians(longitude), math.radians(latitude)
-    x, y, z = math.cos(lat) * math.cos(lon), math.cos(lat) * math.sin(lon), math.sin(lat)
-    cos, sin = math.cos(_OBLIQUITY), math.sin(_OBLIQUITY)
-    y, z = y * cos - z * sin, y * sin + z * cos
-    return math.degrees(math.atan2(y, x)) % 360, math.degrees(math.atan2(z, math.hypot(x, y)))

@@ -9,6 +9,7 @@ import numpy as np
 
 from psrvet.survey.signals import (
     EARTH_DOPPLER,
+    SIMPLE_RATIOS,
     Signals,
     cell_numbers,
     grid_cells,
@@ -16,8 +17,8 @@ from psrvet.survey.signals import (
 )
 
 # Limits on (fraction by which the periods may differ) x (matches tried before this one).
-_CHANCE_OF_DUPLICATE = 1e-3
-_CHANCE_OF_HARMONIC = 3e-3
+_CHANCE_OF_DUPLICATE = 7e-4
+_CHANCE_OF_HARMONIC = 6e-3
 # Limit on the probability that an unrelated fold lands as close to a signal in another beam.
 _CHANCE_ACROSS_BEAMS = 2e-3
 
@@ -34,8 +35,10 @@ def group_signals(signals: Signals) -> np.ndarray:
     brightest_first = np.lexsort((-signals.score, -np.nan_to_num(signals.snr)))
     ordered = signals.subset(brightest_first)
     parent = _within_beams(ordered)
-    heads = np.flatnonzero(parent == np.arange(len(parent)))
-    parent[heads] = heads[_across_beams(ordered.subset(heads))]
+    # The S/N of a very bright pulsar saturates, so its true period need not head its group.
+    strong = np.flatnonzero(~(2 * ordered.snr < ordered.snr[parent]))
+    ends = parent[strong], parent[strong[_across_beams(ordered.subset(strong))]]
+    np.minimum.at(parent, np.maximum(*ends), np.minimum(*ends))
     brightest = np.empty_like(parent)
     brightest[brightest_first] = brightest_first[_roots(parent)]
     return brightest
@@ -66,15 +69,14 @@ def _is_harmonic(
     table = ratios()
     ratio, miss = table.nearest(signals.log_period[row] - signals.log_period[head])
     tolerance = signals.period_error[row] + signals.period_error[head]
+    tolerance[table.rank[ratio] > SIMPLE_RATIOS] /= 2
     close = np.flatnonzero(miss <= tolerance)
     row, head, tried, ratio = row[close], head[close], tried[close], ratio[close]
     rank = table.rank[ratio]
     miss = np.maximum(miss[close], signals.rounding[row])
-    unlikely = np.where(
-        rank == 1,
-        miss * tried <= _CHANCE_OF_DUPLICATE,
-        tolerance[close] * rank * tried <= _CHANCE_OF_HARMONIC,
-    )
+    expected = (rank > 1) & table.could_dim(ratio, signals.snr[head], signals.snr[row])
+    limit = np.where(expected, _CHANCE_OF_HARMONIC, _CHANCE_OF_DUPLICATE / rank)
+    unlikely = miss * rank * tried**2 <= limit
     result = np.zeros(len(tolerance), dtype=bool)
     result[close] = unlikely
     return result
@@ -85,30 +87,36 @@ def _across_beams(signals: Signals) -> np.ndarray:
     parent = np.arange(len(signals))
     if not signals.is_significant.any():
         return parent
-    # Of five grids shifted along the diagonal, one keeps any pair within a fifth of a cell whole.
-    sky = signals.direction / (5 * np.radians(2 * signals.beam_radius.max()))
-    dm = np.where(np.isnan(signals.dm), -1, 2 * np.log(np.clip(signals.dm, 0, 1e5) + 30))
+    sky = signals.direction / np.radians(2 * signals.beam_radius.max())
+    dm = np.where(np.isnan(signals.dm), -9, 10 * np.log(np.clip(signals.dm, 0, 1e5) + 30))
     points = np.column_stack([sky, dm])
+    rivals = np.maximum(_rivals(signals, points / 2, 0.25), _rivals(signals, points / 2, 0.75))
+    widest = _CHANCE_ACROSS_BEAMS * _NEIGHBOURHOOD / np.maximum(rivals, 1)
+    # Of five grids shifted along the diagonal, one keeps any pair within a fifth of a cell whole.
     for shift in np.arange(0.1, 1, 0.2):
         free = np.flatnonzero(parent == np.arange(len(parent)))
-        key = grid_cells(points[free], shift) * _CELL_STRIDE + signals.log_period[free]
+        key = grid_cells(points[free] / 5, shift) * _CELL_STRIDE + signals.log_period[free]
         order = np.argsort(key, kind="stable")
-        _join_neighbours(signals, free[order], key[order], parent)
+        _join_neighbours(signals, free[order], key[order], widest[free[order]], parent)
     return parent
 
 
+def _rivals(signals: Signals, points: np.ndarray, shift: float) -> np.ndarray:
+    """How many significant signals lie around each fold, in position, DM and period."""
+    key = grid_cells(points, shift) * _CELL_STRIDE + signals.log_period
+    # Many detections of one signal must count as one.
+    step = 2 * EARTH_DOPPLER
+    taken = np.sort(np.floor(key[signals.is_significant] / step))
+    taken = taken[np.diff(taken, prepend=-np.inf) > 0] * step
+    low, high = np.searchsorted(taken, [key - _NEIGHBOURHOOD, key + _NEIGHBOURHOOD])
+    return high - low
+
+
 def _join_neighbours(
-    signals: Signals, rows: np.ndarray, key: np.ndarray, parent: np.ndarray
+    signals: Signals, rows: np.ndarray, key: np.ndarray, widest: np.ndarray, parent: np.ndarray
 ) -> None:
     """Point each row at a brighter, significant row beside it in `key`, which ascends."""
     is_bright = signals.is_significant[rows]
-    # Many detections of one signal must count as one rival.
-    step = 2 * EARTH_DOPPLER
-    taken = np.unique(np.floor(key[is_bright] / step)) * step
-    rivals = np.searchsorted(taken, key + _NEIGHBOURHOOD) - np.searchsorted(
-        taken, key - _NEIGHBOURHOOD
-    )
-    widest = _CHANCE_ACROSS_BEAMS * _NEIGHBOURHOOD / np.maximum(rivals, 1)
 
     def join(asking: np.ndarray, offered: np.ndarray) -> bool:
         """Both are positions in `rows`. True if any row found a parent."""
@@ -149,7 +157,7 @@ def _same_signal(
 def _dms_agree(signals: Signals, row: np.ndarray, head: np.ndarray) -> np.ndarray:
     """True too where either DM is unknown."""
     error = signals.dm_error
-    return ~(np.abs(signals.dm[row] - signals.dm[head]) > error[row] + error[head])
+    return ~(np.abs(signals.dm[row] - signals.dm[head]) > np.hypot(error[row], error[head]))
 
 
 def _roots(parent: np.ndarray) -> np.ndarray:

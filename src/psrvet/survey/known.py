@@ -10,15 +10,16 @@ from typing import NamedTuple
 import numpy as np
 
 from psrvet.survey.catalogue import Catalogue
-from psrvet.survey.signals import EARTH_DOPPLER, Signals, ratios, unit_vectors
+from psrvet.survey.signals import EARTH_DOPPLER, SIMPLE_RATIOS, Signals, ratios, unit_vectors
 
 # Limits on (fraction by which the periods may differ) x (matches tried before this one).
-_CHANCE_OF_FUNDAMENTAL = 1e-2
-_CHANCE_OF_HARMONIC = 5e-3
+_CHANCE_OF_FUNDAMENTAL = 5e-3
+_CHANCE_OF_HARMONIC = 1e-2
 _CHANCE_WITHOUT_POSITION = 3e-3
 
-_DAYS_TO_UNKNOWN_EPOCH = 20 * 365.25
+_DAYS_TO_UNKNOWN_EPOCH = 30 * 365.25
 _SEEN_FROM_ANYWHERE = 30
+_FARTHEST_SIDE_LOBE = 8
 _ROWS_AT_ONCE = 512
 
 Columns = dict[str, np.ndarray]
@@ -33,13 +34,34 @@ class Matches(NamedTuple):
     chance: np.ndarray
 
 
-def match_known(signals: Signals, catalogue: Catalogue) -> Matches:
-    """The likeliest source of each fold that has one."""
+def match_known(signals: Signals, catalogue: Catalogue, heads: np.ndarray | None = None) -> Matches:
+    """The likeliest source of each fold that has one.
+
+    `heads` is the row of the brightest fold in each fold's group, which may lend it its name.
+    """
     columns = catalogue.columns
     found = [Matches(*[np.empty(0, dtype=int)] * 4)]
     if len(signals) and catalogue.sources:
         found += [_harmonics(signals, columns, *pairs) for pairs in _in_view(signals, columns)]
         found += _by_period_and_dm(signals, columns)
+    matches = _likeliest(found)
+    if heads is None or not len(matches.row):
+        return matches
+    return _likeliest([matches, _inherited(signals, columns, matches, heads)])
+
+
+def _inherited(signals: Signals, sources: Columns, matches: Matches, heads: np.ndarray) -> Matches:
+    source_of = np.full(len(signals), -1)
+    source_of[matches.row] = matches.source
+    row = np.flatnonzero((source_of < 0) & (source_of[heads] >= 0))
+    source = source_of[heads[row]]
+    log_period, tolerance = _expected(signals, sources, row, source)
+    ratio, miss = ratios().nearest(signals.log_period[row] - log_period)
+    keep = miss <= tolerance
+    return Matches(row[keep], source[keep], ratio[keep], miss[keep])
+
+
+def _likeliest(found: list[Matches]) -> Matches:
     matches = Matches(*map(np.concatenate, zip(*found, strict=True)))
     order = np.lexsort((matches.chance, matches.row))
     best = order[np.unique(matches.row[order], return_index=True)[1]]
@@ -50,14 +72,14 @@ def _in_view(
     signals: Signals, sources: Columns
 ) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
     """Row, source and the source's rank by brightness, wherever position and DM allow a match."""
-    flux = np.nan_to_num(sources["flux"])
+    flux = np.where(sources["is_rfi"], -1, np.nan_to_num(sources["flux"]))
     by_flux = np.argsort(-flux, kind="stable")
     flux, dec = flux[by_flux], sources["dec"][by_flux]
     directions = unit_vectors(sources["ra"][by_flux], dec)
     position_error = sources["position_error"][by_flux]
     is_rfi, anywhere = sources["is_rfi"][by_flux], np.isnan(dec)
     # Side lobes show bright pulsars many beams away.
-    beams = 1 + np.sqrt(np.maximum(flux, 0) / 10)
+    beams = np.minimum(1.5 + np.sqrt(np.maximum(flux, 0)), _FARTHEST_SIDE_LOBE)
     brightest = (np.arange(len(flux)) < _SEEN_FROM_ANYWHERE) & (flux > 0)
 
     order = np.lexsort((signals.dec, ~signals.has_position))
@@ -98,11 +120,17 @@ def _harmonics(
     log_period, tolerance = _expected(signals, sources, row, source)
     ratio, miss = ratios().nearest(signals.log_period[row] - log_period)
     ratio_rank = ratios().rank[ratio]
-    # A fundamental is judged by how close it came. Harmonics are so many that one is often close.
-    chance = rank * np.where(ratio_rank == 1, miss, tolerance * ratio_rank)
-    limit = np.where(ratio_rank == 1, _CHANCE_OF_FUNDAMENTAL, _CHANCE_OF_HARMONIC)
+    chance = rank * ratio_rank * miss
+    # Among many pulsars, as in a globular cluster, only the brightest are given harmonics.
+    is_rfi = sources["is_rfi"][source]
+    _, of_row, in_view = np.unique(2 * row + is_rfi, return_inverse=True, return_counts=True)
+    limit = _CHANCE_OF_HARMONIC / (rank * np.sqrt(in_view[of_row]))
+    limit /= np.where(signals.has_position[row] | is_rfi, 1, ratio_rank)
+    limit[ratio_rank == 1] = _CHANCE_OF_FUNDAMENTAL
     keep = (miss <= tolerance) & (chance <= limit)
-    return Matches(row[keep], source[keep], ratio[keep], chance[keep])
+    keep &= ~is_rfi | (ratios().a[ratio] == 1) | (ratio_rank <= SIMPLE_RATIOS)
+    # A pulsar that fits in DM or position as well goes before an RFI line that fits in period.
+    return Matches(row[keep], source[keep], ratio[keep], (chance + is_rfi)[keep])
 
 
 def _by_period_and_dm(signals: Signals, sources: Columns) -> Iterator[Matches]:

@@ -8,13 +8,15 @@ from typing import NamedTuple
 import numpy as np
 
 from psrvet.folds.dispersion import DISPERSION_CONSTANT
+from psrvet.folds.evidence import SIGNIFICANT_SNR
 
 EARTH_DOPPLER = 1.05e-4
 """The Earth's orbit and spin move a period by at most this fraction."""
 
-NOISE_SNR = 8.0
-"""The S/N that a search's best noise reaches."""
+SIMPLE_RATIOS = 12
+"""The rank, in `ratios()`, up to which a fold at that ratio is no surprise."""
 
+_POSITIVE = {"period", "tobs", "low_mhz", "high_mhz", "duty"}
 _TYPICAL_TOBS = 300.0
 _TYPICAL_DUTY = 0.1
 _LARGEST_TERM = 16
@@ -45,6 +47,10 @@ class Signals:
     def __post_init__(self) -> None:
         for column in fields(self):
             values = np.asarray(getattr(self, column.name), dtype=np.float64)
+            # A damaged header must not overflow the arithmetic of every other row.
+            absurd = (values > 1e9) | (values < (1e-9 if column.name in _POSITIVE else -1e9))
+            if absurd.any():
+                values = np.where(absurd, np.nan, values)
             self.__dict__[column.name] = np.broadcast_to(values, np.shape(self.period))
 
     def __len__(self) -> int:
@@ -73,11 +79,11 @@ class Signals:
     def beam_radius(self) -> np.ndarray:
         """Degrees from its beam's centre at which a pulsar is still seen."""
         mhz = (self.low_mhz + self.high_mhz) / 2
-        return np.clip(0.5 * 1400 / np.where(mhz > 0, mhz, 1400), 0.5, 6)
+        return np.clip(0.5 * 1400 / np.where(mhz > 0, mhz, 1400), 0.5, 4)
 
     @cached_property
     def is_significant(self) -> np.ndarray:
-        return (self.snr >= NOISE_SNR) | (self.score >= 0.5)
+        return (self.snr >= SIGNIFICANT_SNR) | (self.score >= 0.5)
 
     @cached_property
     def rounding(self) -> np.ndarray:
@@ -93,14 +99,13 @@ class Signals:
     def period_error(self) -> np.ndarray:
         """The fraction by which the period may be wrong before the pulse drifts out of itself."""
         tobs = np.where(self.tobs > 0, self.tobs, _TYPICAL_TOBS)
-        return np.clip(2 * self._duty, 0.05, 0.5) * self.period / tobs + self.rounding
+        return np.clip(self._duty, 0.05, 0.3) * self.period / tobs + self.rounding
 
     @cached_property
     def dm_error(self) -> np.ndarray:
         """The DM error that smears the pulse by its own width, within sober bounds."""
-        with np.errstate(all="ignore"):
-            sweep_per_dm = DISPERSION_CONSTANT * (self.low_mhz**-2 - self.high_mhz**-2)
-            smear = np.where(sweep_per_dm > 0, self._duty * self.period / sweep_per_dm, np.nan)
+        sweep_per_dm = DISPERSION_CONSTANT * (self.low_mhz**-2 - self.high_mhz**-2)
+        smear = self._duty * self.period / np.where(sweep_per_dm > 0, sweep_per_dm, np.nan)
         size = np.abs(self.dm)
         smear = np.where(np.isnan(smear), 2 + 0.1 * size, smear)
         return np.clip(smear, 1 + 0.03 * size, 10 + 0.25 * size)
@@ -124,6 +129,11 @@ class Ratios(NamedTuple):
         """Index of the nearest ratio, and the fraction by which it is missed."""
         index = np.searchsorted((self.log[1:] + self.log[:-1]) / 2, log_ratio)
         return index, np.abs(log_ratio - self.log[index])
+
+    def could_dim(self, index: np.ndarray, snr: np.ndarray, to: np.ndarray) -> np.ndarray:
+        """Whether a signal of this S/N could still reach `to` when folded at the ratio."""
+        # Folding at a / b of the period divides a narrow pulse's S/N by about sqrt(a b).
+        return 1.6 * snr / np.sqrt(self.a[index] * self.b[index]) >= to
 
     def text(self, index: int) -> str:
         a, b = self.a[index], self.b[index]

@@ -1,0 +1,77 @@
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from psrvet.errors import UsageError
+
+if TYPE_CHECKING:
+    from psrvet.survey.catalogue import Catalogue
+
+ATNF_URL = "https://www.atnf.csiro.au/research/pulsar/psrcat/downloads/psrcat_pkg.tar.gz"
+
+app = typer.Typer(
+    name="catalogue", help="Fetch or inspect a catalogue of known sources.", no_args_is_help=True
+)
+
+
+@app.command("fetch")
+def fetch(
+    output: Annotated[
+        Path | None,
+        typer.Option("--output", "-o", metavar="FILE", help="Save it here, not in the cache."),
+    ] = None,
+    url: Annotated[str, typer.Option(help="psrcat's package, or a bare psrcat.db.")] = ATNF_URL,
+    refresh: Annotated[
+        bool, typer.Option("--refresh", help="Download it even if a copy is cached.")
+    ] = False,
+) -> None:
+    """Download the ATNF pulsar catalogue, and print where it is."""
+    from psrvet.survey.catalogue import FETCHED, fetched_path
+    from psrvet.survey.catalogue_fetch import fetch_catalogue
+
+    target = output or fetched_path()
+    if output is None and target.is_file() and not refresh:
+        _tell("the catalogue is cached already; --refresh downloads it again")
+    else:
+        catalogue = fetch_catalogue(url, target)
+        _warn(catalogue)
+        usage = f"psrvet score --catalogue {output or FETCHED}"
+        _tell(f"fetched {len(catalogue.sources):,} pulsars; use them with: {usage}")
+    print(target)
+
+
+@app.command("show")
+def show(
+    files: Annotated[
+        list[Path] | None,
+        typer.Argument(metavar="[FILE]...", help="As for --catalogue; by default $PSRCAT_FILE."),
+    ] = None,
+) -> None:
+    """Print the sources as psrvet understands them, as CSV."""
+    import csv
+    import math
+
+    from psrvet.formats.tables import as_text
+    from psrvet.survey.catalogue import load_catalogue
+
+    catalogue = load_catalogue(files)
+    if catalogue is None:
+        raise UsageError("name a catalogue file, or set PSRCAT_FILE")
+    _warn(catalogue)
+    writer = csv.writer(sys.stdout, lineterminator="\n")
+    writer.writerow(["name", "type", "period", "tolerance", "dm", "ra", "dec"])
+    for source in catalogue.sources:
+        numbers = source.period, source.period_spread, source.dm, source.ra, source.dec
+        texts = ["" if math.isnan(number) else f"{number:.12g}" for number in numbers]
+        writer.writerow([as_text(source.name), "rfi" if source.is_rfi else "pulsar", *texts])
+
+
+def _warn(catalogue: "Catalogue") -> None:
+    for warning in catalogue.warnings:
+        _tell(warning)
+
+
+def _tell(message: str) -> None:
+    print(f"psrvet: {message}", file=sys.stderr)

@@ -1,0 +1,85 @@
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from psrvet.cli.options import Jobs, ModelOption, Seed
+from psrvet.errors import UsageError
+
+if TYPE_CHECKING:
+    from psrvet.survey.evaluation import Scored
+
+app = typer.Typer()
+
+_MISTAKES_ON_A_SHEET = 36
+
+
+@app.command("evaluate")
+def evaluate(
+    labels: Annotated[
+        Path,
+        typer.Argument(
+            metavar="LABELS",
+            help="A label file, a folder with pulsars/ and nonpulsars/, or a feature table.",
+        ),
+    ],
+    model: ModelOption = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Print the figures as JSON.")] = False,
+    curves: Annotated[
+        Path | None,
+        typer.Option(metavar="IMAGE", help="Draw ROC, precision-recall and calibration curves."),
+    ] = None,
+    mistakes: Annotated[
+        Path | None, typer.Option(metavar="IMAGE", help="Draw a sheet of the worst mistakes.")
+    ] = None,
+    allow_errors: Annotated[
+        bool, typer.Option("--allow-errors", help="Exit with 0 even if some files fail.")
+    ] = False,
+    jobs: Jobs = None,
+    seed: Seed = 0,
+) -> None:
+    """Measure a model on labelled candidates, beside ranking by S/N alone."""
+    import json
+
+    from psrvet.models import load_model
+    from psrvet.survey import evaluation, evaluation_text
+
+    for image in filter(None, (curves, mistakes)):
+        from psrvet.review.plot import image_type
+
+        image_type(image)
+    loaded = load_model(model)
+    scored = evaluation.score_labelled(labels, loaded, jobs=jobs)
+    for name, cause in scored.errors.items():
+        print(f"psrvet: {name}: {cause}", file=sys.stderr)
+    result = {"model": loaded.name, **evaluation.evaluate(scored, seed=seed)}
+    print(json.dumps(result, indent=2) if as_json else evaluation_text.describe(result))
+    if curves:
+        from psrvet.review.curves import draw_curves
+
+        if not (result["pulsars"] and result["others"]):
+            raise UsageError(f"{labels}: curves need both pulsars and non-pulsars")
+        draw_curves(scored.labelled.labels, scored.score, scored.snr, curves)
+    if mistakes:
+        _draw_mistakes(scored, mistakes)
+    if scored.errors and not allow_errors:
+        raise typer.Exit(1)
+
+
+def _draw_mistakes(scored: "Scored", path: Path) -> None:
+    from psrvet.batch import load
+    from psrvet.review.plot import contact_sheet
+
+    if scored.snr is None:
+        raise UsageError("--mistakes draws folds, and a feature table holds none")
+    rows = scored.worst_mistakes(_MISTAKES_ON_A_SHEET)
+    if not len(rows):
+        print(f"psrvet: there is no mistake, so {path} is blank", file=sys.stderr)
+    paths = [scored.labelled.paths[row] for row in rows]
+    kinds = ["missed pulsar" if label else "false alarm" for label in scored.labelled.labels[rows]]
+    titles = [
+        f"{Path(location).name}\n{kind}: score {scored.score[row]:.3f}, S/N {scored.snr[row]:.1f}"
+        for row, location, kind in zip(rows, paths, kinds, strict=True)
+    ]
+    contact_sheet([load(location) for location in paths], titles, path)

@@ -1,0 +1,182 @@
+"""A model's figures on labelled data, beside those of ranking by S/N alone."""
+
+import math
+import os
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from psrvet import metrics
+from psrvet.batch import map_candidates
+from psrvet.errors import TableError
+from psrvet.folds.evidence import SIGNIFICANT_SNR
+from psrvet.formats.feature_tables import is_feature_table, read_feature_table
+from psrvet.formats.labels import LabelledSet, read_labels
+from psrvet.models import Model
+from psrvet.models.feature_rows import score_features
+from psrvet.progress import progress_bar
+from psrvet.survey.groups import group_signals
+from psrvet.survey.scoring import FIELDS, check_scores_folds, measure
+from psrvet.survey.signals import Signals
+
+THRESHOLD = 0.5
+MILLISECOND_PERIOD = 0.03
+"""Seconds. Faster pulsars count as millisecond pulsars."""
+
+_COUNTS = ("tp", "fp", "fn", "tn")
+# Large sets have narrow intervals, which a few resamples place well enough.
+_MOST_RESAMPLES, _FEWEST_RESAMPLES, _RESAMPLED_ROWS = 1000, 200, 10_000_000
+
+
+@dataclass(frozen=True, eq=False)
+class Scored:
+    """The labelled candidates that a model could score."""
+
+    labelled: LabelledSet
+    score: np.ndarray
+    period: np.ndarray
+    """Seconds; NaN where a feature table does not say."""
+    snr: np.ndarray | None
+    """None for a feature table."""
+    errors: dict[str, str] = field(default_factory=dict)
+    """The cause for each candidate that could not be scored."""
+    undecided: int = 0
+
+    def worst_mistakes(self, count: int) -> np.ndarray:
+        """Rows of missed pulsars, lowest score first, then of false alarms, highest first."""
+        order = np.argsort(self.score, kind="stable")
+        is_pulsar, passes = self.labelled.labels[order] == 1, self.score[order] >= THRESHOLD
+        missed, alarms = order[is_pulsar & ~passes], order[~is_pulsar & passes][::-1]
+        missed = missed[: max(count // 2, count - len(alarms))]
+        return np.concatenate([missed, alarms[: count - len(missed)]])
+
+
+def score_labelled(
+    labels: str | os.PathLike[str], model: Model, *, jobs: int | None = None
+) -> Scored:
+    """Score the folds of a label file or a sorted folder, or the rows of a feature table."""
+    if is_feature_table(labels):
+        scored = _score_table(labels, model)
+    else:
+        scored = _score_folds(read_labels(labels), model, jobs)
+    if not len(scored.score):
+        name, cause = next(iter(scored.errors.items()))
+        raise TableError(f"{labels}: nothing in it could be scored ({name}: {cause})")
+    return scored
+
+
+def evaluate(scored: Scored, *, seed: int = 0) -> dict[str, Any]:
+    """Every figure with its 95% interval: overall, by survey and by period. None if undefined."""
+    labels, surveys = scored.labelled.labels, scored.labelled.surveys
+    rankings = {"model": (scored.score, THRESHOLD)}
+    if scored.snr is not None:
+        rankings["snr_alone"] = (scored.snr, SIGNIFICANT_SNR)
+    overall_thresholds = {
+        name: metrics.threshold_at_fpr(labels, values, 0.01) if (labels == 0).any() else math.nan
+        for name, (values, _) in rankings.items()
+    }
+    groups = np.unique(scored.labelled.groups, return_inverse=True)[1]
+
+    def part(rows: np.ndarray) -> dict[str, Any]:
+        found = {
+            name: _figures(
+                labels[rows], values[rows], groups[rows], threshold, overall_thresholds[name], seed
+            )
+            for name, (values, threshold) in rankings.items()
+        }
+        return {
+            "pulsars": int(labels[rows].sum()),
+            "others": int((labels[rows] == 0).sum()),
+            "groups": len(np.unique(groups[rows])),
+            **found["model"],
+            "snr_alone": found.get("snr_alone"),
+        }
+
+    overall = part(np.ones(len(labels), dtype=bool))
+
+    def parts(masks: dict[str, np.ndarray]) -> dict[str, Any]:
+        return {name: overall if m.all() else part(m) for name, m in masks.items() if m.any()}
+
+    names = np.unique(surveys).tolist() if (surveys != "").any() else []
+    return {
+        **overall,
+        "by_survey": parts({name or "(none)": surveys == name for name in names}),
+        "by_period": parts(
+            {
+                "millisecond": scored.period < MILLISECOND_PERIOD,
+                "normal": scored.period >= MILLISECOND_PERIOD,
+            }
+        ),
+        "unlabelled": scored.undecided,
+        "errors": scored.errors,
+    }
+
+
+def _figures(
+    labels: np.ndarray,
+    values: np.ndarray,
+    groups: np.ndarray,
+    threshold: float,
+    overall_threshold: float,
+    seed: int,
+) -> dict[str, Any]:
+    def figures(curve: metrics.Curve) -> dict[str, float]:
+        undefined = math.isnan(overall_threshold)
+        recall = math.nan if undefined else curve.confusion(overall_threshold).recall
+        return {**curve.summary(threshold), "recall_at_overall_1pct_fpr": recall}
+
+    found = figures(metrics.curve(labels, values))
+    resamples = min(max(_RESAMPLED_ROWS // len(labels), _FEWEST_RESAMPLES), _MOST_RESAMPLES)
+    intervals = metrics.bootstrap(
+        labels, values, groups, figures=figures, resamples=resamples, seed=seed
+    )
+    return {
+        "threshold": threshold,
+        **{name: None if math.isnan(value) else value for name, value in found.items()},
+        "intervals": {
+            name: None if math.isnan(low) else [low, high]
+            for name, (low, high) in intervals.items()
+            if name not in _COUNTS
+        },
+    }
+
+
+def _score_folds(labelled: LabelledSet, model: Model, jobs: int | None) -> Scored:
+    check_scores_folds(model)
+    row_of = {path: row for row, path in enumerate(labelled.paths)}
+    values = np.full((len(labelled), len(FIELDS)), np.nan)
+    errors: dict[str, str] = {}
+    batches = map_candidates(
+        partial(measure, model), labelled.paths, jobs=jobs, recipe=model.recipe
+    )
+    with progress_bar("Scoring", len(labelled)) as advance:
+        for batch in batches:
+            if batch.locations:
+                values[[row_of[location] for location in batch.locations]] = batch.result
+            errors |= {failure.path: failure.cause for failure in batch.failures}
+            advance(len(batch.locations) + len(batch.failures))
+    read = ~np.isnan(values[:, FIELDS.index("score")])
+    columns = dict(zip(FIELDS, values[read].T, strict=True))
+    del columns["unusual"]
+    signals, kept = Signals(**columns), labelled.subset(read)
+    # Folds of one pulsar are not independent evidence, even where the labels do not say so.
+    alone = np.flatnonzero((kept.labels == 1) & (kept.groups == kept.paths))
+    if len(alone):
+        kept.groups[alone] = kept.groups[alone][group_signals(signals.subset(alone))]
+    snr = np.nan_to_num(signals.snr)
+    return Scored(kept, signals.score, signals.period, snr, errors, labelled.undecided)
+
+
+def _score_table(path: str | os.PathLike[str], model: Model) -> Scored:
+    whole = read_feature_table(path)
+    table = whole.labelled()
+    score, causes = score_features(model, table.features, table.recipe)
+    errors = {table.names[row]: cause for row, cause in causes.items()}
+    undecided = len(whole) - len(table)
+    table, score = table.subset(~np.isnan(score)), score[~np.isnan(score)]
+    groups = np.arange(len(table)) if table.groups is None else table.groups
+    labelled = LabelledSet(table.names.tolist(), table.labels, groups, np.full(len(table), ""))
+    period = np.full(len(table), np.nan) if table.periods is None else table.periods / 1000
+    return Scored(labelled, score, period, None, errors, undecided)
