@@ -4,7 +4,7 @@ import errno
 import os
 import stat
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 from operator import attrgetter
 from pathlib import Path
@@ -48,6 +48,20 @@ def scan(paths: PathLike | Iterable[PathLike]) -> Iterator[str]:
             if source not in seen:
                 seen.add(source)
                 yield source
+
+
+def scan_all(paths: Sequence[str]) -> list[str]:
+    """All that `scan` finds. Raises UsageError if that is nothing, or nothing that exists."""
+    sources = list(scan(paths))
+    if not sources:
+        raise nothing_found(paths)
+    if not any(map(_exists, sources)):
+        raise nothing_found(sources, "no such file or folder")
+    return sources
+
+
+def nothing_found(paths: Sequence[str], cause: str = "no candidates found") -> UsageError:
+    return UsageError(f"{', '.join(paths[:3])}{', ...' if len(paths) > 3 else ''}: {cause}")
 
 
 def holds_candidates(file: str) -> bool:

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from psrvet.cli.options import Jobs
+from psrvet.cli.printing import STANDARD_OUTPUT, print_table, say
 from psrvet.errors import UsageError
 
 if TYPE_CHECKING:
@@ -64,39 +65,34 @@ def features(
     Exit status: 0 all done, 1 some failed, 2 wrong usage or no candidates.
     """
     from psrvet.atomic import replacing
-    from psrvet.batch import scan
-    from psrvet.batch.discovery import list_file
+    from psrvet.batch.discovery import list_file, nothing_found, scan_all
     from psrvet.batch.features import extract
-    from psrvet.batch.locations import split
-    from psrvet.cli.score import _print_table, _say
+    from psrvet.batch.outputs import check_output, spare_inputs
     from psrvet.formats.feature_writer import write_arff, write_csv
     from psrvet.formats.labels import read_labels
-    from psrvet.survey.ranking import _check_output, _nothing_found, _spare_inputs
 
     is_label_file = not labels and len(paths) == 1 and paths[0].lower().endswith(".csv")
     labels = paths[0] if is_label_file else labels
     labelled = read_labels(labels) if labels else None
-    sources = labelled.paths if labelled and is_label_file else list(scan(paths))
-    if not any(os.path.lexists(split(source)[0]) for source in sources):
-        raise _nothing_found(paths, sources)
-    if output in ("-", "/dev/stdout"):
+    sources = labelled.paths if labelled and is_label_file else scan_all(paths)
+    if output in STANDARD_OUTPUT:
         output = None
-    if output is not None and _check_output(output):
-        _spare_inputs(output, [*sources, *filter(None, [labels, *map(list_file, paths)])])
+    if output is not None and check_output(output):
+        spare_inputs(output, [*sources, *filter(None, [labels, *map(list_file, paths)])])
 
     table, failures = extract(sources, recipe.value, jobs)
     if not len(table) and not failures:
-        raise _nothing_found(paths, [])
+        raise nothing_found(paths)
     if labelled:
         table = _with_labels(table, labelled, str(labels))
     write = write_arff if arff or str(output).lower().endswith(".arff") else write_csv
     if output is None:
-        _print_table(table, write)
+        print_table(lambda file: write(table, file))
     else:
         with replacing(output) as scratch, scratch.open("w", encoding="utf-8", newline="") as file:
             write(table, file)
     for failure in failures:
-        _say(str(failure))
+        say(str(failure))
     if failures and not allow_errors:
         raise typer.Exit(1)
 

@@ -1,17 +1,17 @@
 """`psrvet score`."""
 
-import io
 import os
-import sys
 import time
 from collections.abc import Callable
 from enum import StrEnum
+from functools import partial
 from typing import TYPE_CHECKING, Annotated, TextIO
 
 import typer
 
 from psrvet.cli.options import Jobs, ModelOption, Paths
-from psrvet.errors import OutputError, UsageError
+from psrvet.cli.printing import STANDARD_OUTPUT, print_table, say
+from psrvet.errors import UsageError
 
 if TYPE_CHECKING:
     from psrvet.formats.candyjar import CandyJarTable
@@ -92,7 +92,7 @@ def score(
     layout = layout or (Format.CANDYJAR if candyjar else Format.CSV)
     if scheduler and jobs:
         raise UsageError("-j is for this machine; with --scheduler the cluster's workers are used")
-    if output in ("-", "/dev/stdout"):
+    if output in STANDARD_OUTPUT:
         output = None
     write, jar = _writer(layout, columns or [], candyjar)
     other_inputs = [*(catalogues or []), candyjar, os.environ.get("PSRCAT_FILE")]
@@ -104,14 +104,14 @@ def score(
             other_inputs=list(filter(None, other_inputs)),
         )  # fmt: skip
         if output is None:
-            _print_table(table, write)
+            print_table(partial(write, table))
     except KeyboardInterrupt:
-        _say("stopped" + ("; add --resume to continue" if output else ""))
+        say("stopped" + ("; add --resume to continue" if output else ""))
         raise typer.Exit(130) from None
 
     unmatched = jar.problems if jar else []
     failures = _name_failures(table, unmatched, all_of_them=layout != Format.CSV)
-    _say(_summary(table, failures, sum(resumed), time.perf_counter() - started))
+    say(_summary(table, failures, sum(resumed), time.perf_counter() - started))
     if failures and not allow_errors:
         raise typer.Exit(1)
 
@@ -126,7 +126,7 @@ def _writer(
 
         jar = CandyJarTable(candyjar, columns)
         if columns and not {column.lower() for column in columns} & {*SHOWN_COLUMNS}:
-            _say(f"note that CandyJar shows only the columns {', '.join(SHOWN_COLUMNS)}")
+            say(f"note that CandyJar shows only the columns {', '.join(SHOWN_COLUMNS)}")
         return jar.write, jar
     if layout != Format.CSV:
         from psrvet.formats.pipelines import LAYOUTS
@@ -148,21 +148,8 @@ def _catalogue(paths: list[str] | None, layout: Format) -> "Catalogue | None":
 
     catalogue = load_catalogue(paths)
     for warning in catalogue.warnings if catalogue else []:
-        _say(warning)
+        say(warning)
     return catalogue
-
-
-def _print_table(table: "Ranked", write: Writer) -> None:
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(encoding="utf-8", errors="surrogateescape")
-    try:
-        write(table, sys.stdout)
-        sys.stdout.flush()
-    except OSError as error:
-        # Python would meet the same error again when it flushes at exit.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        if not isinstance(error, BrokenPipeError):  # `| head` has all that it wants.
-            raise OutputError(f"standard output: cannot be written ({error.strerror})") from None
 
 
 def _name_failures(table: "Ranked", unmatched: list[str], *, all_of_them: bool) -> int:
@@ -170,9 +157,9 @@ def _name_failures(table: "Ranked", unmatched: list[str], *, all_of_them: bool) 
     failures = [f"{path}: {cause}" for path, cause in causes if cause] + unmatched
     shown = failures if all_of_them else failures[:_FAILURES_TO_NAME]
     for failure in shown:
-        _say(failure)
+        say(failure)
     if len(shown) < len(failures):
-        _say(f"and {len(failures) - len(shown):,} more; see the error column")
+        say(f"and {len(failures) - len(shown):,} more; see the error column")
     return len(failures)
 
 
@@ -186,9 +173,3 @@ def _summary(table: "Ranked", failures: int, resumed: int, seconds: float) -> st
     }
     others = "".join(f", {count:,} {what}" for what, count in counts.items() if count)
     return f"{scored:,} scored{earlier} in {seconds:.1f} s: {worth_a_look:,} worth a look{others}"
-
-
-def _say(message: str) -> None:
-    # A file's name must not be able to send control codes to the terminal.
-    text = "".join(c if c.isprintable() else ascii(c)[1:-1] for c in message)
-    print(f"psrvet: {text}", file=sys.stderr)

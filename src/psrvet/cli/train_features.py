@@ -118,13 +118,13 @@ def train(
     if rule and method != "ensemble":
         raise UsageError("--rule is for `psrvet train ensemble`")
 
+    from psrvet.batch.outputs import check_output, spare_inputs
     from psrvet.models import save_model
-    from psrvet.survey.ranking import _check_output, _spare_inputs
     from psrvet.training.tabular.model import train_model
     from psrvet.training.tabular.protocol import Plan
 
-    if _check_output(str(output)):
-        _spare_inputs(str(output), [labels])
+    if check_output(str(output)):
+        spare_inputs(str(output), [labels])
     table = load_table(labels, recipe, jobs)
     plan = Plan(sampling.value, full_grid, max_fpr, cut.value, top_features, seed, jobs)
     model = train_model(method, table, plan, rule.value if rule else None)

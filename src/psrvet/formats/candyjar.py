@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from itertools import takewhile
 from typing import TextIO
 
@@ -37,8 +37,7 @@ class CandyJarTable:
                 f"{path}: has no png_path column; give CandyJar's comma-separated candidates.csv"
             )
         self._start = self._lines.index(header)
-        names = _names(header)
-        self._png = names.index("png_path")
+        self._names = names = _names(header)
         columns = columns or [DEFAULT_COLUMN]
         if "png_path" in map(column_name, columns):
             raise TableError(f"{path}: png_path names the candidates, so it cannot take a score")
@@ -51,13 +50,29 @@ class CandyJarTable:
             if (width := line.count(",") + 1) != len(names):
                 raise TableError(f"{place}: {width} cells between commas, not {len(names)}")
 
-    def write(self, table: Ranked, file: TextIO) -> None:
+    def matches(self, paths: Sequence[str]) -> Iterator[tuple[dict[str, str], list[int]]]:
+        """Each row's cells by column name, and the positions in `paths` that fit its plot best."""
         by_stem = defaultdict(list)
-        for path, score in zip(table.path, score_texts(table), strict=True):
+        for position, path in enumerate(paths):
             name = base_name(path).removesuffix(".gz")
             # PRESTO's plot is `x.pfd.png`, and PulsarX's is `x.png`.
             for stem in {name, _stem(name)}:
-                by_stem[stem].append((path, score))
+                by_stem[stem].append(position)
+        for number, line in enumerate(self._lines):
+            if not self._is_row(number) or _is_header(line):
+                continue
+            cells = [cell.strip().strip('"') for cell in line.split(",")]
+            row = dict(zip(self._names, cells, strict=True))
+            found = by_stem.get(_stem(base_name(row["png_path"])), [])
+            if len(found) > 1:
+                # Beams may reuse a name, and then the folders decide.
+                shared = {at: _shared_folders(row["png_path"], paths[at]) for at in found}
+                most = max(shared.values())
+                found = [at for at in found if shared[at] == most]
+            yield row, found
+
+    def write(self, table: Ranked, file: TextIO) -> None:
+        scores, matches = list(score_texts(table)), self.matches(table.path)
         self.problems = []
         for number, line in enumerate(self._lines):
             if not self._is_row(number):
@@ -68,8 +83,12 @@ class CandyJarTable:
             if _is_header(line):
                 cells += self._added
             else:
-                png = cells[self._png].strip().strip('"')
-                score = self._score(png, by_stem.get(_stem(base_name(png)), []), number)
+                row, found = next(matches)
+                if len({scores[at] for at in found}) == 1:
+                    score = scores[found[0]]
+                else:
+                    score = FAILED
+                    self._note_problem(number, row["png_path"], [table.path[at] for at in found])
                 for column in self._replaced:
                     cells[column] = score
                 cells += [score] * len(self._added)
@@ -80,17 +99,9 @@ class CandyJarTable:
         text = self._lines[number].strip(", \t\r\n")
         return number >= self._start and text[:1] not in ("", "#")
 
-    def _score(self, png: str, matches: list[tuple[str, str]], number: int) -> str:
-        if len(matches) > 1:
-            # Beams may reuse a name, and then the folders decide.
-            shared = [_shared_folders(png, path) for path, _ in matches]
-            most = max(shared)
-            matches = [match for match, count in zip(matches, shared, strict=True) if count == most]
-        if len({score for _, score in matches}) == 1:
-            return matches[0][1]
-        cause = f"both {matches[0][0]} and {matches[1][0]} match" if matches else "no file matches"
+    def _note_problem(self, number: int, png: str, paths: list[str]) -> None:
+        cause = f"both {paths[0]} and {paths[1]} match" if paths else "no file matches"
         self.problems.append(f"{self.path}, line {number + 1}: {cause} {png}")
-        return FAILED
 
 
 def _names(line: str) -> list[str]:

@@ -5,13 +5,13 @@ from typing import TextIO
 from psrvet.folds.lyon import DEFAULT_RECIPE, FEATURE_NAMES
 from psrvet.formats.feature_columns import recipe_header
 from psrvet.formats.feature_tables import FEATURELAB_RELATION, UNLABELLED, FeatureTable
-from psrvet.formats.scores import _path_cell, csv_writer
+from psrvet.formats.scores import csv_writer, path_cell
 from psrvet.formats.tables import as_text
 
 
 def write_csv(table: FeatureTable, file: TextIO) -> None:
     """`path` and the features, then `label` and `group` if the table has any."""
-    columns = {"path": list(map(_path_cell, table.names))}
+    columns = {"path": list(map(path_cell, table.names))}
     columns |= zip(
         recipe_header(table.recipe or DEFAULT_RECIPE), table.features.T.tolist(), strict=True
     )
@@ -37,7 +37,7 @@ def write_arff(table: FeatureTable, file: TextIO) -> None:
     rows = zip(table.features.tolist(), _labels(table, unknown="?"), table.names, strict=True)
     for values, label, path in rows:
         # A line break in a name would end the comment, and the rest would be read as data.
-        comment = _path_cell(path).replace("\n", r"\n").replace("\r", r"\r")
+        comment = path_cell(path).replace("\n", r"\n").replace("\r", r"\r")
         file.write(f"{','.join(map(repr, values))},{label},%{comment}\n")
 
 

@@ -63,7 +63,7 @@ def write_ranked(table: Ranked, file: TextIO) -> None:
         rows = slice(start, start + _ROWS_PER_WRITE)
         scored = (~np.isnan(table.score[rows])).tolist()
         cells = {
-            "path": map(_path_cell, table.path[rows]),
+            "path": map(path_cell, table.path[rows]),
             "group": [group or "" for group in table.group[rows].tolist()],
             "base": ["" if path.startswith(os.sep) else base for path in table.path[rows]],
         }
@@ -136,7 +136,7 @@ def _locations(paths: list[str], bases: list[str], beside_table: str) -> list[st
     return locations
 
 
-def _path_cell(path: str) -> str:
+def path_cell(path: str) -> str:
     # Unlike a quote mark, `./` stops a formula and leaves a path that any program can open.
     return _valid(path if as_text(path) == path else f"./{path}")
 

@@ -1,7 +1,6 @@
 """From paths to the ranked table: find, score, annotate and write."""
 
 import os
-import stat
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import ExitStack, closing
 from functools import partial
@@ -9,11 +8,12 @@ from itertools import chain
 from typing import TYPE_CHECKING, TextIO
 
 from psrvet.atomic import replacing
-from psrvet.batch import map_candidates, scan
-from psrvet.batch.discovery import PathLike, holds_candidates, list_file
-from psrvet.batch.locations import Archive, split
+from psrvet.batch import map_candidates
+from psrvet.batch.discovery import PathLike, holds_candidates, list_file, nothing_found, scan_all
+from psrvet.batch.locations import Archive
 from psrvet.batch.names import named_like_candidate
-from psrvet.errors import OutputError, UsageError
+from psrvet.batch.outputs import check_output, spare_inputs
+from psrvet.errors import UsageError
 from psrvet.formats.scores import Ranked, write_ranked
 from psrvet.models import Model, load_model
 from psrvet.progress import progress_bar
@@ -46,15 +46,13 @@ def rank(
     paths = [*map(os.fspath, [paths] if isinstance(paths, str | os.PathLike) else paths)]
     output = None if output is None else os.fspath(output)
     model = load_model(model)
-    is_file = output is not None and _check_output(output)
+    is_file = output is not None and check_output(output)
     if resume and not is_file:
         raise UsageError("--resume needs -o FILE, the table to continue")
-    sources = list(scan(paths))
-    if not any(os.path.lexists(split(source)[0]) for source in sources):
-        raise _nothing_found(paths, sources)
+    sources = scan_all(paths)
     if output is not None and is_file:
         lists = filter(None, map(list_file, paths))
-        _spare_inputs(output, chain([model.name], other_inputs, lists, sources))
+        spare_inputs(output, chain([model.name], other_inputs, lists, sources))
 
     rows = Rows()
     with ExitStack() as held:
@@ -72,7 +70,7 @@ def rank(
             _score_folds(sources, model, rows, journal, jobs, scheduler)
         del sources
         if not len(rows):
-            raise _nothing_found(paths, [])
+            raise nothing_found(paths)
         table = rows.take_ranked(catalogue, annotated=write is write_ranked)
         if output is not None:
             with (
@@ -127,43 +125,3 @@ def _score_tables(paths: list[str], sources: list[str], model: Model, rows: Rows
     for table in map(read_feature_table, tables):
         rows.add_scores(table.names.tolist(), *score_features(model, table.features, table.recipe))
     return [source for source in sources if source not in tables]
-
-
-def _check_output(output: str) -> bool:
-    """Refuse now what could not be written later. False for a pipe or a device."""
-    try:
-        mode = os.stat(output).st_mode
-    except FileNotFoundError:
-        folder = os.path.dirname(os.path.realpath(output))
-        if not os.path.basename(output) or not os.path.isdir(folder):
-            raise OutputError(f"{output}: cannot be written (no such folder)") from None
-        return True
-    except OSError as error:
-        raise OutputError(f"{output}: cannot be written ({error.strerror})") from None
-    if stat.S_ISDIR(mode):
-        raise OutputError(f"{output}: is a folder; -o takes the name of the table to write")
-    if not os.access(output, os.W_OK):
-        raise OutputError(f"{output}: cannot be written (it is read-only)")
-    return stat.S_ISREG(mode)
-
-
-def _spare_inputs(output: str, inputs: Iterable[PathLike]) -> None:
-    if not os.path.exists(output):
-        return
-    target = os.stat(output)
-
-    def is_output(path: PathLike) -> bool:
-        try:
-            return os.path.samestat(os.stat(path), target)
-        except (OSError, ValueError):
-            return False
-
-    # The first test catches `psrvet score -o *.pfd`.
-    if holds_candidates(output) or any(map(is_output, inputs)):
-        raise UsageError(f"{output}: is an input, and would be overwritten; use another -o")
-
-
-def _nothing_found(paths: list[str], missing: list[str]) -> UsageError:
-    names = missing or paths
-    listed = ", ".join(names[:3]) + (", ..." if len(names) > 3 else "")
-    return UsageError(f"{listed}: {'no such file or folder' if missing else 'no candidates found'}")
