@@ -24,7 +24,7 @@ def dedisperse(
     each profile is multiplied by its `gains`. Each then moves earlier by `turns[time, channel]`.
     """
     _, _, nchan, nbin = counts.shape
-    is_fine = nbin >= _FINE_BINS and nchan >= 4 * _TERMS and _is_power_of_two(nbin)
+    is_fine = nbin >= _FINE_BINS and nchan >= 4 * _TERMS and nbin % 2 == 0
     return (_by_rolling if is_fine else _by_transform)(counts, gains, turns)
 
 
@@ -90,11 +90,6 @@ def _by_rolling(
     return subints, subbands
 
 
-def _is_power_of_two(nbin: int) -> bool:
-    """Only then does a constant, such as a zapped profile, transform without a ripple."""
-    return nbin & (nbin - 1) == 0
-
-
 def _spectra(counts: NDArray[np.number], gains: FloatArray) -> NDArray[np.complex64]:
     intensity = _scaled(counts[:, 0], gains[:, 0])
     for plane in range(1, counts.shape[1]):
@@ -107,9 +102,8 @@ def _spectra(counts: NDArray[np.number], gains: FloatArray) -> NDArray[np.comple
 
 def _scaled(counts: NDArray[np.number], gains: FloatArray) -> FloatArray:
     values = counts.astype(np.float32)
-    nbin = values.shape[-1]
-    if not _is_power_of_two(nbin):
-        values -= values[..., :1].copy()
+    # Without its baseline a zapped profile is exactly zero, and cannot swamp a fainter one.
+    values -= values[..., :1].copy()
     values *= gains[..., None]
     return values
 

@@ -214,7 +214,7 @@ def write_pfd(candidate: Candidate, path: str | os.PathLike[str]) -> None:
     subbands = None if candidate.dm is None else candidate.subbands
     cube = cube_from_panels(candidate.subints, subbands)
     npart, nsub, nbin = cube.shape
-    live_variance = cube.var(axis=2)
+    variances = _cell_variances(cube)
     cube += np.mean(candidate.profile, dtype=np.float64) / (npart * nsub)
 
     lofreq, chan_wid, dms = 0.0, 0.0, np.empty(0)
@@ -232,7 +232,7 @@ def write_pfd(candidate: Candidate, path: str | os.PathLike[str]) -> None:
     steps = np.arange(-nbin, nbin + 1) / nbin
     span = max(tobs, 2 * period)
     periods, pdots = 1 / (1 / period + steps / span), steps * 2 * (period / span) ** 2
-    stats = _cell_statistics(cube.mean(axis=2), live_variance, tobs / dt / npart, nbin)
+    stats = _cell_statistics(cube.mean(axis=2), variances, tobs / dt / npart, nbin)
 
     counts = (len(dms), len(periods), len(pdots), nsub, npart, nbin, nsub, 1, 1, 1, 1, 1)
     strings = [b"psrvet", candidate.source.encode(errors="replace"), b"Unknown", b"/null"]
@@ -252,6 +252,19 @@ def write_pfd(candidate: Candidate, path: str | os.PathLike[str]) -> None:
         file.writelines(
             array.astype("<f8").tobytes() for array in (dms, periods, pdots, cube, stats)
         )
+
+
+def _cell_variances(cube: FloatArray) -> FloatArray:
+    """The noise that each cell stands for, from the scatter between sub-integrations.
+
+    A cube built from two panels has far less of its own, and PRESTO's chi-squared divides by this.
+    """
+    live, subints = cube.any(axis=2), cube.sum(axis=1)
+    rows = subints[live.any(axis=1)]
+    if not len(rows):
+        return np.zeros(live.shape)
+    scatter = rows.var(axis=0, ddof=1).mean() if len(rows) > 1 else 0
+    return live * ((scatter or rows.var()) * len(rows) / live.sum())
 
 
 def _cell_statistics(

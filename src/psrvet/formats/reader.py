@@ -8,6 +8,7 @@ import struct
 from collections.abc import Callable
 from functools import cache
 from importlib import import_module
+from typing import BinaryIO
 
 import numpy as np
 
@@ -25,6 +26,8 @@ from psrvet.formats.signatures import GZIP_MAGIC, HEAD_BYTES, TITLES, identify, 
 
 # Smaller files are quicker to copy than to map.
 _MAP_FROM_BYTES = 8 * MIB
+# Enough for a whole PHCX, and all that is unpacked of a file that is no fold.
+_FIRST_PIECE_BYTES = MIB // 8
 # Without O_NONBLOCK, opening a named pipe would wait for ever.
 _OPEN_FLAGS = os.O_RDONLY | getattr(os, "O_NONBLOCK", 0) | getattr(os, "O_BINARY", 0)
 
@@ -71,11 +74,14 @@ def _contents(name: str) -> Buffer:
         status = os.fstat(descriptor)
         if not stat.S_ISREG(status.st_mode):
             raise NotACandidate("a folder" if stat.S_ISDIR(status.st_mode) else "not a plain file")
+        file = io.FileIO(descriptor, closefd=False)
         if status.st_size < _MAP_FROM_BYTES:
-            return io.FileIO(descriptor, closefd=False).readall()
-        head = os.read(descriptor, HEAD_BYTES)
-        if not head.startswith(GZIP_MAGIC):
-            _recognise(head, status.st_size)
+            return file.readall()
+        head = file.read(HEAD_BYTES)
+        if head.startswith(GZIP_MAGIC):
+            file.seek(0)
+            return _gunzip(file)
+        _recognise(head, status.st_size)
         return mmap.mmap(descriptor, 0, access=mmap.ACCESS_READ)
     finally:
         os.close(descriptor)
@@ -83,7 +89,7 @@ def _contents(name: str) -> Buffer:
 
 def _decode(data: Buffer, recipe: str | None) -> Candidate:
     if data[:2] == GZIP_MAGIC:
-        data = _gunzip(data)
+        data = _gunzip(io.BytesIO(data))
     kind = _recognise(bytes(data[:HEAD_BYTES]), len(data))
     try:
         # Damaged numbers overflow on their way to the checks that refuse them.
@@ -113,22 +119,22 @@ def _parser(kind: str) -> Callable[[Buffer, str | None], Candidate]:
     return import_module(f"psrvet.formats.{kind}").parse
 
 
-def _gunzip(packed: Buffer) -> Buffer:
+def _gunzip(source: BinaryIO) -> Buffer:
     from isal import igzip, isal_zlib
 
-    source = packed if isinstance(packed, mmap.mmap) else io.BytesIO(packed)
     try:
         with igzip.GzipFile(fileobj=source, mode="rb") as stream:
-            start = stream.read(MIB // 8)
-            if len(start) < MIB // 8:
-                return start
-            data = bytearray(start)
-            while _recognise(start[:HEAD_BYTES], len(data)) and (piece := stream.read(MIB)):
-                data += piece
-                if len(data) > MAX_GUNZIPPED_BYTES:
+            data = stream.read(_FIRST_PIECE_BYTES)
+            if len(data) < _FIRST_PIECE_BYTES:
+                return data
+            head, whole = data[:HEAD_BYTES], bytearray(data)
+            while data:
+                _recognise(head, len(whole))
+                if len(whole) > MAX_GUNZIPPED_BYTES:
                     limit = MAX_GUNZIPPED_BYTES // MIB
                     raise Refusal(f"unpacks past the limit of {limit:,} MiB; gunzip it first")
-            return data
+                whole += (data := stream.read(MIB))
+            return whole
     except EOFError:
         raise Refusal("truncated gzip stream; copy it again") from None
     except (OSError, isal_zlib.error) as error:

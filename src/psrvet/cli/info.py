@@ -1,0 +1,114 @@
+"""psrvet info"""
+
+import json
+import math
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from psrvet.errors import UnknownFormatError
+
+app = typer.Typer()
+
+_UNITS = {
+    "period": "s",
+    "period_bary": "s",
+    "dm": "pc/cm^3",
+    "tobs": "s",
+    "ra": "deg",
+    "dec": "deg",
+    "low_mhz": "MHz",
+    "high_mhz": "MHz",
+}
+
+
+@app.command("info")
+def info(
+    target: Annotated[
+        str,
+        typer.Argument(
+            metavar="NAME|FILE", help="A candidate file or tar member, or a model's name or file."
+        ),
+    ] = "multiview",
+    as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
+) -> None:
+    """Describe a candidate or a model."""
+    facts = _without_nan(_facts(target))
+    print(json.dumps(facts, indent=1) if as_json else "\n".join(_lines(facts)))
+
+
+def _facts(target: str) -> dict[str, Any]:
+    import zipfile
+
+    from psrvet.models import builtin_models
+
+    if target not in builtin_models() and not target.endswith(".psrvet"):
+        try:
+            return _candidate_facts(target)
+        except UnknownFormatError:
+            if not (Path(target).is_file() and zipfile.is_zipfile(target)):
+                raise
+    return _model_facts(target)
+
+
+def _candidate_facts(location: str) -> dict[str, Any]:
+    from psrvet.batch import load
+    from psrvet.folds.evidence import describe, measure
+
+    fold = load(location)
+    freqs = [] if fold.freqs is None else fold.freqs.tolist()
+    return {
+        "candidate": location,
+        "source": fold.source or None,
+        **{key: getattr(fold, key) for key in ("period", "period_bary", "dm", "ra", "dec", "mjd")},
+        "tobs": fold.tobs,
+        "bins": fold.subints.shape[1],
+        "subints": len(fold.subints),
+        "subbands": len(freqs),
+        "low_mhz": min(freqs, default=None),
+        "high_mhz": max(freqs, default=None),
+        "snr": round(float(measure([fold])["snr"][0]), 2),
+        "file_snr": fold.snr,
+        "evidence": describe(fold),
+    }
+
+
+def _model_facts(name: str) -> dict[str, Any]:
+    from psrvet.models import load_model
+
+    model = load_model(name)
+    keys = ("method", "fingerprint", "threshold", "seed", "inputs", "training", "figures")
+    sizes = {member: len(content) for member, content in model.members.items()}
+    return {"model": model.name, **{key: getattr(model, key) for key in keys}, "bytes": sizes}
+
+
+def _without_nan(value: Any) -> Any:
+    """JSON has no word for NaN or infinity."""
+    if isinstance(value, Mapping):
+        return {key: _without_nan(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_without_nan(item) for item in value]
+    return None if isinstance(value, float) and not math.isfinite(value) else value
+
+
+def _lines(facts: Mapping[str, Any], indent: str = "") -> Iterator[str]:
+    width = max(map(len, facts), default=0) + 2
+    for key, value in facts.items():
+        if isinstance(value, Mapping) and value:
+            yield indent + _shown(key)
+            yield from _lines(value, indent + "  ")
+        else:
+            unit = "" if value is None or indent else _UNITS.get(key, "")
+            yield f"{indent}{_shown(key):{width}}{_shown(value)} {unit}".rstrip()
+
+
+def _shown(value: Any) -> str:
+    if value is None or value == {}:
+        return "-"
+    if isinstance(value, list):
+        return "; ".join(map(_shown, value))
+    text = f"{value:.10g}" if isinstance(value, float) else str(value)
+    # Text from a file must not drive the terminal.
+    return text if text.isprintable() else ascii(text)
