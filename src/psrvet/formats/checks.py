@@ -11,7 +11,7 @@ MAX_FILE_BYTES = {
     "timer": 4096 * MIB,
     "npz": 256 * MIB,
     "phcx": 32 * MIB,
-    "riptide": 32 * MIB,
+    "riptide": 16 * MIB,
 }
 MAX_GUNZIPPED_BYTES = 1024 * MIB
 MAX_AXIS = 1 << 16

@@ -17,6 +17,7 @@ _SECTION = re.compile(rb"""<Section\b(?:[^<>]{0,200}?\sname\s*=\s*["']([^"'<>]*)
 _ATTRIBUTE = re.compile(rb"""\s(\w+)\s*=\s*["']([^"']*)""")
 _LEAF = re.compile(rb"<(\w+)(?:\s[^<>]*)?>([^<]*)</")
 _MAX_SECTIONS = 100
+_MAX_MARKUP_BYTES = 1 << 16
 
 
 class _Span(NamedTuple):
@@ -38,7 +39,7 @@ class _Span(NamedTuple):
     def leaves(self, tag: bytes) -> dict[bytes, bytes]:
         """The text of each childless element inside the first such element."""
         start = self.text.find(b"<" + tag, self.start, self.end)
-        end = self.text.find(b"</" + tag, start, self.end)
+        end = self.text.find(b"</" + tag, start, min(self.end, start + _MAX_MARKUP_BYTES))
         return dict(_LEAF.findall(self.text, start, end)) if 0 <= start < end else {}
 
 
@@ -131,7 +132,7 @@ def _rows(section: _Span, tag: bytes) -> FloatArray | None:
     element = section.element(tag)
     if element is None:
         return None
-    attributes = dict(_ATTRIBUTE.findall(element[0]))
+    attributes = dict(_ATTRIBUTE.findall(element[0], 0, _MAX_MARKUP_BYTES))
     nrow, nbin = int(attributes.get(b"nSub", 1)), int(attributes.get(b"nBins", 0))
     if nrow == 0:
         return None
