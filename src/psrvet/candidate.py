@@ -90,7 +90,7 @@ def _panel(name: str, values: Any) -> FloatArray:
     panel = np.asarray(values)
     if panel.dtype.kind not in "fiu":
         raise CandidateError(f"{name} must hold real numbers, not {panel.dtype}")
-    if np.ma.is_masked(values):
+    if getattr(values, "mask", None) is not None:
         panel = np.where(values.mask, np.nan, panel)
     if panel.ndim == 1:
         panel = panel[None]

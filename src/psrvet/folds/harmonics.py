@@ -39,6 +39,14 @@ class Spectra:
     def harmonics(self) -> FloatArray:
         return np.arange(1, self.rows.shape[-1] + 1, dtype=np.float32)
 
+    def shares(self, size: int) -> FloatArray:
+        """Fold x size x row: weights that spread the live rows evenly over `size` new ones."""
+        heights = self.live * (size / self.count)
+        ends = np.cumsum(heights, axis=1)[:, None]
+        edges = np.arange(size, dtype=np.float32)[:, None]
+        overlaps = np.minimum(ends, edges + 1) - np.maximum(ends - heights[:, None], edges)
+        return np.maximum(overlaps, 0)
+
 
 def by_shape(
     function: Callable[[list[Candidate]], dict[str, np.ndarray]], candidates: Sequence[Candidate]
@@ -97,7 +105,8 @@ def panel_spectra(panels: Sequence[FloatArray]) -> Spectra:
     """Harmonics of equally shaped panels, whatever their offsets, scales and rows' gains."""
     nbin = panels[0].shape[1]
     kept = min(harmonic_count(nbin), MAX_HARMONICS)
-    rows = np.fft.rfft(unit_stack(panels))[..., 1 : kept + 1]
+    # The default norm would be computed in double precision, several times slower.
+    rows = np.fft.rfft(unit_stack(panels), norm="ortho")[..., 1 : kept + 1]
     weights = row_weights(np.abs(rows).mean(axis=-1), kept)
     rows = rows * weights[..., None]
     live = (weights > 0).astype(np.float32)

@@ -14,12 +14,15 @@ from psrvet.errors import ModelError
 from psrvet.folds.evidence import pulse_evidence
 from psrvet.folds.harmonics import by_shape
 from psrvet.folds.pulse import Panel, Pulse, find_pulse
-from psrvet.folds.views import _basis as phase_basis
+from psrvet.folds.views import phase_basis
 
 # Stored models name the revision that they were trained on. A released one never changes.
 REVISION = 1
 SIZES = (48, 64)
 PLOTS = {"subints": "time-phase", "subbands": "frequency-phase"}
+
+# The share of fine structure that smoothing leaves.
+_DETAIL = np.float32(0.2)
 
 
 def settings_for(size: int) -> dict[str, Any]:
@@ -58,14 +61,14 @@ def _plots(pulse: Pulse, size: int) -> dict[str, np.ndarray]:
 
 def _picture(panel: Panel, size: int) -> FloatArray:
     spectra = panel.spectra
-    live, count = spectra.live, spectra.count
-    ends = (np.cumsum(live, axis=1) * (size / count))[:, None]
-    starts = ends - (live * (size / count))[:, None]
-    edges = np.arange(size, dtype=np.float32)[:, None]
-    shares = np.maximum(np.minimum(ends, edges + 1) - np.maximum(starts, edges), 0)
+    count, shares = spectra.count, spectra.shares(size)
+    basis = phase_basis(spectra.rows.shape[-1], size, 1)
+    # Smoothed to its own width, a broad faint pulse stands out as well as a narrow one.
+    smoothing = _DETAIL + (1 - _DETAIL) * panel.template
+    variance = (np.square(np.repeat(smoothing, 2, axis=1) * basis[:, 0]) / 2).sum(axis=1)[:, None]
     # Whitening keeps red noise and shared samples from passing for a broad pulse.
-    gains = panel.centring * np.sqrt(count / size) / np.maximum(spectra.noise, 1)
-    rows = (spectra.rows * gains[:, None]).view(np.float32)
-    sigmas = shares @ (rows @ phase_basis(rows.shape[-1] // 2, size, 1))
+    gains = smoothing / np.maximum(spectra.noise, 1) * np.sqrt(count / (size * variance))
+    rows = spectra.rows * (panel.centring * gains)[:, None]
+    sigmas = shares @ (rows.view(np.float32) @ basis)
     # Linear through the noise and logarithmic above it; 1 is 20 standard deviations.
     return np.clip(np.arcsinh(sigmas * np.float32(0.5)) / np.float32(3), -1, 1)

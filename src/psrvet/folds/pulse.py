@@ -37,12 +37,7 @@ class Panel:
 
     @cached_property
     def shares(self) -> FloatArray:
-        """Fold x ROWS x row: weights that spread the live rows evenly over ROWS, summing to 1."""
-        live, count = self.spectra.live, self.spectra.count
-        ends = (np.cumsum(live, axis=1) * (ROWS / count))[:, None]
-        starts = ends - (live * (ROWS / count))[:, None]
-        edges = np.arange(ROWS, dtype=np.float32)[:, None]
-        return np.maximum(np.minimum(ends, edges + 1) - np.maximum(starts, edges), 0)
+        return self.spectra.shares(ROWS)
 
     @cached_property
     def rows(self) -> np.ndarray:

@@ -59,8 +59,8 @@ def snr_by_phase(weighted: np.ndarray, nbin: int) -> FloatArray:
     """Slide a filter round the turn, on a grid that holds every bin so that rolls do not matter."""
     phases = nbin * -(-_MIN_TRIAL_PHASES // nbin)
     padded = np.zeros((*weighted.shape[:-1], phases // 2 + 1), np.complex64)
-    padded[..., 1 : weighted.shape[-1] + 1] = weighted * np.float32(phases / 2)
-    return np.fft.irfft(padded, phases)
+    padded[..., 1 : weighted.shape[-1] + 1] = weighted * np.float32(phases**0.5 / 2)
+    return np.fft.irfft(padded, phases, norm="ortho")
 
 
 def find_peak(spectra: Spectra) -> Peak:

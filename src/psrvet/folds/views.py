@@ -81,11 +81,11 @@ def _image(panel: Panel, rows: np.ndarray, turn_bins: int) -> FloatArray:
 @lru_cache(maxsize=64)
 def _bases(nbin: int, harmonics: int, turn_bins: int) -> tuple[FloatArray, FloatArray]:
     spans = np.minimum(_ZOOM_WIDTHS * resolved_duties(nbin), 1)
-    close = np.stack([_basis(harmonics, ZOOM_BINS, float(span)) for span in spans])
-    return _basis(harmonics, turn_bins, 1), close
+    close = np.stack([phase_basis(harmonics, ZOOM_BINS, float(span)) for span in spans])
+    return phase_basis(harmonics, turn_bins, 1), close
 
 
-def _basis(harmonics: int, bins: int, span: float) -> FloatArray:
+def phase_basis(harmonics: int, bins: int, span: float) -> FloatArray:
     """From interleaved real and imaginary parts to bins of unit noise, with flux conserved."""
     numbers = np.arange(1, harmonics + 1)[:, None]
     step = span / bins

@@ -1,7 +1,6 @@
 """The model file: a zip of `model.json`, an ONNX graph and optional safetensors. No code."""
 
 import json
-import math
 import os
 import zipfile
 import zlib
@@ -87,7 +86,7 @@ def _check(description: Any, members: dict[str, bytes], name: str) -> None:
     for key, kind in _FIELDS.items():
         if not isinstance(description.get(key), kind):
             raise ModelError(f"{name}: {_DESCRIPTION} has no valid {key!r}")
-    if not abs(description["threshold"]) < math.inf:
+    if not abs(description["threshold"]) < 1e300:
         raise ModelError(f"{name}: its threshold is not a finite number")
     if str(description["inputs"].get("kind")) not in INPUT_MODULES:
         raise ModelError(f"{name}: takes inputs of a kind that this psrvet does not know")

@@ -124,7 +124,7 @@ class Model:
         options.log_severity_level = 4
         try:
             return onnxruntime.InferenceSession(
-                self.members[GRAPH], options, providers=["CPUExecutionProvider"]
+                self.members[GRAPH], options, providers=["CPUExecutionProvider"], enable_fallback=False
             )
         except Exception as error:
             raise ModelError(f"{self.name}: its graph cannot be loaded ({error})") from None

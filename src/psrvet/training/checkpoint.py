@@ -37,6 +37,13 @@ def choose_device(name: str = "auto") -> torch.device:
     return torch.device("cuda", int(index or 0))
 
 
+def has_fast_bfloat16(device: torch.device) -> bool:
+    """Emulated, bfloat16 is slower than single precision."""
+    if device.type == "cuda":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    return getattr(torch.cpu, "_is_avx512_bf16_supported", bool)()
+
+
 def digest(*arrays: np.ndarray) -> str:
     """A short name for training data, to put among a checkpoint's settings."""
     hashed = hashlib.sha256()
