@@ -20,7 +20,7 @@ def cube_from_panels(subints: FloatArray, subbands: FloatArray | None) -> FloatA
     remove_baselines(bands)
     live_times, live_bands = times.any(axis=1), bands.any(axis=1)
     if not live_bands.any():
-        live_bands[:] = True
+        live_bands = ~live_bands
     nbin = times.shape[1]
     if bands.shape[1] != nbin:
         bands = np.fft.irfft(np.fft.rfft(bands), nbin)

@@ -86,11 +86,10 @@ def _by_rolling(
         spectrum = (spectra[:-1] * series).sum(axis=0)
         spectrum[0], spectrum[-1] = 0, spectra[-1, -1]
         subints[time] = _profiles(spectrum, nbin)
-    subbands -= subbands @ np.full((nbin, 1), 1 / nbin, np.float32)
     return subints, subbands
 
 
-def _spectra(counts: NDArray[np.number], gains: FloatArray) -> NDArray[np.complex64]:
+def _spectra(counts: NDArray[np.number], gains: FloatArray) -> NDArray[np.complexfloating]:
     intensity = _scaled(counts[:, 0], gains[:, 0])
     for plane in range(1, counts.shape[1]):
         intensity += _scaled(counts[:, plane], gains[:, plane])
@@ -102,17 +101,18 @@ def _spectra(counts: NDArray[np.number], gains: FloatArray) -> NDArray[np.comple
 
 def _scaled(counts: NDArray[np.number], gains: FloatArray) -> FloatArray:
     values = counts.astype(np.float32)
-    # Without its baseline a zapped profile is exactly zero, and cannot swamp a fainter one.
-    values -= values[..., :1].copy()
+    nbin = values.shape[-1]
+    # Less a whole number of counts, a zapped profile is exactly zero and swamps no fainter one.
+    values -= np.rint(values @ np.full(nbin, 1 / nbin, np.float32))[..., None]
     values *= gains[..., None]
     return values
 
 
-def _profiles(spectra: NDArray[np.complex64], nbin: int) -> FloatArray:
+def _profiles(spectra: NDArray[np.complexfloating], nbin: int) -> FloatArray:
     return np.fft.irfft(spectra, nbin, norm="ortho")
 
 
-def _phase_factors(turns: FloatArray, nbin: int) -> NDArray[np.complex64]:
+def _phase_factors(turns: FloatArray, nbin: int) -> NDArray[np.complexfloating]:
     radians = (2 * np.pi * (turns - np.rint(turns))).astype(np.float32)
     angles = radians[..., None] * np.arange(nbin // 2 + 1, dtype=np.float32)
     if nbin % 2 == 0:

@@ -103,7 +103,7 @@ def _unpack(packed: bytes | bytearray, method: int, size: int) -> bytes | bytear
         raise Refusal("compressed by a method that NumPy does not write; save it with numpy.savez")
     try:
         return isal_zlib.decompressobj(-isal_zlib.MAX_WBITS).decompress(packed, size)
-    except isal_zlib.error as error:
+    except isal_zlib.error as error:  # type: ignore[misc]
         raise Refusal(f"damaged zip member ({error})") from None
 
 

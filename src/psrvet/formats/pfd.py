@@ -63,10 +63,8 @@ def parse(data: Buffer, recipe: str | None) -> Candidate:
     if recipe == "htru2" or nsub == 1:
         refuse_recipe(recipe, "a .pfd" if nsub > 1 else "the .pfd of a time series")
     period = fold.best[0] or 1 / fold.folded[0]
-    shifts = -_time_shifts(fold)[:, None]
-    if nsub > 1:
-        shifts = shifts + _dm_shifts(fold, fold.bestdm, doppler=fold.avgvoverc)
-    panels = sum_rolled(fold.cube, shifts % nbin)
+    dm_shifts = _dm_shifts(fold, fold.bestdm, doppler=fold.avgvoverc) if nsub > 1 else 0
+    panels = sum_rolled(fold.cube, (dm_shifts - _time_shifts(fold)[:, None]) % nbin)
     profile = panels[:npart].sum(axis=0)
     remove_baselines(panels)
     _blank_dead_rows(panels, fold.stats[:, :, _PROF_VAR])
@@ -172,7 +170,7 @@ def _dm_shifts(fold: _Fold, dm: float | FloatArray, *, doppler: float = 0.0) -> 
 
 
 def _checked_bins(shifts: FloatArray, nbin: int) -> IntArray:
-    if not np.abs(shifts).max() < 2**52:
+    if not np.vdot(shifts, shifts) < 1e30:
         raise Refusal("damaged: its period, DM or frequencies are not usable numbers")
     return whole_bins(shifts, nbin)
 
@@ -220,11 +218,11 @@ def write_pfd(candidate: Candidate, path: str | os.PathLike[str]) -> None:
     lofreq, chan_wid, dms = 0.0, 0.0, np.empty(0)
     if nsub > 1 and candidate.freqs is not None:
         lofreq, chan_wid = candidate.freqs[0], np.ptp(candidate.freqs) / (nsub - 1)
-        bins_per_dm = dispersion_delay(1.0, lofreq + np.arange(nsub) * chan_wid) * nbin / period
+        mhz, bins_a_second = lofreq + np.arange(nsub) * chan_wid, 1 / period * nbin
         # The reader's own arithmetic, so that a shift of exactly half a bin rounds the same way.
-        delay = dispersion_delay(dm, lofreq + np.arange(nsub) * chan_wid) * (1 / period * nbin)
+        delay = dispersion_delay(dm, mhz) * bins_a_second
         cube = roll_left(cube, np.tile(-whole_bins(delay, nbin) % nbin, npart))
-        dm_step = 1 / (bins_per_dm.max() or 1)
+        dm_step = 1 / (dispersion_delay(1.0, mhz)[0] * bins_a_second or 1)
         dms = max(dm - nbin * dm_step, 0) + dm_step * np.arange(2 * nbin + 1)
 
     dt = period / nbin / 16
@@ -260,7 +258,7 @@ def _cell_variances(cube: FloatArray) -> FloatArray:
     A cube built from two panels has far less of its own, and PRESTO's chi-squared divides by this.
     """
     live, subints = cube.any(axis=2), cube.sum(axis=1)
-    rows = subints[live.any(axis=1)]
+    rows = subints[cube.any(axis=(1, 2))]
     if not len(rows):
         return np.zeros(live.shape)
     scatter = rows.var(axis=0, ddof=1).mean() if len(rows) > 1 else 0

@@ -137,5 +137,5 @@ def _gunzip(source: BinaryIO) -> Buffer:
             return whole
     except EOFError:
         raise Refusal("truncated gzip stream; copy it again") from None
-    except (OSError, isal_zlib.error) as error:
+    except (OSError, isal_zlib.error) as error:  # type: ignore[misc]
         raise Refusal(f"damaged gzip stream ({error})") from None

@@ -1,8 +1,10 @@
 """Sexagesimal sky positions, as file headers hold them."""
 
 import math
+from functools import lru_cache
 
 
+@lru_cache(maxsize=64)  # All the folds of a beam share one position.
 def degrees_of(text: str, *, hours: bool = False) -> float | None:
     """Degrees from `[-]dd[:mm[:ss.s]]`, or None if the text is no angle, such as `Unknown`."""
     try:
