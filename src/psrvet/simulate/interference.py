@@ -70,7 +70,7 @@ def curved(canvas: Canvas, rng: Generator) -> np.ndarray:
     """A slanted track, or a parabola that the search caught at its turning point."""
     times = canvas.times - rng.uniform(-1, 1)
     course = times if chance(rng, 0.25) else times**2
-    return canvas.track(log_uniform(rng, 0.8, 20) * pick(rng, {1: 1, -1: 1}) * course)
+    return canvas.track(log_uniform(rng, 0.7, 10) * pick(rng, {1: 1, -1: 1}) * course)
 
 
 def brief(canvas: Canvas, rng: Generator) -> np.ndarray:
@@ -87,8 +87,15 @@ def sporadic(canvas: Canvas, rng: Generator) -> np.ndarray:
     return level[:, None] * phasors(-turns[:, None] * canvas.harmonics)
 
 
+def swaying(canvas: Canvas, rng: Generator) -> np.ndarray:
+    """Nearly steady, as a fading or accelerated pulsar might be."""
+    rows = len(canvas.time)
+    level = np.exp(rng.uniform(0, 2) * smooth_noise(rng, rows, 0.3).real)
+    return level[:, None] * canvas.track(rng.uniform(0, 0.3) * smooth_noise(rng, rows, 0.3).real)
+
+
 def any_course(canvas: Canvas, rng: Generator) -> np.ndarray:
-    return pick(rng, {steady: 5, wandering: 1, curved: 1, brief: 2})(canvas, rng)
+    return pick(rng, {steady: 5, swaying: 4, curved: 0.5, brief: 1})(canvas, rng)
 
 
 def broadband(canvas: Canvas, rng: Generator) -> np.ndarray:
@@ -97,12 +104,13 @@ def broadband(canvas: Canvas, rng: Generator) -> np.ndarray:
 
 
 def narrowband(canvas: Canvas, rng: Generator) -> np.ndarray:
-    """A transmitter or two, which some trial DM always lines up."""
+    """A few transmitters, which some trial DM always lines up."""
     rows = len(canvas.band)
-    level = stretch_of(rng, rows, log_uniform(rng, 0.01, 0.12))
-    if chance(rng, 0.35):
-        level = level + some_of(rng, rows, 1 + rows // 32) * rng.random(rows)
-    return level[:, None] * (canvas.track_at_dm(0) if chance(rng, 0.4) else 1 + 0j)
+    level = stretch_of(rng, rows, log_uniform(rng, 0.01, 0.09))
+    if chance(rng, 0.45):
+        level = level + some_of(rng, rows, int(rng.integers(1, 2 + min(rows // 10, 4))))
+    turns = rng.uniform(0, 0.15) * rng.standard_normal((rows, 1))
+    return (level * rng.uniform(0.3, 1, rows))[:, None] * phasors(turns * canvas.harmonics)
 
 
 def mottled(canvas: Canvas, rng: Generator) -> np.ndarray:
@@ -124,10 +132,11 @@ FAMILIES: dict[str, tuple[Part, Part, Part]] = {
     "comb": (teeth, any_course, any_reach),
     "narrowband": (any_shape, any_course, narrowband),
     "mottled": (hum, any_course, mottled),
-    "undispersed": (hum, steady, broadband),
+    "undispersed": (hum, any_course, broadband),
 }
-FAMILIES_SEEN_IN_TIME = ("mains", "drifting", "bursts", "patch")
-FAMILIES_SEEN_IN_FREQUENCY = ("narrowband", "mottled", "undispersed")
+# How often each is drawn, by the panel that gives it away.
+FAMILIES_SEEN_IN_TIME = {"mains": 1, "drifting": 0.8, "bursts": 1, "patch": 1}
+FAMILIES_SEEN_IN_FREQUENCY = {"narrowband": 3.5, "mottled": 0.8, "undispersed": 2}
 
 
 def add_interference(canvas: Canvas, rng: Generator, family: str, snr: float) -> None:

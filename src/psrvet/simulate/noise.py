@@ -17,7 +17,7 @@ from psrvet.simulate.draws import (
 )
 from psrvet.simulate.telescope import Telescope
 
-_BRIGHTEST_NOISE = 7.2
+_BRIGHTEST_NOISE = 7.4
 
 
 def white_canvas(telescope: Telescope, rng: Generator, period: float, dm: float) -> Canvas:
@@ -35,9 +35,10 @@ def _live(rng: Generator, rows: int, probability: float) -> np.ndarray:
     zapped = np.zeros(rows)
     if rows >= 4 and chance(rng, probability):
         fraction = log_uniform(rng, 0.02, 0.4)
-        scattered = chance(rng, 0.5)
-        zapped = some_of(rng, rows, int(rows * fraction) + 1) if scattered else zapped
-        zapped = zapped if scattered else stretch_of(rng, rows, fraction)
+        if chance(rng, 0.5):
+            zapped = some_of(rng, rows, int(rows * fraction) + 1)
+        else:
+            zapped = stretch_of(rng, rows, fraction)
     return (1 - zapped).astype(np.float32)[:, None]
 
 
@@ -60,14 +61,14 @@ def add_search_selection(canvas: Canvas, rng: Generator) -> None:
     filter_ = _search_filter(canvas, rng) * phasors(-rng.random() * canvas.harmonics)
     filter_ /= np.sqrt(power(filter_).sum())
     whitened = canvas.time.sum(axis=0) / noise
-    found = min(rng.normal(5.3, 0.85), _BRIGHTEST_NOISE) if chance(rng, 0.85) else rng.uniform(2, 5)
+    found = min(rng.normal(5.6, 0.85), _BRIGHTEST_NOISE) if chance(rng, 0.9) else rng.uniform(2, 5)
     whitened += (found / 2**0.5 - (whitened * filter_.conj()).real.sum()) * filter_
     canvas.set_profile(whitened * noise)
 
 
 def _search_filter(canvas: Canvas, rng: Generator) -> np.ndarray:
     harmonics = canvas.harmonics
-    style = pick(rng, {"pulse": 6, "harmonic sum": 2.5, "chi-squared": 1.5})
+    style = pick(rng, {"pulse": 7, "harmonic sum": 2, "chi-squared": 1})
     if style == "pulse":
         return gaussian_harmonics(log_uniform(rng, 0.7 / canvas.nbin, 0.5), harmonics)
     if style == "harmonic sum":

@@ -23,6 +23,8 @@ from psrvet.simulate.telescope import Telescope, random_dm, random_period, rando
 
 # Runs of one shape let the views be computed together.
 _FOLDS_PER_TELESCOPE = 16
+# Broadband RFI is strongest near DM 0, so that is where a search finds it.
+_LOW_DM_CHANCE = {"impostor": 0.0, "noise": 0.1, "narrowband": 0.1, "comb": 0.7, "undispersed": 0.9}
 
 
 class Simulated(NamedTuple):
@@ -63,19 +65,19 @@ def simulate_pulsar(telescope: Telescope, rng: Generator, snr: float | None = No
 
 def simulate_false_alarm(telescope: Telescope, rng: Generator) -> Simulated:
     canvas = _empty_sky(telescope, rng)
-    kind = pick(rng, {"noise": 34, "red noise": 6, "impostor": 16, "rfi": 44})
+    kind = pick(rng, {"noise": 30, "red noise": 6, "impostor": 20, "rfi": 44})
     if chance(rng, 0.04):
         canvas.period = log_uniform(rng, 2e-4, 1.4e-3)
     if kind == "impostor" and not add_impostor(canvas, rng, random_snr(rng)):
         kind = "rfi"
-    if kind != "impostor" and chance(rng, 0.1 if kind == "noise" else 0.4):
-        canvas.dm = min(canvas.dm, canvas.dm_sweeping(log_uniform(rng, 0.003, 3)))
+    if kind == "rfi":
+        kind = _family(canvas, rng)
+    if chance(rng, _LOW_DM_CHANCE.get(kind, 0.3)):
+        canvas.dm = min(canvas.dm, canvas.dm_sweeping(log_uniform(rng, 0.003, 2)))
         canvas.dm = 0.0 if chance(rng, 0.15) else canvas.dm
     _add_clutter(canvas, rng)
     if kind == "red noise":
         add_red_noise(canvas, rng, log_uniform(rng, 2, 100))
-    if kind == "rfi":
-        kind = _family(canvas, rng)
     if kind in ("noise", "red noise") or (kind != "impostor" and chance(rng, 0.3)):
         add_search_selection(canvas, rng)
     if kind in FAMILIES:
@@ -99,12 +101,12 @@ def _add_clutter(canvas: Canvas, rng: Generator) -> None:
 
 def _family(canvas: Canvas, rng: Generator) -> str:
     """A family of RFI that a fold of this shape could tell from a pulsar."""
-    families = ["comb"]
+    families = {"comb": 0.6}
     if len(canvas.time) >= 8:
-        families += FAMILIES_SEEN_IN_TIME
+        families |= FAMILIES_SEEN_IN_TIME
     if len(canvas.band) >= 8:
-        families += FAMILIES_SEEN_IN_FREQUENCY
-    return families[rng.integers(len(families))]
+        families |= FAMILIES_SEEN_IN_FREQUENCY
+    return pick(rng, families)
 
 
 def _recorded(canvas: Canvas, telescope: Telescope, rng: Generator) -> Candidate:

@@ -1,0 +1,109 @@
+"""Labelled views to train on: simulated folds, and variants of real ones."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from joblib import Parallel, delayed
+
+from psrvet.candidate import Candidate
+from psrvet.folds.views import SHAPES, model_inputs
+from psrvet.progress import progress_bar
+from psrvet.simulate import Simulated, simulate
+from psrvet.simulate.variants import variants
+
+_SHARD = 256
+# Below this, a simulated pulsar has left nothing that a search could have found.
+_FAINTEST_PULSAR_SNR = 5.0
+
+
+@dataclass(frozen=True)
+class Examples:
+    views: dict[str, np.ndarray]
+    """Half precision, in the order of SHAPES."""
+    labels: np.ndarray
+
+    def __len__(self) -> int:
+        return len(self.labels)
+
+    def subset(self, rows: np.ndarray) -> "Examples":
+        return Examples({name: v[rows] for name, v in self.views.items()}, self.labels[rows])
+
+    def inputs(self) -> dict[str, np.ndarray]:
+        return {name: view.astype(np.float32) for name, view in self.views.items()}
+
+    @staticmethod
+    def gather(parts: Iterable["Examples"], at_most: int) -> "Examples":
+        """Join parts as they come, so that the data are never in memory twice."""
+        views = {name: np.empty((at_most, *shape), np.float16) for name, shape in SHAPES.items()}
+        labels, filled = np.empty(at_most, np.int8), 0
+        for part in parts:
+            rows = slice(filled, filled + len(part))
+            labels[rows], filled = part.labels, rows.stop
+            for name, view in views.items():
+                view[rows] = part.views[name]
+        return Examples({name: view[:filled] for name, view in views.items()}, labels[:filled])
+
+    @staticmethod
+    def join(*parts: "Examples") -> "Examples":
+        return Examples.gather(parts, sum(map(len, parts)))
+
+
+def examples_of(folds: Sequence[Simulated]) -> Examples:
+    inputs = model_inputs([fold.candidate for fold in folds])
+    made_up = np.array([fold.kind in ("pulsar", "injected") for fold in folds])
+    kept = ~made_up | (inputs["snr"] >= _FAINTEST_PULSAR_SNR)
+    labels = np.array([fold.label for fold in folds], np.int8)
+    return Examples({name: inputs[name][kept].astype(np.float16) for name in SHAPES}, labels[kept])
+
+
+def make_examples(
+    simulated: int,
+    real: Sequence[tuple[Candidate, int, int]] = (),
+    *,
+    seed: int,
+    jobs: int | None = None,
+) -> Examples:
+    """Simulated folds, and of each real (fold, label, count) that many variants.
+
+    The result depends on the seed alone, not on `jobs`.
+    """
+    seeds = np.random.default_rng(seed)
+    tasks = [
+        delayed(_simulated_shard)(min(_SHARD, simulated - start), int(seeds.integers(2**62)))
+        for start in range(0, simulated, _SHARD)
+    ]
+    total = simulated + sum(count for _, _, count in real)
+    tasks += [delayed(_real_shard)(shard, int(seeds.integers(2**62))) for shard in _shards(real)]
+    workers = jobs or (-1 if total > 20 * _SHARD else 1)
+    with progress_bar("Making examples", len(tasks)) as advance:
+
+        def parts() -> Iterable[Examples]:
+            for part in Parallel(workers, return_as="generator")(tasks):
+                advance(1)
+                yield part
+
+        return Examples.gather(parts(), total)
+
+
+def _shards(real: Sequence[tuple[Candidate, int, int]]) -> list[list[tuple[Candidate, int, int]]]:
+    shards: list[list[tuple[Candidate, int, int]]] = []
+    room = 0
+    for fold, label, count in real:
+        while count > 0:
+            if room == 0:
+                shards.append([])
+                room = _SHARD
+            taken = min(count, room)
+            shards[-1].append((fold, label, taken))
+            count, room = count - taken, room - taken
+    return shards
+
+
+def _simulated_shard(count: int, seed: int) -> Examples:
+    return examples_of(list(simulate(count, seed=seed, pulsar_fraction=0.48)))
+
+
+def _real_shard(real: list[tuple[Candidate, int, int]], seed: int) -> Examples:
+    rng = np.random.default_rng(seed)
+    return examples_of([variant for entry in real for variant in variants(*entry, rng)])
