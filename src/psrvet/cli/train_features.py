@@ -1,6 +1,5 @@
 """`psrvet train nn`, `svm`, `c50` and `ensemble`: the methods that learn from Lyon's features."""
 
-import sys
 from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -9,6 +8,7 @@ import typer
 
 from psrvet.cli.features import Recipe
 from psrvet.cli.options import Jobs, Seed
+from psrvet.cli.printing import say
 from psrvet.errors import UsageError
 
 if TYPE_CHECKING:
@@ -89,7 +89,7 @@ def load_table(labels: str, recipe: Recipe | None, jobs: int | None) -> "Feature
 
     table, failures = load_features(labels, recipe.value if recipe else None, jobs)
     for failure in failures:
-        print(f"psrvet: left out {failure}", file=sys.stderr)
+        say(f"left out {failure}")
     return table
 
 

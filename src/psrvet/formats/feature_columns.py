@@ -56,7 +56,8 @@ def columns_by_name(table: Table) -> Columns | None:
         return None
     label, path = table.column(*_LABEL), table.column(*_PATH)
     group, period = table.column("group"), table.column(*_PERIOD)
-    known = Columns([], len(names), label, path, group, period)
+    width = max(at for at, name in enumerate(names) if name) + 1
+    known = Columns([], width, label, path, group, period)
     for recipe in RECIPES:
         if set(header := recipe_header(recipe)) <= set(names):
             return known._replace(features=[names.index(name) for name in header], recipe=recipe)
@@ -85,11 +86,13 @@ def columns_by_place(table: Table, head: list[Row]) -> tuple[Columns, int]:
         if sum(numeric) < _COUNT - 2:
             continue
         start = 0 if numeric[0] or not row.cells[0] else 1
-        width = max(at for other in head[titles:][:2] for at, x in enumerate(other.cells) if x) + 1
+        width = max(at for at, text in enumerate(row.cells) if text) + 1
         if width - start not in (_COUNT, _COUNT + 1):
             break
         features = list(range(start, start + _COUNT))
-        return Columns(features, start + _COUNT + 1, start + _COUNT, 0 if start else None), titles
+        label = start + _COUNT if len(row.cells) > start + _COUNT else None
+        width = min(len(row.cells), start + _COUNT + 1)
+        return Columns(features, width, label, 0 if start else None), titles
     raise TableError(
         f"{table.path}: not a feature table; each row needs Lyon's eight features, then its label"
     )

@@ -157,8 +157,8 @@ def _without_comment(table: Table, row: Row) -> tuple[Row, str]:
 
 
 def _fitted(table: Table, row: Row, columns: Columns) -> Row:
-    """Spreadsheets pad rows with empty cells, and drop empty ones at the end."""
-    if len(row.cells) <= max(columns.features) or any(row.cells[columns.width :]):
+    """Spreadsheets pad rows with empty cells. A short row may have lost any of its values."""
+    if len(row.cells) < columns.width or any(row.cells[columns.width :]):
         raise table.error(row, f"{len(row.cells)} cells where {columns.width} are expected")
     return row
 

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 
 import numpy as np
 from matplotlib.figure import Figure
+from matplotlib.ticker import SymmetricalLogLocator
 
 from psrvet import metrics
 from psrvet.candidate import FloatArray
@@ -45,6 +46,8 @@ def draw_distributions(kinds: Mapping[str, FloatArray], path: str | os.PathLike[
         if high - median > 5 * (median - low):
             edges = np.sinh(np.histogram_bin_edges(np.arcsinh(everything), _BINS))
             axes.set_xscale("asinh")
+            axes.xaxis.set_major_locator(SymmetricalLogLocator(base=10, linthresh=1))
+            axes.xaxis.set_major_formatter("{x:g}")
         for name, features in kinds.items():
             counts, _ = np.histogram(features[:, column].clip(edges[0], edges[-1]), edges)
             axes.stairs(counts / len(features), edges, label=f"{name} ({len(features):,})")

@@ -18,13 +18,13 @@ FULL_GRID = grid(confidence=(0.01, 0.05, 0.1, 0.25, 0.35, 0.45), trials=(1, 10, 
 
 @dataclass(frozen=True)
 class Trees:
-    """The decision is the trees' mean log-odds, which ranks where C5.0's own vote would tie."""
+    """Each tree votes for its leaf's class, with that leaf's confidence."""
 
     trees: Sequence[Node]
 
     def decision(self, features: FloatArray) -> FloatArray:
         columns = np.ascontiguousarray(features.T)
-        return np.mean([_log_odds_of_rows(tree, columns) for tree in self.trees], axis=0)
+        return np.mean([_votes(tree, columns) for tree in self.trees], axis=0)
 
     def write(self, graph: Graph, features: str) -> str:
         nodes = [(number, node) for number, tree in enumerate(self.trees) for node in tree.walk()]
@@ -45,7 +45,7 @@ class Trees:
             target_treeids=[number for number, _ in leaves],
             target_nodeids=[ids[leaf] for _, leaf in leaves],
             target_ids=[0] * len(leaves),
-            target_weights=[_log_odds(leaf) for _, leaf in leaves],
+            target_weights=[_vote(leaf) for _, leaf in leaves],
         )
         return graph.double(mean)
 
@@ -74,7 +74,7 @@ def boost(grower: Grower, sample: Sample, trials: int, confidence: float) -> lis
         )
         Pruner(grower.columns, by_class, confidence, raise_branches=not trial).prune(tree, rows)
         prune_globally(tree)
-        wrong = (_log_odds_of_rows(tree, grower.columns) > 0) != is_pulsar
+        wrong = (_votes(tree, grower.columns) > 0) != is_pulsar
         wrong_weight, right_weight = weights[wrong].sum(), weights[~wrong].sum()
         if trees and wrong_weight >= 0.49 * (wrong_weight + right_weight):
             break
@@ -95,12 +95,14 @@ def _smallest_to_divide(first: Node) -> float:
     return 1.5 * max(first.cases / leaves, 10)
 
 
-def _log_odds(leaf: Node) -> float:
-    return float(np.log((leaf.weight.imag + 1) / (leaf.weight.real + 1)))
+def _vote(leaf: Node) -> float:
+    """The Laplace estimate that the leaf is right; negative unless it says pulsar."""
+    confidence = (leaf.cases - leaf.leaf_errors + 1) / (leaf.cases + 2)
+    return confidence if leaf.weight.imag > leaf.weight.real else -confidence
 
 
-def _log_odds_of_rows(tree: Node, columns: FloatArray) -> FloatArray:
+def _votes(tree: Node, columns: FloatArray) -> FloatArray:
     result = np.empty(columns.shape[1])
     for leaf, rows in tree.route(columns, np.arange(len(result))):
-        result[rows] = _log_odds(leaf)
+        result[rows] = _vote(leaf)
     return result

@@ -1,7 +1,7 @@
 """Tuning a learner: scale and resample inside each fold, then pick the grid's best recall."""
 
 import warnings
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -9,7 +9,7 @@ import numpy as np
 from joblib import Parallel, cpu_count, delayed
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.preprocessing import StandardScaler
-from threadpoolctl import threadpool_limits
+from threadpoolctl import ThreadpoolController
 
 from psrvet import metrics
 from psrvet.candidate import FloatArray
@@ -26,7 +26,8 @@ from psrvet.training.tabular.sampling import resample
 LEARNERS: dict[str, Any] = {"nn": nn, "svm": svm, "c50": c50}
 
 # Below this many rows times fits, starting the workers takes longer than the work.
-_WORTH_WORKERS = 200_000
+_WORTH_WORKERS = 400_000
+_THREAD_POOLS = ThreadpoolController()
 
 
 @dataclass(frozen=True)
@@ -150,7 +151,7 @@ def fit(
 ) -> list[Fitted]:
     """Everything that learns from data happens here, so it sees these rows only."""
     # Threaded sums round differently, which would tie the model to the number of cores.
-    with threadpool_limits(1), warnings.catch_warnings():
+    with _THREAD_POOLS.limit(limits=1), warnings.catch_warnings():
         # As in R's nnet, a limit on iterations is part of the method.
         warnings.simplefilter("ignore", ConvergenceWarning)
         scaling = Scaling.fit(features, labels, plan.top_features)
@@ -171,6 +172,6 @@ def _decide_fold(
     return np.array([fitted.decision(features[test]) for fitted in fits], np.float32)
 
 
-def _each(function: Callable[..., Any], tasks: Iterable[tuple], jobs: int | None) -> Iterator[Any]:
-    workers = Parallel(n_jobs=jobs or cpu_count(), return_as="generator", max_nbytes=None)
+def _each(function: Callable[..., Any], tasks: Sequence[tuple], jobs: int | None) -> Iterator[Any]:
+    workers = Parallel(min(jobs or cpu_count(), len(tasks)), return_as="generator", max_nbytes=None)
     return workers(delayed(function)(*task) for task in tasks)
