@@ -17,8 +17,10 @@ $(BIN)/python:
 
 .venv/base-installed: pyproject.toml | $(BIN)/python
 	$(BIN)/python -m pip install --quiet -e .
+	$(BIN)/python -m compileall -q src
 	touch $@
 
 .venv/extras-installed: pyproject.toml | $(BIN)/python
 	$(BIN)/python -m pip install --quiet -e ".[train,review,cluster,dev]"
+	$(BIN)/python -m compileall -q src
 	touch $@

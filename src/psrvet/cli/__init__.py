@@ -1,5 +1,7 @@
 """The `psrvet` command. Each sub-command is a module with a Typer `app`, imported only if run."""
 
+import atexit
+import gc
 import os
 import sys
 from importlib import import_module
@@ -58,6 +60,8 @@ def main(arguments: list[str] | None = None) -> None:
     if command not in _COMMANDS_THAT_TRAIN:
         # Parallel work is done by processes; idle BLAS threads would spin on a shared node.
         os.environ["OPENBLAS_NUM_THREADS"] = "1"
+    # Taking every module apart at exit would be a quarter of a small job's time.
+    atexit.register(gc.freeze)
     try:
         build_app((command,) if command in COMMANDS else COMMANDS)(arguments, prog_name="psrvet")
     except PsrvetError as error:
