@@ -171,14 +171,17 @@ class Bench:
 
     def million(self) -> None:
         smallest = sorted(self.named(".pfd"), key=lambda path: path.stat().st_size)[:4]
-        few, many = (self.score(self.links("tiny", smallest, n), "-j", 1) for n in (10**4, 10**6))
-        report(
-            "a million of the smallest `.pfd`, `-j 1`",
-            f"{many.cpu / 1e3:.3f} ms CPU a file, {many.megabytes:.0f} MB",
-            f"ten thousand: {few.cpu / 10:.3f} ms, {few.megabytes:.0f} MB",
-            f"{many.cpu / few.cpu / 100:.2f} times",
-            "1 time, 1,000 MB",
-        )
+        few = self.score(self.links("tiny", smallest, 10**4), "-j", 1)
+        folder = self.links("tiny", smallest, 10**6)
+        for case in ("a million of the smallest `.pfd`, `-j 1`", "the same again, with `--resume`"):
+            many = self.score(folder, "-j", 1, "--resume")
+            report(
+                case,
+                f"{many.cpu / 1e3:.3f} ms CPU a file, {many.megabytes:.0f} MB",
+                f"ten thousand: {few.cpu / 10:.3f} ms, {few.megabytes:.0f} MB",
+                f"{many.cpu / few.cpu / 100:.2f} times",
+                "no dearer; 1,000 MB",
+            )
 
 
 USUAL_CASES = ["pfd", "phcx", "archives", "startup", "jobs", "tar", "dask"]

@@ -93,4 +93,7 @@ class Cluster:
         try:
             yield
         except Exception as error:  # Dask's errors share no narrower base.
-            raise UsageError(f"{self._address}: the Dask cluster failed ({error!r})") from None
+            raise UsageError(
+                f"{self._address}: the Dask cluster has gone or failed ({error!r}); "
+                "once it is back, continue with --resume"
+            ) from None

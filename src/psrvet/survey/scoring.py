@@ -51,11 +51,11 @@ def check_scores_folds(model: Model) -> None:
 
 
 class Rows:
-    """Rows as they come in. Numbers stay in arrays, so that a million rows fit in memory."""
+    """Rows as they come in. Numbers are packed, so that a million rows take little memory."""
 
     def __init__(self) -> None:
         self._paths: list[str] = []
-        self._blocks: list[FloatArray] = []
+        self._values = bytearray()
         self._errors: dict[int, str] = {}
 
     def __len__(self) -> int:
@@ -63,7 +63,7 @@ class Rows:
 
     def add(self, paths: Sequence[str], values: FloatArray) -> None:
         self._paths += paths
-        self._blocks.append(values)
+        self._values += np.asarray(values, np.float64).tobytes()
 
     def add_scores(
         self, paths: Sequence[str], scores: FloatArray, causes: Mapping[int, str]
@@ -79,19 +79,8 @@ class Rows:
 
     def take_ranked(self, catalogue: "Catalogue | None", *, annotated: bool = True) -> Ranked:
         """Hand the rows over: best first, ties by path, failures last, however they came in."""
-        values = np.concatenate(self._blocks)
-        self._blocks = [values]
-        values[:, _SCORE] = values[:, _SCORE].round(SCORE_DECIMALS)
-        order = np.array(sorted(range(len(self)), key=self._paths.__getitem__))
-        order = order[np.argsort(-values[order, _SCORE], kind="stable")]
-        for column in values.T:
-            column[:] = column[order]
+        paths, values, errors = self._take_sorted()
         columns = dict(zip(FIELDS, values.T, strict=True))
-        paths = np.array(self._paths, object)[order].tolist()
-        errors = np.full(len(paths), "", object)
-        errors[list(self._errors)] = list(self._errors.values())
-        self._paths, self._blocks, self._errors = [], [], {}
-
         unusual = columns.pop("unusual") == 1
         if annotated:
             from psrvet.survey.annotate import annotate
@@ -103,7 +92,21 @@ class Rows:
             known = harmonic = [""] * len(paths)
             group, rfi = np.zeros(len(paths), int), np.zeros(len(paths), bool)
         return Ranked(
-            path=paths, location=paths, error=errors[order].tolist(), known=known,
+            path=paths, location=paths, error=errors, known=known,
             harmonic=harmonic, group=group, rfi=rfi, unusual=unusual,
             **{name: columns[name] for name in NUMBER_FORMATS},
         )  # fmt: skip
+
+    def _take_sorted(self) -> tuple[list[str], FloatArray, list[str]]:
+        paths = np.array(self._paths, object)
+        values = np.frombuffer(self._values).reshape(-1, len(FIELDS))
+        errors = np.full(len(paths), "", object)
+        errors[list(self._errors)] = list(self._errors.values())
+        self._paths, self._values, self._errors = [], bytearray(), {}
+
+        values[:, _SCORE] = values[:, _SCORE].round(SCORE_DECIMALS)
+        order = np.argsort(paths, kind="stable")
+        order = order[np.argsort(-values[order, _SCORE], kind="stable")]
+        for column in values.T:
+            column[:] = column[order]
+        return paths[order].tolist(), values, errors[order].tolist()
