@@ -1,0 +1,10 @@
+import pytest
+
+from psrvet.training.images import baselines, gan
+
+
+@pytest.fixture(autouse=True)
+def small_batches(monkeypatch):
+    """The paper's batches would make these tests many times slower, and no stricter."""
+    monkeypatch.setattr(gan, "BATCH", 16)
+    monkeypatch.setattr(baselines, "CNN_BATCH", 16)

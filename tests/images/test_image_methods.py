@@ -1,0 +1,159 @@
+import json
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from image_kit import examples, fold, plot_set, write_folds
+from PIL import Image
+
+from psrvet import load_model, metrics
+from psrvet.errors import TrainingError
+from psrvet.training.images import experiments, methods
+from psrvet.training.images.data import UNLABELLED
+from psrvet.training.images.experiments import Experiments
+from psrvet.training.images.methods import Fitter, GanMaker
+from psrvet.training.images.model import divide, train_model
+from psrvet.training.images.options import GanData, Plots, Schedule
+from psrvet.training.images.paper import table_of
+from psrvet.training.images.running import Workplace
+
+TINY = Schedule(width=2, steps=1)
+QUICK_OPTIONS = {
+    "dcgan-svm": ["--width", 2, "--steps", 2],
+    "cgan-svm": ["--width", 4, "--steps", 2],
+    "cnn": ["--steps", 20],
+    "rbf-svm": [],
+    "pca-svm": ["--generated", 4, "--width", 1, "--steps", 1],
+}
+
+
+@pytest.fixture(scope="module")
+def labels(tmp_path_factory):
+    return write_folds(tmp_path_factory.mktemp("folds"), 90)
+
+
+@pytest.fixture(scope="module")
+def data():
+    return plot_set(examples(90))
+
+
+@pytest.mark.parametrize("method", QUICK_OPTIONS)
+def test_each_method_trains_into_a_model_that_finds_new_pulsars(method, labels, cli, tmp_path):
+    path = tmp_path / "new.psrvet"
+    outcome = cli("train", method, labels, "-o", path, *QUICK_OPTIONS[method])
+    assert outcome.status == 0, outcome.err
+    model = load_model(path)
+    for band in (True, False):
+        folds, truth, _ = zip(*examples(30, seed=1, band=band), strict=True)
+        scores = model.score(folds)
+        assert metrics.auc(truth, scores) > 0.95
+        assert metrics.confusion(truth, scores).accuracy >= 0.9
+        np.testing.assert_allclose(model.score(folds[4:5]), scores[4:5], atol=1e-5)
+
+    outcome = cli("generate", "--model", path, "-o", tmp_path / "out", "-n", 3, "--real", labels)
+    if "gan" in method:
+        with np.load(tmp_path / "out" / "plots.npz") as stacks:
+            assert stacks["subbands"].shape == (3, *[model.inputs["size"]] * 2)
+            picture = np.asarray(Image.open(tmp_path / "out" / "subbands_00002.png"))
+            np.testing.assert_allclose(picture[::-1] / 127.5 - 1, stacks["subbands"][2], atol=0.005)
+        assert (tmp_path / "out" / "sheet.png").exists()
+    else:
+        assert (outcome.status, "has no generator" in outcome.err) == (2, True)
+
+
+def test_a_frequency_model_keeps_its_stated_fpr_and_scores_folds_without_subbands():
+    rng = np.random.default_rng(0)
+    faint = [(fold(rng, 6 * (i % 2)), i % 2, str(i)) for i in range(160)]
+    data = plot_set(faint, [48])
+    model = train_model("pca-svm", data, TINY, Workplace(), plots=Plots.FREQUENCY, fpr=0.2)
+    _, validation = divide(data, data.labelled, (0.75, 0.25), TINY.seed)
+    scores = model.score([faint[row][0] for row in validation])
+    assert 0.1 <= metrics.confusion(data.labels[validation], scores).fpr <= 0.2
+    folds = [fold(rng, 20, band=False), fold(rng, band=False), fold(rng, 20, band_snr=0)]
+    without_subbands, noise, in_time_alone = model.score(folds)
+    assert without_subbands > max(0.99, noise, in_time_alone)
+
+
+@pytest.mark.parametrize(
+    ("gan_data", "expected"),
+    [
+        (GanData.PULSARS, [[1], [UNLABELLED]]),
+        (GanData.BALANCED, [[0], [1], [UNLABELLED]]),
+        (GanData.ALL, [[0, 1], [UNLABELLED]]),
+    ],
+)
+def test_a_gan_sees_the_chosen_classes_and_the_unlabelled(gan_data, expected, data, monkeypatch):
+    data = replace(data, labels=np.where(np.arange(90) < 80, data.labels, UNLABELLED))
+    monkeypatch.setattr(methods, "train_gan", lambda name, pools, *rest: pools)
+    maker = GanMaker(data, np.arange(40), TINY, Workplace(), np.arange(80, 90))
+    pools = maker.for_method("dcgan-svm", "subints", gan_data)
+    assert [sorted(set(data.labels[pool.rows])) for pool in pools] == expected
+
+
+@pytest.mark.parametrize("method", ["dcgan-svm", "cgan-svm", "cnn", "rbf-svm", "pca-svm"])
+def test_nothing_is_learned_from_test_plots_unless_the_papers_pca_is_asked_for(method, data):
+    altered = replace(data, stacks={key: stack.copy() for key, stack in data.stacks.items()})
+    for stack in altered.stacks.values():
+        stack[60:] *= -1
+
+    def decisions(plots, **options):
+        maker = GanMaker(plots, np.arange(40), TINY, Workplace())
+        fitter = Fitter(maker, np.arange(40), np.arange(40, 60), generated=2, **options)
+        pools = methods.class_pools(data, "subints", methods.PLOT_SIZES[method], np.arange(6))
+        return Workplace().decisions(fitter.fit(method, "subints").net, pools).tolist()
+
+    assert decisions(data) == decisions(altered)
+    if method == "pca-svm":
+        assert decisions(data, pca_sees_all=True) != decisions(altered, pca_sees_all=True)
+
+
+@pytest.mark.parametrize("paper_split", [False, True])
+def test_only_the_papers_split_puts_a_pulsar_on_both_sides(paper_split, data):
+    data = replace(data, groups=np.where(data.labels, np.arange(90) // 9, 100 + np.arange(90)))
+    fitter, test = Experiments(data, TINY, Workplace(), paper_split)._method_1
+    assert bool(set(data.groups[fitter.training]) & set(data.groups[test])) == paper_split
+
+
+def test_one_class_or_a_missing_plot_is_refused(data):
+    with pytest.raises(TrainingError, match="no pulsars"):
+        train_model("pca-svm", replace(data, labels=0 * data.labels), TINY, Workplace())
+    without_bands = plot_set(examples(24, band=False))
+    with pytest.raises(TrainingError, match="frequency-phase"):
+        train_model("pca-svm", without_bands, TINY, Workplace(), plots=Plots.FREQUENCY)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        (["cnn", "--unlabelled", "x"], "are for dcgan-svm"),
+        (["rbf-svm", "--width", 4], "no GAN"),
+        (["cnn", "--fpr", 5], "0.01 for 1%"),
+        (["dcgan-svm", "--device", "cuda:9"], "no GPU"),
+    ],
+)
+def test_options_that_cannot_apply_are_refused(arguments, cause, labels, cli, tmp_path):
+    outcome = cli("train", *arguments, labels, "-o", tmp_path / "new.psrvet")
+    assert (outcome.status, cause in outcome.err) == (2, True)
+
+
+def test_reproduce_gives_every_experiment_beside_the_paper(labels, cli, tmp_path, monkeypatch):
+    monkeypatch.setattr(experiments, "LABEL_BUDGETS", (20, 500))
+    command = ["reproduce", "guo", labels, "-o", tmp_path, "--width", 2, "--steps", 1, "--draws", 1]
+    outcome = cli(*command, "--json")
+    results = json.loads(outcome.out)
+    assert [len(results[name]) for name in ("comparison", "scenarios", "labels")] == [10, 18, 6]
+    assert "not 500" in outcome.err
+    rbf = results["comparison"][0]
+    assert (rbf["tp"] + rbf["fn"], rbf["fp"] + rbf["tn"]) == (12, 24)
+    assert rbf["auc"] > 0.95
+    assert rbf["paper"]["medlat"] == {"f1": 0.868, "recall": 0.854, "precision": 0.882}
+    small, large, _ = results["scenarios"][:3]
+    assert (small["real"], large["real"], large["generated"]) == (28, 41, 13)
+    assert [row["step"] for row in results["probe"]] == [0, 1]
+
+    for name, published in {"comparison": "0.963 0.966 0.961", "scenarios": "0.744"}.items():
+        cells = [c for column in table_of(name, results[name]).columns for c in column.cells]
+        assert published in " ".join(cells)
+    printed = cli(*command, "--only", "probe", "--only", "operations")
+    assert "10,410.00" in printed.out
+    assert "resumed at step 1" in printed.err
