@@ -46,6 +46,14 @@ def run(*command: object) -> Cost:
     return Cost(usage.ru_utime + usage.ru_stime, time.perf_counter() - started, peak)
 
 
+def cpu_of_family() -> float:
+    """CPU time of this process, which hosts the Dask scheduler, and of its living workers."""
+    import psutil
+
+    family = [psutil.Process(), *psutil.Process().children(recursive=True)]
+    return sum(sum(process.cpu_times()[:2]) for process in family)
+
+
 def report(case: str, measured: str, yardstick: str, figure: str, target: str) -> None:
     print(f"| {case} | {measured} | {yardstick} | {figure} | {target} |", flush=True)
 
@@ -160,11 +168,13 @@ class Bench:
         folder = self.pfd_links(4 * self.count)
         local = self.score(folder, "-j", 2)
         with LocalCluster(n_workers=2, threads_per_worker=1, dashboard_address=None) as cluster:
+            before = cpu_of_family()
             remote = self.score(folder, "--scheduler", cluster.scheduler_address)
+            cpu = remote.cpu + cpu_of_family() - before
         report(
             f"{4 * self.count:,} `.pfd`, two Dask workers",
-            f"{remote.wall:.1f} s",
-            f"`-j 2`: {local.wall:.1f} s",
+            f"{remote.wall:.1f} s ({cpu:.1f} s CPU)",
+            f"`-j 2`: {local.wall:.1f} s ({local.cpu:.1f} s CPU)",
             f"{remote.wall / local.wall:.2f} times",
             "1.25 times",
         )

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
+from typing import cast
 
 from distributed import Client, Future, KilledWorker, WorkerPlugin, get_worker
 
@@ -27,7 +28,7 @@ class _Holder(WorkerPlugin):
 
 
 def psrvet_batch(holder: str, task: Task | Archive) -> list[Batch]:
-    return list(get_worker().plugins[holder].job.run(task))
+    return list(cast(_Holder, get_worker().plugins[holder]).job.run(task))
 
 
 def _resolved(address: str) -> str:

@@ -41,13 +41,18 @@ def find(paths: PathLike | Iterable[PathLike]) -> Iterator[str]:
 
 def scan(paths: PathLike | Iterable[PathLike]) -> Iterator[str]:
     """As `find`, but an archive is one item, which `map_candidates` then reads in one pass."""
-    paths = [paths] if isinstance(paths, str | os.PathLike) else paths
     seen: set[str] = set()
-    for path in _without_lists(map(os.fspath, paths)):
+    for path in _without_lists(as_strings(paths)):
         for source in _named(path):
             if source not in seen:
                 seen.add(source)
                 yield source
+
+
+def as_strings(paths: PathLike | Iterable[PathLike]) -> Iterator[str]:
+    """One path or many. A location keeps its kind."""
+    for path in [paths] if isinstance(paths, str | os.PathLike) else paths:
+        yield os.fspath(path)
 
 
 def scan_all(paths: Sequence[str]) -> list[str]:

@@ -8,6 +8,7 @@ from contextlib import closing
 from itertools import chain, islice
 from typing import Any, Protocol
 
+from psrvet.batch.discovery import as_strings
 from psrvet.batch.locations import Archive
 from psrvet.batch.tasks import CANDIDATES_PER_CALL, Batch, Job, Task, attribute, divide, unpack
 from psrvet.candidate import Candidate
@@ -52,7 +53,7 @@ def map_candidates(
     """
     if jobs is not None and jobs < 1:
         raise UsageError(f"the number of jobs must be 1 or more, not {jobs}")
-    sources: Iterator[str] = map(os.fspath, locations)
+    sources = as_strings(locations)
     workers: Workers
     if scheduler is not None:
         from psrvet.batch.cluster import Cluster

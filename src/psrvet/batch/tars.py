@@ -12,7 +12,7 @@ import weakref
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from functools import cache, lru_cache
-from typing import IO, Any
+from typing import IO, Any, cast
 
 from isal import igzip, isal_zlib
 
@@ -25,7 +25,7 @@ from psrvet.formats.signatures import GZIP_MAGIC, HEAD_BYTES
 
 MAX_MEMBER_BYTES = 1 << 29
 
-_DAMAGE = (tarfile.TarError, OSError, EOFError, ValueError, isal_zlib.error, lzma.LZMAError)
+_DAMAGE: Any = (tarfile.TarError, OSError, EOFError, ValueError, isal_zlib.error, lzma.LZMAError)
 _TOO_LARGE = f"larger than {MAX_MEMBER_BYTES >> 20} MiB; unpack it first"
 _REPEATED = "a later member of the same name, which was not read; unpack the archive"
 _lock = threading.Lock()
@@ -159,7 +159,7 @@ class _Index:
         with suppress(*_DAMAGE), ExitStack() as cleanup:
             scratch = cleanup.enter_context(tempfile.TemporaryFile())
             self.tar.fileobj.seek(0)
-            shutil.copyfileobj(self.tar.fileobj, scratch)
+            shutil.copyfileobj(cast(IO[bytes], self.tar.fileobj), scratch)
             scratch.flush()
             self.unpacked = scratch
             self.files.push(cleanup.pop_all())

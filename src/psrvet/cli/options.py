@@ -33,5 +33,8 @@ ModelOption = Annotated[
     ),
 ]
 Seed = Annotated[
-    int, typer.Option("--seed", min=0, metavar="N", help="The same seed gives the same result.")
+    int,
+    typer.Option(
+        "--seed", min=0, max=2**32 - 1, metavar="N", help="The same seed gives the same result."
+    ),
 ]

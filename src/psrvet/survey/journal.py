@@ -24,7 +24,8 @@ from psrvet.survey.scoring import FIELDS, Rows
 
 FORMAT_VERSION = 1
 
-_ROW = np.dtype(("<f8", len(FIELDS)))
+_NUMBER = np.dtype("<f8")
+_ROW_BYTES = _NUMBER.itemsize * len(FIELDS)
 
 
 def journal_path(output: str) -> str:
@@ -70,17 +71,21 @@ class Journal:
         archives: dict[str, dict[str, int]] = {}
         complete: dict[str | None, int | None] = {}
         for archive, names, block, total in self._records():
-            start = len(values) // _ROW.itemsize
+            start = len(values) // _ROW_BYTES
             index = files if archive is None else archives.setdefault(archive, {})
             index.update(zip(names, range(start, start + len(names)), strict=True))
             values += block
             if total is not None:
                 complete[archive] = total
 
-        remaining, paths, places = [], [], []
+        remaining: list[str] = []
+        paths: list[str] = []
+        places: list[int] = []
         for source in sources:
             stamp = self._stamp(source)
-            if isinstance(source, Archive):
+            if not stamp:
+                remaining.append(source)
+            elif isinstance(source, Archive):
                 members = archives.pop(stamp, {})
                 paths += [f"{source}{MEMBER_SEPARATOR}{name}" for name in members]
                 places += members.values()
@@ -94,7 +99,7 @@ class Journal:
             else:
                 remaining.append(source)
         del files
-        rows.add(paths, np.frombuffer(values, _ROW)[places])
+        rows.add(paths, np.frombuffer(values, _NUMBER).reshape(-1, len(FIELDS))[places])
         return remaining
 
     def stamped(self, sources: Iterable[str]) -> Iterator[str]:
@@ -119,7 +124,7 @@ class Journal:
                 # With this many rows on record, the archive need not be opened again.
                 record["total"] = self._members_scored[batch.archive]
         if batch.locations or "total" in record:
-            block = batch.result.astype(_ROW.base).tobytes() if batch.locations else b""
+            block = batch.result.astype(_NUMBER).tobytes() if batch.locations else b""
             self._append(record | {"rows": binascii.b2a_base64(block, newline=False).decode()})
             self._empty = False
 
@@ -186,7 +191,7 @@ class Journal:
             record = _parsed(line)
             with suppress(KeyError, TypeError, ValueError):
                 block = binascii.a2b_base64(record["rows"])
-                if len(block) == len(record["names"]) * _ROW.itemsize:
+                if len(block) == len(record["names"]) * _ROW_BYTES:
                     yield record.get("archive"), record["names"], block, record.get("total")
 
     def _lines(self) -> Iterator[bytes]:

@@ -9,7 +9,14 @@ from typing import TYPE_CHECKING, TextIO
 
 from psrvet.atomic import replacing
 from psrvet.batch import map_candidates
-from psrvet.batch.discovery import PathLike, holds_candidates, list_file, nothing_found, scan_all
+from psrvet.batch.discovery import (
+    PathLike,
+    as_strings,
+    holds_candidates,
+    list_file,
+    nothing_found,
+    scan_all,
+)
 from psrvet.batch.locations import Archive
 from psrvet.batch.names import named_like_candidate
 from psrvet.batch.outputs import check_output, spare_inputs
@@ -43,15 +50,15 @@ def rank(
     `other_inputs`. Only our own layout is given groups and known sources. `on_resume` is told
     how many rows an earlier run had scored.
     """
-    paths = [*map(os.fspath, [paths] if isinstance(paths, str | os.PathLike) else paths)]
+    named = list(as_strings(paths))
     output = None if output is None else os.fspath(output)
     model = load_model(model)
     is_file = output is not None and check_output(output)
     if resume and not is_file:
         raise UsageError("--resume needs -o FILE, the table to continue")
-    sources = scan_all(paths)
+    sources = scan_all(named)
     if output is not None and is_file:
-        lists = filter(None, map(list_file, paths))
+        lists = filter(None, map(list_file, named))
         spare_inputs(output, chain([model.name], other_inputs, lists, sources))
 
     rows = Rows()
@@ -61,7 +68,7 @@ def rank(
             from psrvet.survey.journal import Journal
 
             journal = held.enter_context(Journal(output, model.fingerprint, resume=resume))
-        sources = _score_tables(paths, sources, model, rows)
+        sources = _score_tables(named, sources, model, rows)
         if journal and resume:
             before = len(rows)
             sources = journal.restore(sources, rows)
@@ -70,7 +77,7 @@ def rank(
             _score_folds(sources, model, rows, journal, jobs, scheduler)
         del sources
         if not len(rows):
-            raise nothing_found(paths)
+            raise nothing_found(named)
         table = rows.take_ranked(catalogue, annotated=write is write_ranked)
         if output is not None:
             with (
