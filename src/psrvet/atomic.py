@@ -22,6 +22,8 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
         if not in_place:
             with scratch.open("rb+") as written:
                 os.fsync(written.fileno())
+            if target.exists():
+                scratch.chmod(target.stat().st_mode)
             scratch.replace(target)
     except OutputError:
         raise

@@ -63,7 +63,8 @@ class Candidate:
         for name in _OPTIONAL_NUMBERS:
             fields[name] = _number(name, fields[name])
         if self.profile is None or self.profile is _NO_PROFILE:
-            fields["profile"] = self.subints.sum(axis=0, dtype=np.float64)
+            with np.errstate(over="ignore", invalid="ignore"):
+                fields["profile"] = self.subints.sum(axis=0, dtype=np.float64)
         elif np.ndim(self.profile) != 1:
             raise CandidateError(f"profile must have one axis, not shape {np.shape(self.profile)}")
         else:
@@ -87,7 +88,10 @@ def _number(name: str, value: Any) -> float | None:
 
 
 def _panel(name: str, values: Any) -> FloatArray:
-    panel = np.asarray(values)
+    try:
+        panel = np.asarray(values)
+    except ValueError:
+        raise CandidateError(f"{name} must have rows of equal length") from None
     if panel.dtype.kind not in "fiu":
         raise CandidateError(f"{name} must hold real numbers, not {panel.dtype}")
     if getattr(values, "mask", None) is not None:
@@ -123,6 +127,6 @@ def _ascending_band(subbands: Any, freqs: Any) -> tuple[FloatArray | None, Float
     if not (mhz[1:] >= mhz[:-1]).all():
         order = np.argsort(mhz, kind="stable")
         panel, mhz = panel[order], mhz[order]
-    if not (mhz[0] >= 1 and mhz[-1] <= 1e6):
-        raise CandidateError(f"freqs must be in MHz (1 to 1e6), not {mhz[0]:g} to {mhz[-1]:g}")
+    if not (mhz[0] >= 9 and mhz[-1] <= 1e6):
+        raise CandidateError(f"freqs must be in MHz (9 to 1e6), not {mhz[0]:g} to {mhz[-1]:g}")
     return panel, mhz

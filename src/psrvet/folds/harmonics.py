@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 
@@ -34,6 +35,8 @@ class Spectra:
     noise: FloatArray
     """Fold x harmonic: the scatter between rows."""
     nbin: int
+    weights: FloatArray
+    """Fold x row: what each row was multiplied by to even them out."""
 
     @property
     def harmonics(self) -> FloatArray:
@@ -41,11 +44,16 @@ class Spectra:
 
     def shares(self, size: int) -> FloatArray:
         """Fold x size x row: weights that spread the live rows evenly over `size` new ones."""
-        heights = self.live * (size / self.count)
-        ends = np.cumsum(heights, axis=1)[:, None]
-        edges = np.arange(size, dtype=np.float32)[:, None]
-        overlaps = np.minimum(ends, edges + 1) - np.maximum(ends - heights[:, None], edges)
-        return np.maximum(overlaps, 0)
+        return np.stack([_shares(live.tobytes(), size) for live in self.live])
+
+
+@lru_cache(maxsize=256)
+def _shares(live_rows: bytes, size: int) -> FloatArray:
+    live = np.frombuffer(live_rows, np.float32)
+    heights = live * (size / max(live.sum(), 1))
+    ends = np.cumsum(heights)
+    edges = np.arange(size, dtype=np.float32)[:, None]
+    return np.maximum(np.minimum(ends, edges + 1) - np.maximum(ends - heights, edges), 0)
 
 
 def by_shape(
@@ -74,13 +82,17 @@ def phasors(turns: FloatArray) -> np.ndarray:
     """exp(2 pi i turns); single-precision sines are many times quicker than a complex exp."""
     angles = (turns - np.rint(turns)).astype(np.float32, copy=False) * np.float32(2 * np.pi)
     result = np.empty(angles.shape, np.complex64)
-    result.real = np.cos(angles)
-    result.imag = np.sin(angles)
+    result.real, result.imag = np.cos(angles), np.sin(angles)
     return result
 
 
 def power(values: np.ndarray) -> FloatArray:
     return np.square(np.abs(values))
+
+
+def combine(weights: FloatArray, rows: np.ndarray) -> np.ndarray:
+    """`weights @ rows` for real weights and complex rows, without making the weights complex."""
+    return (weights @ rows.view(np.float32)).view(np.complex64)
 
 
 def middle(values: FloatArray) -> FloatArray:
@@ -107,18 +119,20 @@ def panel_spectra(panels: Sequence[FloatArray]) -> Spectra:
     kept = min(harmonic_count(nbin), MAX_HARMONICS)
     # The default norm would be computed in double precision, several times slower.
     rows = np.fft.rfft(unit_stack(panels), norm="ortho")[..., 1 : kept + 1]
-    weights = row_weights(np.abs(rows).mean(axis=-1), kept)
-    rows = rows * weights[..., None]
+    amplitudes = np.abs(rows)
+    levels = amplitudes @ np.full(kept, 1 / kept, np.float32)
+    weights = row_weights(levels, kept)
     live = (weights > 0).astype(np.float32)
     count = np.maximum(live.sum(axis=1, keepdims=True), 1)
-    profile = rows.sum(axis=1) / np.sqrt(count)
-    variance = _variance(rows, profile, count, nbin)
+    profile = combine(weights[:, None], rows)[:, 0] / np.sqrt(count)
+    total = (np.square(weights[:, None]) @ np.square(amplitudes, out=amplitudes))[:, 0]
+    variance = _variance(total, profile, count, nbin)
     typical = middle(variance)
     scale = 1 / np.sqrt(typical)
-    rows *= scale[..., None]
+    rows = (rows.view(np.float32) * (weights * scale)[..., None]).view(np.complex64)
     # Harmonics far quieter than the rest hold interpolation artefacts rather than sky.
     noise = np.sqrt(np.maximum(variance / typical, np.float32(0.1)))
-    return Spectra(rows, live, count, profile * scale, noise, nbin)
+    return Spectra(rows, live, count, profile * scale, noise, nbin, weights)
 
 
 def unit_stack(panels: Sequence[FloatArray], most_rows: int = MAX_ROWS) -> FloatArray:
@@ -129,7 +143,7 @@ def unit_stack(panels: Sequence[FloatArray], most_rows: int = MAX_ROWS) -> Float
         for panel, out in zip(merged, stack, strict=True):
             # Baselines can dwarf the signal, so they go before precision is dropped.
             np.subtract(panel, panel[:, :1], out=out, casting="same_kind")
-        peaks = np.abs(stack).max(axis=(1, 2))
+        peaks = np.maximum(stack.max(axis=(1, 2)), -stack.min(axis=(1, 2)))
     for index in np.flatnonzero(~((peaks > 1e-30) & (peaks < 1e30))):
         panel = panels[index]
         panel = merge_rows(panel / (np.abs(panel).max() or 1), most_rows)
@@ -150,9 +164,8 @@ def row_weights(levels: FloatArray, harmonics: int) -> FloatArray:
     return np.where(levels > _DEAD_LEVEL * typical, weights, np.float32(0))
 
 
-def _variance(rows: np.ndarray, profile: np.ndarray, count: FloatArray, nbin: int) -> FloatArray:
+def _variance(total: FloatArray, profile: np.ndarray, count: FloatArray, nbin: int) -> FloatArray:
     """Each harmonic's variance between rows, steadied by that of its neighbours."""
-    total = power(rows).sum(axis=1)
     # The floor is where single precision ends; it keeps noiseless folds finite.
     floor = np.float32(1e-5) * total / count + np.float32(1e-8)
     freedom = np.maximum(count - 1, 1)

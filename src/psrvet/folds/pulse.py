@@ -8,7 +8,7 @@ import numpy as np
 
 from psrvet.candidate import Candidate, FloatArray
 from psrvet.folds.dispersion import dispersion_delay
-from psrvet.folds.harmonics import TINY, Spectra, merge_rows, panel_spectra, phasors, power
+from psrvet.folds.harmonics import TINY, Spectra, combine, merge_rows, panel_spectra, phasors, power
 from psrvet.folds.snr import find_peak, matched_weights, resolved_duties, snr_by_phase, templates
 
 ROWS = 32
@@ -42,8 +42,26 @@ class Panel:
     @cached_property
     def rows(self) -> np.ndarray:
         """Fold x ROWS x harmonic, as if the fold had been cut into ROWS rows of unit noise."""
-        means = (self.shares @ self.spectra.rows.view(np.float32)).view(np.complex64)
-        return means * (self.centring * np.sqrt(self.spectra.count / ROWS))[:, None]
+        means = combine(self.shares, self.spectra.rows)
+        means *= (self.centring * np.sqrt(self.spectra.count / ROWS))[:, None]
+        return means
+
+    def project(self, harmonics: np.ndarray) -> FloatArray:
+        """Fold x ROWS: the real part of each row's product with one set of harmonics a fold."""
+        parts = harmonics.astype(np.complex64).view(np.float32)
+        return (self.rows.view(np.float32) @ parts[..., None])[..., 0]
+
+    @cached_property
+    def row_snr(self) -> FloatArray:
+        return self.project(self.weights)
+
+    @cached_property
+    def raw_row_snr(self) -> FloatArray:
+        """`row_snr` as it was before loud rows were turned down."""
+        weights, live = self.spectra.weights, self.spectra.live
+        usual = weights.sum(axis=1, keepdims=True) / self.spectra.count
+        loudness = np.clip(live * usual / (weights + TINY), 0, 30)
+        return self.row_snr * (self.shares @ loudness[..., None])[..., 0]
 
     @cached_property
     def template(self) -> FloatArray:
@@ -56,8 +74,7 @@ class Panel:
     @cached_property
     def coverage(self) -> FloatArray:
         """The fraction of the panel's length over which the pulse is seen."""
-        by_row = (self.rows.real * self.weights[:, None]).sum(axis=-1)
-        blocks = by_row.reshape(len(by_row), _COVERAGE_BLOCKS, -1).mean(axis=-1)
+        blocks = self.row_snr.reshape(len(self.phase), _COVERAGE_BLOCKS, -1).mean(axis=-1)
         mean_square = np.square(np.maximum(blocks.mean(axis=-1), 0))
         excess = np.maximum(blocks.var(axis=-1) - _COVERAGE_BLOCKS / ROWS / 2, 0)
         return mean_square / (mean_square + excess + TINY)
@@ -87,8 +104,9 @@ class Band(Panel):
         """Fold x trial x harmonic: profiles with the sweep greater by `offsets` turns."""
         turns = (offsets[..., None] * self.lags[:, None]).astype(np.float32)
         advance = phasors(turns[..., None] * self.spectra.harmonics)
-        summed = (advance * self.spectra.rows[:, None]).sum(axis=2)
-        return summed / np.sqrt(self.spectra.count)[..., None]
+        advance *= self.spectra.rows[:, None]
+        weights = self.spectra.live / np.sqrt(self.spectra.count)
+        return combine(weights[:, None, None], advance)[:, :, 0]
 
     def snr_of(self, profiles: np.ndarray) -> FloatArray:
         """S/N of each trial profile, with this pulse's filter at the best phase."""
@@ -107,7 +125,7 @@ class Band(Panel):
         shape = self.profile * np.maximum(strength / (strength + 9), self.template)
         edges = (2 * np.pi * self.spectra.harmonics) * shape.conj() / np.square(self.spectra.noise)
         stiffness = (2 * np.pi * self.spectra.harmonics * edges * self.profile).real.sum(axis=-1)
-        pulls = -(self.rows * edges[:, None]).imag.sum(axis=-1) * ROWS**0.5
+        pulls = self.project(-1j * edges.conj()) * ROWS**0.5
         lever = self.even_lags - self.even_lags.mean(axis=-1, keepdims=True)
         information = stiffness * np.square(lever).mean(axis=-1) + np.float32(1e-3)
         return (pulls * lever).mean(axis=-1) / information, 1 / np.sqrt(2 * information)

@@ -85,12 +85,16 @@ class Model:
     def run(self, inputs: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
         """The graph's outputs by name."""
         session = self._session
+        rows = len(next(iter(inputs.values())))
+        if rows == 1:
+            # A single row takes another path through the matrix products, and rounds differently.
+            doubled = self.run({name: np.repeat(v, 2, axis=0) for name, v in inputs.items()})
+            return {name: values[:1] for name, values in doubled.items()}
         try:
             values = session.run(None, {i.name: inputs[i.name] for i in session.get_inputs()})
         except Exception as error:  # ONNX Runtime's errors share no narrower base.
             raise ModelError(f"{self.name}: its graph cannot score these data ({error})") from None
         outputs = {o.name: v for o, v in zip(session.get_outputs(), values, strict=True)}
-        rows = len(next(iter(inputs.values())))
         if np.size(outputs.get("decision", ())) != rows or np.isnan(outputs["decision"]).any():
             raise ModelError(f"{self.name}: its graph does not give each candidate a decision")
         return outputs
@@ -124,7 +128,10 @@ class Model:
         options.log_severity_level = 4
         try:
             return onnxruntime.InferenceSession(
-                self.members[GRAPH], options, providers=["CPUExecutionProvider"], enable_fallback=False
+                self.members[GRAPH],
+                options,
+                providers=["CPUExecutionProvider"],
+                enable_fallback=False,
             )
         except Exception as error:
             raise ModelError(f"{self.name}: its graph cannot be loaded ({error})") from None

@@ -75,11 +75,13 @@ class Canvas:
 
     def track(self, turns: FloatArray) -> np.ndarray:
         """Rows x harmonics of a pulse at these phases, smeared by its motion within each row."""
-        moved = phasors(-turns[:, None] * self.harmonics)
+        moved = phasors((-turns % 1).astype(np.float32)[:, None] * self.harmonics)
         if len(turns) < 2:
             return moved
-        motion = np.gradient(turns).astype(np.float32)
-        return moved * np.sinc(motion[:, None] * self.harmonics)
+        steps = (turns[1:] - turns[:-1]).astype(np.float32)
+        motion = np.concatenate([steps[:1], (steps[:-1] + steps[1:]) / 2, steps[-1:]])
+        angles = np.abs(np.pi * motion[:, None]) * self.harmonics + np.float32(1e-6)
+        return moved * (np.sin(angles) / angles)
 
     def track_at_dm(self, dm: float) -> np.ndarray:
         """How a signal of this DM crosses the sub-bands, dedispersed as they are at the fold's."""
@@ -129,13 +131,13 @@ class Canvas:
     def _panels_of(
         self, signal: Signal, smoothing: float | FloatArray
     ) -> tuple[np.ndarray, np.ndarray]:
-        time = signal.time * (self.time_gains > 0) * smoothing
-        band = signal.band * (self.band_gains > 0) / len(self.band)
+        time = (signal.time * (self.time_gains > 0) * smoothing).astype(np.complex64)
+        band = (signal.band * (self.band_gains > 0)).astype(np.complex64) / len(self.band)
         return time * band.sum(axis=0), band * time.sum(axis=0)
 
     def _add(self, time: np.ndarray, band: np.ndarray, scale: float) -> None:
-        self.time += scale * time
-        self.band += scale * band
+        self.time += float(scale) * time
+        self.band += float(scale) * band
 
     def _bins(self, rows: np.ndarray) -> FloatArray:
         padded = np.zeros((len(rows), rows.shape[1] + 1), np.complex64)
@@ -143,7 +145,7 @@ class Canvas:
         if self.nbin % 2 == 0:
             # The Nyquist term is real, so half of its power would be dropped.
             padded[:, -1] *= 2**0.5
-        return np.fft.irfft(padded, self.nbin)
+        return np.fft.irfft(padded, self.nbin, norm="ortho")
 
 
 def _levelled(panel: FloatArray, nbin: int) -> tuple[np.ndarray, FloatArray]:

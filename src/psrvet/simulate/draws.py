@@ -41,9 +41,9 @@ def complex_noise(rng: Generator, *shape: int) -> np.ndarray:
 
 def smooth_noise(rng: Generator, size: int, scale: float) -> np.ndarray:
     """Complex noise of unit power that stays alike over `scale` of its length."""
-    spectrum = complex_noise(rng, 2 * size)
-    taper = 1 / (1 + np.square(np.fft.fftfreq(2 * size) * 2 * np.pi * size * scale))
-    return np.fft.fft(spectrum * taper)[:size] / np.sqrt(np.square(taper).sum())
+    taper = 1 / (1 + np.square(np.arange(-size, size) * (np.pi * scale)))
+    spectrum = complex_noise(rng, 2 * size) * taper / math.sqrt(taper @ taper)
+    return np.fft.fft(np.concatenate([spectrum[size:], spectrum[:size]]))[:size]
 
 
 def stretch_of(rng: Generator, size: int, fraction: float) -> FloatArray:

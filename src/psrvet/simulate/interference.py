@@ -21,6 +21,7 @@ from psrvet.simulate.draws import (
     stretch_of,
 )
 from psrvet.simulate.shapes import pulse_shape, random_duty
+from psrvet.simulate.telescope import UNMEASURABLE_DM
 
 Part = Callable[[Canvas, Generator], np.ndarray]
 
@@ -149,8 +150,7 @@ def add_impostor(canvas: Canvas, rng: Generator, snr: float) -> bool:
     """Add RFI that is a pulsar in all but its DM of zero, if the band can tell the difference."""
     duty = max(random_duty(rng, canvas.period), 1 / canvas.nbin)
     dm_per_width = canvas.dm_sweeping(duty)
-    # Only a bright signal can be told from the nearest pulsars by a fraction of its width.
-    if dm_per_width > 3.5 * min(max(snr / 25, 1), 3):
+    if dm_per_width > UNMEASURABLE_DM * rng.uniform(0.6, 1):
         return False
     error = rng.normal(0, pick(rng, {0.0: 4, 0.15 + 1.5 / snr: 4, 1.0: 2}))
     canvas.dm = error * dm_per_width if chance(rng, 0.2) else abs(error) * dm_per_width

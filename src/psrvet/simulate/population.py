@@ -23,6 +23,7 @@ from psrvet.simulate.telescope import Telescope, random_dm, random_period, rando
 
 # Runs of one shape let the views be computed together.
 _FOLDS_PER_TELESCOPE = 16
+_TOLD_BY_DM = ("impostor", "undispersed", "red noise", "comb")
 # Broadband RFI is strongest near DM 0, so that is where a search finds it.
 _LOW_DM_CHANCE = {"impostor": 0.0, "noise": 0.1, "narrowband": 0.1, "comb": 0.7, "undispersed": 0.9}
 
@@ -50,17 +51,14 @@ def simulate(
 def simulate_pulsar(telescope: Telescope, rng: Generator, snr: float | None = None) -> Simulated:
     canvas = _empty_sky(telescope, rng)
     snr = random_snr(rng) if snr is None else snr
-    if canvas.dm < 8 and canvas.dm_sweeping(0.03) > 2.5 and chance(rng, 0.6):
-        # Too near for this band: the search settles on no DM at all.
-        canvas.dm = 0.0
     _add_clutter(canvas, rng)
     if chance(rng, 0.2):
         add_interference(canvas, rng, _family(canvas, rng), log_uniform(rng, 0.3, 1.5) * snr)
         # Steady RFI stronger than the pulsar would have been the search's find instead.
         if canvas.snr_of(canvas.time.sum(axis=0), canvas.noise()) > 0.6 * snr:
             canvas.forget_profile(rng)
-    add_pulsar(canvas, rng, snr)
-    return Simulated(_recorded(canvas, telescope, rng), 1, "pulsar")
+    add_pulsar(canvas, rng, snr, nearby=snr > 10 and chance(rng, 0.12))
+    return Simulated(_recorded(canvas, telescope, rng, "pulsar"), 1, "pulsar")
 
 
 def simulate_false_alarm(telescope: Telescope, rng: Generator) -> Simulated:
@@ -82,7 +80,7 @@ def simulate_false_alarm(telescope: Telescope, rng: Generator) -> Simulated:
         add_search_selection(canvas, rng)
     if kind in FAMILIES:
         add_interference(canvas, rng, kind, 8 * log_uniform(rng, 1, 12) ** rng.uniform(1, 2))
-    return Simulated(_recorded(canvas, telescope, rng), 0, kind)
+    return Simulated(_recorded(canvas, telescope, rng, kind), 0, kind)
 
 
 def _empty_sky(telescope: Telescope, rng: Generator) -> Canvas:
@@ -109,7 +107,7 @@ def _family(canvas: Canvas, rng: Generator) -> str:
     return pick(rng, families)
 
 
-def _recorded(canvas: Canvas, telescope: Telescope, rng: Generator) -> Candidate:
+def _recorded(canvas: Canvas, telescope: Telescope, rng: Generator, kind: str) -> Candidate:
     if chance(rng, 0.5 if canvas.period < 0.02 else 0.1):
         backend.share_samples(canvas, min(log_uniform(rng, 0.6, 4), canvas.nbin / 8))
     if chance(rng, 0.4):
@@ -123,6 +121,6 @@ def _recorded(canvas: Canvas, telescope: Telescope, rng: Generator) -> Candidate
         subbands=subbands,
         freqs=canvas.freqs,
         period=canvas.period,
-        dm=canvas.dm,
+        dm=None if kind not in _TOLD_BY_DM and chance(rng, 0.05) else canvas.dm,
         tobs=telescope.tobs,
     )

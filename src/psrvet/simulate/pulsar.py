@@ -19,10 +19,11 @@ from psrvet.simulate.draws import (
     stretch_of,
 )
 from psrvet.simulate.shapes import MILLISECOND_PERIOD, pulse_shape, random_duty
-from psrvet.simulate.telescope import NEAREST_DM
+from psrvet.simulate.telescope import NEAREST_DM, UNMEASURABLE_DM
 
 _FASTEST_PERIOD = 1.3e-3
 _SLOWEST_PERIOD = 30.0
+_MANY_PEAKS = dict.fromkeys(range(9, 17), 0.6)
 
 
 def random_snr(rng: Generator) -> float:
@@ -31,8 +32,13 @@ def random_snr(rng: Generator) -> float:
     return log_uniform(rng, *pick(rng, spans))
 
 
-def add_pulsar(canvas: Canvas, rng: Generator, snr: float, duty: float | None = None) -> None:
-    """Add a pulsar of about the fold's DM. With `duty`, it is one Gaussian of that FWHM."""
+def add_pulsar(
+    canvas: Canvas, rng: Generator, snr: float, duty: float | None = None, nearby: bool = False
+) -> None:
+    """Add a pulsar of about the fold's DM. With `duty`, it is one Gaussian of that FWHM.
+
+    A `nearby` one moves the fold to DM 0 or close to it, if the band could not tell better.
+    """
     if duty is None:
         shape, width = _folded_shape(canvas, rng)
         spectrum = _spectrum(canvas, rng) * _scattering(canvas, rng, width)
@@ -40,6 +46,8 @@ def add_pulsar(canvas: Canvas, rng: Generator, snr: float, duty: float | None = 
         shape, width = gaussian_harmonics(duty, canvas.harmonics), duty
         spectrum = _spectrum(canvas, rng)
     width = max(width, 1 / canvas.nbin)
+    if nearby and width < 0.12 and canvas.dm_sweeping(width) > UNMEASURABLE_DM:
+        canvas.dm = 0.0 if chance(rng, 0.6) else rng.uniform(0, 4)
     band = spectrum * canvas.track_at_dm(_true_dm(canvas, rng, width, snr))
     if chance(rng, 0.2) and canvas.dm > canvas.dm_sweeping(2 * width):
         band = _zero_dm_filtered(canvas, band)
@@ -51,7 +59,7 @@ def _folded_shape(canvas: Canvas, rng: Generator) -> tuple[np.ndarray, float]:
     """Harmonics and pulse width of a fold at the pulsar's period, or at a fraction or multiple."""
     peaks, overlaid = 1, 1
     if chance(rng, 0.09):
-        peaks = pick(rng, {2: 10, 3: 5, 4: 2, 5: 2, 6: 1, 7: 1, 8: 1, 11: 0.5})
+        peaks = pick(rng, {2: 10, 3: 5, 4: 2, 5: 2, 6: 1, 7: 1, 8: 1} | _MANY_PEAKS)
     if chance(rng, 0.13):
         overlaid = round(log_uniform(rng, 1.6, 16))
     period = canvas.period * overlaid / peaks

@@ -10,6 +10,8 @@ from psrvet.simulate.draws import chance, log_normal, log_uniform, pick
 
 # No known pulsar has a lower DM.
 NEAREST_DM = 2.3
+# Where it takes more DM than this to move a pulse by its width, DM 0 may be a nearby pulsar's.
+UNMEASURABLE_DM = 6.0
 
 _BINS = {8: 1, 12: 1, 16: 2, 24: 3, 32: 5, 50: 6, 64: 32, 100: 7, 128: 20, 200: 2, 256: 3,
          512: 0.7, 1024: 0.5}  # fmt: skip

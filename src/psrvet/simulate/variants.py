@@ -21,8 +21,14 @@ _FAINTEST_DIMMED_SNR = 9.0
 _BRIGHTEST_BACKGROUND_SNR = 30.0
 
 
-def variants(candidate: Candidate, label: int, count: int, rng: Generator) -> list[Simulated]:
-    """The fold disguised, the fold emptied of its signal, and the fold with a new pulsar."""
+def variants(
+    candidate: Candidate, label: int | None, count: int, rng: Generator
+) -> list[Simulated]:
+    """The fold disguised, the fold emptied of its signal, and the fold with a new pulsar.
+
+    A fold with no label gives only the last two.
+    """
+    vary = {0: _vary_false_alarm, 1: _vary_pulsar, None: _vary_unlabelled}[label]
     original = Canvas.of_candidate(candidate)
     snr = original.snr_of(original.time.sum(axis=0), original.noise())
     examples = []
@@ -30,8 +36,8 @@ def variants(candidate: Candidate, label: int, count: int, rng: Generator) -> li
         canvas = original.copy()
         if chance(rng, 0.5):
             canvas.time, canvas.time_gains = canvas.time[::-1], canvas.time_gains[::-1]
-        kind = (_vary_pulsar if label else _vary_false_alarm)(canvas, rng, snr)
-        fold = _stored(candidate, canvas, rng, band_optional=kind in ("injected", "selected"))
+        kind = vary(canvas, rng, snr)
+        fold = _stored(candidate, canvas, rng, optional=kind in ("injected", "selected"))
         examples.append(Simulated(fold, int(kind in ("injected", "real pulsar")), kind))
     return examples
 
@@ -61,9 +67,20 @@ def _vary_pulsar(canvas: Canvas, rng: Generator, snr: float) -> str:
             dimming = snr / log_uniform(rng, _FAINTEST_DIMMED_SNR, snr)
             _add_white_noise(canvas, rng, (dimming**2 - 1) ** 0.5)
         return "real pulsar"
+    _scramble(canvas, rng)
+    return _refill(canvas, rng, kind, None)
+
+
+def _vary_unlabelled(canvas: Canvas, rng: Generator, snr: float) -> str:
+    if snr > _FAINTEST_DIMMED_SNR:
+        _scramble(canvas, rng)
+    return _refill(canvas, rng, pick(rng, {"selected": 1, "injected": 1}), None)
+
+
+def _scramble(canvas: Canvas, rng: Generator) -> None:
+    """Turn each row by a random phase, so that no pulsar is left."""
     for panel in (canvas.time, canvas.band):
         panel *= phasors(rng.random((len(panel), 1)) * canvas.harmonics)
-    return _refill(canvas, rng, kind, None)
 
 
 def _refill(canvas: Canvas, rng: Generator, kind: str, kept_snr: float | None) -> str:
@@ -89,12 +106,13 @@ def _add_white_noise(canvas: Canvas, rng: Generator, strength: float) -> None:
     canvas.set_profile(canvas.time.sum(axis=0))
 
 
-def _stored(candidate: Candidate, canvas: Canvas, rng: Generator, band_optional: bool) -> Candidate:
+def _stored(candidate: Candidate, canvas: Canvas, rng: Generator, optional: bool) -> Candidate:
+    """The canvas as a file might hold it; without its DM or sub-bands if they are `optional`."""
     subints, subbands = canvas.panels()
-    if band_optional and chance(rng, 0.08):
+    dm = None if candidate.dm is None or (optional and chance(rng, 0.05)) else canvas.dm
+    if optional and chance(rng, 0.08):
         subbands = None
     if chance(rng, 0.15):
         store = backend.stretched if chance(rng, 0.6) else lambda p: backend.as_plotted(p, rng)
         subints, subbands = store(subints), None if subbands is None else store(subbands)
-    dm = None if candidate.dm is None else canvas.dm
     return replace(candidate.with_panels(subints, subbands), period=canvas.period, dm=dm)

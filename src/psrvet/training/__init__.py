@@ -1,1 +1,1 @@
-"""Every method that learns. Needs the `train` extra."""
+"""Every method that learns, and experiments on models. Most of it needs the `train` extra."""

@@ -4,6 +4,8 @@ Each function takes `groups`; None gives the papers' random split, which may put
 sides. Every split is stratified: the parts have the same share of pulsars, as far as groups allow.
 """
 
+import os
+import zlib
 from collections.abc import Sequence
 
 import numpy as np
@@ -53,6 +55,12 @@ def cross_validation(
     ]
 
 
+def held_out(groups: ArrayLike, fraction: float) -> np.ndarray:
+    """Which rows are kept out of training. A group's name alone decides, so more labels move none."""
+    digits = [f"{zlib.crc32(os.fsencode(str(group))):010d}"[::-1] for group in np.ravel(groups)]
+    return np.array([float(f"0.{text}") < fraction for text in digits], dtype=bool)
+
+
 def groups_of(labelled: LabelledSet, *, jobs: int | None = None) -> np.ndarray:
     """The set's groups. Pulsars that were given none are read, and grouped by period and DM."""
     from psrvet.batch import map_candidates
@@ -62,7 +70,8 @@ def groups_of(labelled: LabelledSet, *, jobs: int | None = None) -> np.ndarray:
         for row, path in enumerate(labelled.paths)
         if labelled.labels[row] == 1 and labelled.groups[row] == path
     }
-    rows, spins = [], []
+    rows: list[int] = []
+    spins: list[tuple[float, float]] = []
     for batch in map_candidates(_spins, list(row_of), jobs=jobs) if row_of else ():
         rows += [row_of[location] for location in batch.locations]
         spins += batch.result or []

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from joblib import Parallel, delayed
@@ -17,6 +18,13 @@ _SHARD = 256
 _FAINTEST_PULSAR_SNR = 5.0
 
 
+class RealFold(NamedTuple):
+    candidate: Candidate
+    label: int | None
+    variants: int
+    """How many examples to make of it."""
+
+
 @dataclass(frozen=True)
 class Examples:
     views: dict[str, np.ndarray]
@@ -28,9 +36,6 @@ class Examples:
 
     def subset(self, rows: np.ndarray) -> "Examples":
         return Examples({name: v[rows] for name, v in self.views.items()}, self.labels[rows])
-
-    def inputs(self) -> dict[str, np.ndarray]:
-        return {name: view.astype(np.float32) for name, view in self.views.items()}
 
     @staticmethod
     def gather(parts: Iterable["Examples"], at_most: int) -> "Examples":
@@ -59,15 +64,12 @@ def examples_of(folds: Sequence[Simulated]) -> Examples:
 
 def make_examples(
     simulated: int,
-    real: Sequence[tuple[Candidate, int, int]] = (),
+    real: Sequence[RealFold] = (),
     *,
     seed: int,
     jobs: int | None = None,
 ) -> Examples:
-    """Simulated folds, and of each real (fold, label, count) that many variants.
-
-    The result depends on the seed alone, not on `jobs`.
-    """
+    """Simulated folds and variants of real ones. They depend on the seed, not on `jobs`."""
     seeds = np.random.default_rng(seed)
     tasks = [
         delayed(_simulated_shard)(min(_SHARD, simulated - start), int(seeds.integers(2**62)))
@@ -86,8 +88,8 @@ def make_examples(
         return Examples.gather(parts(), total)
 
 
-def _shards(real: Sequence[tuple[Candidate, int, int]]) -> list[list[tuple[Candidate, int, int]]]:
-    shards: list[list[tuple[Candidate, int, int]]] = []
+def _shards(real: Sequence[RealFold]) -> list[list[RealFold]]:
+    shards: list[list[RealFold]] = []
     room = 0
     for fold, label, count in real:
         while count > 0:
@@ -95,7 +97,7 @@ def _shards(real: Sequence[tuple[Candidate, int, int]]) -> list[list[tuple[Candi
                 shards.append([])
                 room = _SHARD
             taken = min(count, room)
-            shards[-1].append((fold, label, taken))
+            shards[-1].append(RealFold(fold, label, taken))
             count, room = count - taken, room - taken
     return shards
 
@@ -104,6 +106,6 @@ def _simulated_shard(count: int, seed: int) -> Examples:
     return examples_of(list(simulate(count, seed=seed, pulsar_fraction=0.48)))
 
 
-def _real_shard(real: list[tuple[Candidate, int, int]], seed: int) -> Examples:
+def _real_shard(real: list[RealFold], seed: int) -> Examples:
     rng = np.random.default_rng(seed)
     return examples_of([variant for entry in real for variant in variants(*entry, rng)])

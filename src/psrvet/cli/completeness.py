@@ -1,0 +1,90 @@
+"""`psrvet completeness`."""
+
+from pathlib import Path
+from typing import Annotated, TextIO
+
+import typer
+
+from psrvet.cli.options import Jobs, ModelOption, Paths, Seed
+from psrvet.cli.printing import STANDARD_OUTPUT, print_table, say
+from psrvet.errors import UsageError
+
+app = typer.Typer()
+
+_SNRS = (5, 6, 7, 8, 9, 10, 12, 15, 20, 50)
+_PERIODS = (0.002, 0.01, 0.1, 1, 5)
+_DUTIES = (0.02, 0.05, 0.1, 0.2, 0.4)
+_MOST_BACKGROUNDS = 2000
+
+
+def _axis(name: str, text: str, low: float, high: float) -> typer.models.OptionInfo:
+    return typer.Option(name, min=low, max=high, metavar="X", help=f"{text} May repeat.")
+
+
+@app.command("completeness")
+def completeness(
+    paths: Paths,
+    output: Annotated[
+        str | None,
+        typer.Option("--output", "-o", metavar="FILE", help="The table. Default: standard output."),
+    ] = None,
+    plot: Annotated[
+        Path | None,
+        typer.Option(metavar="IMAGE", help="Default: -o's name with .png, or completeness.png."),
+    ] = None,
+    model: ModelOption = None,
+    snrs: Annotated[list[float] | None, _axis("--snr", "An S/N to inject.", 0, 1e4)] = None,
+    periods: Annotated[list[float] | None, _axis("--period", "In seconds.", 1e-4, 1e4)] = None,
+    duties: Annotated[list[float] | None, _axis("--duty", "FWHM in turns.", 1e-3, 0.7)] = None,
+    trials: Annotated[int, typer.Option(min=1, max=10_000, help="Pulsars in each cell.")] = 20,
+    threshold: Annotated[float, typer.Option(min=0, max=1, help="The score that keeps.")] = 0.5,
+    allow_errors: Annotated[
+        bool, typer.Option("--allow-errors", help="Exit with 0 even if some files fail.")
+    ] = False,
+    jobs: Jobs = None,
+    seed: Seed = 0,
+) -> None:
+    """Inject pulsars into your non-pulsar folds, and measure the fraction that the model keeps."""
+    from psrvet.atomic import replacing
+    from psrvet.batch import find
+    from psrvet.batch.discovery import nothing_found
+    from psrvet.batch.outputs import check_output, spare_inputs
+    from psrvet.models import load_model
+    from psrvet.review.completeness_plot import draw_completeness
+    from psrvet.review.plot import image_type
+    from psrvet.training.backgrounds import load_folds, sample_of
+    from psrvet.training.completeness import measure_completeness
+
+    output = None if output in STANDARD_OUTPUT else output
+    plot = plot or Path(output or "completeness").with_suffix(".png")
+    if output and Path(output) == plot:
+        raise UsageError(f"{output}: -o names the table; name the image with --plot")
+    image_type(plot)
+    loaded = load_model(model)
+    for target in filter(None, (output, str(plot))):
+        if check_output(target):
+            spare_inputs(target, [loaded.name, *(path.removeprefix("@") for path in paths)])
+    folds, failures = load_folds(sample_of(sorted(find(paths)), _MOST_BACKGROUNDS, seed), jobs)
+    for failure in failures:
+        say(f"left out {failure}")
+    if not folds:
+        raise nothing_found(paths)
+    grid = sorted(snrs or _SNRS), sorted(periods or _PERIODS), sorted(duties or _DUTIES)
+    found = measure_completeness(
+        list(folds.values()), loaded, *grid, trials=trials, threshold=threshold, seed=seed
+    )
+
+    def write(file: TextIO) -> None:
+        print("snr,period,duty,injected,kept,fraction", file=file)
+        for row in found.rows():
+            print(*(f"{value:g}" for value in row), sep=",", file=file)
+
+    if output is None:
+        print_table(write)
+    else:
+        with replacing(output) as scratch, scratch.open("w", encoding="utf-8") as file:
+            write(file)
+    draw_completeness(found.kept / trials, *grid, plot)
+    say(f"injected {found.kept.size * trials:,} pulsars into {len(folds):,} folds; wrote {plot}")
+    if failures and not allow_errors:
+        raise typer.Exit(1)

@@ -1,0 +1,45 @@
+"""`psrvet demo`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from psrvet.cli.options import Seed
+from psrvet.cli.printing import say
+from psrvet.cli.simulate import Format, write_folds
+from psrvet.errors import UsageError
+
+app = typer.Typer()
+
+_ROWS_SHOWN = 10
+
+
+@app.command("demo")
+def demo(
+    folder: Annotated[
+        Path, typer.Option("--output", "-o", metavar="FOLDER", help="Where its files go.")
+    ] = Path("psrvet-demo"),
+    seed: Seed = 0,
+) -> None:
+    """Simulate a beam as .pfd files, score them, and write the report."""
+    from psrvet.review.report import write_report
+    from psrvet.simulate.beam import simulate_beam
+    from psrvet.survey.ranking import rank
+
+    beam, ranked, report = folder / "simulated-beam", folder / "ranked.csv", folder / "report.html"
+    if not beam.is_dir() and (ranked.exists() or report.exists()):
+        raise UsageError(f"{folder}: holds results that would be overwritten; use another -o")
+    folds = simulate_beam(seed)
+    write_folds(folds, len(folds), beam, Format.PFD)
+    table = rank([beam], ranked)
+    truth = dict(zip(sorted(table.path), (fold.kind for fold in folds), strict=False))
+    print(f"The best {_ROWS_SHOWN} of {len(folds)} simulated folds:\n")
+    print(f"{'file':<13}{'score':>8}{'period (ms)':>13}{'DM':>8}{'S/N':>7}{'group':>7}  truth")
+    for row, path in enumerate(table.path[:_ROWS_SHOWN]):
+        print(
+            f"{Path(path).name:<13}{table.score[row]:8.4f}{table.period[row] * 1000:13.3f}"
+            f"{table.dm[row]:8.1f}{table.snr[row]:7.1f}{table.group[row]:7.0f}  {truth[path]}"
+        )
+    write_report(ranked, report, top=_ROWS_SHOWN)
+    say(f"wrote {ranked}; open {report} in a browser")

@@ -1,0 +1,164 @@
+"""Update a multi-view model from a reviewer's labels, without losing pulsars."""
+
+import copy
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+
+from psrvet.errors import TrainingError
+from psrvet.formats.labels import LabelledSet
+from psrvet.models import Model
+from psrvet.simulate import Simulated
+from psrvet.training.backgrounds import load_all_folds, sample_of
+from psrvet.training.multiview.examples import Examples, examples_of, make_examples
+from psrvet.training.multiview.fit import Schedule, decisions, fit
+from psrvet.training.multiview.net import MultiViewNet
+from psrvet.training.multiview.real import real_folds
+from psrvet.training.multiview.storage import pack, unpack
+from psrvet.training.splits import groups_of, held_out
+
+MAX_RECALL_LOSS = 0.01
+
+_HOLDOUT = 0.2
+_MOST_CHECKED_FOLDS = 2000
+_MEMORY = 3000
+# Every round is checked on the same simulated pulsars, which no round trains on.
+_CHECK_SEED = 2**40
+# How far to go from the old weights towards the new, tried in this order.
+_STEPS = (1.0, 0.75, 0.5, 0.3)
+
+
+@dataclass(frozen=True)
+class Effort:
+    """How many examples of each kind, and how long to train on them."""
+
+    real: int = 9000
+    replayed: int = 16_000
+    checked: int = 8000
+    epochs: float = 4
+
+
+def adapt(
+    labelled: LabelledSet,
+    model: Model,
+    *,
+    unlabelled: Sequence[str] = (),
+    seed: int = 0,
+    jobs: int | None = None,
+    effort: Effort | None = None,
+) -> Model:
+    """A new model, or TrainingError if every update would lose recall.
+
+    A trial without some of the groups is checked on them; the final update then uses every label.
+    """
+    if not len(labelled):
+        raise TrainingError("there are no labels to adapt to; label some candidates first")
+    net, memory = unpack(model)
+    rounds = list(model.training.get("adaptations", []))
+    round_ = _Round(net, model, effort or Effort(), seed + len(rounds), jobs)
+    is_held = held_out(groups_of(labelled, jobs=jobs), _HOLDOUT)
+    if is_held.all():
+        is_held[:] = False
+    learnt = round_.examples(labelled.subset(~is_held), unlabelled, 1 - is_held.mean())
+    figures = {}
+    if is_held.any():
+        held = labelled.subset(is_held)
+        figures["held_out"] = round_.update(Examples.join(learnt, memory), held)[1]
+        learnt = Examples.join(learnt, round_.examples(held, (), is_held.mean()))
+    adapted, figures["labels"] = round_.update(Examples.join(learnt, memory), labelled)
+
+    figures["simulated"] = {"recall_unadapted": round_.baseline, "recall": round_.recall(adapted)}
+    pulsars = int(labelled.labels.sum())
+    rounds.append({"pulsars": pulsars, "others": len(labelled) - pulsars, "seed": seed})
+    return pack(
+        adapted,
+        _remembered(memory, learnt, len(rounds), seed),
+        threshold=model.threshold,
+        seed=model.seed,
+        training={**model.training, "adaptations": rounds},
+        figures=figures,
+    )
+
+
+class _Round:
+    """What the trial and the final update share."""
+
+    def __init__(
+        self, parent: MultiViewNet, model: Model, effort: Effort, seed: int, jobs: int | None
+    ) -> None:
+        self.parent, self.threshold = parent, model.threshold
+        self.effort, self.seed, self.jobs = effort, seed, jobs
+        self.replay = make_examples(effort.replayed, seed=seed, jobs=jobs)
+        self.replay_targets = torch.from_numpy(decisions(parent, self.replay)).sigmoid().numpy()
+        check = make_examples(effort.checked, seed=_CHECK_SEED, jobs=jobs)
+        self.pulsars = check.subset(check.labels == 1)
+        # Measured against the first model, so that small losses cannot add up over rounds.
+        earlier = model.figures.get("simulated", {})
+        self.baseline: float = earlier.get("recall_unadapted", self.recall(parent))
+
+    def examples(self, labelled: LabelledSet, unlabelled: Sequence[str], share: float) -> Examples:
+        count = round(self.effort.real * share)
+        real = real_folds(labelled, unlabelled, count, seed=self.seed, jobs=self.jobs)
+        return make_examples(0, real, seed=self.seed, jobs=self.jobs)
+
+    def recall(self, net: MultiViewNet) -> float:
+        return float(self._passes(net, self.pulsars).mean())
+
+    def update(self, new: Examples, check: LabelledSet) -> tuple[MultiViewNet, dict[str, float]]:
+        """The boldest step towards `new` that keeps the simulated pulsars and those of `check`."""
+        trained = copy.deepcopy(self.parent)
+        torch.manual_seed(self.seed)
+        # On simulated folds the old model is the teacher, which keeps what it knew.
+        targets = np.concatenate([new.labels, self.replay_targets])
+        schedule = Schedule(self.effort.epochs, 5e-4, weight_decay=0, seed=self.seed)
+        fit(trained, Examples.join(new, self.replay), schedule, targets=targets)
+
+        real = self._views_of(check)
+        is_pulsar, before = real.labels == 1, self._passes(self.parent, real)
+        for step in _STEPS:
+            net = _between(self.parent, trained, step)
+            after, recall = self._passes(net, real), self.recall(net)
+            lost = int(before[is_pulsar].sum() - after[is_pulsar].sum())
+            if recall < self.baseline - MAX_RECALL_LOSS:
+                cause = f"recall on simulated pulsars from {self.baseline:.1%} to {recall:.1%}"
+            elif lost > MAX_RECALL_LOSS * is_pulsar.sum():
+                cause = f"the labelled pulsars that pass by {lost}"
+            else:
+                return net, {
+                    "step": step,
+                    "pulsars": int(is_pulsar.sum()),
+                    "pulsars_kept": int(after[is_pulsar].sum()),
+                    "others": int((~is_pulsar).sum()),
+                    "false_alarms_before": int(before[~is_pulsar].sum()),
+                    "false_alarms": int(after[~is_pulsar].sum()),
+                }
+        raise TrainingError(
+            f"refused: adapting would lower {cause}; look for pulsars among the RFI and noise labels"
+        )
+
+    def _passes(self, net: MultiViewNet, examples: Examples) -> np.ndarray:
+        return decisions(net, examples) >= self.threshold
+
+    def _views_of(self, labelled: LabelledSet) -> Examples:
+        folds = []
+        for label in (0, 1):
+            paths = labelled.subset(labelled.labels == label).paths
+            loaded = load_all_folds(sample_of(paths, _MOST_CHECKED_FOLDS, self.seed), self.jobs)
+            folds += [Simulated(fold, label, "real") for fold in loaded]
+        return examples_of(folds)
+
+
+def _between(old: MultiViewNet, new: MultiViewNet, step: float) -> MultiViewNet:
+    net = copy.deepcopy(old)
+    target = new.state_dict()
+    net.load_state_dict({name: v.lerp(target[name], step) for name, v in old.state_dict().items()})
+    return net
+
+
+def _remembered(memory: Examples, learnt: Examples, rounds: int, seed: int) -> Examples:
+    """An equal sample of every round so far, to rehearse in later ones."""
+    rng = np.random.default_rng(seed)
+    new = learnt.subset(rng.permutation(len(learnt))[: _MEMORY // rounds])
+    return Examples.join(memory.subset(rng.permutation(len(memory))[: _MEMORY - len(new)]), new)

@@ -1,0 +1,32 @@
+"""Choosing the real folds to learn from, and how many examples each gives."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from psrvet.formats.labels import LabelledSet
+from psrvet.training.backgrounds import load_all_folds, load_folds, sample_of
+from psrvet.training.multiview.examples import RealFold
+
+# More variants of one fold than this teach nothing new.
+_MOST_VARIANTS = 160
+_FEWEST_VARIANTS = 4
+# Real pulsars get a small share: many from one survey would teach the survey.
+_SHARES = {0: 0.85, 1: 0.15, None: 0.3}
+
+
+def real_folds(
+    labelled: LabelledSet, unlabelled: Sequence[str], examples: int, *, seed: int, jobs: int | None
+) -> list[RealFold]:
+    """Folds for about `examples` variants; a random sample of them where there are too many."""
+    chosen: list[RealFold] = []
+    for label, share in _SHARES.items():
+        pool = unlabelled if label is None else labelled.subset(labelled.labels == label).paths
+        locations = sample_of(pool, int(np.ceil(examples * share / _FEWEST_VARIANTS)), seed)
+        if label is None:
+            folds = list(load_folds(locations, jobs)[0].values())
+        else:
+            folds = load_all_folds(locations, jobs)
+        each = min(max(round(examples * share / max(len(folds), 1)), 1), _MOST_VARIANTS)
+        chosen += [RealFold(fold, label, each) for fold in folds]
+    return chosen

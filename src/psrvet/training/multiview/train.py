@@ -1,0 +1,85 @@
+"""Train the multi-view model from scratch. The built-in weights come from here too."""
+
+import os
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, replace
+
+import numpy as np
+import torch
+
+from psrvet import metrics
+from psrvet.errors import TrainingError
+from psrvet.formats.labels import LabelledSet
+from psrvet.models import Model
+from psrvet.training.backgrounds import load_all_folds, sample_of
+from psrvet.training.checkpoint import choose_device
+from psrvet.training.multiview.examples import make_examples
+from psrvet.training.multiview.fit import Schedule, embeddings, fit
+from psrvet.training.multiview.net import MultiViewNet
+from psrvet.training.multiview.real import real_folds
+from psrvet.training.multiview.storage import pack
+from psrvet.training.splits import groups_of, held_out
+
+_REAL_SHARE = 0.3
+_STATISTICS_EXAMPLES = 20_000
+_MOST_TEST_FOLDS = 20_000
+
+
+@dataclass(frozen=True)
+class Plan:
+    examples: int = 500_000
+    """Simulated folds and variants of real ones together; each takes 7 kB."""
+    epochs: float = 10
+    holdout: float = 0.3
+    """The fraction of groups that is kept for the figures."""
+    seed: int = 0
+
+
+def train_multiview(
+    labelled: LabelledSet,
+    plan: Plan,
+    *,
+    unlabelled: Sequence[str] = (),
+    device: str = "auto",
+    checkpoint: str | os.PathLike[str] | None = None,
+    jobs: int | None = None,
+) -> Model:
+    chosen_device = choose_device(device)
+    is_test = held_out(groups_of(labelled, jobs=jobs), plan.holdout)
+    if len(labelled) and is_test.all():
+        raise TrainingError("every group of these labels is held out; use --holdout 0")
+    training, test = labelled.subset(~is_test), labelled.subset(is_test)
+    test = test.subset(np.isin(test.paths, sample_of(test.paths, _MOST_TEST_FOLDS, plan.seed)))
+    test_folds = load_all_folds(test.paths, jobs)
+    labelled_files = set(labelled.paths)
+    unlabelled = [path for path in unlabelled if os.path.abspath(path) not in labelled_files]
+    real = real_folds(
+        training, unlabelled, round(plan.examples * _REAL_SHARE), seed=plan.seed, jobs=jobs
+    )
+    simulated = max(plan.examples - sum(fold.variants for fold in real), 0)
+    examples = make_examples(simulated, real, seed=plan.seed, jobs=jobs)
+
+    torch.manual_seed(plan.seed)
+    net = MultiViewNet()
+    sample = examples.subset(np.arange(0, len(examples), len(examples) // _STATISTICS_EXAMPLES + 1))
+    net.learn_scales(torch.from_numpy(sample.views["numbers"]).float())
+    schedule = Schedule(plan.epochs, learning_rate=3e-3, weight_decay=0.1, seed=plan.seed)
+    fit(net, examples, schedule, device=chosen_device, checkpoint_path=checkpoint)
+    net.learn_familiar(embeddings(net, sample))
+
+    used = Counter(fold.label for fold in real)
+    description = asdict(plan) | {
+        "simulated": simulated,
+        "real_pulsars": used[1],
+        "real_others": used[0],
+        "unlabelled": used[None],
+        "surveys": sorted(set(training.surveys.tolist()) - {""}),
+    }
+    model = pack(net, seed=plan.seed, training=description)
+    if len(set(test.labels)) < 2:
+        return model
+    counts = {"pulsars": int(test.labels.sum()), "others": int((test.labels == 0).sum())}
+    found = metrics.summary(test.labels, model.score(test_folds))
+    measured = {name: value for name, value in found.items() if np.isfinite(value)}
+    return replace(model, figures={"held_out": counts | measured})
