@@ -3,9 +3,9 @@
 Run: python benchmarks/annotation_speed.py ../shared/data/samples/psrcat/psrcat.db [ROWS]
 """
 
-import resource
 import sys
 import time
+import tracemalloc
 
 import numpy as np
 
@@ -32,7 +32,7 @@ def table(shape, rows, catalogue):
     low = 120 if "135" in shape else 1200
     return Signals(
         period=period,
-        score=rng.beta(0.2, 4, rows),
+        score=np.sort(rng.beta(0.2, 4, rows))[::-1],
         snr=snr,
         dm=10 ** rng.uniform(0, 3, rows),
         tobs=600,
@@ -56,12 +56,14 @@ def main(path, rows=1_000_000):
     print(f"30 rows: {seconds(annotate, small, catalogue)[0]:.3f} s")
     for shape in SHAPES:
         signals = table(shape, int(rows), catalogue)
+        tracemalloc.start()
         took, found = seconds(annotate, signals, catalogue)
+        peak = tracemalloc.get_traced_memory()[1] / 2**20
+        tracemalloc.stop()
         yardstick = seconds(np.argsort, signals.period)[0]
-        peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
         print(
             f"{len(signals):,} rows, {shape}: {took:.1f} s ({took / yardstick:.0f} sorts of them), "
-            f"peak so far {peak:.0f} MB; {found.group.max():,} groups, "
+            f"peak {peak:.0f} MB; {found.group.max():,} groups, "
             f"{found.rfi.mean():.1%} flagged, {np.mean([*map(bool, found.known)]):.2%} named"
         )
 

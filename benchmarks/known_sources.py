@@ -100,6 +100,9 @@ def new_pulsars(real, catalogue):
         dm = rng.choice(known["dm"][members], TRIALS)
         drawn = strangers(like, periods_like(known["period"][members], TRIALS), dm)
         report(f"{cluster} ({len(members)} known), at its DM", named(drawn, catalogue))
+        quoted = [float(f"{period:.3g}") for period in drawn.period]
+        bare = scored(drawn.snr, period=quoted, dm=(dm + rng.normal(0, 0.1, TRIALS)).round(1))
+        report("  with no position, and a period of three figures", named(bare, catalogue))
     beside = rng.choice(np.flatnonzero(known["dm"] > 0), TRIALS)
     drawn = strangers(template, periods_like(known["period"], TRIALS), known["dm"][beside])
     columns = {name: getattr(drawn, name) for name in COLUMNS}

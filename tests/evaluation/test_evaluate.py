@@ -5,6 +5,7 @@ import sys
 import numpy as np
 import pytest
 from matplotlib.image import imread
+from scipy.stats import binomtest
 from scoring_kit import first_number_model, rows_of, write_fold
 from sklearn.metrics import roc_auc_score
 
@@ -57,6 +58,8 @@ def test_json_agrees_with_the_ranked_table_and_breaks_it_down(cli, labels, model
     south = found["by_survey"]["south"]
     assert (south["recall"], south["auc"], south["recall_at_overall_1pct_fpr"]) == (0.5, None, 0.5)
     assert [part["recall"] for part in found["by_period"].values()] == [0.5, 1]
+    two_of_two = binomtest(2, 2).proportion_ci()
+    assert found["by_survey"]["north"]["intervals"]["recall"] == pytest.approx(two_of_two)
 
 
 def test_text_and_pictures_come_from_one_run(cli, labels, model, tmp_path):

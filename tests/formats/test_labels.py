@@ -56,7 +56,7 @@ def test_every_layout_gives_the_same_labels(folder, layout):
     assert labelled.paths == [str(folder / "beam" / name) for name in EXPECTED]
 
 
-@given(st.permutations(["a.pfd,1,J1,x", "b.pfd,0,obs,y", "c.pfd,0,,", "d.pfd,1,J1,x"]))
+@given(st.permutations(["a.pfd,1,J1,x", "b.pfd,0,obs,y", "c.pfd,0,,", "d.pfd,1,j1,X"]))
 def test_the_order_of_rows_changes_nothing(tmp_path_factory, rows):
     folder = tmp_path_factory.mktemp("order")
     touch(folder, "a.pfd", "b.pfd", "c.pfd", "d.pfd")
@@ -95,6 +95,11 @@ def test_a_plot_that_could_be_either_of_two_folds_is_not_guessed(folder):
     touch(folder, "other/a.ar")
     with pytest.raises(TableError, match=r"line 2: plots/a\.png could be"):
         read(folder, "utc,png,classification\nu,plots/a.png,RFI\n")
+
+
+def test_a_plot_that_carries_its_folds_suffix_means_that_fold(folder):
+    touch(folder, "beam/a.ar")
+    assert by_name(read(folder, "utc,png,classification\nu,beam/a.pfd.png,RFI\n")) == {"a.pfd": 0}
 
 
 def test_tar_members_are_paths_and_must_exist(tmp_path):

@@ -1,9 +1,9 @@
-import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, TextIO
 
 import typer
 
+from psrvet.cli.printing import print_table, say
 from psrvet.errors import UsageError
 
 if TYPE_CHECKING:
@@ -33,13 +33,13 @@ def fetch(
 
     target = output or fetched_path()
     if output is None and target.is_file() and not refresh:
-        _tell("the catalogue is cached already; --refresh downloads it again")
+        say("the catalogue is cached already; --refresh downloads it again")
     else:
         catalogue = fetch_catalogue(url, target)
         _warn(catalogue)
         usage = f"psrvet score --catalogue {output or FETCHED}"
-        _tell(f"fetched {len(catalogue.sources):,} pulsars; use them with: {usage}")
-    print(target)
+        say(f"fetched {len(catalogue.sources):,} pulsars; use them with: {usage}")
+    print_table(lambda file: print(target, file=file))
 
 
 @app.command("show")
@@ -50,17 +50,22 @@ def show(
     ] = None,
 ) -> None:
     """Print the sources as psrvet understands them, as CSV."""
-    import csv
-    import math
-
-    from psrvet.formats.tables import as_text
     from psrvet.survey.catalogue import load_catalogue
 
     catalogue = load_catalogue(files)
     if catalogue is None:
         raise UsageError("name a catalogue file, or set PSRCAT_FILE")
     _warn(catalogue)
-    writer = csv.writer(sys.stdout, lineterminator="\n")
+    print_table(lambda file: _write(catalogue, file))
+
+
+def _write(catalogue: "Catalogue", file: TextIO) -> None:
+    import csv
+    import math
+
+    from psrvet.formats.tables import as_text
+
+    writer = csv.writer(file, lineterminator="\n")
     writer.writerow(["name", "type", "period", "tolerance", "dm", "ra", "dec"])
     for source in catalogue.sources:
         numbers = source.period, source.period_spread, source.dm, source.ra, source.dec
@@ -70,8 +75,4 @@ def show(
 
 def _warn(catalogue: "Catalogue") -> None:
     for warning in catalogue.warnings:
-        _tell(warning)
-
-
-def _tell(message: str) -> None:
-    print(f"psrvet: {message}", file=sys.stderr)
+        say(warning)

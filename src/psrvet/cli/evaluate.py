@@ -1,10 +1,10 @@
-import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from psrvet.cli.options import Jobs, ModelOption, Seed
+from psrvet.cli.printing import print_table, say
 from psrvet.errors import UsageError
 
 if TYPE_CHECKING:
@@ -52,9 +52,10 @@ def evaluate(
     loaded = load_model(model)
     scored = evaluation.score_labelled(labels, loaded, jobs=jobs)
     for name, cause in scored.errors.items():
-        print(f"psrvet: {name}: {cause}", file=sys.stderr)
+        say(f"{name}: {cause}")
     result = {"model": loaded.name, **evaluation.evaluate(scored, seed=seed)}
-    print(json.dumps(result, indent=2) if as_json else evaluation_text.describe(result))
+    text = json.dumps(result, indent=2) if as_json else evaluation_text.describe(result)
+    print_table(lambda file: print(text, file=file))
     if curves:
         from psrvet.review.curves import draw_curves
 
@@ -75,7 +76,7 @@ def _draw_mistakes(scored: "Scored", path: Path) -> None:
         raise UsageError("--mistakes draws folds, and a feature table holds none")
     rows = scored.worst_mistakes(_MISTAKES_ON_A_SHEET)
     if not len(rows):
-        print(f"psrvet: there is no mistake, so {path} is blank", file=sys.stderr)
+        say(f"there is no mistake, so {path} is blank")
     paths = [scored.labelled.paths[row] for row in rows]
     kinds = ["missed pulsar" if label else "false alarm" for label in scored.labelled.labels[rows]]
     titles = [

@@ -62,9 +62,10 @@ class FileFinder:
 
     def _fold_of_picture(self, written: str) -> str:
         """CandyJar names only the plot. Its fold has the same stem, and is usually beside it."""
-        bare = _FOLD_SUFFIX.sub("", _PICTURE_SUFFIX.sub("", written.replace("\\", "/")))
-        for suffix in (".ar", ".pfd"):
-            if found := self._existing(bare + suffix):
+        named = _PICTURE_SUFFIX.sub("", written.replace("\\", "/"))
+        bare = _FOLD_SUFFIX.sub("", named)
+        for guess in (named, f"{bare}.ar", f"{bare}.pfd"):
+            if found := self._existing(guess):
                 return found
         beside, stem = self._absolute(bare), _stem(bare)
         matches = self._by_stem.get(stem) or self._packed_by_stem.get(stem)

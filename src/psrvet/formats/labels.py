@@ -80,11 +80,12 @@ def read_labels(path: str | os.PathLike[str]) -> LabelledSet:
     if not paths:
         hint = "; sort the folds into pulsars/ and nonpulsars/" if by_name else ""
         raise TableError(f"{path}: holds no labelled fold{hint}")
+    groups = _spelled_alike([entries[location].group for location in paths])
     return LabelledSet(
         paths,
         np.array([entries[location].label for location in paths], dtype=np.int64),
-        np.array([entries[location].group or location for location in paths]),
-        np.array([entries[location].survey for location in paths]),
+        np.array([group or location for group, location in zip(groups, paths, strict=True)]),
+        np.array(_spelled_alike([entries[location].survey for location in paths])),
         undecided=len(entries) - len(paths),
     )
 
@@ -101,6 +102,12 @@ def parse_label(text: str) -> int | None:
         raise ValueError(
             f"unknown label {text[:40]!r}; use 1 or pulsar, and 0, rfi or noise"
         ) from None
+
+
+def _spelled_alike(names: list[str]) -> list[str]:
+    """`j0437-4715` and `J0437-4715` must not land on two sides of a split."""
+    first: dict[str, str] = {}
+    return [first.setdefault(name.casefold(), name) for name in names]
 
 
 def _squeezed(word: str) -> str:

@@ -6,9 +6,8 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from psrvet import metrics
-from psrvet.atomic import replacing
 from psrvet.review.drawing import ACCENT, MUTED
-from psrvet.review.plot import image_type
+from psrvet.review.plot import save_figure
 
 
 def draw_curves(
@@ -62,5 +61,4 @@ def draw_curves(
     for axes in (roc, precision_recall, calibration):
         axes.set_ylim(0, 1.02)
         axes.grid(alpha=0.25)
-    with replacing(path) as scratch:
-        figure.savefig(scratch, format=image_type(path), dpi=110)
+    save_figure(figure, path)

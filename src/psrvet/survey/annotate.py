@@ -1,14 +1,15 @@
 """The columns of the ranked table that depend on a catalogue or on the other rows."""
 
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from psrvet.survey.catalogue import Catalogue
 from psrvet.survey.groups import group_signals
 from psrvet.survey.interference import flag_interference
-from psrvet.survey.known import match_known
 from psrvet.survey.signals import Signals, ratios
+
+if TYPE_CHECKING:
+    from psrvet.survey.catalogue import Catalogue
 
 
 class Annotations(NamedTuple):
@@ -22,21 +23,22 @@ class Annotations(NamedTuple):
     rfi: np.ndarray
 
 
-def annotate(signals: Signals, catalogue: Catalogue | None = None) -> Annotations:
+def annotate(signals: Signals, catalogue: "Catalogue | None" = None) -> Annotations:
     count = len(signals)
     result = Annotations([""] * count, [""] * count, np.zeros(count, int), np.zeros(count, bool))
     rows = np.flatnonzero(np.isfinite(signals.period + signals.score))
     if not len(rows):
         return result
     rows = rows[np.argsort(-signals.score[rows], kind="stable")]
-    signals = signals.subset(rows)
 
-    heads = group_signals(signals)
+    heads = group_signals(signals.subset(rows))
     _, best, group = np.unique(heads, return_index=True, return_inverse=True)
     result.group[rows] = np.argsort(np.argsort(best))[group] + 1
-    result.rfi[rows] = flag_interference(signals)
+    result.rfi[rows] = flag_interference(signals.subset(rows))
     if catalogue is not None:
-        matches = match_known(signals, catalogue, heads)
+        from psrvet.survey.known import match_known
+
+        matches = match_known(signals.subset(rows), catalogue, heads)
         for row, index, ratio in zip(rows[matches.row], matches.source, matches.ratio, strict=True):
             source = catalogue.sources[index]
             result.known[row], result.harmonic[row] = source.name, ratios().text(ratio)

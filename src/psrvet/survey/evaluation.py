@@ -136,11 +136,22 @@ def _figures(
         "threshold": threshold,
         **{name: None if math.isnan(value) else value for name, value in found.items()},
         "intervals": {
-            name: None if math.isnan(low) else [low, high]
+            name: [low, high] if low < high else _unanimous_interval(name, low, labels, groups)
             for name, (low, high) in intervals.items()
             if name not in _COUNTS
         },
     }
+
+
+def _unanimous_interval(
+    name: str, value: float, labels: np.ndarray, groups: np.ndarray
+) -> list[float] | None:
+    """Resamples that all agree prove no certainty. A rate of 0 or 1 has an exact binomial bound."""
+    is_recall = name in ("recall", "recall_at_overall_1pct_fpr")
+    if value not in (0, 1) or not (is_recall or name in ("fpr", "specificity")):
+        return None
+    bound = 0.025 ** (1 / len(np.unique(groups[labels == is_recall])))
+    return [bound, 1.0] if value else [0.0, 1 - bound]
 
 
 def _score_folds(labelled: LabelledSet, model: Model, jobs: int | None) -> Scored:

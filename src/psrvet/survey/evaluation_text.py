@@ -89,9 +89,9 @@ def _size(part: Figures) -> str:
 def _figure(found: Figures, key: str) -> str:
     if found[key] is None:
         return "-"
-    low, high = found["intervals"][key]
-    digits = 4 if key == "fpr" else 3
-    return f"{found[key]:.{digits}f} [{low:.{digits}f}, {high:.{digits}f}]"
+    number = ("{:.4f}" if key == "fpr" else "{:.3f}").format
+    interval = ", ".join(map(number, found["intervals"][key] or ()))
+    return f"{number(found[key])} [{interval}]" if interval else number(found[key])
 
 
 def _aligned(rows: Sequence[Sequence[str]]) -> str:

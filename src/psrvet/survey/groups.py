@@ -5,6 +5,8 @@ merge hides a discovery, so the more bright signals there are to choose from, th
 must be.
 """
 
+import math
+
 import numpy as np
 
 from psrvet.survey.signals import (
@@ -23,6 +25,7 @@ _CHANCE_OF_HARMONIC = 6e-3
 _CHANCE_ACROSS_BEAMS = 2e-3
 
 _SIGNALS_PER_BEAM = 48
+_ROWS_AT_ONCE = 1 << 15
 _ORBIT_DOPPLER = 3e-4
 _NEIGHBOURHOOD = 0.5
 """Half the range, in log period, over which crowding is measured."""
@@ -33,11 +36,13 @@ _CELL_STRIDE = 4096.0
 def group_signals(signals: Signals) -> np.ndarray:
     """For each fold, the row of the brightest fold of its signal."""
     brightest_first = np.lexsort((-signals.score, -np.nan_to_num(signals.snr)))
-    ordered = signals.subset(brightest_first)
-    parent = _within_beams(ordered)
+    parent = _within_beams(signals.subset(brightest_first))
     # The S/N of a very bright pulsar saturates, so its true period need not head its group.
-    strong = np.flatnonzero(~(2 * ordered.snr < ordered.snr[parent]))
-    ends = parent[strong], parent[strong[_across_beams(ordered.subset(strong))]]
+    strong = np.flatnonzero(
+        ~(2 * signals.snr[brightest_first] < signals.snr[brightest_first[parent]])
+    )
+    linked = strong[_across_beams(signals.subset(brightest_first[strong]))]
+    ends = parent[strong], parent[linked]
     np.minimum.at(parent, np.maximum(*ends), np.minimum(*ends))
     brightest = np.empty_like(parent)
     brightest[brightest_first] = brightest_first[_roots(parent)]
@@ -55,11 +60,13 @@ def _within_beams(signals: Signals) -> np.ndarray:
         head, free = free[is_head][np.cumsum(is_head) - 1][~is_head], free[~is_head]
         if not len(free):
             break
-        pairs = np.flatnonzero(_dms_agree(signals, free, head))
-        tried[free[pairs]] += 1
-        joins = pairs[_is_harmonic(signals, free[pairs], head[pairs], tried[free[pairs]])]
-        parent[free[joins]] = head[joins]
-        free = np.delete(free, joins)
+        for rows, heads in zip(_parts(free), _parts(head), strict=True):
+            agree = _dms_agree(signals, rows, heads)
+            rows, heads = rows[agree], heads[agree]
+            tried[rows] += 1
+            joins = _is_harmonic(signals, rows, heads, tried[rows])
+            parent[rows[joins]] = heads[joins]
+        free = free[parent[free] == free]
     return parent
 
 
@@ -87,9 +94,7 @@ def _across_beams(signals: Signals) -> np.ndarray:
     parent = np.arange(len(signals))
     if not signals.is_significant.any():
         return parent
-    sky = signals.direction / np.radians(2 * signals.beam_radius.max())
-    dm = np.where(np.isnan(signals.dm), -9, 10 * np.log(np.clip(signals.dm, 0, 1e5) + 30))
-    points = np.column_stack([sky, dm])
+    points = _places(signals)
     rivals = np.maximum(_rivals(signals, points / 2, 0.25), _rivals(signals, points / 2, 0.75))
     widest = _CHANCE_ACROSS_BEAMS * _NEIGHBOURHOOD / np.maximum(rivals, 1)
     # Of five grids shifted along the diagonal, one keeps any pair within a fifth of a cell whole.
@@ -97,8 +102,17 @@ def _across_beams(signals: Signals) -> np.ndarray:
         free = np.flatnonzero(parent == np.arange(len(parent)))
         key = grid_cells(points[free] / 5, shift) * _CELL_STRIDE + signals.log_period[free]
         order = np.argsort(key, kind="stable")
-        _join_neighbours(signals, free[order], key[order], widest[free[order]], parent)
+        free, key = free[order], key[order]
+        _join_neighbours(signals, free, key, widest[free], parent)
     return parent
+
+
+def _places(signals: Signals) -> np.ndarray:
+    """Direction and DM, in units within which two folds of one signal usually lie."""
+    points = np.empty((len(signals), 4), dtype=np.float32)
+    points[:, :3] = signals.direction / math.radians(2 * signals.beam_radius.max())
+    points[:, 3] = np.nan_to_num(10 * np.log(np.clip(signals.dm, 0, 1e5) + 30))
+    return points
 
 
 def _rivals(signals: Signals, points: np.ndarray, shift: float) -> np.ndarray:
@@ -108,8 +122,7 @@ def _rivals(signals: Signals, points: np.ndarray, shift: float) -> np.ndarray:
     step = 2 * EARTH_DOPPLER
     taken = np.sort(np.floor(key[signals.is_significant] / step))
     taken = taken[np.diff(taken, prepend=-np.inf) > 0] * step
-    low, high = np.searchsorted(taken, [key - _NEIGHBOURHOOD, key + _NEIGHBOURHOOD])
-    return high - low
+    return taken.searchsorted(key + _NEIGHBOURHOOD) - taken.searchsorted(key - _NEIGHBOURHOOD)
 
 
 def _join_neighbours(
@@ -118,9 +131,8 @@ def _join_neighbours(
     """Point each row at a brighter, significant row beside it in `key`, which ascends."""
     is_bright = signals.is_significant[rows]
 
-    def join(asking: np.ndarray, offered: np.ndarray) -> bool:
-        """Both are positions in `rows`. True if any row found a parent."""
-        before = parent[rows[asking]]
+    def join(asking: np.ndarray, offered: np.ndarray) -> None:
+        """Both are positions in `rows`."""
         place = np.searchsorted(offered, asking)
         for offset in (-2, -1, 0, 1, 2):
             other = offered[np.clip(place + offset, 0, len(offered) - 1)]
@@ -129,13 +141,24 @@ def _join_neighbours(
             row, head, limit = rows[asking[near]], rows[other[near]], widest[asking[near]]
             same = _same_signal(signals, row, head, limit)
             parent[row[same]] = head[same]
-        return bool((parent[rows[asking]] != before).any())
 
-    bright = np.flatnonzero(is_bright)
-    while len(bright) and join(bright, bright):
-        bright = bright[parent[rows[bright]] == rows[bright]]
-    if len(bright):
-        join(np.flatnonzero(~is_bright), np.flatnonzero(is_bright))
+    bright = heads = np.flatnonzero(is_bright)
+    if not len(bright):
+        return
+    for part in _parts(np.flatnonzero(~is_bright)):
+        join(part, bright)
+    while True:
+        for part in _parts(heads):
+            join(part, heads)
+        is_free = parent[rows[heads]] == rows[heads]
+        if is_free.all():
+            return
+        heads = heads[is_free]
+
+
+def _parts(rows: np.ndarray) -> list[np.ndarray]:
+    """Pieces small enough that the arrays made for each stay in the processor's cache."""
+    return np.array_split(rows, len(rows) // _ROWS_AT_ONCE + 1)
 
 
 def _same_signal(

@@ -15,8 +15,9 @@ from psrvet.survey.signals import EARTH_DOPPLER, SIMPLE_RATIOS, Signals, ratios,
 # Limits on (fraction by which the periods may differ) x (matches tried before this one).
 _CHANCE_OF_FUNDAMENTAL = 5e-3
 _CHANCE_OF_HARMONIC = 1e-2
-_CHANCE_WITHOUT_POSITION = 3e-3
+_CHANCE_WITHOUT_POSITION = 4e-3
 
+_WIDEST_MISS_WITHOUT_POSITION = 6e-3
 _DAYS_TO_UNKNOWN_EPOCH = 30 * 365.25
 _SEEN_FROM_ANYWHERE = 30
 _FARTHEST_SIDE_LOBE = 8
@@ -141,8 +142,8 @@ def _by_period_and_dm(signals: Signals, sources: Columns) -> Iterator[Matches]:
         return
     by_period = by_period[np.argsort(sources["period"][by_period])]
     periods, dms = sources["period"][by_period], np.sort(sources["dm"][by_period])
-    start = np.searchsorted(periods, signals.period[rows] * (1 - _CHANCE_WITHOUT_POSITION))
-    stop = np.searchsorted(periods, signals.period[rows] * (1 + _CHANCE_WITHOUT_POSITION))
+    window = 1 + np.array([[-1], [1]]) * _WIDEST_MISS_WITHOUT_POSITION
+    start, stop = np.searchsorted(periods, signals.period[rows] * window)
     for step in range((stop - start).max()):
         live = start + step < stop
         row, source = rows[live], by_period[start[live] + step]

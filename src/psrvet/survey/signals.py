@@ -57,7 +57,9 @@ class Signals:
         return len(self.period)
 
     def subset(self, rows: np.ndarray) -> "Signals":
-        return Signals(**{column.name: getattr(self, column.name)[rows] for column in fields(self)})
+        """These rows, without what was derived from them. Leading rows in order are not copied."""
+        picked = slice(len(rows)) if np.array_equal(rows, np.arange(len(rows))) else rows
+        return Signals(**{item.name: getattr(self, item.name)[picked] for item in fields(self)})
 
     @cached_property
     def log_period(self) -> np.ndarray:
@@ -71,9 +73,9 @@ class Signals:
     @cached_property
     def direction(self) -> np.ndarray:
         """Unit vectors, (folds, 3); zero for a fold without a position."""
-        placed = self.has_position
-        vectors = unit_vectors(np.where(placed, self.ra, 0), np.where(placed, self.dec, 0))
-        return vectors * placed[:, None]
+        vectors = unit_vectors(self.ra, self.dec)
+        vectors[~self.has_position] = 0
+        return vectors
 
     @cached_property
     def beam_radius(self) -> np.ndarray:
@@ -87,12 +89,12 @@ class Signals:
 
     @cached_property
     def rounding(self) -> np.ndarray:
-        """The fraction by which a period copied from a plot or a paper may have been rounded."""
+        """The fraction by which a period copied from a plot or a paper may have been cut short."""
         mantissa = self.period / 10 ** np.floor(np.log10(self.period))
         error = np.zeros(len(self))
         for decimals in (4, 3, 2):
             is_round = np.abs(mantissa - mantissa.round(decimals)) < 1e-9
-            error[is_round] = 0.5 * 10.0**-decimals / mantissa[is_round]
+            error[is_round] = 10.0**-decimals / mantissa[is_round]
         return np.where(self.tobs > 0, 0, error)
 
     @cached_property
@@ -156,7 +158,7 @@ def ratios() -> Ratios:
 
 
 def unit_vectors(ra: np.ndarray, dec: np.ndarray) -> np.ndarray:
-    ra, dec = np.radians(ra), np.radians(dec)
+    ra, dec = np.radians(ra, dtype=np.float32), np.radians(dec, dtype=np.float32)
     return np.stack([np.cos(dec) * np.cos(ra), np.cos(dec) * np.sin(ra), np.sin(dec)], axis=-1)
 
 
@@ -174,5 +176,7 @@ def cell_numbers(*coordinates: np.ndarray) -> np.ndarray:
 
 def grid_cells(points: np.ndarray, shift: float) -> np.ndarray:
     """A number for each unit cube that holds points, (folds, up to 4), all within 2,000 of 0."""
-    corners = np.floor(points + shift).astype(np.int64) + 2048
-    return np.unique(corners @ 4096 ** np.arange(points.shape[1]), return_inverse=True)[1]
+    corner = np.zeros(len(points), dtype=np.int64)
+    for coordinate in points.T:
+        corner = 4096 * corner + np.floor(coordinate + shift).astype(np.int64)
+    return np.unique(corner, return_inverse=True)[1]
