@@ -61,6 +61,11 @@ def test_what_is_not_utf8_text_is_refused_with_the_remedy(tmp_path, content):
         opened(tmp_path, content)
 
 
+def test_a_spreadsheet_error_in_the_first_cell_is_not_a_comment(tmp_path):
+    table = opened(tmp_path, "name,p_s\n#N/A,1\n#old,2\n#DIV/0!,3\n#NAME?,4\n")
+    assert [row.cells[1] for row in table.rows] == ["1", "3", "4"]
+
+
 def test_two_columns_of_one_name_are_not_chosen_between(tmp_path):
     with pytest.raises(TableError, match="two columns"):
         opened(tmp_path, "name,p_s,Name\na,1,b\n").column("name")

@@ -18,6 +18,8 @@ _MAX_LINE_CHARACTERS = 1 << 20
 
 # A leading "#" would turn the row into a comment.
 _NEEDS_GUARD = re.compile(r"'*[=+\-@#\s]")
+# A spreadsheet's error, such as #N/A or #DIV/0!, is a cell and not a comment.
+_COMMENT = re.compile(r"#(?!N/A$|[A-Z/0]+[!?]$)")
 _THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
 
 
@@ -153,7 +155,7 @@ def _rows(
     try:
         for raw in reader:
             cells = list(map(str.strip, raw))
-            if any(cells) and cells[0][:1] != "#" and cells != header:
+            if any(cells) and not _COMMENT.match(cells[0]) and cells != header:
                 if "'" in "".join(cells):
                     cells = list(map(_unguarded, cells))
                 yield Row(line, cells)

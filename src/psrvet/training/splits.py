@@ -56,7 +56,7 @@ def cross_validation(
 
 
 def held_out(groups: ArrayLike, fraction: float) -> np.ndarray:
-    """Which rows are kept out of training. A group's name alone decides, so more labels move none."""
+    """Rows kept out of training. A group's name alone decides, so more labels move none."""
     digits = [f"{zlib.crc32(os.fsencode(str(group))):010d}"[::-1] for group in np.ravel(groups)]
     return np.array([float(f"0.{text}") < fraction for text in digits], dtype=bool)
 
