@@ -3,7 +3,7 @@
 import zipfile
 import zlib
 from collections.abc import Iterable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from itertools import islice
 from math import prod
 from pathlib import Path
@@ -60,13 +60,11 @@ def is_image_file(path: str) -> bool:
 
 
 def is_stack(path: str) -> bool:
-    """Whether this is an `.npz` of many images. That of one candidate has a period."""
-    if not path.lower().endswith(".npz") or not zipfile.is_zipfile(path):
-        return False
-    with _reading(path), zipfile.ZipFile(path) as archive:
-        names = archive.namelist()
-    plots = [plot for plot in Source._fields if f"{plot}.npy" in names]
-    return bool(plots) and len(_shape(path, plots[0])) > 2
+    """Whether this is an `.npz` of many images, and not of one candidate."""
+    for plot in Source._fields if path.lower().endswith(".npz") else ():
+        with suppress(ReadError):
+            return len(_shape(path, plot)) > 2
+    return False
 
 
 def stack_source(path: str) -> Source:

@@ -80,7 +80,7 @@ class Experiments:
         for method in ("pca-svm", "cgan-svm", "cnn"):
             for plot in variants["small"].usable_plots():
                 for scenario, variant in variants.items():
-                    row = {"method": method, "plot": plot, "scenario": scenario}
+                    row: Row = {"method": method, "plot": plot, "scenario": scenario}
                     row |= {"real": len(variant.training), "generated": variant.generated}
                     yield row | self._tested(variant, method, plot, test, SCENARIO_FPR)
 

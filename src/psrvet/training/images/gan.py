@@ -140,7 +140,11 @@ def train_gan(
             if not all(map(math.isfinite, losses)):
                 raise TrainingError(f"{name}: the losses diverged by step {step}; try another seed")
             contest.settle(pools, settings.seed)
-            sheet = checkpoint.path and f"{Path(checkpoint.path).with_suffix('')}-{step:05}.png"
+            sheet = (
+                f"{Path(checkpoint.path).with_suffix('')}-{step:05}.png"
+                if checkpoint.path
+                else None
+            )
             record = {
                 "step": step,
                 "discriminator_loss": float(losses[0]),

@@ -33,7 +33,7 @@ class Painter(NamedTuple):
 
 
 def pack_generators(generators: Mapping[str, Generator], pulsars: Mapping[str, Pool]) -> bytes:
-    tensors = {}
+    tensors: dict[str, torch.Tensor] = {}
     for plot, generator in generators.items():
         tensors |= weights_of(generator, f"{_SHARED if generator.conditions else plot}/")
         tensors[f"examples/{plot}"] = torch.from_numpy(_first(pulsars[plot]))

@@ -57,9 +57,7 @@ def train_model(
 
     blank = torch.zeros(1, size, size)
     example = {"subints": blank, "subbands": blank, "has_subbands": torch.ones(1, dtype=torch.bool)}
-    members = {
-        GRAPH: to_onnx(verdict.to(memory_format=torch.contiguous_format), example, ["decision"])
-    }  # type: ignore[call-overload]
+    members = {GRAPH: to_onnx(verdict, example, ["decision"])}
     described: dict[str, Any] = {
         "pulsars": int(data.labels[training].sum()),
         "non_pulsars": int((data.labels[training] == 0).sum()),

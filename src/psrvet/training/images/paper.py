@@ -8,6 +8,7 @@ from rich import box
 from rich.table import Table
 
 from psrvet.folds.panels import PLOTS
+from psrvet.training.images.experiments import Row
 from psrvet.training.images.nets import (
     LATENT_SIZE,
     DeepFeatures,
@@ -17,8 +18,6 @@ from psrvet.training.images.nets import (
     multiply_accumulates,
 )
 from psrvet.training.images.options import PAPER_WIDTH
-
-Row = dict[str, Any]
 
 # F1, recall and precision: on HTRU Medlat (Table 5), then on PMPS-26k (Table 6).
 _COMPARISON = {

@@ -11,7 +11,7 @@ import torch
 from torch import Tensor, nn
 
 from psrvet.errors import OutputError
-from psrvet.training.checkpoint import Checkpoint, Part, digest
+from psrvet.training.checkpoint import Checkpoint, Part, digest, has_fast_bfloat16
 
 LEARNING_RATE = 2e-4
 CHECKPOINTS = 10
@@ -89,12 +89,8 @@ class Workplace:
         return torch.from_numpy(plots).to(self.device).float()[..., None].permute(0, 3, 1, 2)
 
     def mixed_precision(self) -> AbstractContextManager:
-        """bfloat16 where the hardware has it. Emulated, it is slower than single precision."""
-        if self.device.type == "cuda":
-            native = torch.cuda.get_device_capability(self.device) >= (8, 0)
-        else:
-            native = getattr(torch.cpu, "_is_avx512_bf16_supported", bool)()
-        return torch.autocast(self.device.type, torch.bfloat16, enabled=native)
+        fast = has_fast_bfloat16(self.device)
+        return torch.autocast(self.device.type, torch.bfloat16, enabled=fast)
 
     def outputs(self, net: nn.Module, pools: Sequence[Pool]) -> Iterator[Tensor]:
         """What the net makes of the plots, block by block, in single precision as in scoring."""

@@ -1,0 +1,55 @@
+"""Run the experiments of Guo et al. on a simulated set of HTRU Medlat's size, shape and imbalance.
+
+python benchmarks/guo_simulated.py [--steps 300] [--draws 1] [--json FILE]
+"""
+
+import argparse
+import json
+import resource
+from itertools import islice
+from pathlib import Path
+
+from psrvet.cli.train_images import narrated
+from psrvet.simulate import Telescope, simulate
+from psrvet.training.checkpoint import choose_device
+from psrvet.training.images.data import Collector, PlotSet
+from psrvet.training.images.experiments import Experiments
+from psrvet.training.images.options import Schedule
+from psrvet.training.images.reproduce import reproduce
+from psrvet.training.images.running import Workplace
+
+MEDLAT = Telescope(1182, 1582, nbin=64, nsubint=18, nsubband=16, tobs=562, stretched=True)
+COUNTS = {0: 89_996, 1: 1_196}
+
+
+def simulated_medlat(sizes: list[int], seed: int) -> PlotSet:
+    collector = Collector(sum(COUNTS.values()), sizes)
+    for label, count in COUNTS.items():
+        drawn = simulate(2 * count, seed=2 * seed + label, pulsar_fraction=label, telescope=MEDLAT)
+        # An impostor differs from a pulsar only in its DM, which the plots do not show.
+        folds = islice((one.candidate for one in drawn if one.kind != "impostor"), count)
+        collector.add((fold, label, f"{label}-{index}") for index, fold in enumerate(folds))
+    return collector.finish()
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("--width", type=int)
+    parser.add_argument("--steps", type=int, default=300)
+    parser.add_argument("--draws", type=int, default=1)
+    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--checkpoints", type=Path, default=Path("guo.training"))
+    parser.add_argument("--json", type=Path, help="also write the figures to this file")
+    arguments = parser.parse_args()
+    data = simulated_medlat([48, 64], arguments.seed)
+    schedule = Schedule(arguments.width, arguments.steps, arguments.seed)
+    place = Workplace(choose_device(), arguments.checkpoints)
+    with narrated():
+        results = reproduce(Experiments(data, schedule, place, draws=arguments.draws))
+    if arguments.json:
+        arguments.json.write_text(json.dumps(results, indent=1))
+    print(f"Peak memory: {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6:.1f} GB")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,44 @@
+"""Peak memory (on Linux) of fitting `dcgan-svm` to 90,000 candidates at the paper's width.
+
+    python benchmarks/image_memory.py [--count 90000] [--scratch FOLDER]
+
+Memory does not depend on what the plots show or on how long training lasts. So the plots are noise,
+the GAN takes one step and the SVM two, and only one of the two plots held in memory is fitted.
+"""
+
+import argparse
+import resource
+import tempfile
+from pathlib import Path
+
+import numpy as np
+
+from psrvet.folds.panels import PLOTS
+from psrvet.training.images import svm
+from psrvet.training.images.data import PlotSet
+from psrvet.training.images.methods import Fitter, GanMaker
+from psrvet.training.images.model import divide
+from psrvet.training.images.options import PAPER_WIDTH, Schedule
+from psrvet.training.images.running import Workplace
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("--count", type=int, default=90_000)
+    parser.add_argument("--scratch", help="a folder on a disk with 5 GB free")
+    arguments = parser.parse_args()
+    rows = np.arange(arguments.count)
+    noise = np.random.default_rng(0).uniform(-1, 1, (1000, 64, 64)).astype(np.float16)
+    stacks = {(plot, 64): noise[rows % len(noise)] for plot in PLOTS}
+    data = PlotSet(stacks, dict.fromkeys(PLOTS, rows >= 0), (rows % 75 == 0).astype(int), rows)
+    training, validation = divide(data, rows, (0.75, 0.25), seed=0)
+    svm.C_VALUES, svm.MAX_ITERATIONS = (0.01,), 2
+    with tempfile.TemporaryDirectory(dir=arguments.scratch) as scratch:
+        gans = GanMaker(data, training, Schedule(PAPER_WIDTH, 1), Workplace(folder=Path(scratch)))
+        Fitter(gans, training, validation).fit("dcgan-svm", "subints")
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
+    print(f"{len(rows):,} candidates: {peak:.1f} GB at the peak")
+
+
+if __name__ == "__main__":
+    main()
