@@ -1,6 +1,5 @@
 """`psrvet plot`."""
 
-import sys
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
@@ -8,7 +7,7 @@ from typing import Annotated
 import typer
 
 from psrvet.cli.options import Jobs, Paths
-from psrvet.errors import UsageError
+from psrvet.cli.printing import say
 
 app = typer.Typer()
 
@@ -43,6 +42,7 @@ def plot(
     Exit status: 0 all drawn, 1 some could not be read, 2 wrong usage or no candidates.
     """
     from psrvet.batch import find
+    from psrvet.batch.discovery import nothing_found, scan_all
     from psrvet.progress import progress_bar
     from psrvet.review.facts import printable
     from psrvet.review.files import plot_paths, write_plots, write_sheet
@@ -51,9 +51,8 @@ def plot(
     is_image = not output.is_dir() and output.suffix[1:].isalpha()
     if is_image:
         image_type(output)
-    locations = list(find(paths))
-    if not locations:
-        raise UsageError(f"{', '.join(paths[:3])}: no candidates found")
+    if not (locations := list(find(scan_all(paths)))):
+        raise nothing_found(paths)
     if is_image and len(locations) > 1:
         failures = write_sheet(locations, output, jobs)
         written = [output] if len(failures) < len(locations) else []
@@ -70,6 +69,6 @@ def plot(
     for image in written:
         print(printable(str(image)))
     for failure in failures:
-        print(f"psrvet: {printable(str(failure))}", file=sys.stderr)
+        say(str(failure))
     if failures:
         raise typer.Exit(1)

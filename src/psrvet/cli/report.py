@@ -1,10 +1,11 @@
 """`psrvet report`."""
 
-import sys
 from pathlib import Path
 from typing import Annotated
 
 import typer
+
+from psrvet.cli.printing import say
 
 app = typer.Typer()
 
@@ -31,6 +32,6 @@ def report(
     missing = write_report(table, output, top=top, hide_known=hide_known)
     print(output)
     for message in missing:
-        print(f"psrvet: {message}", file=sys.stderr)
+        say(message)
     if missing:
         raise typer.Exit(1)

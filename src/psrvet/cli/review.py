@@ -3,7 +3,6 @@
 import os
 import secrets
 import socket
-import sys
 from contextlib import closing, suppress
 from enum import StrEnum
 from pathlib import Path
@@ -12,6 +11,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from psrvet.cli.options import Jobs
+from psrvet.cli.printing import say
 from psrvet.errors import UsageError
 
 if TYPE_CHECKING:
@@ -41,7 +41,7 @@ def review(
     ] = None,
     export: Annotated[
         Path | None,
-        typer.Option(metavar="FILE", help="Write the labels to FILE, and do not start the app."),
+        typer.Option("--export", "-o", metavar="FILE", help="Write the labels; start no app."),
     ] = None,
     layout: Annotated[
         Layout | None,
@@ -58,6 +58,7 @@ def review(
     jobs: Jobs = None,
 ) -> None:
     """Label candidates in a browser, or export the labels."""
+    from psrvet.batch.outputs import spare_inputs
     from psrvet.formats.candyjar import CandyJarTable
     from psrvet.review.labelling import Labelling
     from psrvet.review.ranking import Ranking
@@ -77,20 +78,12 @@ def review(
     with closing(LabelStore(database)) as store:
         labelling = Labelling(ranking, store)
         if labelling.elsewhere:
-            _say(f"{database} also keeps {labelling.elsewhere:,} labels of folds not in {table}")
+            say(f"{database} also keeps {labelling.elsewhere:,} labels of folds not in {table}")
         if export:
-            _spare(export, table, database, candyjar, model)
+            spare_inputs(str(export), filter(None, [table, database, candyjar, model]))
             _export(labelling, export, layout == Layout.CANDYJAR, jar)
         else:
             _serve(labelling, table.name, port, jar, model, jobs)
-
-
-def _spare(output: Path, *inputs: Path | str | None) -> None:
-    from psrvet.batch.discovery import holds_candidates
-
-    existing = [path for path in inputs if path and Path(path).exists()]
-    if output.is_file() and (any(map(output.samefile, existing)) or holds_candidates(str(output))):
-        raise UsageError(f"{output}: is an input, and would be overwritten; export to another name")
 
 
 def _export(
@@ -99,6 +92,8 @@ def _export(
     from psrvet.atomic import replacing
     from psrvet.review.export import candyjar_csv, labels_csv
 
+    if not (labelled := (labelling.labels() > 0).sum()):
+        raise UsageError(f"{labelling.store.path}: has no labels for this table")
     folder = os.path.realpath(path.parent)
     if for_candyjar or jar:
         content = candyjar_csv(labelling, folder, jar)
@@ -106,7 +101,7 @@ def _export(
         content = labels_csv(labelling, folder)
     with replacing(path) as scratch:
         scratch.write_bytes(content)
-    _say(f"{(labelling.labels() > 0).sum():,} labels written to {path}")
+    say(f"{labelled:,} labels written to {path}")
 
 
 def _serve(
@@ -129,15 +124,9 @@ def _serve(
     with listen(port) as listener, closing(AdaptAndScore(model, jobs)) as adapt:
         site = create_app(labelling, name=name, token=token, adapt=adapt, candyjar=jar)
         port = listener.getsockname()[1]
-        _say(f"{len(labelling.ranking):,} candidates; labels are kept in {labelling.store.path}")
-        _say(
-            f"from another machine, first run: ssh -NL {port}:{HOST}:{port} {socket.gethostname()}"
-        )
-        _say("open this address, and stop with Ctrl-C:")
+        say(f"{len(labelling.ranking):,} candidates; labels are kept in {labelling.store.path}")
+        say(f"from another machine, first run: ssh -NL {port}:{HOST}:{port} {socket.gethostname()}")
+        say("open this address, and stop with Ctrl-C:")
         print(f"http://{HOST}:{port}/?token={token}", flush=True)
         with suppress(KeyboardInterrupt):
             make_server(site).run([listener])
-
-
-def _say(message: str) -> None:
-    print(f"psrvet: {message}", file=sys.stderr)

@@ -23,21 +23,22 @@ class AdaptAndScore:
 
     def __call__(
         self, labels: Path, model: Path, locations: Sequence[str], say: Callable[[str], None]
-    ) -> Ranked:
-        self._run("adapt", str(labels), f"--output={model}", *self._start_from)
+    ) -> tuple[Ranked, str]:
+        checks = self._run("adapt", str(labels), f"--output={model}", *self._start_from)
         say(f"Scoring {len(locations):,} candidates with {model.name}")
         listing, table = labels.with_name("candidates.txt"), labels.with_name("ranked.csv")
         lines = "\n".join(sorted(locations))
         listing.write_text(lines, encoding="utf-8", errors="surrogateescape")
         options = [f"--output={table}", f"--model={model}", "--allow-errors", *self._jobs]
         self._run("score", f"@{listing}", *options)
-        return read_ranked(table)
+        return read_ranked(table), checks
 
     def close(self) -> None:
         if self._child is not None:
             self._child.terminate()
 
-    def _run(self, *arguments: str) -> None:
+    def _run(self, *arguments: str) -> str:
+        """Returns the last thing that the command said."""
         child = self._child = subprocess.Popen(
             # -P keeps a script in the working directory from standing in for a module.
             [sys.executable, "-P", "-m", "psrvet", *arguments],
@@ -47,8 +48,9 @@ class AdaptAndScore:
             text=True,
             errors="replace",
         )
-        said = child.communicate()[1].strip()
+        said = child.communicate()[1].strip().rpartition("\n")[2].removeprefix("psrvet: ")
         if child.returncode < 0:
             raise TrainingError(f"psrvet {arguments[0]} was killed by signal {-child.returncode}")
         if child.returncode:
-            raise TrainingError(said.rpartition("\n")[2].removeprefix("psrvet: "))
+            raise TrainingError(said)
+        return said

@@ -17,9 +17,9 @@ from psrvet.review.export import labels_csv
 from psrvet.review.facts import printable
 from psrvet.review.labelling import Labelling
 
-Adapt = Callable[[Path, Path, Sequence[str], Callable[[str], None]], Ranked]
+Adapt = Callable[[Path, Path, Sequence[str], Callable[[str], None]], tuple[Ranked, str]]
 """Given a label file, a path for the new model, the locations and a way to say what it is doing:
-save an adapted model and return its scores. A PsrvetError is shown to the reviewer."""
+save an adapted model and return its scores with a line on how it did. An error is shown as text."""
 
 
 class Status(NamedTuple):
@@ -64,7 +64,8 @@ class Adapter:
         with tempfile.TemporaryDirectory(prefix="psrvet-") as folder:
             labels = Path(folder, "labels.csv")
             labels.write_bytes(labels_csv(self._labelling))
-            after = before.rescored(self._adapt(labels, model, before.table.location, self._say))
+            scores, checks = self._adapt(labels, model, before.table.location, self._say)
+        after = before.rescored(scores)
         with replacing(table) as scratch, scratch.open("w", encoding="utf-8", newline="") as file:
             write_ranked(after.sorted_table(), file)
         self._labelling.ranking = after
@@ -73,7 +74,7 @@ class Adapter:
         unread = f" {lost:,} files could no longer be read." if lost else ""
         return (
             f"Ranked again: {now:,} worth a look, from {was:,}.{unread} "
-            f"Saved as {model.name} and {table.name}."
+            f"Saved as {model.name} and {table.name}. {checks}"
         )
 
     def _unused_names(self) -> tuple[Path, Path]:

@@ -70,7 +70,7 @@ def _tags(ranking: Ranking, row: int) -> list[tuple[str, str]]:
     table, tags = ranking.table, []
     if known := table.known[row]:
         harmonic = table.harmonic[row]
-        ratio = f", {harmonic} of its period" if harmonic not in ("", "1") else ""
+        ratio = f" (P \N{MULTIPLICATION SIGN} {harmonic})" if harmonic not in ("", "1") else ""
         tags.append(("known", printable(known + ratio)))
     if table.unusual[row]:
         tags.append(("unusual", "unusual"))

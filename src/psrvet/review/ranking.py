@@ -78,9 +78,9 @@ class Ranking:
         return rows
 
     def points(self) -> np.ndarray:
-        """Period (ms), DM and score of each row. An unknown DM counts as 0."""
+        """Period (ms), DM and score of each row. An unknown or negative DM counts as 0."""
         table = self.table
-        return np.column_stack([1e3 * table.period, np.nan_to_num(table.dm), table.score])
+        return np.column_stack([1e3 * table.period, np.fmax(table.dm, 0), table.score])
 
     def rescored(self, new: Ranked) -> "Ranking":
         """The same rows with their scores in `new`. Groups and known sources stay as they are."""

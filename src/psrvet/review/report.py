@@ -9,6 +9,7 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from psrvet import __version__
 from psrvet.atomic import replacing
+from psrvet.batch.outputs import check_output, spare_inputs
 from psrvet.errors import UsageError
 from psrvet.progress import progress_bar
 from psrvet.review.cards import Card, plot_card, table_card
@@ -45,6 +46,8 @@ def write_report(
     """
     if Path(output).suffix.lower() not in (".html", ".htm"):
         raise UsageError(f"{output}: the report's name must end in .html")
+    check_output(os.fspath(output))
+    spare_inputs(os.fspath(output), [ranked_csv])
     ranking = Ranking.read(ranked_csv)
     table = ranking.table
     scored = ~np.isnan(table.score)

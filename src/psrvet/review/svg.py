@@ -17,7 +17,8 @@ def to_svg(drawing: Drawing) -> Markup:
     top = drawing.height
     parts = [
         f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {drawing.width} {top}" role="img" '
-        f'aria-label="Diagnostic plot" font-size="{FONT_SIZE}" fill="{MUTED}">'
+        f'aria-label="Diagnostic plot" font-size="{FONT_SIZE}" fill="{MUTED}" '
+        'stroke-width="1.25" stroke-linejoin="round">'
     ]
     for box, image in drawing.images:
         parts.append(
@@ -26,9 +27,7 @@ def to_svg(drawing: Drawing) -> Markup:
         )
     for color, points in drawing.strokes:
         path = " ".join(f"{x:.1f},{top - y:.1f}" for x, y in points.tolist())
-        parts.append(
-            f'<polyline points="{path}" fill="none" stroke="{color}" stroke-linejoin="round"/>'
-        )
+        parts.append(f'<polyline points="{path}" fill="none" stroke="{color}"/>')
     for x, y, text, anchor, upright in drawing.texts:
         place = f"translate({x:.1f} {top - y:.1f})" + ("" if upright else " rotate(-90)")
         parts.append(

@@ -25,6 +25,7 @@ function render() {
   const shown = state.queue.length ? state.view : "empty";
   for (const section of $$("main > section")) section.hidden = section.id !== shown;
   for (const tab of $$("[data-view]")) tab.ariaPressed = tab.dataset.view === state.view;
+  VIEWS[shown]?.render().catch(report);
   const totals = LABELS.map(() => 0);
   for (const label of state.labels) totals[label]++;
   $$("footer .count").forEach((total, index) => (total.textContent = count(totals[index + 1])));
@@ -35,7 +36,6 @@ function render() {
   const scope = state.group ? " in this group (Esc leaves it)" : "";
   $("#position").textContent = state.queue.length ? place + scope + marks : "";
   form.inert = state.group !== null;
-  VIEWS[shown]?.render().catch(report);
 }
 
 function show(view) {
@@ -62,7 +62,7 @@ function label(code, group) {
     record(change);
     state.marked.clear();
     if (code === LABELS[0].code) return;
-    const [next] = unlabelledFrom(state.position, 1);
+    const [next] = unlabelledFrom(state.rankedAgain ? 0 : state.position, 1);
     // Where all are labelled, as when looking through one class again, simply go on.
     moveTo(next ?? state.position + 1);
     if (!unlabelledFrom(0, 1).length) $("#last").append(". All in this queue are labelled");
@@ -123,12 +123,13 @@ async function followAdapting(status) {
   if (status.state === "done") act(rankAgain);
 }
 
-// The candidate on the screen stays there: a key may already be on its way.
+// The candidate on the screen stays, as a key may be on its way. After it comes the new best.
 async function rankAgain() {
   forgetCards();
   gallery.forget();
   scatter.forget();
   await loadQueue(currentRow());
+  state.rankedAgain = true;
 }
 
 const step = (by) => moveTo(state.position + by);

@@ -37,7 +37,8 @@ function scale(column, bend, unbend, from, to) {
 
 function ticks(low, high) {
   if (high > 12 * Math.max(low, 1)) {
-    const round = [1, 10, 100, 1e3, 1e4, 1e5].flatMap((value) => [value, 2 * value, 5 * value]);
+    const decades = [...(low > 0.05 ? [0.1] : []), 1, 10, 100, 1e3, 1e4, 1e5];
+    const round = decades.flatMap((value) => [value, 2 * value, 5 * value]);
     return [0, ...round].filter((value) => low <= value && value <= high);
   }
   const decade = 10 ** Math.floor(Math.log10((high - low) / 8));

@@ -12,6 +12,7 @@ export const state = {
   position: 0,
   labels: new Uint8Array(),
   marked: new Set(),
+  rankedAgain: false,
   // While one group is shown: the row that it was opened from, and the view to go back to.
   group: null,
 };
@@ -20,6 +21,7 @@ export const currentRow = () => state.queue[state.position];
 export const isLabelled = (row) => state.labels[row] > 0;
 
 export function moveTo(position) {
+  state.rankedAgain = false;
   state.position = Math.max(0, Math.min(state.queue.length - 1, position));
 }
 

@@ -1,0 +1,107 @@
+"""A small scored survey, and the labelling app around it, for the tests of `review`."""
+
+import os
+import shutil
+import threading
+from contextlib import contextmanager
+from dataclasses import replace
+
+import numpy as np
+from scoring_kit import fold
+
+from psrvet.formats.npz import write_npz
+from psrvet.formats.pfd import write_pfd
+from psrvet.formats.scores import Ranked, read_ranked, write_ranked
+from psrvet.review.app import create_app
+from psrvet.review.labelling import LABELS, Labelling
+from psrvet.review.ranking import Ranking
+from psrvet.review.server import listen, make_server
+from psrvet.review.store import DEFAULT_NAME, LabelStore
+
+TOKEN = "a-token"
+MARKUP = "<img src=x onerror=alert(1)>&amp;"
+
+# name, score, period (s), DM, S/N, group, and what else the table says
+ROWS = [
+    ("a", 0.99, 0.5, 100, 50, 1, {"known": "J0000+0001", "harmonic": "1"}),
+    ("b", 0.95, 0.25, 101, 30, 1, {"known": "J0000+0001", "harmonic": "1/2"}),
+    ("c", 0.90, 0.004, 30, 12, 2, {}),
+    ("d", 0.70, 0.125, 99, 15, 1, {}),
+    ("e", 0.52, 0.02, 1, 40, 3, {"rfi": True}),
+    ("f", 0.40, 2.0, 300, 9, 4, {"unusual": True}),
+    ("g", 0.20, 3.0, 500, 20, 5, {"unusual": True}),
+    ("h", 0.01, 0.003, 700, 5, 6, {}),
+]
+
+
+def write_survey(folder, rows=ROWS, source=""):
+    """Folds in `beam/`, and `ranked.csv` with absolute paths."""
+    (folder / "beam").mkdir(parents=True, exist_ok=True)
+    # Only a pfd has room for a name in its header.
+    suffix, write = (".pfd", write_pfd) if source else (".npz", write_npz)
+    paths = [f"{folder}/beam/{row[0]}{suffix}" for row in rows]
+    for seed, (_, _, period, dm, snr, *_) in enumerate(rows):
+        write(fold(snr / 14, seed, period=period, dm=dm, source=source), paths[seed])
+    _, score, period, dm, snr, group, extras = map(np.array, zip(*rows, strict=True))
+    unknown = np.full(len(rows), np.nan)
+    texts = {k: [extra.get(k, "") for extra in extras] for k in ("known", "harmonic", "error")}
+    flags = {k: np.array([k in extra for extra in extras]) for k in ("rfi", "unusual")}
+    table = Ranked(
+        path=paths, location=paths, score=score, period=period, dm=dm, snr=snr, group=group,
+        ra=unknown, dec=unknown, mjd=np.full(len(rows), 60000.5), **texts, **flags,
+    )  # fmt: skip
+    return save_table(table, folder / "ranked.csv")
+
+
+def save_table(table, path):
+    with path.open("w", encoding="utf-8", newline="") as file:
+        write_ranked(table, file)
+    return path
+
+
+def open_labelling(table):
+    return Labelling(Ranking.read(table), LabelStore(table.with_name(DEFAULT_NAME)))
+
+
+def stored_labels(table):
+    """What a fresh start finds: CandyJar's word for each labelled file, by its stem."""
+    labelling = open_labelling(table)
+    pairs = zip(labelling.ranking.table.path, labelling.labels(), strict=True)
+    labelling.store.close()
+    return {os.path.basename(p).removesuffix(".npz"): str(LABELS[n]) for p, n in pairs if n}  # noqa: PTH119
+
+
+def reversing_adapt(table):
+    """In place of training: a model that turns the ranking over."""
+
+    def adapt(labels, model, locations, say):
+        model.write_bytes(labels.read_bytes())
+        old = read_ranked(table)
+        return replace(old, score=1 - old.score, known=[""] * len(old)), ""
+
+    return adapt
+
+
+def make_app(table, adapt=None):
+    adapt = adapt or reversing_adapt(table)
+    return create_app(open_labelling(table), name=table.name, token=TOKEN, adapt=adapt)
+
+
+@contextmanager
+def serving(app):
+    """Yield the address of the app, served from a thread."""
+    with listen(0) as listener:
+        server = make_server(app)
+        thread = threading.Thread(target=server.run, args=([listener],))
+        address = f"http://127.0.0.1:{listener.getsockname()[1]}/?token={TOKEN}"
+        thread.start()
+        try:
+            yield address
+        finally:
+            server.should_exit = True
+            thread.join()
+
+
+def launch_chromium(playwright):
+    quiet = ["--disable-gpu", "--disable-quic", "--disable-background-networking"]
+    return playwright.chromium.launch(executable_path=shutil.which("chromium"), args=quiet)
