@@ -112,7 +112,7 @@ def assert_scored(model, candidate):
 
 def fold_trials(model):
     def trial(data, rng):
-        recipe = rng.choice([None] * 8 + ["htru2", "featurelab"])
+        recipe = model.recipe or rng.choice([None] * 8 + ["htru2", "featurelab"])
         candidate = parse(data, "fuzzed", recipe=recipe)
         for vector in candidate.recipe_vectors.get(recipe, ()):
             assert np.isfinite(vector).all()
@@ -123,7 +123,8 @@ def fold_trials(model):
 
 
 def model_trials(model, folder):
-    path, candidate = Path(folder) / "fuzzed.psrvet", parse(fold_files.npz(), "fold")
+    path = Path(folder) / "fuzzed.psrvet"
+    candidate = parse(fold_files.phcx(), "fold", recipe=model.recipe)
 
     def trial(data, rng):
         path.write_bytes(data)
