@@ -1,6 +1,9 @@
 """Workers of a Dask cluster. They must see the files at the same paths as this process."""
 
+import ctypes
 import json
+import os
+import platform
 import sys
 import time
 import uuid
@@ -10,7 +13,7 @@ from functools import partial
 from pathlib import Path
 from typing import cast
 
-from distributed import Client, Future, KilledWorker, WorkerPlugin, get_worker
+from distributed import Client, Future, KilledWorker, Worker, WorkerPlugin, get_worker
 
 from psrvet.batch.locations import Archive
 from psrvet.batch.tasks import Batch, Job, Task
@@ -18,6 +21,7 @@ from psrvet.errors import UsageError
 
 _CONNECT_SECONDS = 10
 _RECOUNT_SECONDS = 2
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 
 
 class _Holder(WorkerPlugin):
@@ -25,6 +29,21 @@ class _Holder(WorkerPlugin):
 
     def __init__(self, job: Job) -> None:
         self.job = job
+
+    def setup(self, worker: Worker) -> None:
+        # Dask has glibc hand freed memory straight back, so each file and array would be paged in
+        # afresh, which doubles the cost of scoring. These are the limits that glibc itself reaches.
+        _tune_allocator(_M_MMAP_THRESHOLD, 32 << 20)
+        _tune_allocator(_M_TRIM_THRESHOLD, 64 << 20)
+
+    def teardown(self, worker: Worker) -> None:
+        if (usual := os.environ.get("MALLOC_TRIM_THRESHOLD_", "")).isdecimal():
+            _tune_allocator(_M_TRIM_THRESHOLD, int(usual))
+
+
+def _tune_allocator(parameter: int, value: int) -> None:
+    if "MALLOC_TRIM_THRESHOLD_" in os.environ and platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).mallopt(parameter, value)
 
 
 def psrvet_batch(holder: str, task: Task | Archive) -> list[Batch]:
