@@ -30,6 +30,8 @@ SPELLINGS = {
     "spaces": "\n".join(LINES).replace(",", "  "),
     "a title and empty rows": "\n".join(["\ufeffMy survey,,,", "", HEADER, ",,,,,,,,", *LINES]),
     "an unknown header": "\n".join(["a,b,c,d,e,f,g,h,i", *LINES]),
+    "pandas's numbers": "\n".join(["0,1,2,3,4,5,6,7,8", *LINES]),
+    "paths first": "\n".join(f"{n}.pfd,{line}" for n, line in enumerate(LINES)),
     "numbered columns": "\n".join([",".join(f"X{n}" for n in range(1, 9)) + ",Class", *LINES]),
     "an index": "\n".join([f",{HEADER}", *(f"{n},{line}" for n, line in enumerate(LINES))]),
     "trailing commas": "\n".join(line + ",," for line in LINES),
@@ -54,6 +56,11 @@ def test_every_spelling_gives_the_same_table(written, spelling):
     table = read_feature_table(path)
     assert is_feature_table(path) and table.recipe is None
     assert (table.features == FEATURES).all() and (table.labels == LABELS).all()
+
+
+def test_a_gap_in_the_first_cell_does_not_shift_the_columns(written):
+    table = read_feature_table(written("n/a,2,3,4,5,6,7,8,1", *LINES))
+    assert np.isnan(table.features[0, 0]) and (table.features[1:] == FEATURES).all()
 
 
 def test_pulsarfeaturelabs_csv_has_paths_and_no_labels(written):

@@ -88,7 +88,9 @@ def test_every_format_gives_features(tmp_path, cli):
     rows = numbers(cli("features", tmp_path).out)
     assert len(rows) == len(fold_files.EVERY_KIND) and np.isfinite(rows).all()
     noiseless = fold_files.pulsar_cube(1, 1, noise=0)[0, 0]
-    assert np.median(rows[:, 2]) == pytest.approx(stats.skew(noiseless) * (31 / 32) ** 1.5, rel=0.02)
+    assert np.median(rows[:, 2]) == pytest.approx(
+        stats.skew(noiseless) * (31 / 32) ** 1.5, rel=0.02
+    )
 
 
 @pytest.mark.parametrize(

@@ -82,10 +82,11 @@ def columns_by_name(table: Table) -> Columns | None:
 def columns_by_place(table: Table, head: list[Row]) -> tuple[Columns, int]:
     """The layout of a table without a known header, and how many rows stand above its data."""
     for titles, row in enumerate(head):
-        numeric = [_is_number(text) for text in row.cells]
-        if sum(numeric) < _COUNT - 2:
+        numbered_by_pandas = row.cells == list(map(str, range(len(row.cells))))
+        if sum(map(_is_number, row.cells)) < 3 or numbered_by_pandas:
             continue
-        start = 0 if numeric[0] or not row.cells[0] else 1
+        firsts = [other.cells[0] for other in head[titles:]]
+        start = int(all("." in text and not _is_number(text) for text in firsts))
         width = max(at for at, text in enumerate(row.cells) if text) + 1
         if width - start not in (_COUNT, _COUNT + 1):
             break

@@ -48,7 +48,7 @@ class FeatureTable:
 
     def subset(self, rows: np.ndarray) -> "FeatureTable":
         arrays = {key: value for key, value in vars(self).items() if isinstance(value, np.ndarray)}
-        return replace(self, **{key: value[rows] for key, value in arrays.items()})  # type: ignore[arg-type]
+        return replace(self, **{key: value[rows] for key, value in arrays.items()})
 
     def labelled(self) -> "FeatureTable":
         """The rows that have a label. None of them may lack a value."""
