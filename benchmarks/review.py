@@ -57,11 +57,12 @@ def simulated_folds(folder: Path) -> list[str]:
 def write_table(folder: Path, folds: list[str], rows: int) -> Path:
     rng = np.random.default_rng(0)
     which = np.arange(rows) % len(folds)
+    copies = [shutil.copy(fold, folder / f"{n}.copy") for n, fold in enumerate(folds)]
     paths = []
     for row, fold in enumerate(which):
         link = folder / f"beam{row // 1000}" / f"{row}_{Path(folds[fold]).name}"
         link.parent.mkdir(exist_ok=True)
-        link.symlink_to(Path(folds[fold]).resolve())
+        link.hardlink_to(copies[fold])
         paths.append(str(link))
     blank, unknown = [""] * rows, np.full(rows, np.nan)
     table = Ranked(

@@ -77,7 +77,7 @@ def reversing_adapt(table):
     def adapt(labels, model, locations, say):
         model.write_bytes(labels.read_bytes())
         old = read_ranked(table)
-        return replace(old, score=1 - old.score, known=[""] * len(old)), ""
+        return replace(old, score=1 - old.score, known=[""] * len(old)), "none"
 
     return adapt
 

@@ -152,9 +152,8 @@ def test_export_reads_back_with_weak_candidates_left_undecided(cli, table, tmp_p
 def test_folds_of_one_signal_are_exported_as_one_group(cli, table):
     labelling = open_labelling(table)
     labelling.label([0, 2], Label.STRONG, group=True)
-    cli("review", table, "--export", path := table.with_name("labels.csv"))
-    groups = [row["group"] for row in rows_of(path.read_text())]
-    assert groups == ["J0000+0001", "J0000+0001", "beam/c.npz", "J0000+0001"]
+    groups = [row["group"] for row in rows_of(cli("review", table, "--export", "-").out)]
+    assert groups == ["J0000+0001", "J0000+0001", f"{table.parent}/beam/c.npz", "J0000+0001"]
 
 
 def test_candyjar_export_lists_every_candidate(cli, table):

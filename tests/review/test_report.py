@@ -48,8 +48,9 @@ def test_file_that_is_gone_or_folded_anew_is_named_and_the_rest_are_plotted(cli,
     outcome = cli("report", table)
     assert outcome.status == 1
     assert "a.npz" in outcome.err
-    assert "c.npz: holds another fold" in outcome.err
-    assert table.with_suffix(".html").read_text().count("<svg") == 4
+    text = table.with_suffix(".html").read_text()
+    assert text.count("<svg") == 5
+    assert re.findall(r'"name">(\w+)[^#]*?file changed since it was scored', text) == ["c"]
 
 
 def test_scored_tar_is_reported_from_another_directory(cli, tmp_path, monkeypatch):

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from psrvet.cli.options import Jobs
-from psrvet.cli.printing import say
+from psrvet.cli.printing import STANDARD_OUTPUT, print_table, say
 from psrvet.errors import UsageError
 
 if TYPE_CHECKING:
@@ -94,11 +94,14 @@ def _export(
 
     if not (labelled := (labelling.labels() > 0).sum()):
         raise UsageError(f"{labelling.store.path}: has no labels for this table")
-    folder = os.path.realpath(path.parent)
+    to_screen = str(path) in STANDARD_OUTPUT
+    folder = None if to_screen else os.path.realpath(path.parent)
     if for_candyjar or jar:
         content = candyjar_csv(labelling, folder, jar)
     else:
         content = labels_csv(labelling, folder)
+    if to_screen:
+        return print_table(lambda file: print(content.decode(), end="", file=file))
     with replacing(path) as scratch:
         scratch.write_bytes(content)
     say(f"{labelled:,} labels written to {path}")

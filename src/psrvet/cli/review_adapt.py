@@ -24,14 +24,16 @@ class AdaptAndScore:
     def __call__(
         self, labels: Path, model: Path, locations: Sequence[str], say: Callable[[str], None]
     ) -> tuple[Ranked, str]:
-        checks = self._run("adapt", str(labels), f"--output={model}", *self._start_from)
+        checks = self._run(
+            "adapt", str(labels), f"--output={model}", *self._start_from, *self._jobs
+        )
         say(f"Scoring {len(locations):,} candidates with {model.name}")
         listing, table = labels.with_name("candidates.txt"), labels.with_name("ranked.csv")
         lines = "\n".join(sorted(locations))
         listing.write_text(lines, encoding="utf-8", errors="surrogateescape")
         options = [f"--output={table}", f"--model={model}", "--allow-errors", *self._jobs]
         self._run("score", f"@{listing}", *options)
-        return read_ranked(table), checks
+        return read_ranked(table), checks.removeprefix(f"wrote {model}: ")
 
     def close(self) -> None:
         if self._child is not None:

@@ -74,7 +74,7 @@ class Adapter:
         unread = f" {lost:,} files could no longer be read." if lost else ""
         return (
             f"Ranked again: {now:,} worth a look, from {was:,}.{unread} "
-            f"Saved as {model.name} and {table.name}. {checks}"
+            f"Saved as {model.name} and {table.name}. Checks: {checks}."
         )
 
     def _unused_names(self) -> tuple[Path, Path]:

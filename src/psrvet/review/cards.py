@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from markupsafe import Markup
 
 from psrvet.batch import load
-from psrvet.errors import PsrvetError, ReadError
+from psrvet.errors import PsrvetError
 from psrvet.folds.evidence import describe
 from psrvet.review.drawing import draw
 from psrvet.review.facts import facts_of, file_name, period_text, printable, same_period
@@ -57,7 +57,7 @@ def plot_card(ranking: Ranking, row: int, *, tile: bool = False) -> Card:
     try:
         candidate = load(location)
         if not same_period(candidate.period, ranking.table.period[row]):
-            raise ReadError(location, "holds another fold than was scored; score it again")
+            card = replace(card, tags=[("stale", "file changed since it was scored"), *card.tags])
         card = replace(card, svg=to_svg(draw(candidate, tile=tile)))
         if tile:
             return card

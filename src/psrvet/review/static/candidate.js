@@ -34,6 +34,7 @@ export async function render() {
 
 // One at a time, so that a label never waits behind plots.
 async function prefetch(row) {
+  await new Promise((painted) => requestAnimationFrame(() => setTimeout(painted)));
   const next = state.position + 1;
   for (const position of [...unlabelledFrom(next, AHEAD), next]) {
     if (row === currentRow() && position < state.queue.length) await card(state.queue[position]);

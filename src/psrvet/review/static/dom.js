@@ -20,10 +20,12 @@ export const tagOf = ([kind, text], tag = "span") => element(tag, `tag ${kind}`,
 export function thumbnail(card) {
   const flags = card.tags.filter(([kind]) => kind !== "group").slice(0, 1);
   const brief = `${card.period} · DM ${card.dm} · S/N ${card.snr}`;
+  const drawn = picture(card);
+  drawn.setAttribute("preserveAspectRatio", "none");
   return [
     element("p", "", element("b", "", card.score), element("span", "name", card.name)),
     element("p", "", element("span", "numbers", brief), ...flags.map((flag) => tagOf(flag))),
-    element("div", "picture", picture(card)),
+    element("div", "picture", drawn),
   ];
 }
 

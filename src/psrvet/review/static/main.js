@@ -27,7 +27,7 @@ function render() {
   for (const tab of $$("[data-view]")) tab.ariaPressed = tab.dataset.view === state.view;
   VIEWS[shown]?.render().catch(report);
   const totals = LABELS.map(() => 0);
-  for (const label of state.labels) totals[label]++;
+  for (let row = 0; row < state.labels.length; row++) totals[state.labels[row]]++;
   $$("footer .count").forEach((total, index) => (total.textContent = count(totals[index + 1])));
   const rows = state.labels.length;
   $("#progress").textContent = `${count(rows - totals[0])} of ${count(rows)} labelled`;
@@ -181,7 +181,8 @@ document.addEventListener("keydown", (event) => {
   event.preventDefault();
   // A key that is held down may move, but neither label nor undo.
   if (event.repeat && (code || key === "u")) return;
-  if (code) label(code, event.shiftKey);
+  // On a French keyboard a plain digit takes Shift.
+  if (code) label(code, event.shiftKey && !/^\d$/.test(key));
   else act(action);
 });
 
