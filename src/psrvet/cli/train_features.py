@@ -60,7 +60,7 @@ FullGrid = Annotated[
     bool,
     typer.Option(
         "--full-grid",
-        help="The paper's 6x6 grid and 10-fold cross-validation repeated 5 times. Takes hours.",
+        help="The paper's 6x6 grid and 10 folds repeated 5 times: 60 times as many fits.",
     ),
 ]
 MaxFpr = Annotated[
