@@ -136,6 +136,8 @@ def test_known_sources_and_groups_are_filled_without_changing_scores(score, monk
     assert [r["score"] for r in rows_of(named.out)] == [r["score"] for r in rows_of(plain.out)]
     monkeypatch.setenv("PSRCAT_FILE", "psrcat.db")
     assert score("b").out == named.out
+    monkeypatch.setenv("PSRCAT_FILE", "gone.db")
+    assert "unset $PSRCAT_FILE" in score("b").err
 
 
 def test_a_significant_fold_that_scores_low_is_flagged_unusual(cli):

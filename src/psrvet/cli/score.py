@@ -11,7 +11,7 @@ import typer
 
 from psrvet.cli.options import Jobs, ModelOption, Paths
 from psrvet.cli.printing import STANDARD_OUTPUT, print_table, say
-from psrvet.errors import UsageError
+from psrvet.errors import TableError, UsageError
 
 if TYPE_CHECKING:
     from psrvet.formats.candyjar import CandyJarTable
@@ -146,7 +146,12 @@ def _catalogue(paths: list[str] | None, layout: Format) -> "Catalogue | None":
         return None
     from psrvet.survey.catalogue import load_catalogue
 
-    catalogue = load_catalogue(paths)
+    try:
+        catalogue = load_catalogue(paths)
+    except TableError as error:
+        if paths:
+            raise
+        raise TableError(f"{error}; correct or unset $PSRCAT_FILE") from None
     for warning in catalogue.warnings if catalogue else []:
         say(warning)
     return catalogue

@@ -12,6 +12,8 @@ import os
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from hashlib import blake2b
+from itertools import count
 from typing import Any
 
 import numpy as np
@@ -26,6 +28,7 @@ FORMAT_VERSION = 1
 
 _NUMBER = np.dtype("<f8")
 _ROW_BYTES = _NUMBER.itemsize * len(FIELDS)
+_ROWS_PER_COPY = 10_000
 
 
 def journal_path(output: str) -> str:
@@ -67,13 +70,15 @@ class Journal:
     def restore(self, sources: Iterable[str], rows: Rows) -> list[str]:
         """Add the rows of unchanged files to `rows`, and return the sources still to be read."""
         values = bytearray()
-        files: dict[str, int] = {}
+        files: dict[bytes, int] = {}
         archives: dict[str, dict[str, int]] = {}
         complete: dict[str | None, int | None] = {}
         for archive, names, block, total in self._records():
             start = len(values) // _ROW_BYTES
-            index = files if archive is None else archives.setdefault(archive, {})
-            index.update(zip(names, range(start, start + len(names)), strict=True))
+            if archive is None:
+                files.update(zip(map(_digest, names), count(start)))
+            else:
+                archives.setdefault(archive, {}).update(zip(names, count(start)))
             values += block
             if total is not None:
                 complete[archive] = total
@@ -93,13 +98,16 @@ class Journal:
                     source.done = frozenset(members)
                     self._members_scored[source] = len(members)
                     remaining.append(source)
-            elif (place := files.pop(stamp, None)) is not None:
+            elif (place := files.pop(_digest(stamp), None)) is not None:
                 paths.append(source)
                 places.append(place)
             else:
                 remaining.append(source)
         del files
-        rows.add(paths, np.frombuffer(values, _NUMBER).reshape(-1, len(FIELDS))[places])
+        recorded = np.frombuffer(values, _NUMBER).reshape(-1, len(FIELDS))
+        for start in range(0, len(paths), _ROWS_PER_COPY):
+            part = slice(start, start + _ROWS_PER_COPY)
+            rows.add(paths[part], recorded[places[part]])
         return remaining
 
     def stamped(self, sources: Iterable[str]) -> Iterator[str]:
@@ -216,6 +224,11 @@ class Journal:
 
     def _cannot_write(self, error: OSError) -> OutputError:
         return OutputError(f"{self.output}: cannot be written ({error.strerror or error})")
+
+
+def _digest(stamp: str) -> bytes:
+    """A key that takes less memory than a long path."""
+    return blake2b(stamp.encode(errors="surrogatepass"), digest_size=15).digest()
 
 
 def _parsed(line: bytes) -> dict[str, Any]:
