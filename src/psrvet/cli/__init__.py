@@ -20,7 +20,7 @@ _COMMANDS_THAT_TRAIN = {"train", "adapt", "generate", "reproduce"}
 
 _EXTRA_OF_MODULE = {
     **dict.fromkeys(
-        ["torch", "sklearn", "imblearn", "skl2onnx", "onnx", "onnxscript", "safetensors", "scipy",
+        ["torch", "sklearn", "imblearn", "onnx", "onnxscript", "safetensors", "scipy",
          "joblib"], "train"),
     **dict.fromkeys(["fastapi", "starlette", "pydantic", "uvicorn"], "review"),
     **dict.fromkeys(["dask", "distributed"], "cluster"),

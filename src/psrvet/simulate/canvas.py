@@ -87,15 +87,21 @@ class Canvas:
         """How a signal of this DM crosses the sub-bands, dedispersed as they are at the fold's."""
         return self.track((dm - self.dm) * (self.delays - self.delays.mean()) / self.period)
 
+    def profile(self) -> np.ndarray:
+        """The sum of the sub-integrations, with loud ones turned down as the S/N has them."""
+        return _evened(self.time[self.time_gains[:, 0] > 0]).sum(axis=0)
+
     def noise(self) -> FloatArray:
-        """Each harmonic's noise in the summed profile, from the scatter between rows."""
+        """Each harmonic's noise in the profile, from the scatter between rows."""
         rows = self.time[self.time_gains[:, 0] > 0]
         if len(rows) < 4:
             rows = max(rows, self.band[self.band_gains[:, 0] > 0], key=len)
         if len(rows) < 4:
             level = middle(power(self.time.sum(axis=0))) / np.log(2)
             return np.sqrt(level + 1e-12) * np.ones_like(self.harmonics)
-        return np.sqrt(rows.var(axis=0, ddof=1) * len(rows) + 1e-12)
+        rows = _evened(rows)
+        scatter = power(rows - rows.mean(axis=0)).sum(axis=0)
+        return np.sqrt(scatter * len(rows) / (len(rows) - 1) + 1e-12)
 
     def snr_of(self, profile: np.ndarray, noise: FloatArray) -> float:
         """The S/N that psrvet would report for this profile, were the noise to leave it alone."""
@@ -119,10 +125,14 @@ class Canvas:
         self._add(time, band, snr / np.sqrt(max(in_time, in_band) + 1e-9))
 
     def set_profile(self, profile: np.ndarray) -> None:
-        """Give the fold another summed profile, and keep how its rows differ."""
-        for panel, gains in ((self.time, self.time_gains), (self.band, self.band_gains)):
-            live = gains > 0
-            panel += live * ((profile - panel.sum(axis=0)) / max(live.sum(), 1))
+        """Give the fold another profile, and keep how its rows differ."""
+        change = profile - self.profile()
+        _spread(change, self.time, self.time_gains)
+        _spread(change, self.band, self.band_gains)
+
+    def reconcile(self) -> None:
+        """Make the sub-bands sum to what the sub-integrations do."""
+        _spread(self.time.sum(axis=0) - self.band.sum(axis=0), self.band, self.band_gains)
 
     def forget_profile(self, rng: Generator) -> None:
         """Replace whatever the search found by the plain noise of these rows."""
@@ -146,6 +156,18 @@ class Canvas:
             # The Nyquist term is real, so half of its power would be dropped.
             padded[:, -1] *= 2**0.5
         return np.fft.irfft(padded, self.nbin, norm="ortho")
+
+
+def _spread(change: np.ndarray, rows: np.ndarray, gains: FloatArray) -> None:
+    live = gains > 0
+    rows += live * (change / max(live.sum(), 1)).astype(np.complex64)
+
+
+def _evened(rows: np.ndarray) -> np.ndarray:
+    if len(rows) < 4:
+        return rows
+    weights = row_weights(np.abs(rows).mean(axis=1)[None], rows.shape[1]).T
+    return rows * (weights / (weights.mean() + 1e-20))
 
 
 def _levelled(panel: FloatArray, nbin: int) -> tuple[np.ndarray, FloatArray]:

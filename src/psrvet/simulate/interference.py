@@ -48,6 +48,13 @@ def spike(canvas: Canvas, rng: Generator) -> np.ndarray:
     return sign * gaussian_harmonics(log_uniform(rng, 0.005, 0.3), canvas.harmonics)
 
 
+def ticks(canvas: Canvas, rng: Generator) -> np.ndarray:
+    """A fast train of sharp pulses, folded at a multiple of its period."""
+    repeats = min(int(rng.integers(3, 17)), len(canvas.harmonics))
+    shape = gaussian_harmonics(log_uniform(rng, 0.05, 0.4) / repeats, canvas.harmonics)
+    return shape * (canvas.harmonics % repeats == 0)
+
+
 def any_shape(canvas: Canvas, rng: Generator) -> np.ndarray:
     if chance(rng, 0.2):
         return pulse_shape(rng, canvas.harmonics, canvas.period, random_duty(rng, canvas.period))
@@ -134,10 +141,11 @@ FAMILIES: dict[str, tuple[Part, Part, Part]] = {
     "narrowband": (any_shape, any_course, narrowband),
     "mottled": (hum, any_course, mottled),
     "undispersed": (hum, any_course, broadband),
+    "ticks": (ticks, steady, broadband),
 }
 # How often each is drawn, by the panel that gives it away.
 FAMILIES_SEEN_IN_TIME = {"mains": 1, "drifting": 0.8, "bursts": 1, "patch": 1}
-FAMILIES_SEEN_IN_FREQUENCY = {"narrowband": 3.5, "mottled": 0.8, "undispersed": 2}
+FAMILIES_SEEN_IN_FREQUENCY = {"narrowband": 3.5, "mottled": 0.8, "undispersed": 2, "ticks": 0.6}
 
 
 def add_interference(canvas: Canvas, rng: Generator, family: str, snr: float) -> None:

@@ -10,14 +10,13 @@ from psrvet.simulate.draws import (
     chance,
     complex_noise,
     log_uniform,
-    pick,
     smooth_noise,
     some_of,
     stretch_of,
 )
 from psrvet.simulate.telescope import Telescope
 
-_BRIGHTEST_NOISE = 7.4
+_BRIGHTEST_NOISE = 7.6
 
 
 def white_canvas(telescope: Telescope, rng: Generator, period: float, dm: float) -> Canvas:
@@ -27,7 +26,7 @@ def white_canvas(telescope: Telescope, rng: Generator, period: float, dm: float)
     band = complex_noise(rng, telescope.nsubband, telescope.nbin // 2) * band_live
     band *= np.sqrt(time_live.sum() / band_live.sum())
     canvas = Canvas(time, band, time_live, band_live, telescope.freqs, telescope.nbin, period, dm)
-    canvas.set_profile(time.sum(axis=0))
+    canvas.reconcile()
     return canvas
 
 
@@ -58,19 +57,19 @@ def add_red_noise(canvas: Canvas, rng: Generator, strength: float) -> None:
 def add_search_selection(canvas: Canvas, rng: Generator) -> None:
     """Make this the best of very many trials: noise, given that one filter came out high."""
     noise = canvas.noise()
-    filter_ = _search_filter(canvas, rng) * phasors(-rng.random() * canvas.harmonics)
-    filter_ /= np.sqrt(power(filter_).sum())
-    whitened = canvas.time.sum(axis=0) / noise
-    found = min(rng.normal(5.6, 0.85), _BRIGHTEST_NOISE) if chance(rng, 0.9) else rng.uniform(2, 5)
+    whitened = canvas.profile() / noise
+    # The shorter the period, the more trials of DM and acceleration a search makes.
+    typical = np.interp(np.log10(canvas.period), [-2.5, -0.5], [5.6, 4.7])
+    found = rng.normal(typical, 0.8) if chance(rng, 0.93) else rng.uniform(2, 5)
+    if chance(rng, 0.5):
+        filter_ = gaussian_harmonics(log_uniform(rng, 1 / canvas.nbin, 0.5), canvas.harmonics)
+    else:
+        # A sum of harmonic powers, after which the folder tunes period and DM for chi-squared.
+        summed = canvas.harmonics <= 2 ** rng.integers(5)
+        filter_ = complex_noise(rng, len(summed)) * summed
+        found += 0.15 * summed.sum()
+        whitened *= rng.uniform(1, 1 + 1.4 / np.sqrt(len(summed) + 4))
+    filter_ = filter_ * phasors(-rng.random() * canvas.harmonics) / np.sqrt(power(filter_).sum())
     whitened += (found / 2**0.5 - (whitened * filter_.conj()).real.sum()) * filter_
-    canvas.set_profile(whitened * noise)
-
-
-def _search_filter(canvas: Canvas, rng: Generator) -> np.ndarray:
-    harmonics = canvas.harmonics
-    style = pick(rng, {"pulse": 7, "harmonic sum": 2, "chi-squared": 1})
-    if style == "pulse":
-        return gaussian_harmonics(log_uniform(rng, 0.7 / canvas.nbin, 0.5), harmonics)
-    if style == "harmonic sum":
-        return complex_noise(rng, len(harmonics)) * (harmonics <= 2 ** rng.integers(5))
-    return complex_noise(rng, len(harmonics))
+    excess = canvas.snr_of(whitened * noise, noise) / _BRIGHTEST_NOISE
+    canvas.set_profile(whitened * noise / max(excess, 1))

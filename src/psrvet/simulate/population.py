@@ -23,9 +23,16 @@ from psrvet.simulate.telescope import Telescope, random_dm, random_period, rando
 
 # Runs of one shape let the views be computed together.
 _FOLDS_PER_TELESCOPE = 16
-_TOLD_BY_DM = ("impostor", "undispersed", "red noise", "comb")
+_TOLD_BY_DM = ("impostor", "undispersed", "red noise", "comb", "ticks")
 # Broadband RFI is strongest near DM 0, so that is where a search finds it.
-_LOW_DM_CHANCE = {"impostor": 0.0, "noise": 0.1, "narrowband": 0.1, "comb": 0.7, "undispersed": 0.9}
+_LOW_DM_CHANCE = {
+    "impostor": 0.0,
+    "noise": 0.1,
+    "narrowband": 0.1,
+    "comb": 0.7,
+    "undispersed": 0.9,
+    "ticks": 1.0,
+}
 
 
 class Simulated(NamedTuple):
@@ -55,9 +62,9 @@ def simulate_pulsar(telescope: Telescope, rng: Generator, snr: float | None = No
     if chance(rng, 0.2):
         add_interference(canvas, rng, _family(canvas, rng), log_uniform(rng, 0.3, 1.5) * snr)
         # Steady RFI stronger than the pulsar would have been the search's find instead.
-        if canvas.snr_of(canvas.time.sum(axis=0), canvas.noise()) > 0.6 * snr:
+        if canvas.snr_of(canvas.profile(), canvas.noise()) > 0.6 * snr:
             canvas.forget_profile(rng)
-    add_pulsar(canvas, rng, snr, nearby=snr > 10 and chance(rng, 0.12))
+    add_pulsar(canvas, rng, snr, nearby=snr > 10 and chance(rng, 0.17))
     return Simulated(_recorded(canvas, telescope, rng, "pulsar"), 1, "pulsar")
 
 
@@ -72,7 +79,7 @@ def simulate_false_alarm(telescope: Telescope, rng: Generator) -> Simulated:
         kind = _family(canvas, rng)
     if chance(rng, _LOW_DM_CHANCE.get(kind, 0.3)):
         canvas.dm = min(canvas.dm, canvas.dm_sweeping(log_uniform(rng, 0.003, 2)))
-        canvas.dm = 0.0 if chance(rng, 0.15) else canvas.dm
+        canvas.dm *= pick(rng, {1.0: 0.75, 0.0: 0.15, -0.1: 0.1})
     _add_clutter(canvas, rng)
     if kind == "red noise":
         add_red_noise(canvas, rng, log_uniform(rng, 2, 100))

@@ -23,12 +23,12 @@ from psrvet.simulate.telescope import NEAREST_DM, UNMEASURABLE_DM
 
 _FASTEST_PERIOD = 1.3e-3
 _SLOWEST_PERIOD = 30.0
-_MANY_PEAKS = dict.fromkeys(range(9, 17), 0.6)
+_MANY_PEAKS = dict.fromkeys(range(9, 17), 0.9)
 
 
 def random_snr(rng: Generator) -> float:
     """Most discoveries are faint; known pulsars reach the thousands."""
-    spans = {(6.8, 10): 27, (10, 18): 35, (18, 60): 24, (60, 3000): 14}
+    spans = {(6.5, 10): 29, (10, 18): 35, (18, 60): 24, (60, 3000): 14}
     return log_uniform(rng, *pick(rng, spans))
 
 
@@ -40,7 +40,10 @@ def add_pulsar(
     A `nearby` one moves the fold to DM 0 or close to it, if the band could not tell better.
     """
     if duty is None:
-        shape, width = _folded_shape(canvas, rng)
+        shape, width, peaks = _folded_shape(canvas, rng)
+        # The search added up every peak, and the S/N is that of one.
+        snr = max(snr * peaks**-0.3, min(snr, 5.5))
+        nearby = nearby and peaks == 1
         spectrum = _spectrum(canvas, rng) * _scattering(canvas, rng, width)
     else:
         shape, width = gaussian_harmonics(duty, canvas.harmonics), duty
@@ -55,10 +58,10 @@ def add_pulsar(
     canvas.add_at_snr(Signal(time * shape, band), snr)
 
 
-def _folded_shape(canvas: Canvas, rng: Generator) -> tuple[np.ndarray, float]:
-    """Harmonics and pulse width of a fold at the pulsar's period, or at a fraction or multiple."""
+def _folded_shape(canvas: Canvas, rng: Generator) -> tuple[np.ndarray, float, int]:
+    """Harmonics, pulse width and peaks of a fold at the period, or a fraction or multiple of it."""
     peaks, overlaid = 1, 1
-    if chance(rng, 0.09):
+    if chance(rng, 0.1):
         peaks = pick(rng, {2: 10, 3: 5, 4: 2, 5: 2, 6: 1, 7: 1, 8: 1} | _MANY_PEAKS)
     if chance(rng, 0.13):
         overlaid = round(log_uniform(rng, 1.6, 16))
@@ -69,7 +72,7 @@ def _folded_shape(canvas: Canvas, rng: Generator) -> tuple[np.ndarray, float]:
     duty = min(random_duty(rng, period), 0.55 / overlaid)
     shape = pulse_shape(rng, canvas.harmonics * overlaid / peaks, period, duty)
     binned = np.sinc(canvas.harmonics / canvas.nbin)
-    return shape * binned * (canvas.harmonics % peaks == 0), duty * overlaid / peaks
+    return shape * binned * (canvas.harmonics % peaks == 0), duty * overlaid / peaks, peaks
 
 
 def _spectrum(canvas: Canvas, rng: Generator) -> FloatArray:
@@ -103,6 +106,8 @@ def _true_dm(canvas: Canvas, rng: Generator, width: float, snr: float) -> float:
     if snr > 12 and chance(rng, 0.15):
         error = rng.uniform(-1, 1) * min(snr / 12, 4)
     offset = canvas.dm_sweeping(min(max(error * width, -0.5), 0.5))
+    if canvas.dm < NEAREST_DM and canvas.dm_sweeping(width) > UNMEASURABLE_DM:
+        return canvas.dm + rng.uniform(-2, 4)
     # A fold's DM may be wrong, but not so wrong that the pulsar would have none.
     offset = min(max(offset, -0.5 * canvas.dm), canvas.dm + 8)
     return max(canvas.dm + offset, NEAREST_DM)

@@ -30,7 +30,7 @@ def variants(
     """
     vary = {0: _vary_false_alarm, 1: _vary_pulsar, None: _vary_unlabelled}[label]
     original = Canvas.of_candidate(candidate)
-    snr = original.snr_of(original.time.sum(axis=0), original.noise())
+    snr = original.snr_of(original.profile(), original.noise())
     examples = []
     for _ in range(count):
         canvas = original.copy()
@@ -103,7 +103,7 @@ def _add_white_noise(canvas: Canvas, rng: Generator, strength: float) -> None:
     for panel, gains in ((canvas.band, canvas.band_gains), (canvas.time, canvas.time_gains)):
         live = gains > 0
         panel += complex_noise(rng, *panel.shape) * live * (level / np.sqrt(max(live.sum(), 1)))
-    canvas.set_profile(canvas.time.sum(axis=0))
+    canvas.reconcile()
 
 
 def _stored(candidate: Candidate, canvas: Canvas, rng: Generator, optional: bool) -> Candidate:

@@ -135,7 +135,7 @@ class _Round:
                     "false_alarms": int(after[~is_pulsar].sum()),
                 }
         raise TrainingError(
-            f"refused: adapting would lower {cause}; look for pulsars among the RFI and noise labels"
+            f"refused: adapting would lower {cause}; look for pulsars labelled RFI or noise"
         )
 
     def _passes(self, net: MultiViewNet, examples: Examples) -> np.ndarray:

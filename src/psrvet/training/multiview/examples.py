@@ -14,8 +14,11 @@ from psrvet.simulate import Simulated, simulate
 from psrvet.simulate.variants import variants
 
 _SHARD = 256
-# Below this, a simulated pulsar has left nothing that a search could have found.
-_FAINTEST_PULSAR_SNR = 5.0
+# Outside these, a made-up pulsar has left nothing to find, and made-up noise is a pulsar.
+_BELIEVABLE_SNR = {
+    **dict.fromkeys(["pulsar", "injected"], (4.8, np.inf)),
+    **dict.fromkeys(["noise", "red noise", "selected"], (0.0, 8.5)),
+}
 
 
 class RealFold(NamedTuple):
@@ -56,8 +59,8 @@ class Examples:
 
 def examples_of(folds: Sequence[Simulated]) -> Examples:
     inputs = model_inputs([fold.candidate for fold in folds])
-    made_up = np.array([fold.kind in ("pulsar", "injected") for fold in folds])
-    kept = ~made_up | (inputs["snr"] >= _FAINTEST_PULSAR_SNR)
+    low, high = np.array([_BELIEVABLE_SNR.get(fold.kind, (0, np.inf)) for fold in folds]).T
+    kept = (low <= inputs["snr"]) & (inputs["snr"] <= high)
     labels = np.array([fold.label for fold in folds], np.int8)
     return Examples({name: inputs[name][kept].astype(np.float16) for name in SHAPES}, labels[kept])
 

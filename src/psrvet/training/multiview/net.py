@@ -33,7 +33,7 @@ def _joined(rows: Tensor, count: int) -> Tensor:
 
 
 class MultiViewNet(nn.Module):
-    """From the four views to a decision, and to a novelty that exceeds 1 outside the training data."""
+    """From the views to a decision, and to a novelty that exceeds 1 outside the training data."""
 
     centre: Tensor
     spread: Tensor

@@ -52,8 +52,8 @@ def train_multiview(
     training, test = labelled.subset(~is_test), labelled.subset(is_test)
     test = test.subset(np.isin(test.paths, sample_of(test.paths, _MOST_TEST_FOLDS, plan.seed)))
     test_folds = load_all_folds(test.paths, jobs)
-    labelled_files = set(labelled.paths)
-    unlabelled = [path for path in unlabelled if os.path.abspath(path) not in labelled_files]
+    labelled_files = set(map(os.path.realpath, labelled.paths))
+    unlabelled = [path for path in unlabelled if os.path.realpath(path) not in labelled_files]
     real = real_folds(
         training, unlabelled, round(plan.examples * _REAL_SHARE), seed=plan.seed, jobs=jobs
     )

@@ -1,0 +1,102 @@
+import csv
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from plain_folds import gaussian, plain_fold
+
+import psrvet
+from psrvet.folds.evidence import measure
+from psrvet.simulate import Telescope, inject_pulsar, simulate
+from psrvet.simulate.interference import FAMILIES
+from psrvet.simulate.variants import variants
+
+
+def test_same_seed_gives_the_same_folds():
+    first, again, other = (list(simulate(5, seed=seed)) for seed in (1, 1, 2))
+    assert all(
+        np.array_equal(a.candidate.subints, b.candidate.subints)
+        for a, b in zip(first, again, strict=True)
+    )
+    assert first[0].candidate.period != other[0].candidate.period
+
+
+def test_population_has_every_kind_and_noise_is_as_bright_as_a_search_makes_it():
+    folds = list(simulate(600, seed=0, pulsar_fraction=0.25, telescope=Telescope()))
+    kinds = np.array([fold.kind for fold in folds])
+    assert set(kinds) == {"pulsar", "noise", "red noise", "impostor", *FAMILIES}
+    assert sum(fold.label for fold in folds) == (kinds == "pulsar").sum() == 150
+    snr = measure([fold.candidate for fold in folds])["snr"]
+    assert 4 < np.median(snr[kinds == "noise"]) < 6
+    assert np.percentile(snr[kinds == "noise"], 98) < 8
+
+
+@pytest.mark.filterwarnings("error")
+@given(
+    st.integers(8, 70), st.integers(1, 12), st.integers(1, 12), st.booleans(), st.integers(0, 99)
+)
+def test_any_telescope_gives_folds_of_its_shape(nbin, nsubint, nsubband, stretched, seed):
+    telescope = Telescope(300, 500, nbin, nsubint, nsubband, stretched=stretched)
+    for fold in simulate(6, seed=seed, telescope=telescope):
+        assert fold.candidate.subints.shape == (nsubint, nbin)
+        assert (fold.candidate.subbands is None) == (nsubband == 1)
+        assert np.ptp(fold.candidate.subints) > 0
+        for label in (0, 1, None):
+            assert len(variants(fold.candidate, label, 2, np.random.default_rng(seed))) == 2
+
+
+def test_injected_pulsar_has_the_asked_snr_in_both_panels():
+    rng = np.random.default_rng(0)
+    bank = gaussian(64, 0.1, np.arange(64) / 64)
+    bank -= bank.mean(axis=1, keepdims=True)
+    bank /= np.linalg.norm(bank, axis=1, keepdims=True)
+    found = []
+    for seed in range(20):
+        fold = inject_pulsar(plain_fold(0, seed=seed), rng, 12, duty=0.1)
+        for panel in (fold.subints, fold.subbands):
+            noise = np.sqrt(panel.var(axis=0, ddof=1).mean() * len(panel))
+            found.append((bank @ panel.sum(axis=0)).max() / noise)
+    assert np.reshape(found, (-1, 2)).mean(axis=0) == pytest.approx([12, 12], rel=0.12)
+
+
+def test_injection_leaves_zapped_rows_zapped_and_gives_a_pulsars_dm():
+    background = plain_fold(0, dm=0)
+    background.subbands[4] = 3
+    fold = inject_pulsar(background, np.random.default_rng(0), 30)
+    assert np.ptp(fold.subbands[4]) == 0
+    assert fold.dm > 2
+
+
+def test_real_background_appears_in_both_classes():
+    made = variants(plain_fold(0), 0, 40, np.random.default_rng(0))
+    assert {(fold.kind, fold.label) for fold in made} == {
+        ("real", 0),
+        ("selected", 0),
+        ("injected", 1),
+    }
+
+
+@pytest.mark.parametrize("layout", ["npz", "pfd"])
+def test_simulate_writes_labelled_files_that_score_well(cli, tmp_path, layout):
+    assert cli("simulate", tmp_path, "-n", 60, "--format", layout, "--bins", 32).status == 0
+    rows = list(csv.DictReader((tmp_path / "labels.csv").read_text().splitlines()))
+    passed = psrvet.score([tmp_path / row["path"] for row in rows]) >= 0.5
+    assert (passed == [row["label"] == "1" for row in rows]).mean() > 0.85
+    assert "not empty" in cli("simulate", tmp_path).err
+
+
+def test_demo_puts_its_pulsars_first_and_can_run_again(cli, tmp_path):
+    for _ in range(2):
+        shown = cli("demo", "-o", tmp_path)
+        assert [line.split()[-1] for line in shown.out.splitlines()[3:8]] == ["pulsar"] * 5
+    assert "<html" in (tmp_path / "report.html").read_text()
+
+
+def test_completeness_rises_with_snr(cli, tmp_path):
+    cli("simulate", tmp_path / "folds", "-n", 20, "--pulsar-fraction", 0, "--bins", 64)
+    grid = ["--snr", 3, "--snr", 20, "--period", 0.3, "--duty", 0.05]
+    assert cli("completeness", tmp_path / "folds", "-o", tmp_path / "c.csv", *grid).status == 0
+    faint, bright = csv.DictReader((tmp_path / "c.csv").read_text().splitlines())
+    assert float(faint["fraction"]) < 0.1 < 0.85 < float(bright["fraction"])
+    assert (tmp_path / "c.png").read_bytes().startswith(b"\x89PNG")

@@ -1,0 +1,92 @@
+import numpy as np
+import pytest
+import torch
+from plain_folds import fold_of, plain_cube, plain_fold
+
+import psrvet
+from psrvet.errors import TrainingError
+from psrvet.formats.labels import read_labels
+from psrvet.formats.npz import write_npz
+from psrvet.models import save_model
+from psrvet.simulate import simulate
+from psrvet.training.adapt import Effort, adapt
+from psrvet.training.multiview import fit as fitting
+from psrvet.training.multiview.examples import make_examples
+from psrvet.training.multiview.net import MultiViewNet
+from psrvet.training.splits import held_out
+
+QUICK = Effort(real=600, replayed=1200, checked=1200, epochs=10)
+
+
+def labelled(folder, folds, label):
+    folder.mkdir()
+    for index, fold in enumerate(folds):
+        write_npz(fold, folder / f"{index}.npz")
+    rows = [f"{index}.npz,{label},beam{index}" for index in range(len(folds))]
+    (folder / "labels.csv").write_text("\n".join(["path,label,group", *rows]))
+    return read_labels(folder / "labels.csv")
+
+
+def site_rfi(seed, lit):
+    """A pulsar in all but that it lights a fixed pattern of sub-bands."""
+    noise = plain_cube(0, seed=seed)
+    return fold_of(noise + (plain_cube(50, seed=seed) - noise) * lit[:, None])
+
+
+def test_train_command_writes_a_model_that_has_learnt(cli, tmp_path):
+    cli("simulate", tmp_path / "folds", "-n", 80, "--bins", 32)
+    output = tmp_path / "mine.psrvet"
+    options = ["--examples", 1500, "--epochs", 12, "--unlabelled", tmp_path / "folds", "-j", 1]
+    done = cli("train", "multiview", tmp_path / "folds/labels.csv", "-o", output, *options)
+    assert done.status == 0
+    model = psrvet.load_model(output)
+    assert model.figures["held_out"]["auc"] > 0.8
+    held = model.figures["held_out"]["pulsars"] + model.figures["held_out"]["others"]
+    assert model.training["real_pulsars"] + model.training["real_others"] == 80 - held
+    pulsar, noise = psrvet.score([plain_fold(20), plain_fold(0)], model)
+    assert noise < 0.5 < pulsar
+
+
+def test_interrupted_training_resumes_to_the_same_weights(tmp_path, monkeypatch):
+    examples = make_examples(300, seed=0, jobs=1)
+    schedule = fitting.Schedule(epochs=6, learning_rate=1e-3, weight_decay=0.1, seed=0)
+    monkeypatch.setattr(fitting, "_CHECKPOINT_STEPS", 5)
+    nets = []
+    for seed in (0, 1):
+        # The second run finds the first's last checkpoint, so its own start must not matter.
+        torch.manual_seed(seed)
+        nets.append(MultiViewNet())
+        fitting.fit(nets[-1], examples, schedule, checkpoint_path=tmp_path / "state")
+    assert all(map(torch.equal, nets[0].parameters(), nets[1].parameters()))
+
+
+def test_examples_do_not_depend_on_the_number_of_workers():
+    one, two = (make_examples(300, seed=4, jobs=jobs) for jobs in (1, 2))
+    assert np.array_equal(one.views["numbers"], two.views["numbers"])
+
+
+def test_held_out_groups_stay_held_out_as_labels_grow():
+    groups = [f"beam{index}" for index in range(2000)]
+    assert held_out(groups, 0.25).mean() == pytest.approx(0.25, abs=0.03)
+    assert held_out(groups[:50], 0.25).tolist() == held_out(groups, 0.25)[:50].tolist()
+    assert not held_out(groups, 0).any()
+
+
+def test_adapting_to_rfi_alone_learns_it_keeps_pulsars_and_does_not_forget(tmp_path):
+    patterns = [np.arange(32) % 2 == 0, np.arange(32) // 4 % 2 == 0]
+    unseen = [[site_rfi(seed, lit) for seed in range(100, 120)] for lit in patterns]
+    model = psrvet.load_model()
+    assert all((psrvet.score(folds, model) >= 0.5).mean() > 0.5 for folds in unseen)
+    for index, lit in enumerate(patterns):
+        labels = labelled(tmp_path / str(index), [site_rfi(seed, lit) for seed in range(20)], 0)
+        save_model(adapt(labels, model, jobs=1, effort=QUICK), tmp_path / "adapted.psrvet")
+        model = psrvet.load_model(tmp_path / "adapted.psrvet")
+    assert all((psrvet.score(folds, model) >= 0.5).mean() < 0.2 for folds in unseen)
+    assert psrvet.score([plain_fold(14, seed=seed) for seed in range(20)], model).min() > 0.5
+    assert len(model.training["adaptations"]) == 2
+
+
+def test_update_that_loses_recall_is_refused(tmp_path):
+    pulsars = [fold for fold, label, _ in simulate(60, seed=9) if label]
+    with pytest.raises(TrainingError, match="refused"):
+        adapt(labelled(tmp_path / "wrong", pulsars, 0), psrvet.load_model(), jobs=1, effort=QUICK)
