@@ -1,7 +1,6 @@
 """`psrvet train dcgan-svm`, and the other methods that learn from pictures of the two panels."""
 
 import logging
-import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -10,6 +9,8 @@ from typing import Annotated
 import typer
 
 from psrvet.cli.options import Jobs, Seed
+from psrvet.cli.printing import say
+from psrvet.cli.train_multiview import MorePaths
 from psrvet.errors import UsageError
 from psrvet.training.images.options import (
     CPU_WIDTH,
@@ -59,9 +60,8 @@ def narrated() -> Iterator[None]:
 
     class Narrator(logging.Handler):
         def emit(self, record: logging.LogRecord) -> None:
-            # Looked up each time, since a progress bar swaps the stream to print above itself.
             prefix = "warning: " if record.levelno >= logging.WARNING else ""
-            print(prefix + record.getMessage(), file=sys.stderr)
+            say(prefix + record.getMessage())
 
     logger, handler = logging.getLogger("psrvet.training.images"), Narrator()
     logger.setLevel(logging.INFO)
@@ -78,7 +78,7 @@ def train(
     output: Annotated[
         Path, typer.Option("--output", "-o", dir_okay=False, help="The model file to write.")
     ],
-    more: Annotated[list[str] | None, typer.Argument(hidden=True, metavar="")] = None,
+    more: MorePaths = None,
     plots: Annotated[
         Plots, typer.Option(case_sensitive=False, help="Which plots to learn from.")
     ] = Plots.BOTH,

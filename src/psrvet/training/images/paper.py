@@ -48,7 +48,7 @@ _FINAL_PROBE_F1 = 0.889
 _TITLES = {
     "comparison": "Tables 5 and 6: 30/30/40 split, at the threshold of the best validation F1",
     "scenarios": "Tables 7 and 8: small and large training sets, at 1% FPR on validation data",
-    "probe": f"Figure 13: softmax probe, even classes (the paper's ends at {_FINAL_PROBE_F1})",
+    "probe": f"Figure 13: softmax probe (paper: {_FINAL_PROBE_F1} at the end)",
     "labels": "Few labels: AUC on both plots",
     "operations": "Multiply-accumulates for one plot, in millions",
 }
