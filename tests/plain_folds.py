@@ -11,7 +11,7 @@ def gaussian(nbin, duty, phase):
 
 
 def plain_cube(snr, *, shape=(32, 32, 64), duty=0.05, phases=0.3, seed=0):
-    """Time x frequency x phase: unit noise, and a pulse of this matched-filter S/N when lined up."""
+    """Time x frequency x phase: unit noise, and a pulse of this matched-filter S/N if lined up."""
     pulse = gaussian(shape[2], duty, phases)
     norm = np.linalg.norm(pulse - pulse.mean(axis=-1, keepdims=True), axis=-1, keepdims=True)
     noise = np.random.default_rng(seed).standard_normal(shape)

@@ -4,14 +4,21 @@ import typer
 
 from psrvet.cli.options import Jobs, ModelOption, Seed
 from psrvet.cli.printing import say
-from psrvet.cli.train_multiview import Labels, ModelOutput, MorePaths, Unlabelled, unlabelled_files
+from psrvet.cli.training_options import (
+    FoldLabels,
+    ModelOutput,
+    MorePaths,
+    Unlabelled,
+    check_model_output,
+    unlabelled_folds,
+)
 
 app = typer.Typer()
 
 
 @app.command("adapt")
 def adapt(
-    labels: Labels,
+    labels: FoldLabels,
     output: ModelOutput,
     more: MorePaths = None,
     model: ModelOption = None,
@@ -20,14 +27,12 @@ def adapt(
     jobs: Jobs = None,
 ) -> None:
     """Teach a model your survey's RFI. An update that would lose pulsars is refused."""
-    from psrvet.batch.outputs import check_output, spare_inputs
     from psrvet.formats.labels import read_labels
     from psrvet.models import load_model, save_model
     from psrvet.training import adapt as adapting
 
-    if check_output(str(output)):
-        spare_inputs(str(output), [labels])
-    labelled, files = read_labels(labels), unlabelled_files(unlabelled, more)
+    check_model_output(output, labels)
+    labelled, files = read_labels(labels), unlabelled_folds(unlabelled, more)
     adapted = adapting.adapt(labelled, load_model(model), unlabelled=files, seed=seed, jobs=jobs)
     save_model(adapted, output)
     on_held_out = "held_out" in adapted.figures

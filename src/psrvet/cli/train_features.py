@@ -1,7 +1,6 @@
 """`psrvet train nn`, `svm`, `c50` and `ensemble`: the methods that learn from Lyon's features."""
 
 from enum import StrEnum
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -9,6 +8,7 @@ import typer
 from psrvet.cli.features import Recipe
 from psrvet.cli.options import Jobs, Seed
 from psrvet.cli.printing import say
+from psrvet.cli.training_options import ModelOutput, check_model_output
 from psrvet.errors import UsageError
 
 if TYPE_CHECKING:
@@ -96,9 +96,7 @@ def load_table(labels: str, recipe: Recipe | None, jobs: int | None) -> "Feature
 def train(
     context: typer.Context,
     labels: Labels,
-    output: Annotated[
-        Path, typer.Option("--output", "-o", dir_okay=False, help="The model file to write.")
-    ],
+    output: ModelOutput,
     recipe: RecipeOption = None,
     sampling: Annotated[
         Sampling, typer.Option(case_sensitive=False, help="How to balance the classes.")
@@ -118,13 +116,11 @@ def train(
     if rule and method != "ensemble":
         raise UsageError("--rule is for `psrvet train ensemble`")
 
-    from psrvet.batch.outputs import check_output, spare_inputs
     from psrvet.models import save_model
     from psrvet.training.tabular.model import train_model
     from psrvet.training.tabular.protocol import Plan
 
-    if check_output(str(output)):
-        spare_inputs(str(output), [labels])
+    check_model_output(output, labels)
     table = load_table(labels, recipe, jobs)
     plan = Plan(sampling.value, full_grid, max_fpr, cut.value, top_features, seed, jobs)
     model = train_model(method, table, plan, rule.value if rule else None)

@@ -3,14 +3,19 @@
 import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from psrvet.cli.options import Jobs, Seed
 from psrvet.cli.printing import say
-from psrvet.cli.train_multiview import MorePaths
+from psrvet.cli.training_options import (
+    Device,
+    ModelOutput,
+    MorePaths,
+    check_model_output,
+    unlabelled_paths,
+)
 from psrvet.errors import UsageError
 from psrvet.training.images.options import (
     CPU_WIDTH,
@@ -43,7 +48,6 @@ Width = Annotated[
     ),
 ]
 Steps = Annotated[int, typer.Option(min=1, help="Training steps of each GAN or CNN.")]
-Device = Annotated[str, typer.Option(help="auto, cpu, cuda or cuda:N.")]
 
 _SUMMARIES = {
     "dcgan-svm": "A linear SVM on the pooled layers of a DCGAN's discriminator (Guo et al.).",
@@ -75,9 +79,7 @@ def narrated() -> Iterator[None]:
 def train(
     context: typer.Context,
     labels: Labels,
-    output: Annotated[
-        Path, typer.Option("--output", "-o", dir_okay=False, help="The model file to write.")
-    ],
+    output: ModelOutput,
     more: MorePaths = None,
     plots: Annotated[
         Plots, typer.Option(case_sensitive=False, help="Which plots to learn from.")
@@ -110,8 +112,7 @@ def train(
     jobs: Jobs = None,
 ) -> None:
     method = str(context.info_name)
-    if more and not unlabelled:
-        raise UsageError(f"{more[0]}: only one LABELS can be given; more paths follow --unlabelled")
+    paths = unlabelled_paths(unlabelled, more)
     if method not in GAN_METHODS and (unlabelled or gan_data):
         raise UsageError(f"--unlabelled and --gan-data are for {' and '.join(GAN_METHODS)}")
     has_gan = method in GAN_METHODS or generated
@@ -119,10 +120,7 @@ def train(
         raise UsageError(f"{method} has no GAN for --{'width' if width else 'steps'} to set")
     if fpr is not None and not 0 <= fpr < 1:
         raise UsageError(f"--fpr must be a fraction below 1, such as 0.01 for 1%, not {fpr:g}")
-    if not output.parent.is_dir():
-        raise UsageError(f"{output}: its folder does not exist")
-    if output.resolve() == Path(labels).resolve():
-        raise UsageError(f"{output}: the model would overwrite the labels")
+    check_model_output(output, labels)
 
     from psrvet.models import save_model
     from psrvet.training.checkpoint import choose_device
@@ -133,7 +131,7 @@ def train(
     folder = output.with_name(f"{output.name}.training") if has_gan or method == "cnn" else None
     place = Workplace(choose_device(device), folder)
     with narrated():
-        data = load_plots(labels, [PLOT_SIZES[method]], [*(unlabelled or ()), *(more or ())], jobs)
+        data = load_plots(labels, [PLOT_SIZES[method]], paths, jobs)
         model = train_model(
             method, data, Schedule(width, steps, seed), place,
             plots=plots, gan_data=gan_data, generated=generated, fpr=fpr,

@@ -144,7 +144,7 @@ def unit_stack(panels: Sequence[FloatArray], most_rows: int = MAX_ROWS) -> Float
             # Baselines can dwarf the signal, so they go before precision is dropped.
             np.subtract(panel, panel[:, :1], out=out, casting="same_kind")
         peaks = np.maximum(stack.max(axis=(1, 2)), -stack.min(axis=(1, 2)))
-    for index in np.flatnonzero(~((peaks > 1e-30) & (peaks < 1e30))):
+    for index in np.flatnonzero(~((peaks > 1e-30) & (peaks < 1e30))).tolist():
         panel = panels[index]
         panel = merge_rows(panel / (np.abs(panel).max() or 1), most_rows)
         stack[index] = panel - panel[:, :1]

@@ -39,7 +39,7 @@ class Canvas:
     def of_candidate(cls, candidate: Candidate) -> "Canvas":
         nbin = candidate.subints.shape[1]
         time, time_gains = _levelled(candidate.subints, nbin)
-        band, band_gains = time.sum(axis=0, keepdims=True), np.ones((1, 1))
+        band, band_gains = time.sum(axis=0, keepdims=True), np.ones_like(time_gains[:1], float)
         if candidate.subbands is not None:
             band, band_gains = _levelled(candidate.subbands, nbin)
         ratio = (np.abs(time.sum(axis=0)).sum() + 1e-9) / (np.abs(band.sum(axis=0)).sum() + 1e-9)

@@ -31,7 +31,7 @@ def white_canvas(telescope: Telescope, rng: Generator, period: float, dm: float)
 
 
 def _live(rng: Generator, rows: int, probability: float) -> np.ndarray:
-    zapped = np.zeros(rows)
+    zapped: np.ndarray = np.zeros(rows)
     if rows >= 4 and chance(rng, probability):
         fraction = log_uniform(rng, 0.02, 0.4)
         if chance(rng, 0.5):

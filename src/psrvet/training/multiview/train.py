@@ -32,7 +32,7 @@ class Plan:
     """Simulated folds and variants of real ones together; each takes 7 kB."""
     epochs: float = 10
     holdout: float = 0.3
-    """The fraction of groups that is kept for the figures."""
+    """The fraction of groups that is kept for the figures; with 1, only simulations are learnt."""
     seed: int = 0
 
 
@@ -47,7 +47,7 @@ def train_multiview(
 ) -> Model:
     chosen_device = choose_device(device)
     is_test = held_out(groups_of(labelled, jobs=jobs), plan.holdout)
-    if len(labelled) and is_test.all():
+    if len(labelled) and is_test.all() and plan.holdout < 1:
         raise TrainingError("every group of these labels is held out; use --holdout 0")
     training, test = labelled.subset(~is_test), labelled.subset(is_test)
     test = test.subset(np.isin(test.paths, sample_of(test.paths, _MOST_TEST_FOLDS, plan.seed)))
