@@ -1,0 +1,50 @@
+import ast
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import psrvet
+from psrvet.cli import COMMANDS
+
+SOURCE = Path(psrvet.__file__).parent
+BASE = {"errors", "candidate", "atomic", "progress", "__version__"}
+MAY_IMPORT = {
+    "folds": set(),
+    "metrics": set(),
+    "formats": {"folds"},
+    "simulate": {"folds"},
+    "models": {"folds"},
+    "batch": {"folds", "formats"},
+    "survey": {"folds", "formats", "batch", "models", "metrics"},
+    "training": {"folds", "formats", "batch", "models", "metrics", "simulate"},
+    "review": {"folds", "formats", "batch", "metrics", "survey"},
+}
+
+
+def imported_parts(path):
+    for node in ast.walk(ast.parse(path.read_text())):
+        if isinstance(node, ast.Import | ast.ImportFrom):
+            prefix = f"{node.module}." if isinstance(node, ast.ImportFrom) else ""
+            names = [(prefix + alias.name).split(".") for alias in node.names]
+            yield from (name[1] for name in names if name[0] == "psrvet")
+
+
+@pytest.mark.parametrize("part", MAY_IMPORT)
+def test_imports_run_one_way(part):
+    files = [*SOURCE.glob(f"{part}.py"), *SOURCE.glob(f"{part}/**/*.py")]
+    assert files
+    found = {name for path in files for name in imported_parts(path)}
+    assert found - {part} - BASE - MAY_IMPORT[part] == set()
+
+
+@pytest.mark.parametrize("command", ["", *COMMANDS])
+def test_help_needs_no_extra(command):
+    extras = ["torch", "sklearn", "scipy", "joblib", "fastapi", "uvicorn", "dask", "distributed"]
+    program = (
+        f"import sys; sys.modules.update(dict.fromkeys({extras}));"
+        "from psrvet.cli import main; main()"
+    )
+    arguments = [sys.executable, "-c", program, *command.split(), "--help"]
+    assert f"psrvet {command}" in subprocess.check_output(arguments, text=True)
