@@ -26,8 +26,7 @@ def simulated_medlat(sizes: list[int], seed: int) -> PlotSet:
     collector = Collector(sum(COUNTS.values()), sizes)
     for label, count in COUNTS.items():
         drawn = simulate(2 * count, seed=2 * seed + label, pulsar_fraction=label, telescope=MEDLAT)
-        # An impostor differs from a pulsar only in its DM, which the plots do not show.
-        folds = islice((one.candidate for one in drawn if one.kind != "impostor"), count)
+        folds = islice((one.candidate for one in drawn if one.shows_in_plots), count)
         collector.add((fold, label, f"{label}-{index}") for index, fold in enumerate(folds))
     return collector.finish()
 

@@ -8,7 +8,6 @@ most of one survey's interference, with and without injected pulsars. It sees no
 
 import argparse
 import logging
-import zlib
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import islice
@@ -25,6 +24,7 @@ from psrvet.training.images.data import Collector
 from psrvet.training.images.model import defined, train_model
 from psrvet.training.images.options import CPU_WIDTH, PLOT_SIZES, Schedule
 from psrvet.training.images.running import Workplace
+from psrvet.training.splits import held_out
 
 METHOD = "dcgan-svm"
 BACKGROUND_SURVEY = "gmrt"
@@ -34,8 +34,7 @@ VARIANTS_PER_FOLD = 8
 def examples(
     count: int, backgrounds: LabelledSet, seed: int
 ) -> Iterator[tuple[Candidate, int, str]]:
-    # An impostor differs from a pulsar only in its DM, which the plots do not show.
-    simulated = (one for one in simulate(2 * count, seed=seed) if one.kind != "impostor")
+    simulated = (one for one in simulate(2 * count, seed=seed) if one.shows_in_plots)
     for index, one in enumerate(islice(simulated, count)):
         yield one.candidate, one.label, str(index)
     rng = np.random.default_rng(seed)
@@ -67,8 +66,7 @@ def main() -> None:
     logging.getLogger("psrvet").setLevel(logging.INFO)
 
     real = read_labels(arguments.labels)
-    held_out = np.array([zlib.crc32(group.encode()) % 10 < 3 for group in real.groups])
-    seen = (real.surveys == BACKGROUND_SURVEY) & (real.labels == 0) & ~held_out
+    seen = (real.surveys == BACKGROUND_SURVEY) & (real.labels == 0) & ~held_out(real.groups, 0.3)
     collector = Collector(
         arguments.simulated + VARIANTS_PER_FOLD * seen.sum(), [PLOT_SIZES[METHOD]]
     )

@@ -3,6 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from image_kit import fold, panel
+from plain_folds import plain_fold
 
 from psrvet import Candidate
 from psrvet.errors import ModelError
@@ -24,6 +25,14 @@ def test_a_pulse_makes_a_central_stripe_of_its_snr_whatever_the_shape_of_the_fol
         profiles = sigmas(plots[name]).sum(axis=1) / 8
         assert np.all(np.abs(profiles.argmax(axis=1) - 32) <= 1)
         assert profiles[:, 32].mean() == pytest.approx(20, rel=0.15)
+
+
+@pytest.mark.parametrize("duty", [0.005, 0.01, 0.02])
+def test_a_narrow_pulse_keeps_its_snr_and_fills_several_columns(duty):
+    folds = [plain_fold(20, duty=duty, shape=(32, 32, 512), seed=seed) for seed in range(8)]
+    profile = sigmas(model_inputs(folds, SETTINGS)["subints"]).sum(axis=1).mean(axis=0) / 8
+    assert profile[32] == pytest.approx(20, rel=0.15)
+    assert (profile > 10).sum() >= 3
 
 
 def test_noise_has_unit_variance_in_a_fold_of_as_many_rows():

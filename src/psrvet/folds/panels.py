@@ -1,10 +1,12 @@
 """What the image methods see: the time-phase and frequency-phase plots as square pictures.
 
 They are centred on the pulse and in units of their noise, so a pulse of one S/N makes the same
-stripe whatever the shape of the fold. Values run from -1 to 1, and 0 is a row's mean.
+stripe whatever the shape of the fold or the width of the pulse. Values run from -1 to 1, and 0
+is a row's mean.
 """
 
 from collections.abc import Mapping, Sequence
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -14,6 +16,7 @@ from psrvet.errors import ModelError
 from psrvet.folds.evidence import pulse_evidence
 from psrvet.folds.harmonics import by_shape
 from psrvet.folds.pulse import Panel, Pulse, find_pulse
+from psrvet.folds.snr import resolved_duties
 from psrvet.folds.views import phase_basis
 
 # Stored models name the revision that they were trained on. A released one never changes.
@@ -23,6 +26,8 @@ PLOTS = {"subints": "time-phase", "subbands": "frequency-phase"}
 
 # The share of fine structure that smoothing leaves.
 _DETAIL = np.float32(0.2)
+# A narrow pulse would be lost in one column, so a plot spans at most this many of its widths.
+_MOST_WIDTHS = 18
 
 
 def settings_for(size: int) -> dict[str, Any]:
@@ -62,13 +67,20 @@ def _plots(pulse: Pulse, size: int) -> dict[str, np.ndarray]:
 def _picture(panel: Panel, size: int) -> FloatArray:
     spectra = panel.spectra
     count, shares = spectra.count, spectra.shares(size)
-    basis = phase_basis(spectra.rows.shape[-1], size, 1)
+    basis = _bases(spectra.nbin, spectra.rows.shape[-1], size)[panel.trial]
     # Smoothed to its own width, a broad faint pulse stands out as well as a narrow one.
     smoothing = _DETAIL + (1 - _DETAIL) * panel.template
-    variance = (np.square(np.repeat(smoothing, 2, axis=1) * basis[:, 0]) / 2).sum(axis=1)[:, None]
+    variance = (np.square(np.repeat(smoothing, 2, axis=1) * basis[..., 0]) / 2).sum(axis=1)[:, None]
     # Whitening keeps red noise and shared samples from passing for a broad pulse.
     gains = smoothing / np.maximum(spectra.noise, 1) * np.sqrt(count / (size * variance))
     rows = spectra.rows * (panel.centring * gains)[:, None]
     sigmas = shares @ (rows.view(np.float32) @ basis)
     # Linear through the noise and logarithmic above it; 1 is 20 standard deviations.
     return np.clip(np.arcsinh(sigmas * np.float32(0.5)) / np.float32(3), -1, 1)
+
+
+@lru_cache(maxsize=64)
+def _bases(nbin: int, harmonics: int, size: int) -> FloatArray:
+    """For each trial width of the pulse."""
+    spans = np.minimum(_MOST_WIDTHS * resolved_duties(nbin), 1)
+    return np.stack([phase_basis(harmonics, size, float(span)) for span in spans])

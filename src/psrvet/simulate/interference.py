@@ -48,6 +48,15 @@ def spike(canvas: Canvas, rng: Generator) -> np.ndarray:
     return sign * gaussian_harmonics(log_uniform(rng, 0.005, 0.3), canvas.harmonics)
 
 
+def hump(canvas: Canvas, rng: Generator) -> np.ndarray:
+    return gaussian_harmonics(rng.uniform(0.1, 0.5), canvas.harmonics)
+
+
+def step(canvas: Canvas, rng: Generator) -> np.ndarray:
+    """A sudden change of gain folds into a sawtooth."""
+    return pick(rng, {1j: 1, -1j: 1}) / (canvas.harmonics + 1j * rng.uniform(0, 0.5))
+
+
 def ticks(canvas: Canvas, rng: Generator) -> np.ndarray:
     """A fast train of sharp pulses, folded at a multiple of its period."""
     repeats = min(int(rng.integers(3, 17)), len(canvas.harmonics))
@@ -58,7 +67,7 @@ def ticks(canvas: Canvas, rng: Generator) -> np.ndarray:
 def any_shape(canvas: Canvas, rng: Generator) -> np.ndarray:
     if chance(rng, 0.2):
         return pulse_shape(rng, canvas.harmonics, canvas.period, random_duty(rng, canvas.period))
-    return pick(rng, {hum: 5, spike: 3, teeth: 1})(canvas, rng)
+    return pick(rng, {hum: 5, spike: 3, teeth: 1, step: 0.6})(canvas, rng)
 
 
 def steady(canvas: Canvas, rng: Generator) -> np.ndarray:
@@ -102,8 +111,16 @@ def swaying(canvas: Canvas, rng: Generator) -> np.ndarray:
     return level[:, None] * canvas.track(rng.uniform(0, 0.3) * smooth_noise(rng, rows, 0.3).real)
 
 
+def stalling(canvas: Canvas, rng: Generator) -> np.ndarray:
+    """A frequency that rests near the fold's for a while, and then runs away."""
+    rows = len(canvas.time)
+    away = 1 - stretch_of(rng, rows, rng.uniform(0.15, 0.6))
+    turns = np.cumsum(away) * rng.uniform(-0.7, 0.7)
+    return canvas.track(turns + rng.uniform(0, 0.2) * smooth_noise(rng, rows, 0.1).real)
+
+
 def any_course(canvas: Canvas, rng: Generator) -> np.ndarray:
-    return pick(rng, {steady: 5, swaying: 4, curved: 0.5, brief: 1})(canvas, rng)
+    return pick(rng, {steady: 5, swaying: 4, curved: 0.5, brief: 1, stalling: 1})(canvas, rng)
 
 
 def broadband(canvas: Canvas, rng: Generator) -> np.ndarray:
@@ -128,8 +145,17 @@ def mottled(canvas: Canvas, rng: Generator) -> np.ndarray:
     return level[:, None] * phasors(turns[:, None] * canvas.harmonics)
 
 
+def bowed(canvas: Canvas, rng: Generator) -> np.ndarray:
+    """At a wrong DM that turns it once for each channel, a signal lines up in part of the band."""
+    rows = len(canvas.band)
+    offsets = np.linspace(-1, 1, rows) - rng.uniform(-0.5, 0.5)
+    turns = log_uniform(rng, 0.7, 4) * pick(rng, {1: 1, -1: 1}) * offsets**2
+    level = np.exp(rng.uniform(0, 1.2) * smooth_noise(rng, rows, 0.2).real)
+    return level[:, None] * canvas.track(turns)
+
+
 def any_reach(canvas: Canvas, rng: Generator) -> np.ndarray:
-    return pick(rng, {broadband: 6, narrowband: 2, mottled: 2})(canvas, rng)
+    return pick(rng, {broadband: 6, narrowband: 2, mottled: 2, bowed: 0.7})(canvas, rng)
 
 
 FAMILIES: dict[str, tuple[Part, Part, Part]] = {
@@ -141,11 +167,20 @@ FAMILIES: dict[str, tuple[Part, Part, Part]] = {
     "narrowband": (any_shape, any_course, narrowband),
     "mottled": (hum, any_course, mottled),
     "undispersed": (hum, any_course, broadband),
+    "aliased": (hump, swaying, bowed),
+    "steps": (step, any_course, broadband),
     "ticks": (ticks, steady, broadband),
 }
 # How often each is drawn, by the panel that gives it away.
 FAMILIES_SEEN_IN_TIME = {"mains": 1, "drifting": 0.8, "bursts": 1, "patch": 1}
-FAMILIES_SEEN_IN_FREQUENCY = {"narrowband": 3.5, "mottled": 0.8, "undispersed": 2, "ticks": 0.6}
+FAMILIES_SEEN_IN_FREQUENCY = {
+    "narrowband": 3.5,
+    "mottled": 0.8,
+    "undispersed": 2,
+    "aliased": 1.2,
+    "steps": 0.4,
+    "ticks": 0.6,
+}
 
 
 def add_interference(canvas: Canvas, rng: Generator, family: str, snr: float) -> None:

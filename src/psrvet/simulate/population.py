@@ -23,14 +23,16 @@ from psrvet.simulate.telescope import Telescope, random_dm, random_period, rando
 
 # Runs of one shape let the views be computed together.
 _FOLDS_PER_TELESCOPE = 16
-_TOLD_BY_DM = ("impostor", "undispersed", "red noise", "comb", "ticks")
+_TOLD_BY_DM = ("impostor", "undispersed", "red noise", "comb", "steps", "ticks")
 # Broadband RFI is strongest near DM 0, so that is where a search finds it.
 _LOW_DM_CHANCE = {
     "impostor": 0.0,
     "noise": 0.1,
     "narrowband": 0.1,
+    "aliased": 0.0,
     "comb": 0.7,
     "undispersed": 0.9,
+    "steps": 0.9,
     "ticks": 1.0,
 }
 
@@ -41,6 +43,11 @@ class Simulated(NamedTuple):
     """1 for a pulsar."""
     kind: str
     """`pulsar`, `noise`, `red noise`, `impostor` or a family of RFI."""
+
+    @property
+    def shows_in_plots(self) -> bool:
+        """False for RFI that differs from a pulsar only in its DM, which the two plots omit."""
+        return self.kind not in ("impostor", "ticks")
 
 
 def simulate(
