@@ -38,7 +38,8 @@ def main() -> None:
         groups = np.random.default_rng(seed).permutation(np.unique(real.groups[in_survey]))
         for half in (groups[::2], groups[1::2]):
             seen = np.isin(real.groups, half)
-            best = np.flatnonzero(seen)[np.argsort(-before[seen])[:LABELLED]]
+            offered = np.flatnonzero(seen & in_survey)
+            best = offered[np.argsort(-before[offered])[:LABELLED]]
             started = time.perf_counter()
             adapted = adapt(real.subset(np.sort(best)), model, seed=seed, jobs=arguments.jobs)
             seconds = time.perf_counter() - started

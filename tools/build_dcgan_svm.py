@@ -29,6 +29,7 @@ from psrvet.training.splits import held_out
 METHOD = "dcgan-svm"
 BACKGROUND_SURVEY = "gmrt"
 VARIANTS_PER_FOLD = 8
+FIGURES = ("auc", "recall_at_1pct_fpr", "tp", "fn", "fp", "tn")
 
 
 def examples(
@@ -47,10 +48,11 @@ def judge(model: Model, unseen: LabelledSet) -> dict[str, dict]:
     scores = model.score([batch.load(path) for path in unseen.paths])
     parts = {str(survey): unseen.surveys == survey for survey in np.unique(unseen.surveys)}
     parts["pooled"] = np.ones(len(unseen), bool)
-    return {
+    found = {
         name: defined(metrics.summary(unseen.labels[rows], scores[rows]))
         for name, rows in parts.items()
     }
+    return {name: {key: row[key] for key in FIGURES} for name, row in found.items()}
 
 
 def main() -> None:
@@ -82,8 +84,7 @@ def main() -> None:
     )
     save_model(model, arguments.output)
     for name, row in figures.items():
-        shown = ("auc", "recall_at_1pct_fpr", "tp", "fn", "fp", "tn")
-        print(name, {key: row[key] and round(row[key], 3) for key in shown})
+        print(name, {key: value and round(value, 3) for key, value in row.items()})
 
 
 if __name__ == "__main__":

@@ -58,6 +58,17 @@ def test_narrowband_and_brief_signals_do_not_pass():
     assert score(fold_of(noise + signal * one_row[:, None, None])) < 0.1
 
 
+def test_noise_in_bins_narrower_than_a_sample_scores_low():
+    cubes = [plain_cube(0, seed=seed) for seed in range(20)]
+    shared = [sum(np.roll(cube, shift, axis=-1) for shift in range(5)) for cube in cubes]
+    assert psrvet.score([fold_of(cube, period=0.002) for cube in shared]).max() < 0.5
+
+
+def test_signal_that_bows_across_the_band_does_not_pass():
+    turns = 0.3 + 1.5 * np.linspace(-1, 1, 32) ** 2
+    assert score(plain_fold(40, duty=0.25, phases=turns, period=0.003)) < 0.1
+
+
 def test_blank_fold_scores_low():
     assert score(fold_of(np.full((8, 8, 32), 5.0))) < 0.1
 

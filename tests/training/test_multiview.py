@@ -8,14 +8,14 @@ from psrvet.errors import TrainingError
 from psrvet.formats.labels import read_labels
 from psrvet.formats.npz import write_npz
 from psrvet.models import save_model
-from psrvet.simulate import simulate
+from psrvet.training import adapt as adapting
 from psrvet.training.adapt import Effort, adapt
 from psrvet.training.multiview import fit as fitting
 from psrvet.training.multiview.examples import make_examples
 from psrvet.training.multiview.net import MultiViewNet
 from psrvet.training.splits import held_out
 
-QUICK = Effort(real=600, replayed=1200, checked=1200, epochs=10)
+QUICK = Effort(real=2400, replayed=1600, checked=1200, epochs=10, learning_rate=1e-3)
 
 
 def labelled(folder, folds, label):
@@ -34,7 +34,7 @@ def site_rfi(seed, lit):
 
 
 def test_train_command_writes_a_model_that_has_learnt(cli, tmp_path):
-    cli("simulate", tmp_path / "folds", "-n", 80, "--bins", 32)
+    cli("simulate", tmp_path / "folds", "-n", 80, "--bins", 32, "--pulsar-fraction", 0.25)
     output = tmp_path / "mine.psrvet"
     options = ["--examples", 1500, "--epochs", 12, "--unlabelled", tmp_path / "folds", "-j", 1]
     done = cli("train", "multiview", tmp_path / "folds/labels.csv", "-o", output, *options)
@@ -45,6 +45,26 @@ def test_train_command_writes_a_model_that_has_learnt(cli, tmp_path):
     assert model.training["real_pulsars"] + model.training["real_others"] == 80 - held
     pulsar, noise = psrvet.score([plain_fold(20), plain_fold(0)], model)
     assert noise < 0.5 < pulsar
+
+
+def test_holding_out_everything_learns_from_simulations_alone(cli, tmp_path):
+    cli("simulate", tmp_path / "folds", "-n", 20, "--bins", 32)
+    options = ["--holdout", 1, "--examples", 100, "--epochs", 1, "-o", tmp_path / "m.psrvet"]
+    assert cli("train", "multiview", tmp_path / "folds", *options).status == 0
+    model = psrvet.load_model(tmp_path / "m.psrvet")
+    assert model.training["real_pulsars"] + model.training["real_others"] == 0
+    assert model.figures["held_out"]["pulsars"] + model.figures["held_out"]["others"] == 20
+
+
+def test_adapt_command_writes_a_model_and_reports_its_checks(cli, tmp_path, monkeypatch):
+    monkeypatch.setattr(adapting, "Effort", lambda: QUICK)
+    labelled(tmp_path / "rfi", [site_rfi(seed, np.arange(32) % 2 == 0) for seed in range(20)], 0)
+    done = cli("adapt", tmp_path / "rfi", "-o", tmp_path / "m.psrvet", "-j", 1)
+    assert (done.status, "held-out labels" in done.err) == (0, True)
+    checks = psrvet.load_model(tmp_path / "m.psrvet").figures["labels"]
+    assert checks["false_alarms"] < checks["false_alarms_before"] / 2
+    refused = cli("adapt", tmp_path / "rfi", "-o", tmp_path / "d.psrvet", "--model", "dcgan-svm")
+    assert (refused.status, "only multiview models adapt" in refused.err) == (2, True)
 
 
 def test_interrupted_training_resumes_to_the_same_weights(tmp_path, monkeypatch):
@@ -87,6 +107,6 @@ def test_adapting_to_rfi_alone_learns_it_keeps_pulsars_and_does_not_forget(tmp_p
 
 
 def test_update_that_loses_recall_is_refused(tmp_path):
-    pulsars = [fold for fold, label, _ in simulate(60, seed=9) if label]
+    pulsars = [plain_fold(12, seed=seed) for seed in range(60)]
     with pytest.raises(TrainingError, match="refused"):
         adapt(labelled(tmp_path / "wrong", pulsars, 0), psrvet.load_model(), jobs=1, effort=QUICK)

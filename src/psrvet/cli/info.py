@@ -107,6 +107,10 @@ def _lines(facts: Mapping[str, Any], indent: str = "") -> Iterator[str]:
 def _shown(value: Any) -> str:
     if value is None or value == {}:
         return "-"
+    if isinstance(value, Mapping):
+        return ", ".join(f"{_shown(key)} {_shown(item)}" for key, item in value.items())
+    if isinstance(value, list) and len(value) > 3 and isinstance(value[-1], Mapping):
+        return f"{len(value)} records, the last: {_shown(value[-1])}"
     if isinstance(value, list):
         return "; ".join(map(_shown, value))
     text = f"{value:.10g}" if isinstance(value, float) else str(value)

@@ -58,6 +58,13 @@ def add_pulsar(
     canvas.add_at_snr(Signal(time * shape, band), snr)
 
 
+def add_steady_pulsar(canvas: Canvas, rng: Generator, snr: float, duty: float) -> None:
+    """Add a Gaussian pulse that is the same in every row."""
+    time = canvas.track(np.full(len(canvas.time), rng.random()))
+    shape = gaussian_harmonics(duty, canvas.harmonics)
+    canvas.add_at_snr(Signal(time * shape, canvas.track_at_dm(canvas.dm)), snr)
+
+
 def _folded_shape(canvas: Canvas, rng: Generator) -> tuple[np.ndarray, float, int]:
     """Harmonics, pulse width and peaks of a fold at the period, or a fraction or multiple of it."""
     peaks, overlaid = 1, 1

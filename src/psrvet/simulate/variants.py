@@ -6,6 +6,7 @@ import numpy as np
 from numpy.random import Generator
 
 from psrvet.candidate import Candidate
+from psrvet.folds.evidence import measure
 from psrvet.folds.harmonics import middle, phasors
 from psrvet.simulate import backend
 from psrvet.simulate.canvas import Canvas
@@ -13,7 +14,7 @@ from psrvet.simulate.draws import chance, complex_noise, log_uniform, pick
 from psrvet.simulate.inject import give_pulsar_dm
 from psrvet.simulate.noise import add_search_selection
 from psrvet.simulate.population import Simulated
-from psrvet.simulate.pulsar import add_pulsar, random_snr
+from psrvet.simulate.pulsar import add_pulsar, add_steady_pulsar, random_snr
 from psrvet.simulate.telescope import random_period
 
 _FAINTEST_DIMMED_SNR = 9.0
@@ -39,6 +40,22 @@ def variants(
         kind = vary(canvas, rng, snr)
         fold = _stored(candidate, canvas, rng, optional=kind in ("injected", "selected"))
         examples.append(Simulated(fold, int(kind in ("injected", "real pulsar")), kind))
+    return examples
+
+
+def lookalikes(candidate: Candidate, count: int, rng: Generator) -> list[Simulated]:
+    """Clear pulsars with this fold's period, DM, pulse width and background."""
+    duty = float(measure([candidate])["duty"][0])
+    original = Canvas.of_candidate(candidate)
+    examples = []
+    for _ in range(count):
+        canvas = original.copy()
+        canvas.forget_profile(rng)
+        give_pulsar_dm(canvas, rng)
+        snr, width = log_uniform(rng, 9, 40), duty * log_uniform(rng, 0.6, 1.2)
+        # RFI can be steadier than most pulsars, and steadiness must not count against one.
+        (add_steady_pulsar if chance(rng, 0.5) else add_pulsar)(canvas, rng, snr, width)
+        examples.append(Simulated(_stored(candidate, canvas, rng, optional=False), 1, "injected"))
     return examples
 
 

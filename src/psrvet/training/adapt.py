@@ -12,8 +12,14 @@ from psrvet.formats.labels import LabelledSet
 from psrvet.models import Model
 from psrvet.simulate import Simulated
 from psrvet.training.backgrounds import load_all_folds, sample_of
-from psrvet.training.multiview.examples import Examples, examples_of, make_examples
+from psrvet.training.multiview.examples import (
+    Examples,
+    examples_of,
+    lookalike_examples,
+    make_examples,
+)
 from psrvet.training.multiview.fit import Schedule, decisions, fit
+from psrvet.training.multiview.lessons import as_scored, lessons, stressing_mistakes
 from psrvet.training.multiview.net import MultiViewNet
 from psrvet.training.multiview.real import real_folds
 from psrvet.training.multiview.storage import pack, unpack
@@ -21,6 +27,8 @@ from psrvet.training.splits import groups_of, held_out
 
 MAX_RECALL_LOSS = 0.01
 
+# Pulsars with the very period, DM and width of the RFI are the first to go, and are rare.
+_MAX_LOOKALIKE_LOSS = 0.03
 _HOLDOUT = 0.2
 _MOST_CHECKED_FOLDS = 2000
 _MEMORY = 3000
@@ -38,6 +46,7 @@ class Effort:
     replayed: int = 16_000
     checked: int = 8000
     epochs: float = 4
+    learning_rate: float = 5e-4
 
 
 def adapt(
@@ -90,8 +99,7 @@ class _Round:
     ) -> None:
         self.parent, self.threshold = parent, model.threshold
         self.effort, self.seed, self.jobs = effort, seed, jobs
-        self.replay = make_examples(effort.replayed, seed=seed, jobs=jobs)
-        self.replay_targets = torch.from_numpy(decisions(parent, self.replay)).sigmoid().numpy()
+        self.replay = as_scored(parent, make_examples(effort.replayed, seed=seed, jobs=jobs))
         check = make_examples(effort.checked, seed=_CHECK_SEED, jobs=jobs)
         self.pulsars = check.subset(check.labels == 1)
         # Measured against the first model, so that small losses cannot add up over rounds.
@@ -101,7 +109,7 @@ class _Round:
     def examples(self, labelled: LabelledSet, unlabelled: Sequence[str], share: float) -> Examples:
         count = round(self.effort.real * share)
         real = real_folds(labelled, unlabelled, count, seed=self.seed, jobs=self.jobs)
-        return make_examples(0, real, seed=self.seed, jobs=self.jobs)
+        return lessons(self.parent, real, self.seed, self.jobs)
 
     def recall(self, net: MultiViewNet) -> float:
         return float(self._passes(net, self.pulsars).mean())
@@ -110,12 +118,17 @@ class _Round:
         """The boldest step towards `new` that keeps the simulated pulsars and those of `check`."""
         trained = copy.deepcopy(self.parent)
         torch.manual_seed(self.seed)
-        # On simulated folds the old model is the teacher, which keeps what it knew.
-        targets = np.concatenate([new.labels, self.replay_targets])
-        schedule = Schedule(self.effort.epochs, 5e-4, weight_decay=0, seed=self.seed)
-        fit(trained, Examples.join(new, self.replay), schedule, targets=targets)
+        schedule = Schedule(
+            self.effort.epochs, self.effort.learning_rate, weight_decay=0, seed=self.seed
+        )
+        new = stressing_mistakes(self.parent, new, self.seed)
+        fit(trained, Examples.join(new, self.replay), schedule)
 
-        real = self._views_of(check)
+        folds = self._folds_of(check)
+        others = [fold.candidate for fold in folds if not fold.label]
+        alike = lookalike_examples(others, self.effort.checked // 8, seed=_CHECK_SEED)
+        alike = alike.subset(self._passes(self.parent, alike))
+        real = examples_of(folds)
         is_pulsar, before = real.labels == 1, self._passes(self.parent, real)
         for step in _STEPS:
             net = _between(self.parent, trained, step)
@@ -123,6 +136,8 @@ class _Round:
             lost = int(before[is_pulsar].sum() - after[is_pulsar].sum())
             if recall < self.baseline - MAX_RECALL_LOSS:
                 cause = f"recall on simulated pulsars from {self.baseline:.1%} to {recall:.1%}"
+            elif (missed := (~self._passes(net, alike)).sum()) > _MAX_LOOKALIKE_LOSS * len(alike):
+                cause = f"recall on pulsars like the labelled RFI by {missed / len(alike):.0%}"
             elif lost > MAX_RECALL_LOSS * is_pulsar.sum():
                 cause = f"the labelled pulsars that pass by {lost}"
             else:
@@ -141,13 +156,13 @@ class _Round:
     def _passes(self, net: MultiViewNet, examples: Examples) -> np.ndarray:
         return decisions(net, examples) >= self.threshold
 
-    def _views_of(self, labelled: LabelledSet) -> Examples:
+    def _folds_of(self, labelled: LabelledSet) -> list[Simulated]:
         folds = []
         for label in (0, 1):
             paths = labelled.subset(labelled.labels == label).paths
             loaded = load_all_folds(sample_of(paths, _MOST_CHECKED_FOLDS, self.seed), self.jobs)
             folds += [Simulated(fold, label, "real") for fold in loaded]
-        return examples_of(folds)
+        return folds
 
 
 def _between(old: MultiViewNet, new: MultiViewNet, step: float) -> MultiViewNet:

@@ -85,7 +85,8 @@ def write_generated(
     with replacing(folder / "plots.npz") as scratch, scratch.open("wb") as file:
         np.savez(file, allow_pickle=False, **stacks)
     samples = [(stacks[plot], shown[plot]) for plot in stacks]
-    write_sheet(folder / "sheet.png", samples, [PLOTS[plot] for plot in stacks])
+    titles = [PLOTS[plot] for plot in stacks]
+    write_sheet(folder / "sheet.png", samples, titles, "Training" if real is None else "Labelled")
 
 
 def _first(pool: Pool) -> np.ndarray:

@@ -23,13 +23,14 @@ def write_sheet(
     path: str | os.PathLike[str],
     samples: Sequence[tuple[np.ndarray, np.ndarray]],
     titles: Sequence[str] = (),
+    source: str = "Training",
 ) -> None:
     """One band for each pair of stacks: generated plots on the left, real ones on the right."""
     sheet = Image.new("L", (2 * _HALF, len(samples) * (_HALF + _CAPTION)), 255)
     pen = ImageDraw.Draw(sheet)
     for band, pair in enumerate(samples):
         top = band * (_HALF + _CAPTION)
-        for side, (origin, plots) in enumerate(zip(("Generated", "Real"), pair, strict=True)):
+        for side, (origin, plots) in enumerate(zip(("Generated", source), pair, strict=True)):
             left = side * _HALF + 2 * _GAP
             caption = " ".join([origin, *titles[band : band + 1], "plots"])
             pen.text((left, top + _GAP), caption, fill=0, font_size=14)

@@ -11,7 +11,7 @@ from psrvet.candidate import Candidate
 from psrvet.folds.views import SHAPES, model_inputs
 from psrvet.progress import progress_bar
 from psrvet.simulate import Simulated, simulate
-from psrvet.simulate.variants import variants
+from psrvet.simulate.variants import lookalikes, variants
 
 _SHARD = 256
 # Outside these, a made-up pulsar has left nothing to find, and made-up noise is a pulsar.
@@ -33,6 +33,7 @@ class Examples:
     views: dict[str, np.ndarray]
     """Half precision, in the order of SHAPES."""
     labels: np.ndarray
+    """The score to learn: 1 for a pulsar and 0 for anything else, unless a model gave it."""
 
     def __len__(self) -> int:
         return len(self.labels)
@@ -44,7 +45,7 @@ class Examples:
     def gather(parts: Iterable["Examples"], at_most: int) -> "Examples":
         """Join parts as they come, so that the data are never in memory twice."""
         views = {name: np.empty((at_most, *shape), np.float16) for name, shape in SHAPES.items()}
-        labels, filled = np.empty(at_most, np.int8), 0
+        labels, filled = np.empty(at_most, np.float32), 0
         for part in parts:
             rows = slice(filled, filled + len(part))
             labels[rows], filled = part.labels, rows.stop
@@ -61,7 +62,7 @@ def examples_of(folds: Sequence[Simulated]) -> Examples:
     inputs = model_inputs([fold.candidate for fold in folds])
     low, high = np.array([_BELIEVABLE_SNR.get(fold.kind, (0, np.inf)) for fold in folds]).T
     kept = (low <= inputs["snr"]) & (inputs["snr"] <= high)
-    labels = np.array([fold.label for fold in folds], np.int8)
+    labels = np.array([fold.label for fold in folds], np.float32)
     return Examples({name: inputs[name][kept].astype(np.float16) for name in SHAPES}, labels[kept])
 
 
@@ -89,6 +90,14 @@ def make_examples(
                 yield part
 
         return Examples.gather(parts(), total)
+
+
+def lookalike_examples(folds: Sequence[Candidate], count: int, *, seed: int) -> Examples:
+    """Pulsars that differ from these false alarms only as a real one would."""
+    rng = np.random.default_rng(seed)
+    counts = [len(range(index, count, len(folds))) for index in range(len(folds))]
+    made = (lookalikes(fold, each, rng) for fold, each in zip(folds, counts, strict=True) if each)
+    return Examples.gather(map(examples_of, made), count)
 
 
 def _shards(real: Sequence[RealFold]) -> list[list[RealFold]]:

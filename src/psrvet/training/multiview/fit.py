@@ -33,11 +33,10 @@ def fit(
     examples: Examples,
     schedule: Schedule,
     *,
-    targets: np.ndarray | None = None,
     device: torch.device | None = None,
     checkpoint_path: str | os.PathLike[str] | None = None,
 ) -> None:
-    """Train in place towards `targets` (0 to 1; by default the labels), and end on the CPU."""
+    """Train in place, and end on the CPU."""
     device = device or torch.device("cpu")
     # Easy examples leave gradients so small that they are denormal, which slows a CPU tenfold.
     torch.set_flush_denormal(True)
@@ -48,7 +47,7 @@ def fit(
     checkpoint = Checkpoint(checkpoint_path, settings, {"net": net, "adam": optimiser, "rng": rng})
     steps = math.ceil(schedule.epochs * len(examples) / _BATCH)
     first = checkpoint.resume()
-    wanted = torch.from_numpy(examples.labels if targets is None else targets).float()
+    wanted = torch.from_numpy(examples.labels)
     with progress_bar("Training", steps) as advance:
         advance(first)
         for step in range(first, steps):
