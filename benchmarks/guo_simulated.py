@@ -1,6 +1,6 @@
 """Run the experiments of Guo et al. on a simulated set of HTRU Medlat's size, shape and imbalance.
 
-python benchmarks/guo_simulated.py [--steps 300] [--draws 1] [--json FILE]
+python benchmarks/guo_simulated.py [--steps N] [--draws N] [--json FILE]
 """
 
 import argparse
@@ -14,7 +14,7 @@ from psrvet.simulate import Telescope, simulate
 from psrvet.training.checkpoint import choose_device
 from psrvet.training.images.data import Collector, PlotSet
 from psrvet.training.images.experiments import Experiments
-from psrvet.training.images.options import Schedule
+from psrvet.training.images.options import DEFAULT_STEPS, Schedule
 from psrvet.training.images.reproduce import reproduce
 from psrvet.training.images.running import Workplace
 
@@ -34,8 +34,8 @@ def simulated_medlat(sizes: list[int], seed: int) -> PlotSet:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--width", type=int)
-    parser.add_argument("--steps", type=int, default=300)
-    parser.add_argument("--draws", type=int, default=1)
+    parser.add_argument("--steps", type=int, default=DEFAULT_STEPS)
+    parser.add_argument("--draws", type=int, default=3)
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--checkpoints", type=Path, default=Path("guo.training"))
     parser.add_argument("--json", type=Path, help="also write the figures to this file")

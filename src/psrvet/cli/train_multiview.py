@@ -66,7 +66,8 @@ def train_multiview(
     checkpoint.unlink(missing_ok=True)
     found = model.figures.get("held_out")
     if found is None:
-        print(f"Wrote {output}. The held-out groups lack a class, so it has no figures.")
+        cause = "Held-out groups lack a class" if plan.holdout else "Nothing was held out"
+        print(f"Wrote {output}. {cause}, so it has no figures.")
         return
     print(
         f"Wrote {output}. On {found['pulsars']:,} pulsars and {found['others']:,} others held out: "

@@ -8,7 +8,7 @@ GAN_METHODS = ("dcgan-svm", "cgan-svm")
 
 PAPER_WIDTH = 64
 CPU_WIDTH = 8
-DEFAULT_STEPS = 2000
+DEFAULT_STEPS = 1000
 
 
 class Plots(StrEnum):

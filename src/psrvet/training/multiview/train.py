@@ -21,6 +21,8 @@ from psrvet.training.multiview.real import real_folds
 from psrvet.training.multiview.storage import pack
 from psrvet.training.splits import groups_of, held_out
 
+# Half of the examples are pulsars, and few of a survey's folds are. The model card has the trade.
+_THRESHOLD = 1.0
 _REAL_SHARE = 0.3
 _STATISTICS_EXAMPLES = 20_000
 _MOST_TEST_FOLDS = 20_000
@@ -76,7 +78,7 @@ def train_multiview(
         "unlabelled": used[None],
         "surveys": sorted(set(training.surveys.tolist()) - {""}),
     }
-    model = pack(net, seed=plan.seed, training=description)
+    model = pack(net, threshold=_THRESHOLD, seed=plan.seed, training=description)
     if len(set(test.labels)) < 2:
         return model
     counts = {"pulsars": int(test.labels.sum()), "others": int((test.labels == 0).sum())}
