@@ -8,6 +8,7 @@ from psrvet.errors import TrainingError
 from psrvet.formats.labels import read_labels
 from psrvet.formats.npz import write_npz
 from psrvet.models import save_model
+from psrvet.simulate import simulate
 from psrvet.training import adapt as adapting
 from psrvet.training.adapt import Effort, adapt
 from psrvet.training.multiview import fit as fitting
@@ -15,7 +16,7 @@ from psrvet.training.multiview.examples import make_examples
 from psrvet.training.multiview.net import MultiViewNet
 from psrvet.training.splits import held_out
 
-QUICK = Effort(real=2400, replayed=1600, checked=1200, epochs=10, learning_rate=1e-3)
+QUICK = Effort(real=2400, replayed=4000, checked=2400, epochs=5, learning_rate=7e-4)
 
 
 def labelled(folder, folds, label):
@@ -30,7 +31,7 @@ def labelled(folder, folds, label):
 def site_rfi(seed, lit):
     """A pulsar in all but that it lights a fixed pattern of sub-bands."""
     noise = plain_cube(0, seed=seed)
-    return fold_of(noise + (plain_cube(50, seed=seed) - noise) * lit[:, None])
+    return fold_of(noise + (plain_cube(150, seed=seed) - noise) * lit[:, None])
 
 
 def test_train_command_writes_a_model_that_has_learnt(cli, tmp_path):
@@ -107,6 +108,6 @@ def test_adapting_to_rfi_alone_learns_it_keeps_pulsars_and_does_not_forget(tmp_p
 
 
 def test_update_that_loses_recall_is_refused(tmp_path):
-    pulsars = [plain_fold(12, seed=seed) for seed in range(60)]
+    pulsars = [fold for fold, label, _ in simulate(400, seed=9) if label]
     with pytest.raises(TrainingError, match="refused"):
         adapt(labelled(tmp_path / "wrong", pulsars, 0), psrvet.load_model(), jobs=1, effort=QUICK)

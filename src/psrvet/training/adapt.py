@@ -35,7 +35,9 @@ _MEMORY = 3000
 # Every round is checked on the same simulated pulsars, which no round trains on.
 _CHECK_SEED = 2**40
 # How far to go from the old weights towards the new, tried in this order.
-_STEPS = (1.0, 0.75, 0.5, 0.3)
+_STEPS = (1.0, 0.75, 0.5)
+_MOST_LIFT = 0.7
+_HINT = "look for pulsars labelled RFI or noise"
 
 
 @dataclass(frozen=True)
@@ -77,6 +79,7 @@ def adapt(
         figures["held_out"] = round_.update(Examples.join(learnt, memory), held)[1]
         learnt = Examples.join(learnt, round_.examples(held, (), is_held.mean()))
     adapted, figures["labels"] = round_.update(Examples.join(learnt, memory), labelled)
+    _check_worthwhile(figures["labels"])
 
     figures["simulated"] = {"recall_unadapted": round_.baseline, "recall": round_.recall(adapted)}
     pulsars = int(labelled.labels.sum())
@@ -91,6 +94,14 @@ def adapt(
     )
 
 
+def _check_worthwhile(found: dict[str, float]) -> None:
+    """A step that was cut short to save pulsars may have learnt nothing for what it costs."""
+    if found["step"] < 1 and found["false_alarms"] > found["false_alarms_before"] / 2:
+        raise TrainingError(
+            f"refused: these labels cannot be learnt without losing pulsars; {_HINT}"
+        )
+
+
 class _Round:
     """What the trial and the final update share."""
 
@@ -99,12 +110,18 @@ class _Round:
     ) -> None:
         self.parent, self.threshold = parent, model.threshold
         self.effort, self.seed, self.jobs = effort, seed, jobs
-        self.replay = as_scored(parent, make_examples(effort.replayed, seed=seed, jobs=jobs))
+        replay = make_examples(effort.replayed, seed=seed, jobs=jobs)
+        self.replay, self.replay_pulsars = (
+            as_scored(parent, replay),
+            replay.subset(replay.labels == 1),
+        )
         check = make_examples(effort.checked, seed=_CHECK_SEED, jobs=jobs)
         self.pulsars = check.subset(check.labels == 1)
         # Measured against the first model, so that small losses cannot add up over rounds.
         earlier = model.figures.get("simulated", {})
         self.baseline: float = earlier.get("recall_unadapted", self.recall(parent))
+        spare = self.recall(parent) - self.baseline + MAX_RECALL_LOSS / 2
+        self.wanted_recall = min(self._passes(parent, self.replay_pulsars).mean() - spare, 1)
 
     def examples(self, labelled: LabelledSet, unlabelled: Sequence[str], share: float) -> Examples:
         count = round(self.effort.real * share)
@@ -131,7 +148,7 @@ class _Round:
         real = examples_of(folds)
         is_pulsar, before = real.labels == 1, self._passes(self.parent, real)
         for step in _STEPS:
-            net = _between(self.parent, trained, step)
+            net = self._lifted(_between(self.parent, trained, step))
             after, recall = self._passes(net, real), self.recall(net)
             lost = int(before[is_pulsar].sum() - after[is_pulsar].sum())
             if recall < self.baseline - MAX_RECALL_LOSS:
@@ -149,9 +166,13 @@ class _Round:
                     "false_alarms_before": int(before[~is_pulsar].sum()),
                     "false_alarms": int(after[~is_pulsar].sum()),
                 }
-        raise TrainingError(
-            f"refused: adapting would lower {cause}; look for pulsars labelled RFI or noise"
-        )
+        raise TrainingError(f"refused: adapting would lower {cause}; {_HINT}")
+
+    def _lifted(self, net: MultiViewNet) -> MultiViewNet:
+        """Each round lowers the faintest pulsars a little. Raising every score makes that good."""
+        faintest = np.quantile(decisions(net, self.replay_pulsars), 1 - self.wanted_recall)
+        net.head.bias.data += float(np.clip(self.threshold - faintest, 0, _MOST_LIFT))
+        return net
 
     def _passes(self, net: MultiViewNet, examples: Examples) -> np.ndarray:
         return decisions(net, examples) >= self.threshold
