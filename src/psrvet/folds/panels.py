@@ -74,9 +74,11 @@ def _picture(panel: Panel, size: int) -> FloatArray:
     # Whitening keeps red noise and shared samples from passing for a broad pulse.
     gains = smoothing / np.maximum(spectra.noise, 1) * np.sqrt(count / (size * variance))
     rows = spectra.rows * (panel.centring * gains)[:, None]
-    sigmas = shares @ (rows.view(np.float32) @ basis)
+    plots = shares @ (rows.view(np.float32) @ basis * np.float32(0.5))
     # Linear through the noise and logarithmic above it; 1 is 20 standard deviations.
-    return np.clip(np.arcsinh(sigmas * np.float32(0.5)) / np.float32(3), -1, 1)
+    np.arcsinh(plots, out=plots)
+    plots *= np.float32(1 / 3)
+    return np.clip(plots, -1, 1, out=plots)
 
 
 @lru_cache(maxsize=64)

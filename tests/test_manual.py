@@ -1,0 +1,41 @@
+"""The manual's examples, run as they are written, and its links."""
+
+import re
+import shlex
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+
+
+def commands_of(page):
+    blocks = re.findall(r"```sh\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
+    lines = [shlex.split(line, comments=True) for line in "".join(blocks).splitlines()]
+    return [words[1:] for words in lines if words[0] == "psrvet"]
+
+
+@pytest.mark.parametrize("page", ["README.md", "docs/training.md", "docs/guo.md", "docs/review.md"])
+def test_examples_run_in_order_and_write_what_they_name(page, cli, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    cli("simulate", "my-beam", "-n", 5)
+    if page == "docs/review.md":
+        cli("demo")
+    # Without --export, `review` serves until it is stopped.
+    commands = [words for words in commands_of(page) if words[0] != "review" or "--export" in words]
+    assert len(commands) >= 3
+    for words in commands:
+        done = cli(*words)
+        assert done.status == 0, (words, done.err)
+        assert "-o" not in words or Path(words[words.index("-o") + 1]).exists()
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_to_a_page_and_a_heading(page):
+    for name, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
+        target = page.parent / name if name else page
+        assert target.exists(), name
+        if anchor:
+            headings = re.findall(r"(?m)^#+ (.*)", target.read_text().lower())
+            assert anchor in [re.sub(r"[^\w -]", "", text).replace(" ", "-") for text in headings]
