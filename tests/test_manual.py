@@ -5,6 +5,9 @@ import shlex
 from pathlib import Path
 
 import pytest
+from review_kit import open_labelling
+
+from psrvet.review.store import Label
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -22,6 +25,7 @@ def test_examples_run_in_order_and_write_what_they_name(page, cli, tmp_path, mon
     cli("simulate", "my-beam", "-n", 5)
     if page == "docs/review.md":
         cli("demo")
+        open_labelling(tmp_path / "psrvet-demo/ranked.csv").label([0], Label.STRONG)
     # Without --export, `review` serves until it is stopped.
     commands = [words for words in commands_of(page) if words[0] != "review" or "--export" in words]
     assert len(commands) >= 3

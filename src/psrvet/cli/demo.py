@@ -33,6 +33,7 @@ def demo(
     folds = simulate_beam(seed)
     write_folds(folds, len(folds), beam, Format.PFD)
     table = rank([beam], ranked)
+    write_report(ranked, report, top=_ROWS_SHOWN)
     truth = dict(zip(sorted(table.path), (fold.kind for fold in folds), strict=False))
     print(f"The best {_ROWS_SHOWN} of {len(folds)} simulated folds:\n")
     print(f"{'file':<13}{'score':>8}{'period (ms)':>13}{'DM':>8}{'S/N':>7}{'group':>7}  truth")
@@ -41,5 +42,4 @@ def demo(
             f"{Path(path).name:<13}{table.score[row]:8.4f}{table.period[row] * 1000:13.3f}"
             f"{table.dm[row]:8.1f}{table.snr[row]:7.1f}{table.group[row]:7.0f}  {truth[path]}"
         )
-    write_report(ranked, report, top=_ROWS_SHOWN)
     say(f"wrote {ranked}; open {report} in a browser")
