@@ -9,7 +9,7 @@ import resource
 from itertools import islice
 from pathlib import Path
 
-from psrvet.cli.train_images import narrated
+from psrvet.cli.training_options import narrated
 from psrvet.simulate import Telescope, simulate
 from psrvet.training.checkpoint import choose_device
 from psrvet.training.images.data import Collector, PlotSet

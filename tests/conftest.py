@@ -15,6 +15,11 @@ settings.register_profile("quick", max_examples=30, derandomize=True, deadline=N
 settings.load_profile("quick")
 
 
+def pytest_make_parametrize_id(val, argname):
+    """Gzip and zip bytes hold the time, and workers must agree on the names of the tests."""
+    return argname if isinstance(val, bytes) else None
+
+
 @pytest.fixture(scope="session")
 def shared_data():
     """The folder of public survey data beside the checkout; the test is skipped without it."""

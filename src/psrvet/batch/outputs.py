@@ -40,6 +40,9 @@ def spare_inputs(output: str, inputs: Iterable[PathLike]) -> None:
         except (OSError, ValueError):
             return False
 
+    if os.path.basename(output) == "labels.csv":
+        # A folder's own labels are an input of whatever is given the folder.
+        inputs = (name for path in inputs for name in (path, os.path.join(path, "labels.csv")))
     # The first test catches `psrvet score -o *.pfd`.
     if holds_candidates(output) or any(map(is_output, inputs)):
         raise UsageError(f"{output}: is an input, and would be overwritten; use another -o")

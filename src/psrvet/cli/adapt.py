@@ -1,5 +1,8 @@
 """`psrvet adapt`."""
 
+from collections.abc import Iterator, Mapping
+from typing import Any
+
 import typer
 
 from psrvet.cli.options import Jobs, ModelOption, Seed
@@ -10,6 +13,7 @@ from psrvet.cli.training_options import (
     MorePaths,
     Unlabelled,
     check_model_output,
+    narrated,
     unlabelled_folds,
 )
 
@@ -31,18 +35,24 @@ def adapt(
     from psrvet.models import load_model, save_model
     from psrvet.training import adapt as adapting
 
-    check_model_output(output, labels)
+    check_model_output(output)
     labelled, files = read_labels(labels), unlabelled_folds(unlabelled, more)
-    adapted = adapting.adapt(labelled, load_model(model), unlabelled=files, seed=seed, jobs=jobs)
+    with narrated():
+        adapted = adapting.adapt(
+            labelled, load_model(model), unlabelled=files, seed=seed, jobs=jobs
+        )
     save_model(adapted, output)
-    on_held_out = "held_out" in adapted.figures
-    real, simulated = (
-        adapted.figures["held_out" if on_held_out else "labels"],
-        adapted.figures["simulated"],
-    )
-    say(
-        f"wrote {output}: false alarms {real['false_alarms_before']} -> {real['false_alarms']} of "
-        f"{real['others']} {'held-out' if on_held_out else 'trained-on'} labels, "
-        f"{real['pulsars_kept']} of {real['pulsars']} pulsars kept; simulated recall "
-        f"{simulated['recall_unadapted']:.1%} -> {simulated['recall']:.1%}"
-    )
+    say(f"wrote {output}: {'; '.join(_findings(adapted.figures))}")
+
+
+def _findings(figures: Mapping[str, Any]) -> Iterator[str]:
+    labels, simulated = figures["labels"], figures["simulated"]
+    for name, where in (("labels", "labels"), ("held_out", "held-out labels")):
+        if (found := figures.get(name)) and found["others"]:
+            change = f"{found['false_alarms_before']} -> {found['false_alarms']}"
+            yield f"false alarms {change} of {found['others']} {where}"
+    if labels["pulsars"]:
+        yield f"{labels['pulsars_kept']} of {labels['pulsars']} labelled pulsars kept"
+    yield f"simulated recall {simulated['recall_unadapted']:.1%} -> {simulated['recall']:.1%}"
+    if not labels["false_alarms_before"]:
+        yield "the old model passed none of your RFI or noise, so expect little gain"

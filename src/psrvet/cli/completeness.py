@@ -5,7 +5,7 @@ from typing import Annotated, TextIO
 
 import typer
 
-from psrvet.cli.options import Jobs, ModelOption, Paths, Seed
+from psrvet.cli.options import Jobs, ModelOption, Paths, Seed, finite
 from psrvet.cli.printing import STANDARD_OUTPUT, print_table, say
 from psrvet.errors import UsageError
 
@@ -18,7 +18,9 @@ _MOST_BACKGROUNDS = 2000
 
 
 def _axis(name: str, text: str, low: float, high: float) -> typer.models.OptionInfo:
-    return typer.Option(name, min=low, max=high, metavar="X", help=f"{text} May repeat.")
+    return typer.Option(
+        name, min=low, max=high, callback=finite, metavar="X", help=f"{text} May repeat."
+    )
 
 
 @app.command("completeness")
@@ -37,7 +39,9 @@ def completeness(
     periods: Annotated[list[float] | None, _axis("--period", "In seconds.", 1e-4, 1e4)] = None,
     duties: Annotated[list[float] | None, _axis("--duty", "FWHM in turns.", 1e-3, 0.7)] = None,
     trials: Annotated[int, typer.Option(min=1, max=10_000, help="Pulsars in each cell.")] = 20,
-    threshold: Annotated[float, typer.Option(min=0, max=1, help="The score that keeps.")] = 0.5,
+    threshold: Annotated[
+        float, typer.Option(min=0, max=1, callback=finite, help="The score that keeps.")
+    ] = 0.5,
     allow_errors: Annotated[
         bool, typer.Option("--allow-errors", help="Exit with 0 even if some files fail.")
     ] = False,
@@ -56,7 +60,8 @@ def completeness(
     from psrvet.training.completeness import measure_completeness
 
     output = None if output in STANDARD_OUTPUT else output
-    plot = plot or Path(output or "completeness").with_suffix(".png")
+    table_file = output if output and check_output(output) else "completeness"
+    plot = plot or Path(table_file).with_suffix(".png")
     if output and Path(output) == plot:
         raise UsageError(f"{output}: -o names the table; name the image with --plot")
     image_type(plot)

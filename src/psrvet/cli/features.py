@@ -78,7 +78,7 @@ def features(
     if output in STANDARD_OUTPUT:
         output = None
     if output is not None and check_output(output):
-        spare_inputs(output, [*sources, *filter(None, [labels, *map(list_file, paths)])])
+        spare_inputs(output, [*paths, *sources, *filter(None, [labels, *map(list_file, paths)])])
 
     table, failures = extract(sources, recipe.value, jobs)
     if not len(table) and not failures:

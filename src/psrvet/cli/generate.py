@@ -16,7 +16,7 @@ def generate(
         str, typer.Option(metavar="NAME|FILE", help="A dcgan-svm or cgan-svm model.")
     ] = "dcgan-svm",
     output: Annotated[
-        Path, typer.Option("--output", "-o", file_okay=False, help="The folder to write to.")
+        Path, typer.Option("--output", "-o", file_okay=False, help="A new or empty folder.")
     ] = Path("generated"),
     count: Annotated[
         int, typer.Option("--count", "-n", min=1, max=100_000, help="Plots of each kind.")
@@ -32,7 +32,7 @@ def generate(
     seed: Seed = 0,
 ) -> None:
     """Write plots made by a model's generator, and a sheet of them beside real ones."""
-    from psrvet.cli.train_images import narrated
+    from psrvet.cli.training_options import narrated
     from psrvet.models import load_model
     from psrvet.training.images.generation import write_generated
 

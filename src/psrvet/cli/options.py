@@ -1,6 +1,7 @@
 """Arguments and options that several commands share."""
 
-from typing import Annotated
+import math
+from typing import Annotated, Any
 
 import typer
 
@@ -38,3 +39,11 @@ Seed = Annotated[
         "--seed", min=0, max=2**32 - 1, metavar="N", help="The same seed gives the same result."
     ),
 ]
+
+
+def finite(value: Any) -> Any:
+    """A callback for numbers: NaN slips through any `min` and `max`."""
+    numbers = value if isinstance(value, list) else [value]
+    if not all(number is None or math.isfinite(number) for number in numbers):
+        raise typer.BadParameter("give a finite number")
+    return value

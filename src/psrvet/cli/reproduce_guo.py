@@ -8,8 +8,8 @@ from typing import Annotated
 import typer
 
 from psrvet.cli.options import Jobs, Seed
-from psrvet.cli.train_images import Labels, Steps, Width, narrated
-from psrvet.cli.training_options import Device
+from psrvet.cli.train_images import Labels, Steps, Width
+from psrvet.cli.training_options import Device, narrated
 from psrvet.training.images.options import DEFAULT_STEPS, PLOT_SIZES, Experiment, Schedule
 
 app = typer.Typer()

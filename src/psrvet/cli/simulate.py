@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from psrvet.cli.options import Seed
+from psrvet.cli.options import Seed, finite
 from psrvet.cli.printing import say
 from psrvet.errors import OutputError, UsageError
 
@@ -25,7 +25,9 @@ class Format(StrEnum):
 
 
 def _option(text: str, low: float, high: float) -> typer.models.OptionInfo:
-    return typer.Option(min=low, max=high, help=text, rich_help_panel=_ONE_TELESCOPE)
+    return typer.Option(
+        min=low, max=high, callback=finite, help=text, rich_help_panel=_ONE_TELESCOPE
+    )
 
 
 @app.command("simulate")
@@ -38,7 +40,7 @@ def simulate(
         Format, typer.Option("--format", case_sensitive=False, help="The kind of file.")
     ] = Format.NPZ,
     pulsar_fraction: Annotated[
-        float, typer.Option(min=0, max=1, help="The share that are pulsars.")
+        float, typer.Option(min=0, max=1, callback=finite, help="The share that are pulsars.")
     ] = 0.5,
     seed: Seed = 0,
     low_mhz: Annotated[float | None, _option("Bottom of the band (1200).", 10, 1e5)] = None,
@@ -70,6 +72,10 @@ def simulate(
     say(f"wrote {count:,} simulated folds and {folder / 'labels.csv'}")
 
 
+def fold_name(index: int, count: int, layout: Format) -> str:
+    return f"sim_{index:0{len(str(count))}d}.{layout}"
+
+
 def write_folds(folds: Iterable["Simulated"], count: int, folder: Path, layout: Format) -> None:
     from psrvet.atomic import replacing
     from psrvet.formats.npz import write_npz
@@ -84,9 +90,9 @@ def write_folds(folds: Iterable["Simulated"], count: int, folder: Path, layout: 
     lines = ["path,label,group,survey,kind\n"]
     with progress_bar("Simulating", count) as advance:
         for index, fold in enumerate(folds):
-            stem = f"sim_{index:0{len(str(count))}d}"
-            write(fold.candidate, folder / f"{stem}.{layout}")
-            lines.append(f"{stem}.{layout},{fold.label},{stem},simulated,{fold.kind}\n")
+            name = fold_name(index, count, layout)
+            write(fold.candidate, folder / name)
+            lines.append(f"{name},{fold.label},{Path(name).stem},simulated,{fold.kind}\n")
             advance(1)
     with replacing(folder / "labels.csv") as scratch:
         scratch.write_text("".join(lines), encoding="utf-8")

@@ -120,7 +120,7 @@ def train(
     from psrvet.training.tabular.model import train_model
     from psrvet.training.tabular.protocol import Plan
 
-    check_model_output(output, labels)
+    check_model_output(output)
     table = load_table(labels, recipe, jobs)
     plan = Plan(sampling.value, full_grid, max_fpr, cut.value, top_features, seed, jobs)
     model = train_model(method, table, plan, rule.value if rule else None)

@@ -1,19 +1,16 @@
 """`psrvet train dcgan-svm`, and the other methods that learn from pictures of the two panels."""
 
-import logging
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Annotated
 
 import typer
 
 from psrvet.cli.options import Jobs, Seed
-from psrvet.cli.printing import say
 from psrvet.cli.training_options import (
     Device,
     ModelOutput,
     MorePaths,
     check_model_output,
+    narrated,
     unlabelled_paths,
 )
 from psrvet.errors import UsageError
@@ -56,24 +53,6 @@ _SUMMARIES = {
     "rbf-svm": "An RBF SVM on 24 principal components of the plots.",
     "pca-svm": "A linear SVM on 24 principal components of the plots.",
 }
-
-
-@contextmanager
-def narrated() -> Iterator[None]:
-    """Show the training's log on standard error."""
-
-    class Narrator(logging.Handler):
-        def emit(self, record: logging.LogRecord) -> None:
-            prefix = "warning: " if record.levelno >= logging.WARNING else ""
-            say(prefix + record.getMessage())
-
-    logger, handler = logging.getLogger("psrvet.training.images"), Narrator()
-    logger.setLevel(logging.INFO)
-    logger.addHandler(handler)
-    try:
-        yield
-    finally:
-        logger.removeHandler(handler)
 
 
 def train(
@@ -120,7 +99,7 @@ def train(
         raise UsageError(f"{method} has no GAN for --{'width' if width else 'steps'} to set")
     if fpr is not None and not 0 <= fpr < 1:
         raise UsageError(f"--fpr must be a fraction below 1, such as 0.01 for 1%, not {fpr:g}")
-    check_model_output(output, labels)
+    check_model_output(output)
 
     from psrvet.models import save_model
     from psrvet.training.checkpoint import choose_device

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from psrvet.cli.options import Jobs, Seed
+from psrvet.cli.options import Jobs, Seed, finite
 from psrvet.cli.printing import say
 from psrvet.cli.training_options import (
     Device,
@@ -13,6 +13,7 @@ from psrvet.cli.training_options import (
     MorePaths,
     Unlabelled,
     check_model_output,
+    narrated,
     unlabelled_folds,
 )
 
@@ -32,13 +33,15 @@ def train_multiview(
         ),
     ] = None,
     epochs: Annotated[
-        float | None, typer.Option(min=0.1, show_default="10", help="Passes over them.")
+        float | None,
+        typer.Option(min=0.1, callback=finite, show_default="10", help="Passes over them."),
     ] = None,
     holdout: Annotated[
         float | None,
         typer.Option(
             min=0,
             max=1,
+            callback=finite,
             show_default="0.3",
             help="Share of groups kept for testing; 1 learns from simulations alone.",
         ),
@@ -52,16 +55,17 @@ def train_multiview(
     from psrvet.models import save_model
     from psrvet.training.multiview import train
 
-    check_model_output(output, labels)
+    check_model_output(output)
     given: dict = {"examples": examples, "epochs": epochs, "holdout": holdout, "seed": seed}
     plan = train.Plan(**{name: value for name, value in given.items() if value is not None})
     labelled, files = read_labels(labels), unlabelled_folds(unlabelled, more)
     checkpoint = output.with_name(f"{output.name}.checkpoint")
     resuming = f", resuming from {checkpoint}" if checkpoint.exists() else ""
     say(f"training on {plan.examples:,} examples from {len(labelled):,} labelled folds{resuming}")
-    model = train.train_multiview(
-        labelled, plan, unlabelled=files, device=device, checkpoint=checkpoint, jobs=jobs
-    )
+    with narrated():
+        model = train.train_multiview(
+            labelled, plan, unlabelled=files, device=device, checkpoint=checkpoint, jobs=jobs
+        )
     save_model(model, output)
     checkpoint.unlink(missing_ok=True)
     found = model.figures.get("held_out")

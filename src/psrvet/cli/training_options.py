@@ -1,11 +1,15 @@
 """What the commands that write a model share."""
 
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from psrvet.errors import UsageError
+from psrvet.cli.printing import say
+from psrvet.errors import ModelError, UsageError
 
 FoldLabels = Annotated[
     str,
@@ -25,11 +29,35 @@ MorePaths = Annotated[list[str] | None, typer.Argument(hidden=True, metavar="")]
 Device = Annotated[str, typer.Option(help="auto, cpu, cuda or cuda:N.")]
 
 
-def check_model_output(output: Path, labels: str) -> None:
-    from psrvet.batch.outputs import check_output, spare_inputs
+@contextmanager
+def narrated() -> Iterator[None]:
+    """Show the training's log on standard error."""
 
-    if check_output(str(output)):
-        spare_inputs(str(output), [labels])
+    class Narrator(logging.Handler):
+        def emit(self, record: logging.LogRecord) -> None:
+            prefix = "warning: " if record.levelno >= logging.WARNING else ""
+            say(prefix + record.getMessage())
+
+    logger, handler = logging.getLogger("psrvet.training"), Narrator()
+    logger.setLevel(logging.INFO)
+    logger.addHandler(handler)
+    try:
+        yield
+    finally:
+        logger.removeHandler(handler)
+
+
+def check_model_output(output: Path) -> None:
+    """A model may replace another model, but never labels, a list or a fold."""
+    from psrvet.batch.outputs import check_output
+    from psrvet.models import load_model
+
+    if check_output(str(output)) and output.exists() and output.stat().st_size:
+        try:
+            load_model(output.absolute())
+        except ModelError:
+            cause = "is not a model, and would be overwritten; use another -o"
+            raise UsageError(f"{output}: {cause}") from None
 
 
 def unlabelled_paths(unlabelled: list[str] | None, more: list[str] | None) -> list[str]:
@@ -40,10 +68,7 @@ def unlabelled_paths(unlabelled: list[str] | None, more: list[str] | None) -> li
 
 def unlabelled_folds(unlabelled: list[str] | None, more: list[str] | None) -> list[str]:
     from psrvet.batch import find
-    from psrvet.batch.discovery import nothing_found
+    from psrvet.batch.discovery import scan_all
 
     paths = unlabelled_paths(unlabelled, more)
-    files = sorted(find(paths))
-    if paths and not files:
-        raise nothing_found(paths)
-    return files
+    return sorted(find(source for path in paths for source in scan_all([path])))

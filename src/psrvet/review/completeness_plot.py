@@ -24,7 +24,8 @@ def draw_completeness(
         (by_duty, fractions.mean(axis=1), "Duty cycle", [f"{d * 100:g}%" for d in duties]),
     ):
         for curve, name in zip(curves.T, names, strict=True):
-            axes.semilogx(snrs, curve, marker="o", markersize=4, label=name)
+            axes.plot(snrs, curve, marker="o", markersize=4, label=name)
+        axes.set_xscale("symlog", linthresh=4)  # Logarithmic, but with a place for S/N 0.
         axes.set_xticks(snrs, [f"{snr:g}" for snr in snrs])
         axes.minorticks_off()
         axes.set(xlabel="Injected S/N", ylim=(-0.02, 1.02))

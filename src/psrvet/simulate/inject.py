@@ -26,7 +26,8 @@ def inject_pulsar(
     canvas.period = period or canvas.period
     canvas.forget_profile(rng)
     give_pulsar_dm(canvas, rng)
-    add_pulsar(canvas, rng, random_snr(rng) if snr is None else snr, duty)
+    if snr != 0:
+        add_pulsar(canvas, rng, random_snr(rng) if snr is None else snr, duty)
     dm = None if candidate.dm is None else canvas.dm
     return replace(candidate.with_panels(*canvas.panels()), period=canvas.period, dm=dm)
 

@@ -59,7 +59,7 @@ def rank(
     sources = scan_all(named)
     if output is not None and is_file:
         lists = filter(None, map(list_file, named))
-        spare_inputs(output, chain([model.name], other_inputs, lists, sources))
+        spare_inputs(output, chain([model.name], other_inputs, lists, named, sources))
 
     rows = Rows()
     with ExitStack() as held:

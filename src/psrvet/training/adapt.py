@@ -67,6 +67,8 @@ def adapt(
     if not len(labelled):
         raise TrainingError("there are no labels to adapt to; label some candidates first")
     net, memory = unpack(model)
+    # A damaged file is to stop the run before the long work.
+    load_all_folds(sample_of(labelled.paths, _MOST_CHECKED_FOLDS, seed), jobs)
     rounds = list(model.training.get("adaptations", []))
     round_ = _Round(net, model, effort or Effort(), seed + len(rounds), jobs)
     is_held = held_out(groups_of(labelled, jobs=jobs), _HOLDOUT)

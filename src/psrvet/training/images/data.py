@@ -110,6 +110,8 @@ def load_plots(
         for count in chain(_add_folds(collector, folds, jobs), _add_images(collector, images)):
             advance(count)
     data = collector.finish()
+    if not len(data.labelled):
+        raise TrainingError(f"{labels}: none of its labelled candidates could be read")
     if missing := total - len(data.labels):
         log.warning("%d of %d candidates could not be read and are left out", missing, total)
     return data

@@ -11,7 +11,7 @@ from safetensors import SafetensorError
 from safetensors.torch import load, save
 
 from psrvet.atomic import replacing
-from psrvet.errors import ModelError
+from psrvet.errors import ModelError, UsageError
 from psrvet.folds.panels import PLOTS
 from psrvet.models import Model
 from psrvet.training.checkpoint import weights_of, weights_under
@@ -68,10 +68,14 @@ def write_generated(
 
     The sheet's real plots are pulsars of the labelled set `real`, or else of the model's training.
     """
+    if folder.is_dir() and any(folder.iterdir()):
+        raise UsageError(f"{folder}: is not empty, and its files could be overwritten")
     painters, size = unpack_generators(model), model.inputs["size"]
     shown = {plot: painter.examples for plot, painter in painters.items()}
     if real is not None:
         data = load_plots(real, [size])
+        if 1 not in data.labels:
+            raise UsageError(f"{real}: holds no pulsar to put on the sheet")
         shown = {plot: _first(class_pools(data, plot, size, data.labelled)[1]) for plot in shown}
     stacks = {
         plot: generate(painter.generator, count, CONDITIONS[plot], seed)

@@ -1,9 +1,11 @@
 """Choosing the real folds to learn from, and how many examples each gives."""
 
+import logging
 from collections.abc import Sequence
 
 import numpy as np
 
+from psrvet.candidate import Candidate
 from psrvet.formats.labels import LabelledSet
 from psrvet.training.backgrounds import load_all_folds, load_folds, sample_of
 from psrvet.training.multiview.examples import RealFold
@@ -23,10 +25,16 @@ def real_folds(
     for label, share in _SHARES.items():
         pool = unlabelled if label is None else labelled.subset(labelled.labels == label).paths
         locations = sample_of(pool, int(np.ceil(examples * share / _FEWEST_VARIANTS)), seed)
-        if label is None:
-            folds = list(load_folds(locations, jobs)[0].values())
-        else:
-            folds = load_all_folds(locations, jobs)
+        folds = (_readable if label is None else load_all_folds)(locations, jobs)
         each = min(max(round(examples * share / max(len(folds), 1)), 1), _MOST_VARIANTS)
         chosen += [RealFold(fold, label, each) for fold in folds]
     return chosen
+
+
+def _readable(locations: Sequence[str], jobs: int | None) -> list[Candidate]:
+    folds, failures = load_folds(locations, jobs)
+    if failures and not folds:
+        raise failures[0]
+    for failure in failures:
+        logging.getLogger(__name__).warning("left out %s", failure)
+    return list(folds.values())
