@@ -1,11 +1,11 @@
-"""Output files that appear whole or not at all."""
+"""Output files that appear whole or not at all, and the folders that they go in."""
 
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from psrvet.errors import OutputError
+from psrvet.errors import OutputError, UsageError
 
 
 @contextmanager
@@ -32,3 +32,16 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
     finally:
         if not in_place and scratch.exists():
             scratch.unlink()
+
+
+def make_folder(folder: Path) -> None:
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise OutputError(f"{folder}: cannot be made ({error.strerror or error})") from None
+
+
+def check_empty(folder: Path) -> None:
+    """Refuse a folder that holds anything. One that does not exist yet is fine."""
+    if folder.is_dir() and any(folder.iterdir()):
+        raise UsageError(f"{folder}: is not empty, and its files could be overwritten")

@@ -7,6 +7,7 @@ from typing import Annotated, Any
 
 import typer
 
+from psrvet.atomic import make_folder
 from psrvet.cli.options import Jobs, Seed
 from psrvet.cli.train_features import (
     Cut,
@@ -18,7 +19,6 @@ from psrvet.cli.train_features import (
     TopFeatures,
     load_table,
 )
-from psrvet.errors import OutputError
 
 app = typer.Typer()
 
@@ -70,10 +70,7 @@ def lyon(
     from psrvet.training.tabular.reproduce import reproduce, tables
 
     table = load_table(labels, recipe, jobs)
-    try:
-        output.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise OutputError(f"{output}: cannot be made ({error.strerror})") from None
+    make_folder(output)
     is_pulsar = table.labels == 1
     fast = None if table.periods is None else table.periods < 1000 * MILLISECOND_PERIOD
     kinds = {"others": ~is_pulsar, "pulsars": is_pulsar}

@@ -7,9 +7,10 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from psrvet.atomic import check_empty, make_folder, replacing
 from psrvet.cli.options import Seed, finite
 from psrvet.cli.printing import say
-from psrvet.errors import OutputError, UsageError
+from psrvet.errors import UsageError
 
 if TYPE_CHECKING:
     from psrvet.simulate import Simulated
@@ -54,8 +55,7 @@ def simulate(
 
     from psrvet import simulate as simulator
 
-    if folder.is_dir() and any(folder.iterdir()):
-        raise UsageError(f"{folder}: is not empty, and its files could be overwritten")
+    check_empty(folder)
     given = {"low_mhz": low_mhz, "high_mhz": high_mhz, "nbin": bins, "nsubint": subints,
              "nsubband": subbands}  # fmt: skip
     chosen: dict = {name: value for name, value in given.items() if value is not None}
@@ -77,16 +77,12 @@ def fold_name(index: int, count: int, layout: Format) -> str:
 
 
 def write_folds(folds: Iterable["Simulated"], count: int, folder: Path, layout: Format) -> None:
-    from psrvet.atomic import replacing
     from psrvet.formats.npz import write_npz
     from psrvet.formats.pfd import write_pfd
     from psrvet.progress import progress_bar
 
     write = write_npz if layout == Format.NPZ else write_pfd
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise OutputError(f"{folder}: cannot be made ({error.strerror})") from None
+    make_folder(folder)
     lines = ["path,label,group,survey,kind\n"]
     with progress_bar("Simulating", count) as advance:
         for index, fold in enumerate(folds):

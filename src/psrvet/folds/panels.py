@@ -6,7 +6,6 @@ is a row's mean.
 """
 
 from collections.abc import Mapping, Sequence
-from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -16,8 +15,7 @@ from psrvet.errors import ModelError
 from psrvet.folds.evidence import pulse_evidence
 from psrvet.folds.harmonics import by_shape
 from psrvet.folds.pulse import Panel, Pulse, find_pulse
-from psrvet.folds.snr import resolved_duties
-from psrvet.folds.views import phase_basis
+from psrvet.folds.views import close_up_bases
 
 # Stored models name the revision that they were trained on. A released one never changes.
 REVISION = 1
@@ -67,7 +65,7 @@ def _plots(pulse: Pulse, size: int) -> dict[str, np.ndarray]:
 def _picture(panel: Panel, size: int) -> FloatArray:
     spectra = panel.spectra
     count, shares = spectra.count, spectra.shares(size)
-    basis = _bases(spectra.nbin, spectra.rows.shape[-1], size)[panel.trial]
+    basis = close_up_bases(spectra.nbin, spectra.rows.shape[-1], size, _MOST_WIDTHS)[panel.trial]
     # Smoothed to its own width, a broad faint pulse stands out as well as a narrow one.
     smoothing = _DETAIL + (1 - _DETAIL) * panel.template
     variance = (np.square(np.repeat(smoothing, 2, axis=1) * basis[..., 0]) / 2).sum(axis=1)[:, None]
@@ -79,10 +77,3 @@ def _picture(panel: Panel, size: int) -> FloatArray:
     np.arcsinh(plots, out=plots)
     plots *= np.float32(1 / 3)
     return np.clip(plots, -1, 1, out=plots)
-
-
-@lru_cache(maxsize=64)
-def _bases(nbin: int, harmonics: int, size: int) -> FloatArray:
-    """For each trial width of the pulse."""
-    spans = np.minimum(_MOST_WIDTHS * resolved_duties(nbin), 1)
-    return np.stack([phase_basis(harmonics, size, float(span)) for span in spans])

@@ -85,9 +85,15 @@ def _compressed(parts: list[FloatArray]) -> FloatArray:
 
 @lru_cache(maxsize=64)
 def _bases(nbin: int, harmonics: int, turn_bins: int) -> tuple[FloatArray, FloatArray]:
-    spans = np.minimum(_ZOOM_WIDTHS * resolved_duties(nbin), 1)
-    close = np.stack([phase_basis(harmonics, ZOOM_BINS, float(span)) for span in spans])
+    close = close_up_bases(nbin, harmonics, ZOOM_BINS, _ZOOM_WIDTHS)
     return phase_basis(harmonics, turn_bins, 1), close
+
+
+@lru_cache(maxsize=64)
+def close_up_bases(nbin: int, harmonics: int, bins: int, widths: int) -> FloatArray:
+    """For each trial width of the pulse, a `phase_basis` over that many widths, or the turn."""
+    spans = np.minimum(widths * resolved_duties(nbin), 1)
+    return np.stack([phase_basis(harmonics, bins, float(span)) for span in spans])
 
 
 def phase_basis(harmonics: int, bins: int, span: float) -> FloatArray:

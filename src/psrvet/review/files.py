@@ -5,11 +5,12 @@ from collections.abc import Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
+from psrvet.atomic import make_folder
 from psrvet.batch import load, map_candidates
 from psrvet.batch.locations import split
 from psrvet.batch.mapping import available_cores
 from psrvet.candidate import Candidate
-from psrvet.errors import OutputError, ReadError, UsageError
+from psrvet.errors import ReadError, UsageError
 from psrvet.review.drawing import Drawing, draw
 from psrvet.review.facts import file_name, period_text
 from psrvet.review.plot import diagnostic_plot, tile_sheet
@@ -56,10 +57,7 @@ def _write_plot(location: str, path: Path) -> ReadError | None:
         candidate = load(location)
     except ReadError as error:
         return error
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise OutputError(f"{path.parent}: cannot be made ({error.strerror})") from None
+    make_folder(path.parent)
     diagnostic_plot(candidate, file_name(location), path)
     return None
 

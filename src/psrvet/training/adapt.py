@@ -67,10 +67,11 @@ def adapt(
     if not len(labelled):
         raise TrainingError("there are no labels to adapt to; label some candidates first")
     net, memory = unpack(model)
-    # A damaged file is to stop the run before the long work.
-    load_all_folds(sample_of(labelled.paths, _MOST_CHECKED_FOLDS, seed), jobs)
     rounds = list(model.training.get("adaptations", []))
-    round_ = _Round(net, model, effort or Effort(), seed + len(rounds), jobs)
+    round_seed = seed + len(rounds)
+    # Read first, so that a damaged file stops the run before the long work.
+    checked = _folds_of(labelled, round_seed, jobs)
+    round_ = _Round(net, model, effort or Effort(), round_seed, jobs)
     is_held = held_out(groups_of(labelled, jobs=jobs), _HOLDOUT)
     if is_held.all():
         is_held[:] = False
@@ -78,9 +79,10 @@ def adapt(
     figures = {}
     if is_held.any():
         held = labelled.subset(is_held)
-        figures["held_out"] = round_.update(Examples.join(learnt, memory), held)[1]
+        unseen = _folds_of(held, round_seed, jobs)
+        figures["held_out"] = round_.update(Examples.join(learnt, memory), unseen)[1]
         learnt = Examples.join(learnt, round_.examples(held, (), is_held.mean()))
-    adapted, figures["labels"] = round_.update(Examples.join(learnt, memory), labelled)
+    adapted, figures["labels"] = round_.update(Examples.join(learnt, memory), checked)
     _check_worthwhile(figures["labels"])
 
     figures["simulated"] = {"recall_unadapted": round_.baseline, "recall": round_.recall(adapted)}
@@ -113,16 +115,15 @@ class _Round:
         self.parent, self.threshold = parent, model.threshold
         self.effort, self.seed, self.jobs = effort, seed, jobs
         replay = make_examples(effort.replayed, seed=seed, jobs=jobs)
-        self.replay, self.replay_pulsars = (
-            as_scored(parent, replay),
-            replay.subset(replay.labels == 1),
-        )
+        self.replay = as_scored(parent, replay)
+        self.replay_pulsars = replay.subset(replay.labels == 1)
         check = make_examples(effort.checked, seed=_CHECK_SEED, jobs=jobs)
         self.pulsars = check.subset(check.labels == 1)
+        recall = self.recall(parent)
         # Measured against the first model, so that small losses cannot add up over rounds.
         earlier = model.figures.get("simulated", {})
-        self.baseline: float = earlier.get("recall_unadapted", self.recall(parent))
-        spare = self.recall(parent) - self.baseline + MAX_RECALL_LOSS / 2
+        self.baseline: float = earlier.get("recall_unadapted", recall)
+        spare = recall - self.baseline + MAX_RECALL_LOSS / 2
         self.wanted_recall = min(self._passes(parent, self.replay_pulsars).mean() - spare, 1)
 
     def examples(self, labelled: LabelledSet, unlabelled: Sequence[str], share: float) -> Examples:
@@ -133,8 +134,10 @@ class _Round:
     def recall(self, net: MultiViewNet) -> float:
         return float(self._passes(net, self.pulsars).mean())
 
-    def update(self, new: Examples, check: LabelledSet) -> tuple[MultiViewNet, dict[str, float]]:
-        """The boldest step towards `new` that keeps the simulated pulsars and those of `check`."""
+    def update(
+        self, new: Examples, folds: list[Simulated]
+    ) -> tuple[MultiViewNet, dict[str, float]]:
+        """The boldest step towards `new` that keeps the simulated pulsars and those of `folds`."""
         trained = copy.deepcopy(self.parent)
         torch.manual_seed(self.seed)
         schedule = Schedule(
@@ -143,7 +146,6 @@ class _Round:
         new = stressing_mistakes(self.parent, new, self.seed)
         fit(trained, Examples.join(new, self.replay), schedule)
 
-        folds = self._folds_of(check)
         others = [fold.candidate for fold in folds if not fold.label]
         alike = lookalike_examples(others, self.effort.checked // 8, seed=_CHECK_SEED)
         alike = alike.subset(self._passes(self.parent, alike))
@@ -179,13 +181,14 @@ class _Round:
     def _passes(self, net: MultiViewNet, examples: Examples) -> np.ndarray:
         return decisions(net, examples) >= self.threshold
 
-    def _folds_of(self, labelled: LabelledSet) -> list[Simulated]:
-        folds = []
-        for label in (0, 1):
-            paths = labelled.subset(labelled.labels == label).paths
-            loaded = load_all_folds(sample_of(paths, _MOST_CHECKED_FOLDS, self.seed), self.jobs)
-            folds += [Simulated(fold, label, "real") for fold in loaded]
-        return folds
+
+def _folds_of(labelled: LabelledSet, seed: int, jobs: int | None) -> list[Simulated]:
+    folds = []
+    for label in (0, 1):
+        paths = labelled.subset(labelled.labels == label).paths
+        loaded = load_all_folds(sample_of(paths, _MOST_CHECKED_FOLDS, seed), jobs)
+        folds += [Simulated(fold, label, "real") for fold in loaded]
+    return folds
 
 
 def _between(old: MultiViewNet, new: MultiViewNet, step: float) -> MultiViewNet:

@@ -10,7 +10,7 @@ import torch
 from safetensors import SafetensorError
 from safetensors.torch import load, save
 
-from psrvet.atomic import replacing
+from psrvet.atomic import check_empty, make_folder, replacing
 from psrvet.errors import ModelError, UsageError
 from psrvet.folds.panels import PLOTS
 from psrvet.models import Model
@@ -19,7 +19,7 @@ from psrvet.training.images.data import load_plots
 from psrvet.training.images.gan import generate
 from psrvet.training.images.methods import class_pools
 from psrvet.training.images.nets import CONDITIONS, LATENT_SIZE, Generator
-from psrvet.training.images.running import Pool, make_folder
+from psrvet.training.images.running import Pool
 from psrvet.training.images.sheets import SHEET_PLOTS, picture_of, write_sheet
 
 GENERATORS = "generators.safetensors"
@@ -68,8 +68,7 @@ def write_generated(
 
     The sheet's real plots are pulsars of the labelled set `real`, or else of the model's training.
     """
-    if folder.is_dir() and any(folder.iterdir()):
-        raise UsageError(f"{folder}: is not empty, and its files could be overwritten")
+    check_empty(folder)
     painters, size = unpack_generators(model), model.inputs["size"]
     shown = {plot: painter.examples for plot, painter in painters.items()}
     if real is not None:

@@ -10,7 +10,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from psrvet.errors import OutputError
+from psrvet.atomic import make_folder
 from psrvet.training.checkpoint import Checkpoint, Part, digest, has_fast_bfloat16
 
 LEARNING_RATE = 2e-4
@@ -116,13 +116,6 @@ class Workplace:
         settings = {**settings, "data": _text_digest(data)}
         path = self.folder / f"{name}-{_text_digest(settings)[:8]}.safetensors"
         return Checkpoint(path, settings, parts)
-
-
-def make_folder(folder: Path) -> None:
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise OutputError(f"{folder}: cannot be made ({error.strerror or error})") from None
 
 
 def _text_digest(value: object) -> str:
