@@ -107,6 +107,21 @@ def test_adapting_to_rfi_alone_learns_it_keeps_pulsars_and_does_not_forget(tmp_p
     assert len(model.training["adaptations"]) == 2
 
 
+def test_a_round_on_another_kind_of_rfi_does_not_undo_the_first(tmp_path):
+    rows = np.arange(32)
+    kinds = [
+        lambda seed: site_rfi(seed, rows % 2 == 0),
+        lambda seed: plain_fold(75, phases=(0.3 + 0.03 * (rows // 2 % 2))[:, None], seed=seed),
+    ]
+    unseen = [[kind(seed) for seed in range(100, 120)] for kind in kinds]
+    model = psrvet.load_model()
+    for index, kind in enumerate(kinds):
+        assert (psrvet.score(unseen[index], model) >= 0.5).mean() > 0.8
+        labels = labelled(tmp_path / str(index), [kind(seed) for seed in range(20)], 0)
+        model = adapt(labels, model, jobs=1, effort=QUICK)
+    assert all((psrvet.score(folds, model) >= 0.5).mean() < 0.2 for folds in unseen)
+
+
 def test_update_that_loses_recall_is_refused(tmp_path):
     pulsars = [fold for fold, label, _ in simulate(400, seed=9) if label]
     with pytest.raises(TrainingError, match="refused"):
