@@ -17,22 +17,39 @@ def browser():
 
 
 @pytest.fixture
-def visit(browser):
-    """Open the app for a table. A script error, or a request to elsewhere, fails the test."""
+def page(browser):
+    """A script error, or a request to elsewhere, fails the test."""
     problems = []
-    with ExitStack() as held:
+    with browser.new_page(viewport={"width": 1300, "height": 700}) as page:
+        page.on("pageerror", lambda error: problems.append(error))
+        page.on("dialog", lambda dialog: problems.append(dialog.message))
+        page.on("console", lambda line: "Security" in line.text and problems.append(line.text))
+        yield page
+    assert not problems
 
-        def open_app(table):
-            address = held.enter_context(serving(make_app(table)))
-            page = held.enter_context(browser.new_page(viewport={"width": 1300, "height": 700}))
-            page.on("pageerror", lambda error: problems.append(error))
-            page.on("dialog", lambda dialog: problems.append(dialog.message))
-            page.on("console", lambda line: "Security" in line.text and problems.append(line.text))
-            page.goto(address)
+
+@pytest.fixture
+def visit(page):
+    """Open the app for a table. A request for the path `stalled` gets no answer."""
+    with ExitStack() as servers:
+
+        def open_app(table, stalled=None):
+            page.goto(servers.enter_context(serving(stalling(make_app(table), stalled))))
             return page
 
         yield open_app
-    assert not problems
+        page.close()  # Or the server would wait for a stalled request.
+
+
+def stalling(app, path):
+    # On the server, since a request can slip past a `page.route` set on an open page.
+    async def stall(scope, receive, send):
+        if scope["path"] != path:
+            return await app(scope, receive, send)
+        while (await receive())["type"] != "http.disconnect":
+            pass
+
+    return stall
 
 
 def shows(page, name):
@@ -63,23 +80,22 @@ def test_keys_label_move_on_and_undo(visit, table):
 
 
 def test_candidate_that_was_not_seen_is_not_labelled(visit, table):
-    page = visit(table)
+    page = visit(table, stalled="/api/candidates/7")
     shows(page, "a")
     page.keyboard.down("n")
     shows(page, "b")
     page.keyboard.down("n")  # Held down, so it repeats.
     page.keyboard.up("n")
-    page.route("**/candidates/7*", lambda route: None)
     page.keyboard.press("End")
     page.keyboard.press("n")
     expect(page.locator("#last")).to_contain_text("Not labelled")
     assert stored_labels(table) == {"a": "NOISE"}
 
 
-def test_label_that_was_not_saved_is_reported_and_the_candidate_stays(visit, table):
-    page = visit(table)
-    shows(page, "a")
-    page.route("**/api/labels", lambda route: route.abort())
+def test_label_that_was_not_saved_is_reported_and_the_candidate_stays(page, table):
+    with serving(make_app(table)) as address:
+        page.goto(address)
+        shows(page, "a")
     page.keyboard.press("s")
     expect(page.locator("#notice")).to_contain_text("The label was not saved")
     shows(page, "a")
