@@ -33,6 +33,8 @@ def read_since(monkeypatch):
 def paused_run(beam, model):
     """A two-worker run without --resume, stopped after it has recorded some rows."""
     link_many(Path("many"), beam, 2000)
+    # Tests started as a background job ignore Ctrl-C, and the run would inherit that.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     process = start(
         "score", "many", "--model", model, "-j", 2, "-o", TABLE, start_new_session=True
     )  # fmt: skip
