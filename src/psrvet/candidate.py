@@ -13,6 +13,9 @@ from psrvet.errors import CandidateError
 FloatArray = NDArray[np.floating[Any]]
 
 MIN_BINS = 2
+MILLISECOND_PERIOD = 0.03
+"""Seconds. Faster pulsars count as millisecond pulsars."""
+
 _NO_PROFILE: FloatArray = np.empty(0)
 _OPTIONAL_NUMBERS = ("dm", "tobs", "ra", "dec", "mjd", "snr", "period_bary")
 

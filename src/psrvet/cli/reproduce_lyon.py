@@ -64,8 +64,8 @@ def lyon(
     from rich.console import Console
 
     from psrvet import metrics
+    from psrvet.candidate import MILLISECOND_PERIOD
     from psrvet.review.feature_plots import draw_distributions, draw_rocs
-    from psrvet.survey.evaluation import MILLISECOND_PERIOD
     from psrvet.training.tabular.protocol import Plan
     from psrvet.training.tabular.reproduce import reproduce, tables
 

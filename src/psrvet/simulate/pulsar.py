@@ -5,7 +5,7 @@ import math
 import numpy as np
 from numpy.random import Generator
 
-from psrvet.candidate import FloatArray
+from psrvet.candidate import MILLISECOND_PERIOD, FloatArray
 from psrvet.folds.harmonics import phasors, power
 from psrvet.folds.snr import gaussian_harmonics
 from psrvet.simulate.canvas import Canvas, Signal
@@ -18,7 +18,7 @@ from psrvet.simulate.draws import (
     some_of,
     stretch_of,
 )
-from psrvet.simulate.shapes import MILLISECOND_PERIOD, pulse_shape, random_duty
+from psrvet.simulate.shapes import pulse_shape, random_duty
 from psrvet.simulate.telescope import NEAREST_DM, UNMEASURABLE_DM
 
 _FASTEST_PERIOD = 1.3e-3

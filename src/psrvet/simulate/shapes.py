@@ -7,12 +7,10 @@ from pathlib import Path
 import numpy as np
 from numpy.random import Generator
 
-from psrvet.candidate import FloatArray
+from psrvet.candidate import MILLISECOND_PERIOD, FloatArray
 from psrvet.folds.harmonics import phasors
 from psrvet.folds.snr import gaussian_harmonics
 from psrvet.simulate.draws import chance, log_normal, log_uniform
-
-MILLISECOND_PERIOD = 0.03
 
 
 @cache

@@ -10,6 +10,7 @@ import numpy as np
 
 from psrvet import metrics
 from psrvet.batch import map_candidates
+from psrvet.candidate import MILLISECOND_PERIOD
 from psrvet.errors import TableError
 from psrvet.folds.evidence import SIGNIFICANT_SNR
 from psrvet.formats.feature_tables import is_feature_table, read_feature_table
@@ -22,8 +23,6 @@ from psrvet.survey.scoring import FIELDS, check_scores_folds, measure
 from psrvet.survey.signals import Signals
 
 THRESHOLD = 0.5
-MILLISECOND_PERIOD = 0.03
-"""Seconds. Faster pulsars count as millisecond pulsars."""
 
 _COUNTS = ("tp", "fp", "fn", "tn")
 # Large sets have narrow intervals, which a few resamples place well enough.

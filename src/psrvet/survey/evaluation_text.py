@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from psrvet.survey.evaluation import MILLISECOND_PERIOD
+from psrvet.candidate import MILLISECOND_PERIOD
 
 Figures = Mapping[str, Any]
 
