@@ -24,7 +24,7 @@ def main() -> None:
     parser.add_argument("labels")
     parser.add_argument("model")
     parser.add_argument("--survey", default="gmrt")
-    parser.add_argument("--deals", type=int, default=2, help="ways of halving the observations")
+    parser.add_argument("--deals", type=int, default=4, help="ways of halving the observations")
     parser.add_argument("--jobs", type=int)
     arguments = parser.parse_args()
     real, model = read_labels(arguments.labels), psrvet.load_model(arguments.model)

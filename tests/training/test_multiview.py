@@ -31,7 +31,7 @@ def labelled(folder, folds, label):
 def site_rfi(seed, lit):
     """A pulsar in all but that it lights a fixed pattern of sub-bands."""
     noise = plain_cube(0, seed=seed)
-    return fold_of(noise + (plain_cube(150, seed=seed) - noise) * lit[:, None])
+    return fold_of(noise + (plain_cube(50, seed=seed) - noise) * lit[:, None])
 
 
 def test_train_command_writes_a_model_that_has_learnt(cli, tmp_path):
@@ -104,6 +104,8 @@ def test_adapting_to_rfi_alone_learns_it_keeps_pulsars_and_does_not_forget(tmp_p
         model = psrvet.load_model(tmp_path / "adapted.psrvet")
     assert all((psrvet.score(folds, model) >= 0.5).mean() < 0.2 for folds in unseen)
     assert psrvet.score([plain_fold(14, seed=seed) for seed in range(20)], model).min() > 0.5
+    faint = [plain_fold(9, seed=seed) for seed in range(200, 400)]
+    assert (psrvet.score(faint, model) >= 0.5).mean() > 0.95
     assert len(model.training["adaptations"]) == 2
 
 

@@ -23,13 +23,13 @@ _BRIGHTEST_BACKGROUND_SNR = 30.0
 
 
 def variants(
-    candidate: Candidate, label: int | None, count: int, rng: Generator
+    candidate: Candidate, label: int | None, count: int, rng: Generator, dimming: float = 1
 ) -> list[Simulated]:
     """The fold disguised, the fold emptied of its signal, and the fold with a new pulsar.
 
-    A fold with no label gives only the last two.
+    A fold with no label gives only the last two. `dimming` scales the noise that may be added to
+    a false alarm.
     """
-    vary = {0: _vary_false_alarm, 1: _vary_pulsar, None: _vary_unlabelled}[label]
     original = Canvas.of_candidate(candidate)
     snr = original.snr_of(original.profile(), original.noise())
     examples = []
@@ -37,7 +37,10 @@ def variants(
         canvas = original.copy()
         if chance(rng, 0.5):
             canvas.time, canvas.time_gains = canvas.time[::-1], canvas.time_gains[::-1]
-        kind = vary(canvas, rng, snr)
+        if label == 0:
+            kind = _vary_false_alarm(canvas, rng, snr, dimming)
+        else:
+            kind = (_vary_pulsar if label else _vary_unlabelled)(canvas, rng, snr)
         fold = _stored(candidate, canvas, rng, optional=kind in ("injected", "selected"))
         examples.append(Simulated(fold, int(kind in ("injected", "real pulsar")), kind))
     return examples
@@ -59,7 +62,7 @@ def lookalikes(candidate: Candidate, count: int, rng: Generator) -> list[Simulat
     return examples
 
 
-def _vary_false_alarm(canvas: Canvas, rng: Generator, snr: float) -> str:
+def _vary_false_alarm(canvas: Canvas, rng: Generator, snr: float, dimming: float) -> str:
     # Period and DM move together: the picture stays, and a site's own RFI periods are not learnt.
     factor = log_uniform(rng, 0.6, 1.7)
     if chance(rng, 0.25):
@@ -71,7 +74,7 @@ def _vary_false_alarm(canvas: Canvas, rng: Generator, snr: float) -> str:
         if chance(rng, 0.15):
             canvas.time, canvas.band = -canvas.time, -canvas.band
         if chance(rng, 0.4):
-            _add_white_noise(canvas, rng, log_uniform(rng, 0.3, 3))
+            _add_white_noise(canvas, rng, dimming * log_uniform(rng, 0.3, 3))
         return kind
     return _refill(canvas, rng, kind, snr if chance(rng, 0.25) else None)
 

@@ -72,6 +72,7 @@ def make_examples(
     *,
     seed: int,
     jobs: int | None = None,
+    dimming: float = 1,
 ) -> Examples:
     """Simulated folds and variants of real ones. They depend on the seed, not on `jobs`."""
     seeds = np.random.default_rng(seed)
@@ -80,7 +81,9 @@ def make_examples(
         for start in range(0, simulated, _SHARD)
     ]
     total = simulated + sum(count for _, _, count in real)
-    tasks += [delayed(_real_shard)(shard, int(seeds.integers(2**62))) for shard in _shards(real)]
+    tasks += [
+        delayed(_real_shard)(shard, int(seeds.integers(2**62)), dimming) for shard in _shards(real)
+    ]
     workers = jobs or (-1 if total > 20 * _SHARD else 1)
     with progress_bar("Making examples", len(tasks)) as advance:
 
@@ -118,6 +121,6 @@ def _simulated_shard(count: int, seed: int) -> Examples:
     return examples_of(list(simulate(count, seed=seed, pulsar_fraction=0.48)))
 
 
-def _real_shard(real: list[RealFold], seed: int) -> Examples:
+def _real_shard(real: list[RealFold], seed: int, dimming: float) -> Examples:
     rng = np.random.default_rng(seed)
-    return examples_of([variant for entry in real for variant in variants(*entry, rng)])
+    return examples_of([variant for entry in real for variant in variants(*entry, rng, dimming)])

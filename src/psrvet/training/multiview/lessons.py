@@ -18,6 +18,9 @@ from psrvet.training.multiview.net import MultiViewNet
 _LOOKALIKE_SHARE = 0.5
 # How often a false alarm that the net already rejects is shown, against one that fools it.
 _EASY_WEIGHT = 0.02
+# Dimmed until its marks are lost in the noise, RFI is a faint pulsar. Such copies fool the net
+# most, and stressing them would teach it to drop faint pulsars.
+_DIMMING = 0.3
 
 
 def as_scored(net: MultiViewNet, examples: Examples) -> Examples:
@@ -28,7 +31,8 @@ def as_scored(net: MultiViewNet, examples: Examples) -> Examples:
 def lessons(net: MultiViewNet, real: Sequence[RealFold], seed: int, jobs: int | None) -> Examples:
     """Variants of real folds. Pulsars injected into them are to keep the score that they have."""
     confirmed = make_examples(0, [fold for fold in real if fold.label == 1], seed=seed, jobs=jobs)
-    varied = make_examples(0, [fold for fold in real if fold.label != 1], seed=seed, jobs=jobs)
+    others = [fold for fold in real if fold.label != 1]
+    varied = make_examples(0, others, seed=seed, jobs=jobs, dimming=_DIMMING)
     false_alarms = [fold.candidate for fold in real if fold.label == 0]
     count = round(_LOOKALIKE_SHARE * len(varied))
     injected = Examples.join(
