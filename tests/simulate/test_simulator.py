@@ -86,6 +86,18 @@ def test_simulate_writes_labelled_files_that_score_well(cli, tmp_path, layout):
     assert "not empty" in cli("simulate", tmp_path).err
 
 
+def test_interrupted_simulate_labels_the_folds_that_it_wrote(cli, tmp_path, monkeypatch):
+    def three_then_ctrl_c(count, **options):
+        yield from simulate(3, **options)
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr("psrvet.simulate.simulate", three_then_ctrl_c)
+    assert cli("simulate", tmp_path, "--bins", 32).status == 130
+    rows = csv.DictReader((tmp_path / "labels.csv").read_text().splitlines())
+    written = sorted(path.name for path in tmp_path.glob("*.npz"))
+    assert len(written) == 3 and [row["path"] for row in rows] == written
+
+
 def test_demo_puts_its_pulsars_first_and_can_run_again(cli, tmp_path):
     for _ in range(2):
         shown = cli("demo", "-o", tmp_path)

@@ -84,11 +84,15 @@ def write_folds(folds: Iterable["Simulated"], count: int, folder: Path, layout: 
     write = write_npz if layout == Format.NPZ else write_pfd
     make_folder(folder)
     lines = ["path,label,group,survey,kind\n"]
-    with progress_bar("Simulating", count) as advance:
-        for index, fold in enumerate(folds):
-            name = fold_name(index, count, layout)
-            write(fold.candidate, folder / name)
-            lines.append(f"{name},{fold.label},{Path(name).stem},simulated,{fold.kind}\n")
-            advance(1)
-    with replacing(folder / "labels.csv") as scratch:
-        scratch.write_text("".join(lines), encoding="utf-8")
+    try:
+        with progress_bar("Simulating", count) as advance:
+            for index, fold in enumerate(folds):
+                name = fold_name(index, count, layout)
+                write(fold.candidate, folder / name)
+                lines.append(f"{name},{fold.label},{Path(name).stem},simulated,{fold.kind}\n")
+                advance(1)
+    finally:
+        # After Ctrl-C too: nothing else says what the folds written so far are.
+        if len(lines) > 1:
+            with replacing(folder / "labels.csv") as scratch:
+                scratch.write_text("".join(lines), encoding="utf-8")
