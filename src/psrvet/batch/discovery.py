@@ -29,7 +29,12 @@ _NOT_A_FILE = "not a regular file (a pipe, socket or device)"
 
 def find(paths: PathLike | Iterable[PathLike]) -> Iterator[str]:
     """The location of every candidate, with archives listed member by member."""
-    for source in scan(paths):
+    return locations_in(scan(paths))
+
+
+def locations_in(sources: Iterable[str]) -> Iterator[str]:
+    """What a scan found, with each archive replaced by its members."""
+    for source in sources:
         if isinstance(source, Archive):
             from psrvet.batch.tars import members
 

@@ -41,8 +41,7 @@ def plot(
 
     Exit status: 0 all drawn, 1 some could not be read, 2 wrong usage or no candidates.
     """
-    from psrvet.batch import find
-    from psrvet.batch.discovery import nothing_found, scan_all
+    from psrvet.batch.discovery import locations_in, nothing_found, scan_all
     from psrvet.progress import progress_bar
     from psrvet.review.facts import printable
     from psrvet.review.files import plot_paths, write_plots, write_sheet
@@ -51,7 +50,7 @@ def plot(
     is_image = not output.is_dir() and output.suffix[1:].isalpha()
     if is_image:
         image_type(output)
-    if not (locations := list(find(scan_all(paths)))):
+    if not (locations := list(locations_in(scan_all(paths)))):
         raise nothing_found(paths)
     if is_image and len(locations) > 1:
         failures = write_sheet(locations, output, jobs)

@@ -67,8 +67,7 @@ def unlabelled_paths(unlabelled: list[str] | None, more: list[str] | None) -> li
 
 
 def unlabelled_folds(unlabelled: list[str] | None, more: list[str] | None) -> list[str]:
-    from psrvet.batch import find
-    from psrvet.batch.discovery import scan_all
+    from psrvet.batch.discovery import locations_in, scan_all
 
     paths = unlabelled_paths(unlabelled, more)
-    return sorted(find(source for path in paths for source in scan_all([path])))
+    return sorted(locations_in({source for path in paths for source in scan_all([path])}))
