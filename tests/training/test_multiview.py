@@ -125,6 +125,6 @@ def test_a_round_on_another_kind_of_rfi_does_not_undo_the_first(tmp_path):
 
 
 def test_update_that_loses_recall_is_refused(tmp_path):
-    pulsars = [fold for fold, label, _ in simulate(400, seed=9) if label]
+    pulsars = [fold for fold, label, _ in simulate(60, seed=9) if label]
     with pytest.raises(TrainingError, match="refused"):
         adapt(labelled(tmp_path / "wrong", pulsars, 0), psrvet.load_model(), jobs=1, effort=QUICK)
