@@ -67,6 +67,14 @@ def only(folder, pattern):
     return path.read_text()
 
 
+def test_the_shortlist_rounds_positions_and_scores_as_the_report_does(cli, tmp_path):
+    row = {"period": 0.7312345, "dm": 210, "snr": 12, "ra": 281.883333, "dec": 5.731944}
+    table = write_table(tmp_path / "ranked.csv", {"slow.npz": row | {"score": 0.99997}})
+    cli("followup", table, "-o", tmp_path / "out")
+    page = (tmp_path / "out/shortlist.html").read_text()
+    assert "18:47:32.00, +05:43:55.0" in page and "12.0, 0.999" in page
+
+
 def test_the_top_signals_get_files_for_every_beam_and_epoch(cli, table, tmp_path):
     out = tmp_path / "out"
     done = cli("followup", table, "-o", out)

@@ -65,6 +65,7 @@ def followup(
 
     It prints the shortlist's name, and says what could not be written.
     """
+    from psrvet.drawing.facts import counted
     from psrvet.survey import followup as following
     from psrvet.survey.shortlist import PAGE
 
@@ -84,7 +85,7 @@ def followup(
         overwrite=overwrite,
         note=say,
     )
-    say(f"{len(entries):,} signal{'s' * (len(entries) > 1)} to follow up")
+    say(f"{counted(len(entries), 'signal')} to follow up")
     print_table(lambda file: print(output / PAGE, file=file))
 
 

@@ -78,11 +78,11 @@ def sift(
 
 
 def summary(counts: "Counts") -> str:
-    def some(count: int, noun: str) -> str:
-        return f"{count:,} {noun}{'s' * (count != 1)}"
+    from psrvet.drawing.facts import counted
 
-    failed = f"; {some(counts.failed, 'file')} had no score" if counts.failed else ""
+    failed = f"; {counted(counts.failed, 'file')} had no score" if counts.failed else ""
     return (
-        f"{some(counts.signals, 'signal')} from {some(counts.folds, 'fold')}, {counts.rfi:,} of "
-        f"them RFI; left out {some(counts.lone, 'lone fold')}, neither passing nor unusual{failed}"
+        f"{counted(counts.signals, 'signal')} from {counted(counts.folds, 'fold')}, "
+        f"{counts.rfi:,} of them RFI; left out {counted(counts.lone, 'lone fold')}, "
+        f"neither passing nor unusual{failed}"
     )

@@ -6,6 +6,7 @@ from typing import Any
 
 from psrvet.candidate import BARYCENTRIC, Candidate
 from psrvet.files.locations import base_name
+from psrvet.formats.sky import sexagesimal
 from psrvet.tables.ranked import SCORE_DECIMALS, Ranked
 
 Facts = list[tuple[str, str]]
@@ -93,7 +94,9 @@ def period_text(seconds: float, digits: int = 9, error: float | None = None) -> 
 
 
 def position_text(ra: float, dec: float) -> tuple[str, str]:
-    return _sexagesimal(ra % 360 / 15, 2, wrap=24), "+-"[int(dec < 0)] + _sexagesimal(abs(dec), 1)
+    return sexagesimal(ra, hours=True, decimals=2), "+" * int(dec >= 0) + sexagesimal(
+        dec, decimals=1
+    )
 
 
 def counted(number: int, noun: str) -> str:
@@ -118,10 +121,3 @@ def printable(text: str) -> str:
     if text.isprintable():
         return text
     return "".join(c if c.isprintable() else "\N{REPLACEMENT CHARACTER}" for c in text)
-
-
-def _sexagesimal(value: float, decimals: int, wrap: int = 360) -> str:
-    # Rounded first, or 59.999 s would print as 60.00.
-    minutes, seconds = divmod(round(value * 3600, decimals), 60)
-    whole, minutes = divmod(minutes, 60)
-    return f"{whole % wrap:02.0f}:{minutes:02.0f}:{seconds:0{decimals + 3}.{decimals}f}"

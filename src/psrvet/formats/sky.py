@@ -18,9 +18,11 @@ def degrees_of(text: str, *, hours: bool = False) -> float | None:
     return angle * (15 if hours else 1) * (-1 if text.lstrip().startswith("-") else 1)
 
 
-def sexagesimal(degrees: float, *, hours: bool = False) -> str:
+def sexagesimal(degrees: float, *, hours: bool = False, decimals: int = 4) -> str:
     """`[-]dd:mm:ss.ssss`, in hours for a right ascension."""
-    angle = degrees % 360 / 15 if hours else degrees
-    minutes, ticks = divmod(round(abs(angle) * 36_000_000), 600_000)
+    angle, scale = degrees % 360 / 15 if hours else degrees, 10**decimals
+    # Rounded first, or 59.999 s would print as 60.00.
+    minutes, ticks = divmod(round(abs(angle) % 360 * (3600 * scale)), 60 * scale)
     whole, minutes = divmod(minutes, 60)
-    return f"{'-' if angle < 0 else ''}{whole:02d}:{minutes:02d}:{ticks / 10_000:07.4f}"
+    seconds = f"{ticks / scale:0{decimals + 3}.{decimals}f}"
+    return f"{'-' if angle < 0 else ''}{whole % 24 if hours else whole:02d}:{minutes:02d}:{seconds}"

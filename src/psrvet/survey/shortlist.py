@@ -11,13 +11,12 @@ from markupsafe import Markup
 
 from psrvet import __version__
 from psrvet.candidate import BARYCENTRIC
-from psrvet.drawing.facts import period_text, printable
+from psrvet.drawing.facts import counted, period_text, position_text, printable, score_text
 from psrvet.drawing.layout import draw
 from psrvet.drawing.scored import as_scored, has_changed
 from psrvet.drawing.svg import to_svg
 from psrvet.errors import PsrvetError
 from psrvet.files.locations import load
-from psrvet.formats.sky import sexagesimal
 from psrvet.output import Kind, head
 from psrvet.progress import progress_bar
 from psrvet.sources.followup.files import Entry
@@ -59,7 +58,7 @@ def method(entries: Sequence[Entry], tables: Sequence[str], *, is_chosen: bool) 
         _listed(getattr(lead, name) for lead in leads) for name in ("version", "model", "catalogue")
     )
     source = Path(tables[0]).name + (f" and {len(tables) - 1:,} more" if tables[1:] else "")
-    signals = f"{len(entries):,} signal{'s' * (len(entries) > 1)}"
+    signals = counted(len(entries), "signal")
     sentences = [
         f"The folded candidates in {source} were scored by psrvet {version}".strip()
         + (f" with the model {model}." if model else "."),
@@ -103,11 +102,9 @@ def _facts(target: Target) -> list[tuple[str, str]]:
         "Period": f"{period_text(1 / target.spin.f0, 10)}, {_frame(target) or 'frame not known'}",
         "Epoch": f"MJD {target.spin.epoch:.5f}" if lead.has_date else "",
         "DM": f"{lead.dm:.2f} pc/cm³",
-        "RA, Dec": f"{sexagesimal(position[0], hours=True)[:-2]}, {sexagesimal(position[1])[:-3]}"
-        if position
-        else "",
-        "S/N, score": f"{lead.snr:.1f}, {lead.score:.3f}",
-        "Seen in": f"{beams:,} beam{'s' * (beams > 1)}, {epochs:,} epoch{'s' * (epochs > 1)}",
+        "RA, Dec": ", ".join(position_text(*position)) if position else "",
+        "S/N, score": f"{lead.snr:.1f}, {score_text(lead.score)}",
+        "Seen in": f"{counted(beams, 'beam')}, {counted(epochs, 'epoch')}",
         "Known as": printable(target.known + harmonic),
         "Search period": "{} to {}".format(*map(period_text, target.period_range)),
         "Search DM": "{:.2f} to {:.2f}".format(*target.dm_range),
