@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 LOWEST := .venv/lowest
-BASE_TESTS := tests/formats tests/survey tests/tables tests/drawing tests/cli/test_info.py \
+BASE_TESTS := tests/formats tests/observing tests/survey tests/tables tests/drawing tests/cli/test_info.py \
 	tests/test_no_trace.py --ignore tests/survey/test_dask.py
 
 .PHONY: demo test test-lowest

@@ -9,9 +9,9 @@ import tracemalloc
 
 import numpy as np
 
-from psrvet.sources.annotate import annotate
-from psrvet.sources.catalogue import read_catalogue
-from psrvet.sources.detections import Detections
+from psrvet.catalogue.reading import read_catalogue
+from psrvet.sifting.annotate import annotate
+from psrvet.sifting.detections import Detections
 
 SHAPES = ("survey", "one beam", "no positions", "a position a row, 135 MHz")
 

@@ -17,9 +17,9 @@ import numpy as np
 
 from psrvet import followup, rank, read
 from psrvet.folds.evidence import measure
-from psrvet.sources.followup.observations import Fold
-from psrvet.sources.followup.par_files import refold_par
-from psrvet.sources.followup.targets import Target, observations_of
+from psrvet.observing.observations import Fold
+from psrvet.observing.par_files import refold_par
+from psrvet.observing.targets import Target, observations_of
 from psrvet.tables.delimited import read_table
 
 SITES = ("parkes", "gbt", "meerkat", "effelsberg", "fast", "lofar", "gmrt", "arecibo")

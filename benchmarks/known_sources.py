@@ -10,11 +10,12 @@ from pathlib import Path
 
 import numpy as np
 
+from psrvet.catalogue.reading import Catalogue, read_catalogue
 from psrvet.folds.evidence import measure
-from psrvet.sources.annotate import annotate
-from psrvet.sources.catalogue import Catalogue, read_catalogue
-from psrvet.sources.detections import Detections, unit_vectors
-from psrvet.sources.known import match_known
+from psrvet.physics.sky import unit_vectors
+from psrvet.sifting.annotate import annotate
+from psrvet.sifting.detections import Detections
+from psrvet.sifting.known import match_known
 from psrvet.tables.labels import read_labels
 from psrvet.workers.mapping import map_candidates
 

@@ -23,8 +23,8 @@ from playwright.sync_api import Page, sync_playwright
 
 import psrvet
 from psrvet.formats.pfd import write_pfd
-from psrvet.review.labels.events import Event, Fold, Label
-from psrvet.review.labels.store import DEFAULT_NAME, LabelStore
+from psrvet.labels.events import Event, Fold, Label
+from psrvet.labels.store import DEFAULT_NAME, LabelStore
 from psrvet.simulate import Telescope, simulate
 from psrvet.tables.engine import save
 from psrvet.tables.ranked import Ranked

@@ -16,8 +16,8 @@ from pathlib import Path
 import numpy as np
 from survey_rows import OtherLayouts, World
 
-from psrvet.survey.merging import read_tables
-from psrvet.survey.sifted import SiftedFolds
+from psrvet.sifting.merging import read_tables
+from psrvet.sifting.sifted import SiftedFolds
 
 LOOKS = 1.25
 NEWER_COLUMNS = ("tobs", "low_mhz", "high_mhz", "duty", "period_err", "dm_err", "pdot", "pepoch")

@@ -8,9 +8,9 @@ from astropy.coordinates import EarthLocation, SkyCoord
 from astropy.time import Time
 from astropy.utils import iers
 
-from psrvet.sources.followup.files import followup_files
-from psrvet.sources.followup.observations import Fold
-from psrvet.sources.followup.targets import Target, observations_of
+from psrvet.observing.files import followup_files
+from psrvet.observing.observations import Fold
+from psrvet.observing.targets import Target, observations_of
 
 PARKES = EarthLocation(-4554231.5, 2816759.1, -3454036.3, unit="m")
 BINARY = {

@@ -15,14 +15,14 @@ from scoring_kit import fold
 from psrvet.files.locations import load
 from psrvet.formats.npz import write_npz
 from psrvet.formats.pfd import write_pfd
+from psrvet.labels import reading
+from psrvet.labels.events import LABELS, Label
+from psrvet.labels.labelling import Labelling
+from psrvet.labels.store import DEFAULT_NAME, LabelStore
 from psrvet.review.adapt.button import Adapter
 from psrvet.review.adapt.job import Method
 from psrvet.review.adapt.rankings import Names, Rankings
 from psrvet.review.app import create_app
-from psrvet.review.labels import reading
-from psrvet.review.labels.events import LABELS, Label
-from psrvet.review.labels.labelling import Labelling
-from psrvet.review.labels.store import DEFAULT_NAME, LabelStore
 from psrvet.review.queues import Ranking
 from psrvet.review.server import listen, make_server
 from psrvet.tables.ranked import Ranked, write_ranked

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from psrvet.sources.sifting.signals import Options
-from psrvet.survey.sifted import SiftedFolds
+from psrvet.sifting.sifted import SiftedFolds
+from psrvet.sifting.signals import Options
 from psrvet.tables.engine import save
 from psrvet.tables.ranked import Ranked
 

@@ -14,8 +14,9 @@ SOURCE = Path(psrvet.__file__).parent
 BASE = {"errors", "candidate", "output", "progress", "__version__"}
 # Each may import only those before it.
 LAYERS = (
-    "metrics", "folds", "formats", "simulate", "models", "files", "tables", "workers", "sources",
-    "drawing", "survey", "training", "papers", "estimators", "review",
+    "metrics", "physics", "folds", "formats", "simulate", "models", "files", "tables", "workers",
+    "catalogue", "sifting", "drawing", "survey", "training", "papers", "estimators", "labels",
+    "review", "observing",
 )  # fmt: skip
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 from review_kit import open_labelling
 
-from psrvet.review.labels.events import Label
+from psrvet.labels.events import Label
 from psrvet.training import adapt
 
 ROOT = Path(__file__).parents[1]

@@ -10,7 +10,7 @@ import numpy as np
 import pygedm
 from astropy.coordinates import SkyCoord
 
-from psrvet.sources.galaxy import GRID_FILE, LATITUDES, LONGITUDES, galaxy_dm
+from psrvet.catalogue.galaxy import GRID_FILE, LATITUDES, LONGITUDES, galaxy_dm
 
 PARSECS = 25_000
 

@@ -16,11 +16,11 @@ if TYPE_CHECKING:
     from psrvet.errors import PsrvetError
     from psrvet.files.locations import read
     from psrvet.models import Model, load_model
+    from psrvet.observing.following import followup
+    from psrvet.sifting.driver import sift
     from psrvet.survey.api import refine, score
     from psrvet.survey.evaluation import evaluate
-    from psrvet.survey.followup import followup
     from psrvet.survey.ranking import rank
-    from psrvet.survey.sifting import sift
 
 # ONNX Runtime reads this as it is imported. Without it, it keeps a device id under the home folder
 # and reports to its maker. Workers inherit it, and Dask's set it when they import psrvet.
@@ -48,14 +48,14 @@ _HOMES = {
     "Model": "models",
     "PsrvetError": "errors",
     "evaluate": "survey.evaluation",
-    "followup": "survey.followup",
+    "followup": "observing.following",
     "load_model": "models",
     "plot": "drawing.plot",
     "rank": "survey.ranking",
     "read": "files.locations",
     "refine": "survey.api",
     "score": "survey.api",
-    "sift": "survey.sifting",
+    "sift": "sifting.driver",
 }
 
 

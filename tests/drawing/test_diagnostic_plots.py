@@ -18,7 +18,7 @@ from psrvet.drawing.plot import diagnostic_page, save_page
 from psrvet.drawing.svg import to_svg
 from psrvet.files.discovery import find
 from psrvet.files.locations import load
-from psrvet.folds.dispersion import dispersion_delay
+from psrvet.physics.dispersion import dispersion_delay
 
 
 def spike(nbin, at, rows=8):

@@ -15,8 +15,8 @@ from scoring_kit import first_number_model, wait_until
 import psrvet
 from psrvet.cli import review_app
 from psrvet.errors import TrainingError
+from psrvet.labels.events import Label
 from psrvet.models import load_model
-from psrvet.review.labels.events import Label
 from psrvet.survey.ranking import model_cell
 from psrvet.tables.store import read_ranked
 

@@ -17,9 +17,9 @@ from review_kit import (
 )
 from scoring_kit import rows_of, start, write_fold
 
+from psrvet.labels.events import Label
+from psrvet.labels.store import DEFAULT_NAME
 from psrvet.review import server
-from psrvet.review.labels.events import Label
-from psrvet.review.labels.store import DEFAULT_NAME
 
 
 @pytest.fixture

@@ -11,8 +11,8 @@ from playwright.sync_api import expect
 from review_kit import MARKUP, ROWS, open_labelling, save_table, stored_labels, write_survey
 from scoring_kit import start
 
-from psrvet.review.labels import reading
-from psrvet.review.labels.events import Label
+from psrvet.labels import reading
+from psrvet.labels.events import Label
 from psrvet.tables.store import read_ranked
 
 

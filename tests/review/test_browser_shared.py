@@ -10,8 +10,8 @@ from page_kit import keys, many_rows, settled, shows, tile_names
 from playwright.sync_api import expect
 from review_kit import open_labelling, running_app, serving, stored_labels, write_survey
 
-from psrvet.review.labels.events import Label
-from psrvet.review.labels.store import DEFAULT_NAME
+from psrvet.labels.events import Label
+from psrvet.labels.store import DEFAULT_NAME
 
 PRESSES = b"POST /api/presses"
 

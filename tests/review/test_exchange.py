@@ -13,8 +13,8 @@ from review_kit import (
 )
 from scoring_kit import rows_of, write_fold
 
-from psrvet.review.labels.events import Label
-from psrvet.review.labels.store import DEFAULT_NAME
+from psrvet.labels.events import Label
+from psrvet.labels.store import DEFAULT_NAME
 from psrvet.tables.labels import read_labels
 from psrvet.tables.store import read_ranked
 

@@ -23,9 +23,9 @@ from review_kit import (
 )
 from scoring_kit import first_number_model, write_beam, write_fold, write_tar
 
-from psrvet.review.labels.events import LABELS, Label
-from psrvet.review.labels.labelling import Asker
-from psrvet.review.labels.store import DEFAULT_NAME
+from psrvet.labels.events import LABELS, Label
+from psrvet.labels.labelling import Asker
+from psrvet.labels.store import DEFAULT_NAME
 from psrvet.tables.labels import read_labels
 from psrvet.tables.store import read_ranked
 

@@ -14,12 +14,12 @@ from report_kit import articles, plotted, words_of, write_epochs, write_rows
 from review_kit import MARKUP, ROWS, label_one_of_each, save_table, write_survey
 from scoring_kit import first_number_model, rows_of, write_beam, write_fold, write_tar
 
+from psrvet.observing.following import followup
 from psrvet.review.report import write_report
 from psrvet.review.report_entries import told_apart
 from psrvet.review.signal_cards import signal_card
-from psrvet.survey.followup import followup
-from psrvet.survey.merging import read_tables
-from psrvet.survey.sifted import SiftedFolds
+from psrvet.sifting.merging import read_tables
+from psrvet.sifting.sifted import SiftedFolds
 from psrvet.tables.ranked import NUMBER_FORMATS, Ranked
 from psrvet.tables.store import read_ranked
 

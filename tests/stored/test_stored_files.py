@@ -13,8 +13,8 @@ from scoring_kit import rows_of
 import psrvet
 from psrvet.formats.fingerprint import fingerprint
 from psrvet.formats.npz import write_npz
-from psrvet.review.labels.history import History
-from psrvet.review.labels.store import LabelStore
+from psrvet.labels.history import History
+from psrvet.labels.store import LabelStore
 
 V1 = Path(__file__).with_name("v1")
 V2 = V1.with_name("v2")

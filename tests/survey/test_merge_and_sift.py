@@ -11,7 +11,7 @@ from scoring_kit import first_number_model, rows_of, start, write_fold
 from sifting_kit import P, at, noise, rows, small_survey, tiling, written
 
 import psrvet
-from psrvet.survey.merging import read_tables
+from psrvet.sifting.merging import read_tables
 from psrvet.tables.engine import save
 from psrvet.tables.ranked import COLUMNS
 

@@ -12,9 +12,9 @@ from scipy import stats
 from scoring_kit import fold, write_beam, write_tar
 
 import psrvet
-from psrvet.folds.dispersion import DISPERSION_CONSTANT
 from psrvet.folds.lyon import dm_curves, features, statistics
 from psrvet.formats.pfd import write_pfd
+from psrvet.physics.dispersion import DISPERSION_CONSTANT
 from psrvet.tables.feature_tables import read_feature_table
 
 

@@ -8,7 +8,7 @@ from psrvet.cli.printing import print_table, say
 from psrvet.errors import UsageError
 
 if TYPE_CHECKING:
-    from psrvet.sources.catalogue import Catalogue
+    from psrvet.catalogue.reading import Catalogue
 
 ATNF_URL = "https://www.atnf.csiro.au/research/pulsar/psrcat/downloads/psrcat_pkg.tar.gz"
 
@@ -30,9 +30,9 @@ def fetch(
     overwrite: Overwrite = False,
 ) -> None:
     """Download the ATNF pulsar catalogue, and print where it is."""
+    from psrvet.catalogue.fetch import fetch_catalogue
+    from psrvet.catalogue.reading import FETCHED, fetched_path
     from psrvet.output import make_folder
-    from psrvet.sources.catalogue import FETCHED, fetched_path
-    from psrvet.sources.catalogue_fetch import fetch_catalogue
 
     target = output or fetched_path()
     if output is None and target.is_file() and not refresh:
@@ -54,7 +54,7 @@ def show(
     ] = None,
 ) -> None:
     """Print the sources as psrvet understands them, as CSV."""
-    from psrvet.sources.catalogue import load_catalogue
+    from psrvet.catalogue.reading import load_catalogue
 
     catalogue = load_catalogue(files)
     if catalogue is None:
@@ -67,7 +67,7 @@ def _write(catalogue: "Catalogue", file: TextIO) -> None:
     import csv
     import math
 
-    from psrvet.sources.records import STATED_ERRORS
+    from psrvet.catalogue.records import STATED_ERRORS
     from psrvet.tables.delimited import as_text
 
     writer = csv.writer(file, lineterminator="\n")

@@ -72,8 +72,8 @@ def _show_beam(folder: Path, folds: list[Labelled], overwrite: bool) -> None:
 
 def _show_survey(folder: Path, folds: list[Labelled], overwrite: bool) -> None:
     from psrvet.candidate import PASS_SCORE
+    from psrvet.sifting.driver import sift
     from psrvet.survey.ranking import rank
-    from psrvet.survey.sifting import sift
 
     survey = folder / "simulated-survey"
     write_folds(folds, len(folds), survey, Format.NPZ)

@@ -66,8 +66,8 @@ def followup(
     It prints the shortlist's name, and says what could not be written.
     """
     from psrvet.drawing.facts import counted
-    from psrvet.survey import followup as following
-    from psrvet.survey.shortlist import PAGE
+    from psrvet.observing import following
+    from psrvet.observing.shortlist import PAGE
 
     if database and not labelled:
         raise UsageError("--database goes with --labelled")
@@ -90,7 +90,7 @@ def followup(
 
 
 def _databases(tables: list[str], given: Path | None) -> list[Path]:
-    from psrvet.review.labels.reading import databases_of, usual_databases
+    from psrvet.labels.reading import databases_of, usual_databases
 
     if not (found := databases_of(tables, given)):
         usual = usual_databases(tables)[0]
@@ -99,8 +99,8 @@ def _databases(tables: list[str], given: Path | None) -> list[Path]:
 
 
 def _labelled_rows(databases: list[Path], label: Labelled, table: "Ranked") -> list[int]:
-    from psrvet.review.labels.events import Label
-    from psrvet.review.labels.reading import stored_labels
+    from psrvet.labels.events import Label
+    from psrvet.labels.reading import stored_labels
 
     with stored_labels(table, databases) as labels:
         chosen = labels.given(Label[label.name])

@@ -26,7 +26,7 @@ def merge(
 ) -> None:
     """Join fold tables into the one that scoring them together would have given."""
     from psrvet.output import check_outputs
-    from psrvet.survey import merging
+    from psrvet.sifting import merging
     from psrvet.tables.pipelines import SCORE_TABLE
     from psrvet.tables.ranked import write_pages
 

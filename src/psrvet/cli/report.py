@@ -101,8 +101,8 @@ def report(
 
     Exit status: 0 written, 1 written but some plots are missing, 2 not written.
     """
-    from psrvet.review.labels.events import Label
-    from psrvet.review.labels.reading import databases_of, usual_databases
+    from psrvet.labels.events import Label
+    from psrvet.labels.reading import databases_of, usual_databases
     from psrvet.review.report import write_report
     from psrvet.review.report_choice import ReportFilters
 

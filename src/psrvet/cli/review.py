@@ -23,8 +23,8 @@ from psrvet.cli.survey_options import (
 from psrvet.errors import UsageError
 
 if TYPE_CHECKING:
-    from psrvet.review.labels.store import LabelStore
-    from psrvet.review.labels.verdicts import Verdicts
+    from psrvet.labels.store import LabelStore
+    from psrvet.labels.verdicts import Verdicts
     from psrvet.review.queues import Ranking
     from psrvet.tables.candyjar import CandyJarTable
 
@@ -90,13 +90,13 @@ def review(
 ) -> None:
     """Label signals and folds in a browser, or export or import labels."""
     from psrvet.drawing.facts import counted
-    from psrvet.review.labels.events import user_name
-    from psrvet.review.labels.importing import events_of_database
-    from psrvet.review.labels.labelling import Labelling
-    from psrvet.review.labels.reading import databases_of, usual_databases
-    from psrvet.review.labels.store import LabelStore
+    from psrvet.labels.events import user_name
+    from psrvet.labels.importing import events_of_database
+    from psrvet.labels.labelling import Labelling
+    from psrvet.labels.reading import databases_of, usual_databases
+    from psrvet.labels.store import LabelStore
     from psrvet.review.queues import Ranking
-    from psrvet.survey.merging import read_tables
+    from psrvet.sifting.merging import read_tables
     from psrvet.tables.candyjar import CandyJarTable
 
     if layout and not export:
@@ -145,7 +145,7 @@ def review(
 
 def _import(store: "LabelStore", path: Path, user: str | None) -> None:
     from psrvet.drawing.facts import counted
-    from psrvet.review.labels.importing import bring_in
+    from psrvet.labels.importing import bring_in
 
     events = bring_in(store, path, user)
     labels = sum(len(event.folds) for event in events)
@@ -162,9 +162,9 @@ def _export(
     inputs: list[Path | str | None],
     overwrite: bool,
 ) -> None:
+    from psrvet.labels.events import Label
     from psrvet.output import check_outputs, write_bytes
-    from psrvet.review.labels.events import Label
-    from psrvet.review.labels.export import candyjar_csv, exports_of, labels_csv
+    from psrvet.review.label_export import candyjar_csv, exports_of, labels_csv
 
     if labelling.given(Label.NONE).all():
         raise UsageError(f"{labelling.store.path}: has no labels for this table")

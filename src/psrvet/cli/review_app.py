@@ -8,12 +8,12 @@ from pathlib import Path
 from psrvet.cli.printing import say
 from psrvet.drawing.facts import counted
 from psrvet.errors import TrainingError, needs_extra
+from psrvet.labels.labelling import Labelling
 from psrvet.models import Model, load_model
 from psrvet.review.adapt.button import Adapter
 from psrvet.review.adapt.job import Method
 from psrvet.review.adapt.rankings import Names, Rankings
 from psrvet.review.app import create_app
-from psrvet.review.labels.labelling import Labelling
 from psrvet.review.queues import Ranking
 from psrvet.review.server import HOST, listen, make_server
 from psrvet.tables.candyjar import CandyJarTable

@@ -14,7 +14,7 @@ from psrvet.cli.survey_options import Catalogues, catalogue_from
 from psrvet.errors import UsageError
 
 if TYPE_CHECKING:
-    from psrvet.sources.catalogue import Catalogue
+    from psrvet.catalogue.reading import Catalogue
     from psrvet.survey.ranking import Layout
     from psrvet.tables.ranked import Ranked
 

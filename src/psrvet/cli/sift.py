@@ -21,7 +21,7 @@ from psrvet.cli.survey_options import (
 from psrvet.errors import UsageError
 
 if TYPE_CHECKING:
-    from psrvet.survey.found import Counts
+    from psrvet.sifting.found import Counts
 
 app = typer.Typer()
 
@@ -54,7 +54,7 @@ def sift(
     It needs only the tables, not the folds. RFI is kept, at the bottom.
     """
     from psrvet.output import check_outputs
-    from psrvet.survey.sifting import sifting_tables
+    from psrvet.sifting.driver import sifting_tables
     from psrvet.tables.engine import save
     from psrvet.tables.ranked import write_pages
     from psrvet.tables.signals import MEMBER_TABLE, SIGNAL_TABLE

@@ -10,8 +10,8 @@ from psrvet.cli.printing import say
 from psrvet.errors import TableError, UsageError
 
 if TYPE_CHECKING:
-    from psrvet.sources.catalogue import Catalogue
-    from psrvet.sources.sifting.signals import Options
+    from psrvet.catalogue.reading import Catalogue
+    from psrvet.sifting.signals import Options
 
 Tables = Annotated[
     list[str],
@@ -53,7 +53,7 @@ _DEGREES = {"arcsec": 1 / 3600, '"': 1 / 3600, "arcmin": 1 / 60, "'": 1 / 60, "d
 def catalogue_from(paths: list[str] | None) -> "Catalogue | None":
     if not (paths or os.environ.get("PSRCAT_FILE")):
         return None
-    from psrvet.sources.catalogue import load_catalogue
+    from psrvet.catalogue.reading import load_catalogue
 
     try:
         catalogue = load_catalogue(paths)
@@ -69,8 +69,8 @@ def catalogue_from(paths: list[str] | None) -> "Catalogue | None":
 def options_from(
     beam_size: str | None, dm_range: tuple[float, float] | None, faint_pairs: bool
 ) -> "Options":
-    from psrvet.sources.sifting.signals import Options
-    from psrvet.survey.sifting import checked
+    from psrvet.sifting.driver import checked
+    from psrvet.sifting.signals import Options
 
     size = degrees_from(beam_size)
     return checked(Options(beam_size=size, dm_range=dm_range, faint_pairs=faint_pairs))

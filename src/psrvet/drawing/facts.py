@@ -6,7 +6,7 @@ from typing import Any
 
 from psrvet.candidate import BARYCENTRIC, Candidate
 from psrvet.files.locations import base_name
-from psrvet.formats.sky import sexagesimal
+from psrvet.physics.sky import sexagesimal
 from psrvet.tables.ranked import SCORE_DECIMALS, Ranked
 
 Facts = list[tuple[str, str]]

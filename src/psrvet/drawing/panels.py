@@ -11,8 +11,8 @@ from numpy.typing import NDArray
 
 from psrvet.candidate import Candidate, FloatArray
 from psrvet.drawing.axes import LEVEL_CHARACTERS, Axis, axis_of
-from psrvet.folds.dispersion import dispersion_delay
 from psrvet.folds.evidence import dm_curve
+from psrvet.physics.dispersion import dispersion_delay
 
 _SHADES = 64
 _RAMP = np.array([(255, 255, 255), (169, 182, 207), (68, 88, 138), (7, 13, 31)])

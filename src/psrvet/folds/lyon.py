@@ -11,8 +11,8 @@ import numpy as np
 
 from psrvet.candidate import Candidate, FloatArray
 from psrvet.errors import CandidateError, ModelError
-from psrvet.folds.dispersion import dispersion_delay
 from psrvet.folds.harmonics import by_shape, harmonic_count, merge_rows, phasors, power, unit_stack
+from psrvet.physics.dispersion import dispersion_delay
 
 DEFAULT_RECIPE = "default"
 RECIPES = (DEFAULT_RECIPE, "htru2", "featurelab")

@@ -7,7 +7,6 @@ from functools import cached_property
 import numpy as np
 
 from psrvet.candidate import Candidate, FloatArray
-from psrvet.folds.dispersion import dispersion_delay
 from psrvet.folds.harmonics import (
     TINY,
     FoldSpectra,
@@ -18,6 +17,7 @@ from psrvet.folds.harmonics import (
     power,
 )
 from psrvet.folds.snr import find_peak, matched_weights, resolved_duties, snr_by_phase, templates
+from psrvet.physics.dispersion import dispersion_delay
 
 ROWS = 32
 

@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from psrvet.candidate import Candidate, FloatArray
-from psrvet.folds.dispersion import dispersion_delay
 from psrvet.folds.harmonics import phasors
+from psrvet.physics.dispersion import dispersion_delay
 
 SLOPE, CURVE, JERK, SWEEP = range(4)
 # Less this much of a straight line, the cubic is independent of the slope. Searches use it so.

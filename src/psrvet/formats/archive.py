@@ -8,8 +8,8 @@ from numpy.typing import NDArray
 from psrvet.candidate import TOPOCENTRIC, Candidate, FloatArray
 from psrvet.folds.cube_builder import CubeBuilder, is_timeline
 from psrvet.folds.dedisperse import dedisperse
-from psrvet.folds.dispersion import DISPERSION_CONSTANT
 from psrvet.formats.checks import Refusal
+from psrvet.physics.dispersion import DISPERSION_CONSTANT
 
 
 def archive_candidate(

@@ -9,7 +9,7 @@ from contextlib import suppress
 from functools import lru_cache
 
 from psrvet.formats.sidecars import Sidecar, finite, of_frequency, small_file
-from psrvet.formats.sky import degrees_of
+from psrvet.physics.sky import degrees_of
 
 _TABLE = "candidates.csv"
 # TRAPUM's plots lie in `plots/`, and other pipelines add the date, the beam and the DM range.

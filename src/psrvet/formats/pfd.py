@@ -10,7 +10,6 @@ from psrvet.candidate import BARYCENTRIC, TOPOCENTRIC, Candidate, FloatArray
 from psrvet.folds.align import remove_baselines, roll_left, sum_rolled, whole_bins
 from psrvet.folds.cube import cube_from_panels
 from psrvet.folds.cube_builder import CubeBuilder
-from psrvet.folds.dispersion import dispersion_delay
 from psrvet.formats.checks import (
     Buffer,
     Refusal,
@@ -21,8 +20,9 @@ from psrvet.formats.checks import (
     refuse_recipe,
 )
 from psrvet.formats.signatures import pfd_byte_order
-from psrvet.formats.sky import degrees_of, sexagesimal
 from psrvet.output import replacing
+from psrvet.physics.dispersion import dispersion_delay
+from psrvet.physics.sky import degrees_of, sexagesimal
 
 _COUNTS = "12i"
 _POSITION = "16s 16s"

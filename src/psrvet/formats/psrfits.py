@@ -8,7 +8,7 @@ from psrvet.candidate import SECONDS_A_DAY, Candidate, FloatArray
 from psrvet.formats import fits, predictors
 from psrvet.formats.archive import archive_candidate
 from psrvet.formats.checks import Buffer, NotACandidate, Refusal, check_shape, refuse_recipe
-from psrvet.formats.sky import degrees_of
+from psrvet.physics.sky import degrees_of
 
 # Polarisation types whose first plane is already the total intensity.
 _INTENSITY_FIRST = ("IQUV", "STOKE", "INTEN", "AA+BB")

@@ -13,7 +13,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from psrvet.candidate import BARYCENTRIC, TOPOCENTRIC, Candidate, same_period
-from psrvet.formats.sky import degrees_of
+from psrvet.physics.sky import degrees_of
 
 SUFFIXES = (".bestprof", ".cands")
 MAX_BYTES = 16 << 20

@@ -12,12 +12,12 @@ from fastapi.staticfiles import StaticFiles
 
 from psrvet.drawing.facts import printable
 from psrvet.errors import PsrvetError
+from psrvet.labels.events import MAX_NOTE_CHARACTERS, NAMES, Label
+from psrvet.labels.labelling import Labelling
 from psrvet.review.adapt.button import Adapter
 from psrvet.review.adapt.rankings import Rankings
 from psrvet.review.guard import Guard
-from psrvet.review.labels.events import MAX_NOTE_CHARACTERS, NAMES, Label
-from psrvet.review.labels.export import candyjar_csv, labels_csv
-from psrvet.review.labels.labelling import Labelling
+from psrvet.review.label_export import candyjar_csv, labels_csv
 from psrvet.review.presses import MOST_AT_ONCE, Presses, carry_out
 from psrvet.review.queues import QUEUES, Filters
 from psrvet.review.report import PAGES

@@ -6,9 +6,9 @@ from typing import Annotated, Literal
 from pydantic import BaseModel, Field
 
 from psrvet.errors import UsageError
+from psrvet.labels.events import MAX_NOTE_CHARACTERS, Label
+from psrvet.labels.labelling import Asker, Done, Labelling
 from psrvet.review.adapt.rankings import Rankings
-from psrvet.review.labels.events import MAX_NOTE_CHARACTERS, Label
-from psrvet.review.labels.labelling import Asker, Done, Labelling
 
 MOST_AT_ONCE = 100_000
 

@@ -7,9 +7,9 @@ from typing import Literal
 import numpy as np
 
 from psrvet.candidate import PASS_SCORE
-from psrvet.sources.catalogue import Catalogue
-from psrvet.sources.sifting.signals import Options
-from psrvet.survey.sifted import SiftedFolds
+from psrvet.catalogue.reading import Catalogue
+from psrvet.sifting.sifted import SiftedFolds
+from psrvet.sifting.signals import Options
 from psrvet.tables.ranked import Ranked
 
 Order = Literal["signals", "best", "uncertain", "unusual", "disputed"]

@@ -9,6 +9,7 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from psrvet import __version__
 from psrvet.candidate import PASS_SCORE
+from psrvet.catalogue.reading import CatalogueOrFiles, as_catalogue
 from psrvet.drawing.facts import counted, printable
 from psrvet.errors import UsageError
 from psrvet.files.discovery import as_strings
@@ -16,10 +17,9 @@ from psrvet.output import Kind, PathLike, check_outputs, head, writing_text
 from psrvet.progress import progress_bar
 from psrvet.review.report_choice import Column, ReportFilters, choose, known_pulsars
 from psrvet.review.report_entries import Entries, told_apart
-from psrvet.sources.catalogue import CatalogueOrFiles, as_catalogue
-from psrvet.sources.sifting.signals import Options
-from psrvet.survey.merging import Note, Tables, warn
-from psrvet.survey.sifting import FoundOnDisk, checked, sifting_tables
+from psrvet.sifting.driver import FoundOnDisk, checked, sifting_tables
+from psrvet.sifting.merging import Note, Tables, warn
+from psrvet.sifting.signals import Options
 
 PAGES = Environment(
     loader=FileSystemLoader(Path(__file__).parent),

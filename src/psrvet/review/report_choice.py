@@ -10,11 +10,11 @@ import numpy as np
 from psrvet.candidate import PASS_SCORE
 from psrvet.drawing.facts import period_text
 from psrvet.errors import UsageError
-from psrvet.review.labels.events import NAMES, Label
-from psrvet.review.labels.reading import stored_labels
-from psrvet.sources.sifting.arrays import greatest
-from psrvet.sources.sifting.findings import Rfi
-from psrvet.survey.sifting import FoundOnDisk
+from psrvet.labels.events import NAMES, Label
+from psrvet.labels.reading import stored_labels
+from psrvet.sifting.arrays import greatest
+from psrvet.sifting.driver import FoundOnDisk
+from psrvet.sifting.findings import Rfi
 
 Range = tuple[float | None, float | None]
 Column = Callable[[str], np.ndarray]

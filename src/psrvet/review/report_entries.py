@@ -18,9 +18,9 @@ from psrvet.formats.plots.pictures import decode
 from psrvet.review.cards import Card, plot_card, table_card
 from psrvet.review.report_choice import Column
 from psrvet.review.signal_cards import SignalCard, date_text, describe_signal, listed_epochs
-from psrvet.survey.found import ratio_texts
-from psrvet.survey.sifted import Membership
-from psrvet.survey.sifting import FoundOnDisk
+from psrvet.sifting.driver import FoundOnDisk
+from psrvet.sifting.found import ratio_texts
+from psrvet.sifting.sifted import Membership
 from psrvet.tables.ranked import Ranked
 
 MOST_MEMBERS = 30

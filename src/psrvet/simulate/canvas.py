@@ -7,9 +7,9 @@ import numpy as np
 from numpy.random import Generator
 
 from psrvet.candidate import Candidate, FloatArray
-from psrvet.folds.dispersion import dispersion_delay
 from psrvet.folds.harmonics import middle, phasors, power, row_weights, unit_stack
 from psrvet.folds.snr import matched_weights, snr_by_phase, templates
+from psrvet.physics.dispersion import dispersion_delay
 from psrvet.simulate.draws import complex_noise
 
 

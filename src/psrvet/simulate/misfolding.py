@@ -4,8 +4,8 @@ import numpy as np
 from numpy.random import Generator
 
 from psrvet.candidate import Candidate, Cube, FloatArray, Refinement
-from psrvet.folds.dispersion import dispersion_delay
 from psrvet.folds.tracks import advanced, even_times
+from psrvet.physics.dispersion import dispersion_delay
 from psrvet.simulate.draws import chance, log_uniform
 
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.random import Generator
 
-from psrvet.folds.dispersion import dispersion_delay
+from psrvet.physics.dispersion import dispersion_delay
 from psrvet.simulate.draws import chance, log_normal, log_uniform, pick
 from psrvet.simulate.telescope import Telescope, random_dm, random_period
 

@@ -15,8 +15,8 @@ from psrvet.folds.evidence import SIGNIFICANT_SNR
 from psrvet.models import Model, load_model
 from psrvet.models.feature_rows import score_features
 from psrvet.progress import progress_bar
-from psrvet.sources.annotate import annotate
-from psrvet.sources.detections import Detections
+from psrvet.sifting.annotate import annotate
+from psrvet.sifting.detections import Detections
 from psrvet.survey.rows import blank_rows
 from psrvet.survey.scoring import check_scores_folds, measure
 from psrvet.tables.feature_tables import is_feature_table, read_feature_table

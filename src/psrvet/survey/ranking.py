@@ -32,7 +32,7 @@ from psrvet.tables.ranked import REFINED, Ranked, is_parquet_name, write_ranked
 from psrvet.workers.mapping import map_candidates
 
 if TYPE_CHECKING:
-    from psrvet.sources.catalogue import Catalogue
+    from psrvet.catalogue.reading import Catalogue
     from psrvet.survey.journal import Journal
 
 
@@ -72,7 +72,7 @@ def rank(
     `plots`, or when no fold is found; never one whose fold is.
     """
     if isinstance(catalogue, str | os.PathLike | Sequence):
-        from psrvet.sources.catalogue import as_catalogue
+        from psrvet.catalogue.reading import as_catalogue
 
         catalogue, files = as_catalogue(catalogue)
         other_inputs = [*other_inputs, *files]

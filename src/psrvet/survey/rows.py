@@ -13,7 +13,7 @@ from psrvet.tables.cells import LazyTexts, path_cell, rounded
 from psrvet.tables.ranked import NUMBER_FORMATS, Ranked
 
 if TYPE_CHECKING:
-    from psrvet.sources.catalogue import Catalogue
+    from psrvet.catalogue.reading import Catalogue
 
 _ROWS_AT_ONCE = 1 << 13
 _TEXT_BYTES = {"frame": 11, "telescope": 16, "beam": 16, "fingerprint": 16}
@@ -83,8 +83,8 @@ class Rows:
         for name, text in {"version": __version__, "model": model, "catalogue": identity}.items():
             columns[name] = LazyTexts.repeating(text, len(paths))
         if annotated:
-            from psrvet.sources.annotate import annotate
-            from psrvet.sources.detections import Detections
+            from psrvet.sifting.annotate import annotate
+            from psrvet.sifting.detections import Detections
 
             columns |= annotate(Detections.of(columns), catalogue)._asdict()
         return Ranked(path=paths, location=paths, error=errors, **columns)

@@ -4,7 +4,7 @@ import re
 from decimal import Decimal
 
 from psrvet.formats.plots.printed import Form
-from psrvet.formats.sky import degrees_of
+from psrvet.physics.sky import degrees_of
 
 
 def fixed(decimals: int, before: str = r"^\W*?", after: str = r"(?![\d.:])") -> Form:

@@ -6,7 +6,6 @@ import numpy as np
 
 from psrvet.candidate import BARYCENTRIC, SECONDS_A_DAY, Candidate, FloatArray
 from psrvet.folds.align import roll_left, whole_bins
-from psrvet.folds.dispersion import dispersion_delay
 from psrvet.formats.checks import Buffer, Refusal, check_shape
 from psrvet.formats.plots.cells import read_panels
 from psrvet.formats.plots.description import Numbers
@@ -14,6 +13,7 @@ from psrvet.formats.plots.layouts import LAYOUTS
 from psrvet.formats.plots.pictures import decode
 from psrvet.formats.plots.sheet import TOO_SMALL, Sheet, find_sheet
 from psrvet.formats.sidecars import Sidecar, is_about
+from psrvet.physics.dispersion import dispersion_delay
 
 # Up to this many times a layout's smallest size, size is the likely cause of an unread period.
 _MARGINAL = 1.6

@@ -11,12 +11,12 @@ import numpy as np
 
 from psrvet.drawing.facts import counted, file_name, printable
 from psrvet.errors import PsrvetError, UsageError
+from psrvet.labels.events import Label
+from psrvet.labels.verdicts import Verdicts
 from psrvet.review.adapt import job
 from psrvet.review.adapt.background import Background
 from psrvet.review.adapt.rankings import Rankings
-from psrvet.review.labels.events import Label
-from psrvet.review.labels.export import judged_folds
-from psrvet.review.labels.verdicts import Verdicts
+from psrvet.review.label_export import judged_folds
 from psrvet.tables.labels import LabelledSet
 
 

@@ -16,10 +16,10 @@ from psrvet.models.file import MODEL_FILE
 from psrvet.output import check_outputs, writing_text
 from psrvet.progress import progress_bar
 from psrvet.review.adapt.rankings import Names
+from psrvet.sifting.sifted import SiftedFolds
 from psrvet.survey.ranking import model_cell
 from psrvet.survey.rows import Rows
 from psrvet.survey.scoring import measure
-from psrvet.survey.sifted import SiftedFolds
 from psrvet.tables.labels import LabelledSet
 from psrvet.tables.pipelines import SCORE_TABLE
 from psrvet.tables.ranked import Ranked, write_ranked

@@ -1,0 +1,1 @@
+"""Reading known pulsars and birdies."""

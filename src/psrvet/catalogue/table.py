@@ -1,0 +1,184 @@
+"""A user's table of sources, with each row spelled as a record of psrcat.db."""
+
+import math
+import os
+import re
+import statistics
+from collections.abc import Mapping
+
+from psrvet.catalogue.records import SPIN_KEYS, Record
+from psrvet.errors import TableError
+from psrvet.tables.delimited import Row, Table, cell, column_name, read_table
+
+_PERIOD = "((spin|pulse|rotation|rotational|bary|barycentric)_)?(period|p0|p|pspin|p_spin)"
+_FREQUENCY = "(((spin|pulse|rotation|rotational)_)?(frequency|freq)|f0)"
+_RA, _DEC = "(ra|r_a|raj|right_ascension)", "(dec|decl|decj|dej|declination)"
+_J2000, _DEGREES = "(_?j?2000(_0)?)?", "d|_deg|_degs|_degrees"
+# Where two columns could give a value, the earlier pattern has it.
+_COLUMNS_OF_KEY = {
+    "PSRJ": (
+        "psrj|jname|j_name",
+        "name",
+        "(source|pulsar|psr|object)(_name)?",
+        "psrb|bname|b_name",
+    ),
+    "PSRB": ("psrb|bname|b_name",),
+    "P0": (f"{_PERIOD}_(s|sec|secs|seconds)", _PERIOD),
+    "P0_MS": (f"{_PERIOD}_(ms|msec|milliseconds)",),
+    "F0": ("f0(_hz)?", f"{_FREQUENCY}_hz", _FREQUENCY),
+    "DM": ("(dm|dispersion_measure)(_(pc|cm)[_a-z3³]*)?",),
+    "RAJ": (f"{_RA}{_J2000}(_hms|_h_m_s|_hh_mm_ss(_s+)?|{_DEGREES})?{_J2000}",),
+    "DECJ": (f"{_DEC}{_J2000}(_dms|_d_m_s|_dd_mm_ss(_s+)?|{_DEGREES})?{_J2000}",),
+    "ELONG": ("(elong|lambda)(_deg)?",),
+    "ELAT": ("(elat|beta)(_deg)?",),
+    "P1": ("(p1|pdot|p_dot)(_s_s)?",),
+    "F1": ("f1(_s_2|_hz_s)?",),
+    "PEPOCH": ("pepoch(_mjd)?",),
+    "PB": ("pb(_d|_days)?",),
+    "A1": ("a1(_lt_s|_lt_sec)?",),
+    "S1400": ("s1400(_mjy)?",),
+    "TOLERANCE": ("tolerance",),
+    "TYPE": ("type", "kind"),
+}
+_TEXT_KEYS = ("PSRJ", "PSRB", "TYPE")
+_LIKE_DM_OR_POSITION = re.compile(r"(^|_)(dm|disp|ra|de[cj]|g[lb](_|$)|g?lon|g?lat|coord|pos)|dm$")
+_PULSAR_NAME = re.compile(r"(PSR.?)?[JB]?\d{4}[+-]\d", re.IGNORECASE)
+_WITH_UNCERTAINTY = re.compile(r"(.*\d)\s*\((\d+)\)([eE][+-]?\d+)?")
+_NOT_GIVEN = {"", "*", "-", "--", "nan", "none", "na", "n/a", "unknown"}
+_SLOWEST_USUAL_PERIOD = 30
+
+Columns = dict[str, int]
+
+
+def table_records(path: str | os.PathLike[str]) -> tuple[dict[int, Record], list[str]]:
+    """The record on each line, and the columns that were not used."""
+    table = read_table(path, lambda names: not _columns(names).keys().isdisjoint(SPIN_KEYS))
+    if not table.header:
+        first = ", ".join(next(table.rows, Row(0, [])).cells)[:200]
+        raise TableError(
+            f"{path}: neither psrcat.db, a .par file nor a table with a column named period (s), "
+            f"period (ms) or frequency (Hz); it starts with {first!r}"
+        )
+    rows, names = list(table.rows), table.names
+    if rows and _gives_units(rows[0]):
+        units = rows.pop(0)
+        names = [column_name(f"{name} {cell(units, at)}") for at, name in enumerate(names)]
+    columns = _columns(names)
+    for column in columns.values():
+        table.column(table.names[column])  # Refuses two columns of one name.
+    _settle_period_unit(table, names, rows, columns)
+    _drop_observing_frequency(table, names, rows, columns)
+    ignored = [
+        title or f"column {at + 1}"
+        for at, title in enumerate(table.header)
+        if at not in columns.values() and (title or any(cell(row, at) for row in rows))
+    ]
+    records = {row.line: _record(table, row, columns) for row in rows}
+    for record in records.values():
+        _settle_type(table, record, ignored)
+    return records, ignored
+
+
+def _columns(names: list[str]) -> Columns:
+    columns: Columns = {}
+    for key, patterns in _COLUMNS_OF_KEY.items():
+        found = (
+            at for wanted in patterns for at, name in enumerate(names) if re.fullmatch(wanted, name)
+        )
+        if (column := next(found, None)) is not None:
+            columns[key] = column
+    return columns
+
+
+def _gives_units(row: Row) -> bool:
+    """psrcat and spreadsheets put `(s)` and `(Hz)` on a line below the names."""
+    words = set(map(column_name, row.cells))
+    return bool(words & {"s", "ms", "hz", "mhz"}) and not any(word[:1].isdigit() for word in words)
+
+
+def _numbers(table: Table, rows: list[Row], column: int) -> list[float]:
+    def number(row: Row) -> float:
+        try:
+            return table.number(row, column)
+        except TableError:
+            return math.nan
+
+    return list(map(number, rows))
+
+
+def _settle_period_unit(table: Table, names: list[str], rows: list[Row], columns: Columns) -> None:
+    """`period` and `P0` are seconds. Other lists give a bare `P` in ms as often as in s."""
+    if "P0" not in columns or not re.fullmatch(_PERIOD, name := names[columns["P0"]]):
+        return
+    if name == "p" and "retrieval_date" in names:  # The Pulsar Survey Scraper's table.
+        columns["P0_MS"] = columns.pop("P0")
+        return
+    periods = [value for value in _numbers(table, rows, columns["P0"]) if value > 0]
+    too_slow = bool(periods) and statistics.median(periods) > _SLOWEST_USUAL_PERIOD
+    if too_slow or name not in ("period", "p0"):
+        title = table.header[columns["P0"]]
+        raise TableError(
+            f"{table.path}: the column {title!r} could be in seconds or milliseconds; "
+            f"name it '{title} (s)' or '{title} (ms)'"
+        )
+
+
+def _drop_observing_frequency(
+    table: Table, names: list[str], rows: list[Row], columns: Columns
+) -> None:
+    """A frequency that is not one over the period beside it is the receiver's."""
+    if "F0" not in columns or names[columns["F0"]].startswith("f0"):
+        return
+    frequencies = _numbers(table, rows, columns["F0"])
+    for key, unit in (("P0", 1), ("P0_MS", 1e-3)):
+        periods = _numbers(table, rows, columns[key]) if key in columns else []
+        if any(abs(f * p * unit - 1) > 0.05 for f, p in zip(frequencies, periods, strict=False)):
+            del columns["F0"]
+            return
+
+
+def _record(table: Table, row: Row, columns: Mapping[str, int]) -> Record:
+    if any(row.cells[len(table.header) :]):
+        return {"ERROR": f"{len(row.cells)} cells under {len(table.header)} columns"}
+    record = {}
+    for key, column in columns.items():
+        text = cell(row, column)
+        if text.casefold() in _NOT_GIVEN:
+            continue
+        if key in _TEXT_KEYS:
+            record[key] = text
+            continue
+        if quoted := _WITH_UNCERTAINTY.fullmatch(text):
+            text, record[f"{key}_ERR"] = quoted[1] + (quoted[3] or ""), quoted[2]
+        if key in ("RAJ", "DECJ"):
+            text = re.sub(r"[hdms°'\"\s:]+", ":", text.replace("\N{MINUS SIGN}", "-")).strip(":")
+            key += "" if ":" in text else "D"
+        else:
+            try:
+                value = table.number(Row(row.line, [text]), 0)
+            except TableError as error:
+                cause = str(error).rpartition(f"line {row.line}: ")[2]
+                return {"ERROR": f"{table.header[column]}: {cause}"}
+            text = text if re.fullmatch(r"[0-9.,]+([eE][+-]?\d+)?", text) else repr(value)
+        record[key] = text.replace(",", ".")
+    return record if record.keys() & SPIN_KEYS else {"ERROR": "no period"}
+
+
+def _settle_type(table: Table, record: Record, ignored: list[str]) -> None:
+    """A row that says nothing but a period is RFI, unless it seems to be a pulsar."""
+    kind = column_name(record.get("TYPE", ""))
+    if kind in ("rfi", "birdie"):
+        record["TYPE"] = "RFI"
+    elif record.keys() & {"ERROR", "RAJ", "RAJD", "ELONG"} or float(record.get("DM", 0)):
+        return
+    elif doubtful := [
+        title for title in ignored if _LIKE_DM_OR_POSITION.search(column_name(title))
+    ]:
+        raise TableError(
+            f"{table.path}: its pulsars would be taken for RFI without the columns "
+            f"{', '.join(map(repr, doubtful))}; name them dm, ra and dec, or add a column type"
+        )
+    elif kind or _PULSAR_NAME.match(record.get("PSRJ", "")):
+        record["ERROR"] = "a pulsar needs a position or a DM"
+    else:
+        record["TYPE"] = "RFI"

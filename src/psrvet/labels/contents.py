@@ -1,0 +1,186 @@
+"""Which fold each row of a table stands for, and so which stored labels are its own."""
+
+import math
+import os
+from collections import defaultdict
+from collections.abc import Iterable
+from contextlib import suppress
+from functools import cache, cached_property
+
+import numpy as np
+
+from psrvet.candidate import Candidate, same_period
+from psrvet.drawing.scored import FINGERPRINT, has_changed
+from psrvet.errors import PsrvetError
+from psrvet.files.locations import MEMBER_SEPARATOR, base_name, load, split
+from psrvet.labels.events import Fold, FoldKey
+from psrvet.labels.store import LabelStore
+from psrvet.tables.ranked import Ranked
+
+_PRINTED_PRECISION = 1e-6
+
+
+class Contents:
+    """A row stands for the fold that was scored, until its file is read and found to hold another.
+
+    Files are read only where the table cannot say, as those of the first release cannot.
+    """
+
+    def __init__(self, table: Ranked, folder: str) -> None:
+        self.table, self._folder = table, folder
+        self._scored = _Index(np.fromiter(map(_number, table.fingerprint), np.uint64, len(table)))
+        self.replaced: set[int] = set()
+        """Rows whose files were found to hold another fold than the one that was scored."""
+        self._seen: dict[int, Fold] = {}
+        self._placed: defaultdict[int, set[Fold]] = defaultdict(set)
+        self._rows: defaultdict[FoldKey, set[int]] = defaultdict(set)
+        """Rows that may hold a fold, though their fingerprints in the table do not say so."""
+        self._real_folder = cache(os.path.realpath)
+        self._namesakes = cache(self._rows_by_location)
+
+    def location(self, row: int) -> str:
+        """One spelling for a file, whichever links or `..` led to its folder."""
+        return self._real(self.table.location[row])
+
+    def locations(self) -> list[str]:
+        return list(map(self._real, self.table.location))
+
+    def _real(self, location: str) -> str:
+        file, member = split(location)
+        folder, name = os.path.split(file)
+        file = f"{self._real_folder(folder).rstrip('/')}/{name}"
+        return f"{file}{MEMBER_SEPARATOR}{member}" if member else file
+
+    def fingerprint(self, row: int) -> str:
+        if row in self._seen:
+            return self._seen[row].fingerprint
+        number = self._scored.values[row]
+        return f"{number:016x}" if number else ""
+
+    def fold(self, row: int) -> Fold:
+        numbers = (float(self.table.file_period[row]), float(self.table.file_dm[row]))
+        period, dm = (None if math.isnan(value) else value for value in numbers)
+        return self._seen.get(row) or Fold(self.fingerprint(row), self.location(row), period, dm)
+
+    def is_unreadable(self, row: int) -> bool:
+        return bool(self.table.error[row]) and row not in self._seen
+
+    def saw(self, row: int, candidate: Candidate) -> None:
+        fold = Fold(candidate.fingerprint, self.location(row), candidate.period, candidate.dm)
+        self._seen[row] = fold
+        self._rows[fold.key].add(row)
+        table = self.table
+        scored = table.fingerprint[row], table.file_period[row], table.file_dm[row]
+        (self.replaced.add if has_changed(candidate, *scored) else self.replaced.discard)(row)
+
+    def rows_of(self, key: FoldKey) -> list[int]:
+        scored = self._scored.rows(_number(key)) if isinstance(key, str) else ()
+        return sorted(row for row in {*scored, *self._rows.get(key, ())} if key in self.keys(row))
+
+    def keys(self, row: int) -> set[FoldKey]:
+        """All that labels of this row may be stored under."""
+        placed = (fold.key for fold in self._placed.get(row, ()) if self._holds(row, fold))
+        return {self.fingerprint(row), *placed} - {""}
+
+    def find(self, fold: Fold, folder: str) -> list[int]:
+        """Look for a stored fold by its place. Returns rows that only reading can settle."""
+        if self._scored.rows(_number(fold.fingerprint)):
+            return []
+        rows = [
+            row
+            for place in places_of(fold, folder, self._folder)
+            for row in self._namesakes(base_name(place)).get(place, ())
+        ]
+        for row in rows:
+            self._placed[row].add(fold)
+            self._rows[fold.key].add(row)
+        if not fold.fingerprint or self.rows_of(fold.key):
+            return []
+        return [row for row in (*rows, *self._unnamed_like(fold)) if row not in self._seen]
+
+    def _holds(self, row: int, stored: Fold) -> bool:
+        if stored.fingerprint and self.fingerprint(row):
+            return stored.fingerprint == self.fingerprint(row)
+        present = self.fold(row)
+        if present.period is None and stored.period is not None:
+            return not self.is_unreadable(row)  # A table needs only its paths and scores.
+        return _alike(stored, present)
+
+    def _rows_by_location(self, name: str) -> dict[str, list[int]]:
+        # Names are compared first, since resolving a million paths on a network disk is slow.
+        rows = defaultdict(list)
+        for row in self._names.rows(_name_number(name)):
+            rows[self.location(row)].append(row)
+        return rows
+
+    def _unnamed_like(self, fold: Fold) -> list[int]:
+        """Rows without a fingerprint that have this fold's period."""
+        period = fold.period or math.inf
+        return self._periods.rows(*(period * (1 + side * _PRINTED_PRECISION) for side in (-1, 1)))
+
+    @cached_property
+    def _names(self) -> "_Index":
+        table = self.table
+        # Only a name that is not UTF-8 is spelled otherwise in its location.
+        paths = (table.location[n] if "\\x" in path else path for n, path in enumerate(table.path))
+        return _Index(np.fromiter(map(_name_number, paths), np.int64, len(table)))
+
+    @cached_property
+    def _periods(self) -> "_Index":
+        return _Index(np.where(self._scored.values, np.nan, self.table.file_period))
+
+
+class _Index:
+    """Finds rows by a number, which must not be 0."""
+
+    def __init__(self, values: np.ndarray) -> None:
+        self.values, self._order = values, np.argsort(values)
+        self._sorted = values[self._order]
+
+    def rows(self, low: float, high: float | None = None) -> list[int]:
+        number, find = self.values.dtype.type, self._sorted.searchsorted
+        found = self._order[find(number(low)) : find(number(high or low), "right")]
+        return found.tolist() if low else []
+
+
+def places_of(fold: Fold, then: str, now: str) -> Iterable[str]:
+    """Where a file is if it went along with a database from `then` to `now`, and where it was."""
+    if then == now:
+        return [fold.location]
+    file, separator, member = fold.location.partition(MEMBER_SEPARATOR)
+    moved = os.path.normpath(f"{now}/{os.path.relpath(file, then)}")
+    return dict.fromkeys([moved + separator + member, fold.location])
+
+
+def read_if_possible(location: str) -> Candidate | None:
+    with suppress(PsrvetError):
+        return load(location, recipe="default")
+    return None
+
+
+def complete_fingerprints(store: LabelStore) -> None:
+    """Tie labels that know only a place, as all in format 1 do, to the fold that is still there."""
+    found = {}
+    for fold, folder in store.unread_folds():
+        for candidate in map(read_if_possible, places_of(fold, folder, store.folder)):
+            if candidate and _alike(fold, Fold("", "", candidate.period, candidate.dm)):
+                found[fold] = candidate.fingerprint
+                break
+    if found:
+        store.add_fingerprints(found)
+
+
+def _alike(one: Fold, other: Fold) -> bool:
+    if one.period is None or other.period is None:
+        return one.period == other.period
+    dms = (one.dm, other.dm)
+    same_dm = dms[0] is None or dms[1] is None or math.isclose(dms[0], dms[1], abs_tol=0.51)
+    return same_dm and same_period(one.period, other.period)
+
+
+def _number(fingerprint: str) -> int:
+    return int(fingerprint, 16) if FINGERPRINT.fullmatch(fingerprint) else 0
+
+
+def _name_number(path: str) -> int:
+    return hash(base_name(path))

@@ -1,0 +1,172 @@
+"""The label database: an SQLite log of events, each on disk before it is acknowledged."""
+
+import errno
+import fcntl
+import json
+import os
+import sqlite3
+import time
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import closing, contextmanager
+from pathlib import Path
+
+from psrvet.errors import OutputError, TableError, cannot_read
+from psrvet.labels.events import Event, Fold, Label
+from psrvet.labels.schema import FORMAT_VERSION, format_of, upgrade
+from psrvet.output import PathLike
+
+DEFAULT_NAME = "psrvet-labels.sqlite"
+SQLITE_MAGIC = b"SQLite format 3\0"
+
+_NO_LOCKS = (errno.ENOLCK, errno.ENOSYS, errno.EOPNOTSUPP)
+_TICK = 1e-6
+
+
+class LabelStore:
+    """Not for use by two threads at once. Other processes may share the file.
+
+    A `copy` is held in memory, and leaves the file as it is. Without a path it starts empty.
+    """
+
+    def __init__(self, path: PathLike | None, user: str, *, copy: bool = False) -> None:
+        self.path, self.user = Path(path or DEFAULT_NAME).absolute(), user
+        self.folder = os.path.realpath(self.path.parent)
+        if path is not None:
+            _check_file(path, copy)
+        try:
+            self._db = _connect(":memory:" if copy or path is None else self.path)
+            try:
+                self._prepare(copy and path is not None)
+            except BaseException:
+                self.close()
+                raise
+        except (sqlite3.Error, TableError) as error:
+            raise TableError(f"{path}: cannot be opened as a label database ({error})") from None
+
+    def close(self) -> None:
+        self._db.close()
+
+    def events(self, after: int = 0) -> dict[int, Event]:
+        """By number, in the order in which they were added."""
+        text = os.fsdecode  # Paths are kept as bytes, since a file's name need not be UTF-8.
+        try:
+            rows = self._db.execute(
+                "SELECT id, key, kind, user, tab, time, label, note, folder, target, places "
+                "FROM events WHERE id > ? ORDER BY id",
+                (after,),
+            ).fetchall()
+            folds: defaultdict[int, list[Fold]] = defaultdict(list)
+            query = """SELECT event, fingerprint, location, period, dm FROM folds
+                WHERE event > ? ORDER BY event, place"""
+            for number, content, location, *rest in rows and self._db.execute(query, (after,)):
+                folds[number].append(Fold(content, text(location), *rest))
+            return {
+                number: Event(
+                    key, kind, user, tab, float(when), label and Label(label), note,
+                    tuple(folds[number]), text(folder), target, tuple(json.loads(places)),
+                )
+                for number, key, kind, user, tab, when, label, note, folder, target, places in rows
+            }  # fmt: skip
+        except (sqlite3.Error, ValueError, TypeError) as error:
+            raise TableError(f"{self.path}: the labels cannot be read ({error})") from None
+
+    def record(self, event: Event) -> None:
+        """Add what a person does now. It comes after all that they did, whatever the clocks say."""
+        with self._writing():
+            query = "SELECT max(time) FROM events WHERE user = ?"
+            latest = self._db.execute(query, (event.user,)).fetchone()[0] or 0
+            self._insert(event._replace(time=max(time.time(), latest + _TICK), folder=self.folder))
+
+    def merge(self, events: Iterable[Event]) -> list[Event]:
+        """Add events from elsewhere, all or none. Returns those that were new."""
+        with self._writing():
+            return [event for event in events if self._insert(event)]
+
+    def unread_folds(self) -> list[tuple[Fold, str]]:
+        """Those that lack a fingerprint but not a period, each with its event's folder."""
+        query = """SELECT DISTINCT location, period, dm, folder FROM folds JOIN events ON event = id
+            WHERE fingerprint = '' AND period IS NOT NULL"""
+        try:
+            return [
+                (Fold("", os.fsdecode(location), period, dm), os.fsdecode(folder))
+                for location, period, dm, folder in self._db.execute(query)
+            ]
+        except (sqlite3.Error, TypeError) as error:
+            raise TableError(f"{self.path}: the labels cannot be read ({error})") from None
+
+    def add_fingerprints(self, found: Mapping[Fold, str]) -> None:
+        with self._writing():
+            self._db.executemany(
+                "UPDATE folds SET fingerprint = ? "
+                "WHERE fingerprint = '' AND location = ? AND period = ?",
+                [(text, os.fsencode(fold.location), fold.period) for fold, text in found.items()],
+            )
+
+    def _insert(self, event: Event) -> bool:
+        cells = event._asdict()
+        cells |= {"folder": os.fsencode(event.folder), "places": json.dumps(event.places)}
+        added = self._db.execute(
+            "INSERT INTO events (key, kind, user, tab, time, label, note, folder, target, places) "
+            "VALUES (:key, :kind, :user, :tab, :time, :label, :note, :folder, :target, :places) "
+            "ON CONFLICT (key) DO NOTHING",
+            cells,
+        )
+        if added.rowcount:
+            self._db.executemany(
+                "INSERT INTO folds VALUES (?, ?, ?, ?, ?, ?)",
+                [
+                    (added.lastrowid, place, content, os.fsencode(location), period, dm)
+                    for place, (content, location, period, dm) in enumerate(event.folds)
+                ],
+            )
+        return bool(added.rowcount)
+
+    def _prepare(self, copy: bool) -> None:
+        if copy:
+            # Not read-only: a writer that was killed leaves a journal for the next to roll back.
+            with closing(_connect(self.path)) as original:
+                original.execute("BEGIN")  # `backup` would wait for ever on a lock.
+                format_of(original)
+                original.backup(self._db)
+        # SQLite's default rollback journal stays: a write-ahead log is unsafe on NFS and Lustre.
+        self._db.execute("PRAGMA synchronous = EXTRA")
+        if format_of(self._db) < FORMAT_VERSION:
+            with self._writing():
+                upgrade(self._db, self.user)
+
+    @contextmanager
+    def _writing(self) -> Iterator[None]:
+        try:
+            with self._db:
+                self._db.execute("BEGIN IMMEDIATE")
+                yield
+        except sqlite3.Error as error:
+            raise OutputError(f"{self.path}: nothing was saved ({error})") from None
+
+
+def _connect(path: PathLike) -> sqlite3.Connection:
+    return sqlite3.connect(path, isolation_level=None, check_same_thread=False)
+
+
+def _check_file(path: PathLike, only_read: bool) -> None:
+    """SQLite would report a missing right, or missing locks, late and in words that mislead."""
+    try:
+        # Unpublished discoveries are nobody else's business on a shared node.
+        descriptor = os.open(path, os.O_RDONLY if only_read else os.O_RDWR | os.O_CREAT, 0o600)
+    except OSError as error:
+        if only_read:
+            raise TableError(f"{path}: {cannot_read(error)}") from None
+        raise OutputError(
+            f"{path}: labels cannot be kept here ({error.strerror}); choose a place with --database"
+        ) from None
+    try:
+        fcntl.lockf(descriptor, fcntl.LOCK_SH | fcntl.LOCK_NB, 1)
+    except OSError as error:
+        if error.errno in _NO_LOCKS:
+            raise OutputError(
+                f"{path}: this file system has no locks, which labels need; "
+                "keep them on another, such as your home folder, with --database"
+            ) from None
+    finally:
+        os.close(descriptor)

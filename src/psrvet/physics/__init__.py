@@ -1,0 +1,1 @@
+"""Dispersion, spin, frames, sites and the error budget, each written once."""

@@ -1,0 +1,35 @@
+"""Sky positions: as file headers spell them, and as vectors."""
+
+import math
+from functools import lru_cache
+
+import numpy as np
+
+
+@lru_cache(maxsize=64)  # All the folds of a beam share one position.
+def degrees_of(text: str, *, hours: bool = False) -> float | None:
+    """Degrees from `[-]dd[:mm[:ss.s]]`, or None if the text is no angle, such as `Unknown`."""
+    try:
+        fields = [abs(float(field)) for field in text.split(":")]
+    except ValueError:
+        return None
+    angle = sum(field / scale for field, scale in zip(fields, (1, 60, 3600), strict=False))
+    if len(fields) > 3 or not math.isfinite(angle):
+        return None
+    # The sign comes from the text, because -00:30 is negative.
+    return angle * (15 if hours else 1) * (-1 if text.lstrip().startswith("-") else 1)
+
+
+def sexagesimal(degrees: float, *, hours: bool = False, decimals: int = 4) -> str:
+    """`[-]dd:mm:ss.ssss`, in hours for a right ascension."""
+    angle, scale = degrees % 360 / 15 if hours else degrees, 10**decimals
+    # Rounded first, or 59.999 s would print as 60.00.
+    minutes, ticks = divmod(round(abs(angle) % 360 * (3600 * scale)), 60 * scale)
+    whole, minutes = divmod(minutes, 60)
+    seconds = f"{ticks / scale:0{decimals + 3}.{decimals}f}"
+    return f"{'-' if angle < 0 else ''}{whole % 24 if hours else whole:02d}:{minutes:02d}:{seconds}"
+
+
+def unit_vectors(ra: np.ndarray, dec: np.ndarray, dtype: type = np.float32) -> np.ndarray:
+    ra, dec = np.radians(ra, dtype=dtype), np.radians(dec, dtype=dtype)
+    return np.stack([np.cos(dec) * np.cos(ra), np.cos(dec) * np.sin(ra), np.sin(dec)], axis=-1)

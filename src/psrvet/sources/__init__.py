@@ -1,1 +1,0 @@
-"""Catalogues, names and groups: which folds show one source."""
