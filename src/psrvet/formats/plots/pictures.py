@@ -56,15 +56,17 @@ def displayable(data: bytes, longest_side: int | None) -> tuple[bytes, str, int,
 
 def _is_see_through(data: bytes) -> bool:
     image = Image.open(io.BytesIO(data))
-    return image.has_transparency_data and bool(
-        np.asarray(image.convert("RGBA"))[..., 3].min() < 255
-    )
+    return _has_alpha(image) and image.convert("RGBA").getchannel("A").getextrema() != (255, 255)
+
+
+def _has_alpha(image: Image.Image) -> bool:
+    return "A" in image.getbands() or "transparency" in image.info
 
 
 def _opaque(image: Image.Image) -> Image.Image:
     if image.mode.startswith("I"):
         return Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
-    if not image.has_transparency_data:
+    if not _has_alpha(image):
         return image if image.mode in ("L", "RGB") else image.convert("RGB")
     image = image.convert("RGBA")
     alpha = image.getchannel("A")

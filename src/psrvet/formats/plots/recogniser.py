@@ -12,6 +12,8 @@ from typing import Any, NamedTuple
 import cv2
 import numpy as np
 
+from psrvet.onnx_session import onnx_session
+
 HEIGHT = 48
 """Of the network's input, in pixels. It gives one guess for every eight columns."""
 
@@ -84,10 +86,4 @@ def _letters(numeric: bool) -> tuple[list[int], np.ndarray]:
 
 @cache
 def _session() -> Any:
-    import onnxruntime
-
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = options.inter_op_num_threads = 1
-    options.log_severity_level = 4
-    model = files("rapidocr").joinpath(_MODEL).read_bytes()
-    return onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
+    return onnx_session(files("rapidocr").joinpath(_MODEL).read_bytes())
