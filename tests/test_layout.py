@@ -11,7 +11,7 @@ import psrvet
 from psrvet.cli import COMMANDS
 
 SOURCE = Path(psrvet.__file__).parent
-BASE = {"errors", "candidate", "output", "progress", "__version__"}
+BASE = {"errors", "candidate", "onnx_session", "output", "progress", "__version__"}
 # Each may import only those before it.
 LAYERS = (
     "metrics", "physics", "folds", "formats", "simulate", "models", "files", "tables", "workers",
