@@ -7,8 +7,9 @@ from functools import cached_property
 
 from psrvet.candidate import BARYCENTRIC, SECONDS_A_DAY, TOPOCENTRIC
 from psrvet.physics.dispersion import DISPERSION_CONSTANT
+from psrvet.physics.frames import FIRST_MJD, LAST_MJD, LineOfSight
 from psrvet.physics.sites import Site, site_of
-from psrvet.physics.spin import FIRST_MJD, LAST_MJD, LineOfSight, Spin
+from psrvet.physics.spin import Spin
 
 NAN = math.nan
 HARMLESS_DRIFT = 0.02

@@ -33,3 +33,26 @@ def sexagesimal(degrees: float, *, hours: bool = False, decimals: int = 4) -> st
 def unit_vectors(ra: np.ndarray, dec: np.ndarray, dtype: type = np.float32) -> np.ndarray:
     ra, dec = np.radians(ra, dtype=dtype), np.radians(dec, dtype=dtype)
     return np.stack([np.cos(dec) * np.cos(ra), np.cos(dec) * np.sin(ra), np.sin(dec)], axis=-1)
+
+
+def separation(here: np.ndarray, there: np.ndarray) -> np.ndarray:
+    """Degrees between unit vectors. Unlike the cosine, the chord is exact for small angles."""
+    chord = here - there
+    half = np.sqrt(np.einsum("...i,...i", chord, chord)) / 2
+    return np.degrees(2 * np.arcsin(np.minimum(half, 1)))
+
+
+def has_position(ra: np.ndarray | float, dec: np.ndarray | float) -> np.ndarray:
+    """Search programs write 0, 0 when they were given no position."""
+    return np.isfinite(ra) & (np.abs(dec) <= 90) & ((ra != 0) | (dec != 0))
+
+
+def may_have_lost_its_sign(dec: np.ndarray | float) -> np.ndarray:
+    """Older PRESTO writes a declination between -1 and 0 degrees as positive."""
+    return np.greater(dec, 0) & np.less(dec, 1)
+
+
+def j_name(ra: float, dec: float) -> str:
+    """`J1848-0123`. As in every pulsar's name, the minutes are cut short and not rounded."""
+    hours, degrees = sexagesimal(ra, hours=True), sexagesimal(abs(dec))
+    return f"J{hours[:2]}{hours[3:5]}{'-' if dec < 0 else '+'}{degrees[:2]}{degrees[3:5]}"
