@@ -23,7 +23,7 @@ PASS_SCORE = 0.5
 
 _NO_PROFILE: FloatArray = np.empty(0)
 _OPTIONAL_NUMBERS = (
-    "dm", "tobs", "ra", "dec", "mjd", "snr", "period_bary", "mjd_bary", "pdot", "pddot",
+    "dm", "tobs", "ra", "dec", "mjd", "snr", "period_bary", "mjd_bary", "pdot", "pddot", "top_mhz",
 )  # fmt: skip
 
 
@@ -85,7 +85,7 @@ class Candidate:
     period: float
     """Seconds, in `frame`, at `pepoch`."""
     pdot: float | None = None
-    """s/s. It is orbit or noise, and holds only within the observation."""
+    """s/s; None if unknown. It is orbit or noise, and holds only within the observation."""
     pddot: float | None = None
     """s/s^2."""
     epoch_fraction: float = 0.5
@@ -98,6 +98,8 @@ class Candidate:
     """Frequency x phase, stored low frequency first."""
     freqs: FloatArray | None = None
     """MHz, one for each sub-band."""
+    top_mhz: float | None = None
+    """The highest channel that the file names. A topocentric fold has that one's arrival times."""
     profile: FloatArray = field(default_factory=lambda: _NO_PROFILE)
     """The sum of the sub-integrations unless given."""
     tobs: float | None = None

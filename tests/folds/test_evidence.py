@@ -99,3 +99,19 @@ def test_views_are_finite_for_any_fold(shape, content, period, dm, band):
     assert describe(fold)
     curve = dm_curve(fold)
     assert curve is None or np.isfinite(curve).all()
+
+
+@pytest.mark.parametrize(
+    ("heights", "snr", "peaks"),
+    [([1], 12, 1), ([1, 1], 20, 2), ([1, 0.6], 40, 1), ([1] * 5, 20, 5), ([1, 0.5] * 2, 60, 2)],
+)
+def test_equal_peaks_are_counted_and_an_unequal_interpulse_is_not(heights, snr, peaks):
+    heights = np.array(heights) * snr / np.linalg.norm(heights)
+    options = {"duty": 0.1 / len(heights), "shape": (32, 8, 128)}
+    noise = plain_cube(0, **options)
+    pulses = [
+        plain_cube(height, phases=n / len(heights), **options) - noise
+        for n, height in enumerate(heights)
+    ]
+    assert one(fold_of(noise + sum(pulses)), "peaks") == peaks
+    assert np.isnan(one(fold_of(noise), "peaks"))

@@ -192,3 +192,11 @@ def test_pdmp_finds_the_same_period_and_pam_the_same_dm(shared_data, tmp_path):
     shutil.copy(shared_data / "cases/old-psrfits/control.ar", tmp_path / "b.ar")
     subprocess.check_output(["pam", "-d", "248", "-m", "b.ar"], cwd=tmp_path)
     assert psrvet.refine(tmp_path / "b.ar").dm == approx(242.34, abs=0.3)
+
+
+@pytest.mark.parametrize(("from_plot", "curve"), [(False, 0), (True, 0), (True, 0.5)])
+def test_an_unread_derivative_stays_unknown(from_plot, curve):
+    fold = misfolded_archive(Truth.off_by(0.5, curve))
+    fold = psrvet.refine(replace(fold, pdot=None, pddot=None, from_plot=from_plot))
+    assert (fold.pdot, fold.pddot, fold.refinement.pdot_err) == (None, None, None)
+    assert fold.refinement.slope == approx(0.5, abs=0.05)

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 from psrvet.candidate import Candidate, Refinement
 from psrvet.folds.tracks import CURVE, JERK, LINE_IN_CUBIC, SLOPE, SWEEP
+from psrvet.physics.spin import Spin
 
 
 class Solution(NamedTuple):
@@ -35,6 +36,8 @@ def corrected(fold: Candidate, solution: Solution) -> Candidate:
             scale = changes["period"] * changes["period"] / half
             errors["period_err"] = _error(of_slope, scale / 2)
             errors["pdot_err"] = _error(variances[CURVE][CURVE], 2 * scale / half)
+            if not _tells_pdot(fold, curve, variances[CURVE][CURVE]):
+                changes["pdot"] = changes["pddot"] = errors["pdot_err"] = None
     if fold.dm is not None and solution.delay_per_dm > 1e-12:
         dm_per_turn = fold.period / solution.delay_per_dm
         if math.isfinite(dm := fold.dm + sweep * dm_per_turn):
@@ -59,25 +62,29 @@ def _spin(
     fold: Candidate, later: float, half: float, slope: float, curve: float, jerk: float
 ) -> dict[str, Any]:
     """A pulse that comes ever later spins more slowly than it was folded."""
-    period, pdot, pddot = fold.period, fold.pdot or 0.0, fold.pddot or 0.0
     try:
-        f = 1 / period
-        fdot = -pdot * f * f
-        # Folding programs hold the frequency's derivative steady, unless they give a second.
-        fddot = 2 * fdot * fdot / f - pddot * f * f if pddot else 0.0
-        f += later * (fdot + later * fddot / 2) - slope / 2 / half
-        fdot += later * fddot - 2 * curve / half**2
-        fddot -= 6 * jerk / half**3
-        spin: dict[str, Any] = {"period": 1 / f if slope or later * (pdot or pddot) else period}
-        spin["pdot"] = -fdot / f**2 + 0.0
-        spin["pddot"] = 2 * fdot * fdot / f**3 - fddot / f**2 if fddot else 0.0
+        folded = Spin.of_period(math.nan, fold.period, fold.pdot or 0.0, fold.pddot or 0.0)
+        epoch, f0, f1, f2 = folded.after(later)
+        found = Spin(
+            epoch, f0 - slope / 2 / half, f1 - 2 * curve / half**2, f2 - 6 * jerk / half**3
+        )
+        period, pdot, pddot = found.periods()
     except ArithmeticError:
         return {}
-    if not (spin["period"] > 0 and all(map(math.isfinite, spin.values()))):
+    if not (period > 0 and math.isfinite(period + pdot + pddot)):
         return {}
-    if fold.period_bary:
-        spin["period_bary"] = fold.period_bary * (spin["period"] / period)
-    return spin
+    period = fold.period if found.f0 == folded.f0 else period
+    period_bary = fold.period_bary and fold.period_bary * (period / fold.period)
+    return {"period": period, "pdot": pdot, "pddot": pddot, "period_bary": period_bary}
+
+
+def _tells_pdot(fold: Candidate, curve: float, variance: float) -> bool:
+    """A track gives only the change in the derivative, so an unread one stays unknown.
+
+    A user's own arrays whose track is plainly curved were folded at a steady period.
+    """
+    is_own = not (fold.from_plot or fold.has_own_cells)
+    return fold.pdot is not None or (is_own and curve * curve > 16 * variance)
 
 
 def _error(variance: float, scale: float) -> float | None:

@@ -6,6 +6,7 @@ import numpy as np
 
 from psrvet.candidate import PASS_SCORE, Candidate, FloatArray
 from psrvet.folds.harmonics import by_shape
+from psrvet.folds.peaks import count_peaks
 from psrvet.folds.pulse import Pulse, find_pulse
 from psrvet.folds.strengths import strengths
 from psrvet.folds.tidy import tidied
@@ -49,6 +50,9 @@ def pulse_evidence(candidates: Sequence[Candidate], pulse: Pulse) -> dict[str, n
         "snr": snr,
         "patch_snr": patch_snr,
         "duty": pulse.duty,
+        "peaks": np.array(
+            list(map(count_peaks, pulse.time.profile, pulse.time.weights, pulse.time.spectra.noise))
+        ),
         "persistence": in_time.coverage,
         "bandwidth": bandwidth,
         "snr_dm0": snr_dm0,

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from psrvet.candidate import TOPOCENTRIC, Candidate, FloatArray
 from psrvet.folds.cube_builder import CubeBuilder, is_timeline
 from psrvet.folds.dedisperse import dedisperse
-from psrvet.formats.checks import Refusal
+from psrvet.formats.checks import Refusal, telescope_name
 from psrvet.physics.dispersion import DISPERSION_CONSTANT
 
 
@@ -24,6 +24,7 @@ def archive_candidate(
     dm: float | None,
     dedispersed: bool,
     reference_mhz: float | None,
+    telescope: str,
     **description: Any,
 ) -> Candidate:
     """`counts` is time x polarisation x channel x phase, of the planes that sum to intensity.
@@ -71,6 +72,7 @@ def archive_candidate(
         freqs=centres if has_band else None,
         frame=TOPOCENTRIC,
         dm=dm,
+        telescope=telescope_name(telescope),
         tobs=tobs if tobs > 0 else None,
         **description,
     )

@@ -70,6 +70,11 @@ def c_string(field: bytes | bytearray) -> str:
     return field.partition(b"\0")[0].decode(errors="replace")
 
 
+def telescope_name(text: str) -> str:
+    """Empty for the words that programs write where they know none."""
+    return "" if text.strip(" *").lower() in ("", "unknown", "unset") else text.strip()
+
+
 def refuse_recipe(recipe: str | None, format_title: str) -> None:
     """Refuse Lyon's recipes for a file that does not hold their raw vectors."""
     if recipe == "htru2":

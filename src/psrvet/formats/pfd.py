@@ -18,6 +18,7 @@ from psrvet.formats.checks import (
     check_length,
     check_shape,
     refuse_recipe,
+    telescope_name,
 )
 from psrvet.formats.signatures import pfd_byte_order
 from psrvet.output import replacing
@@ -87,6 +88,7 @@ def parse(data: Buffer, recipe: str | None) -> Candidate:
         subints=panels[:npart],
         subbands=panels[npart:] if nsub > 1 else None,
         freqs=freqs if nsub > 1 else None,
+        top_mhz=fold.lofreq + (fold.numchan - 1) * fold.chan_wid if fold.lofreq > 0 else None,
         profile=profile,
         period=period,
         pdot=fold.best[1] if fold.best[0] else -fold.folded[1] * period**2,
@@ -101,7 +103,7 @@ def parse(data: Buffer, recipe: str | None) -> Candidate:
         mjd=next((mjd for mjd in (fold.tepoch, fold.bepoch) if mjd > 0), None),
         mjd_bary=fold.bepoch if fold.bepoch > 0 else None,
         source=fold.name,
-        telescope="" if fold.telescope == "Unknown" else fold.telescope,
+        telescope=telescope_name(fold.telescope),
         recipe_vectors={recipe: _featurelab_vectors(fold)} if recipe == "featurelab" else {},
     )
     if builder is None:
@@ -146,7 +148,7 @@ def _unpack(data: Buffer) -> _Fold:
     return _Fold._make(
         (
             c_string(data[strings[1]]),
-            c_string(data[strings[2]]).strip(),
+            c_string(data[strings[2]]),
             degrees_of(ra, hours=True),
             degrees_of(dec),
             numchan,
@@ -228,7 +230,8 @@ def _featurelab_vectors(fold: _Fold) -> tuple[FloatArray, FloatArray]:
 def write_pfd(candidate: Candidate, path: str | os.PathLike[str]) -> None:
     """Write a .pfd whose aligned panels are the candidate's, as nearly as one cube allows.
 
-    The format has evenly spaced sub-bands and always a DM. Sub-bands without a DM are left out.
+    The format has evenly spaced sub-bands and no unknown DM or derivative, so those become 0.
+    Sub-bands without a DM are left out.
     """
     dm, pdot = candidate.dm or 0.0, candidate.pdot or 0.0
     # PRESTO's period is that at the start.

@@ -71,6 +71,8 @@ def parse(data: Buffer, recipe: str | None) -> Candidate:
         freqs=freqs,
         profile=(subints if profile is None else profile).sum(axis=0, dtype=np.float64),
         period=topo or bary or 0.0,
+        # Pipelines that do search in acceleration leave no usable value in this section.
+        pdot=0.0 if _number(best, b"Accn") == 0 else None,
         frame=TOPOCENTRIC if topo else BARYCENTRIC,
         period_bary=bary,
         dm=_number(best, b"Dm"),

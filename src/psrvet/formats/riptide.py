@@ -35,6 +35,8 @@ def parse(data: Buffer, recipe: str | None) -> Candidate:
     return Candidate(
         subints=_subints(_object(document, "subints")),
         period=params.get("period", 0),
+        pdot=0.0,
+        top_mhz=_top_mhz(series),
         # The time series' own header, which is PRESTO's or SIGPROC's.
         frame=BARYCENTRIC
         if series.get("barycentered") or series.get("barycentric")
@@ -51,6 +53,15 @@ def parse(data: Buffer, recipe: str | None) -> Candidate:
         ),
         beam=str(series.get("ibeam", "")),
     )
+
+
+def _top_mhz(series: dict[str, Any]) -> float | None:
+    match series:
+        case {"fbot": float(bottom), "cbw": float(width), "nchan": int(channels)}:
+            return bottom + (channels - 1) * width
+        case {"fch1": float(first)}:
+            return first
+    return None
 
 
 def _object(parent: dict[str, Any], key: str) -> dict[str, Any]:

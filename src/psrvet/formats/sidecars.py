@@ -13,7 +13,9 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from psrvet.candidate import BARYCENTRIC, TOPOCENTRIC, Candidate, same_period
+from psrvet.formats.checks import telescope_name
 from psrvet.physics.sky import degrees_of
+from psrvet.physics.spin import Spin
 
 SUFFIXES = (".bestprof", ".cands")
 MAX_BYTES = 16 << 20
@@ -78,10 +80,11 @@ def small_file(path: str) -> bytes | None:
 
 
 def with_snr(fold: Candidate, sidecar: Sidecar | None) -> Candidate:
-    """The fold with the folding program's S/N, unless its own file gave one."""
-    if sidecar is None or fold.snr is not None or not is_about(sidecar.period, fold.period):
+    """The fold with the folding program's S/N and telescope, where its own file has none."""
+    if sidecar is None or not is_about(sidecar.period, fold.period):
         return fold
-    return fold.changed(snr=sidecar.snr)
+    snr = sidecar.snr if fold.snr is None else fold.snr
+    return fold.changed(snr=snr, telescope=fold.telescope or sidecar.telescope)
 
 
 def is_about(sidecar_period: float | None, fold_period: float) -> bool:
@@ -128,7 +131,7 @@ def parse_bestprof(data: bytes) -> Sidecar | None:
         tobs=number("Data Folded", unit=number("T_sample") or 0) or None,
         bins=int(bins) if bins else None,
         source=" ".join(values.get("Candidate", ())),
-        telescope=" ".join(values.get("Telescope", ())),
+        telescope=telescope_name(" ".join(values.get("Telescope", ()))),
     )
 
 
@@ -155,9 +158,9 @@ def of_frequency(f0: float | None, f1: float | None, f2: float | None) -> Sideca
     """The period and its derivatives, from PulsarX's Hz, Hz/s and Hz/s^2."""
     if f0 is None or not 1e-9 < f0 < 1e9:
         return None
-    period, f1, f2 = 1 / f0, f1 or 0, f2 or 0
-    pddot = (2 * f1 * f1 * period - f2) * period**2
-    return Sidecar(period=period, pdot=-f1 * period**2, pddot=pddot, frame=TOPOCENTRIC)
+    period, pdot, pddot = Spin(math.nan, f0, f1 or 0.0, f2 or 0.0).periods()
+    derivatives = {} if f1 is None else {"pdot": pdot, "pddot": pddot}
+    return Sidecar(period=period, frame=TOPOCENTRIC)._replace(**derivatives)
 
 
 def _cands_row(header: Mapping[str, str], row: Mapping[str, float | None]) -> Sidecar | None:
@@ -176,7 +179,7 @@ def _cands_row(header: Mapping[str, str], row: Mapping[str, float | None]) -> Si
         ra=degrees_of(header.get("RA", ""), hours=True),
         dec=degrees_of(header.get("DEC", "")),
         source=header.get("Source_name", ""),
-        telescope=header.get("Telescope", ""),
+        telescope=telescope_name(header.get("Telescope", "")),
         beam=header.get("Beam", ""),
     )
 

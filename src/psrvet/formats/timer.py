@@ -89,7 +89,7 @@ def parse(data: Buffer, recipe: str | None) -> Candidate:
         dec=math.degrees(header["dec"]),
         mjd=header["day"] + header["day_fraction"],
         source=c_string(header["source"]),
-        telescope=c_string(header["telescope"]).strip(),
+        telescope=c_string(header["telescope"]),
     )
 
 

@@ -12,6 +12,7 @@ import numpy as np
 
 from psrvet.candidate import Candidate, FloatArray
 from psrvet.errors import ModelError
+from psrvet.onnx_session import onnx_session
 
 GRAPH = "model.onnx"
 
@@ -33,6 +34,8 @@ class Assessment(NamedTuple):
     """True for a significant fold that scores low, or is dispersed and unlike the training data."""
     folds: np.ndarray
     """The candidates as they were judged: refined, if the model refines."""
+    peaks: FloatArray
+    """How many equal peaks the profile has; NaN where it is too faint to tell."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,7 +87,12 @@ class Model:
         """Scores, with the other columns of the ranked table."""
         parts = [self._assess_batch(batch) for batch in _batches(candidates)]
         nothing = Assessment(
-            np.empty(0), np.empty(0), np.empty(0), np.empty(0, bool), np.empty(0, object)
+            np.empty(0),
+            np.empty(0),
+            np.empty(0),
+            np.empty(0, bool),
+            np.empty(0, object),
+            np.empty(0),
         )
         return Assessment(*map(np.concatenate, zip(nothing, *parts, strict=True)))
 
@@ -133,6 +141,7 @@ class Model:
             evidence["duty"],
             unusual,
             inputs.get("folds", np.array(candidates, object)),
+            evidence["peaks"],
         )
 
     def _squash(self, decision: np.ndarray) -> FloatArray:
@@ -144,19 +153,8 @@ class Model:
 
     @cached_property
     def _session(self) -> Any:
-        import onnxruntime
-
-        onnxruntime.disable_telemetry_events()  # In case it was imported before psrvet.
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = options.inter_op_num_threads = 1
-        options.log_severity_level = 4
         try:
-            return onnxruntime.InferenceSession(
-                self.members[GRAPH],
-                options,
-                providers=["CPUExecutionProvider"],
-                enable_fallback=False,
-            )
+            return onnx_session(self.members[GRAPH])
         except Exception as error:
             raise ModelError(f"{self.name}: its graph cannot be loaded ({error})") from None
 

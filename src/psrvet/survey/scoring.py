@@ -20,12 +20,12 @@ def measure(model: Model, candidates: Sequence[Candidate]) -> np.ndarray:
     rows = blank_rows(len(candidates))
     for name in ("period", "dm", "snr"):
         rows[f"file_{name}"] = [getattr(fold, name) for fold in candidates]
-    for name, end in (("low_mhz", 0), ("high_mhz", -1)):
-        rows[name] = [None if fold.freqs is None else fold.freqs[end] for fold in candidates]
+    rows["low_mhz"] = [None if fold.freqs is None else fold.freqs[0] for fold in candidates]
+    rows["high_mhz"] = [f.top_mhz if f.freqs is None else f.freqs[-1] for f in candidates]
     found = model.assess(candidates)._asdict()
     candidates = found.pop("folds").tolist()
-    for name, values in found.items():
-        rows[name] = values
+    for name in found.keys() & rows.dtype.names:
+        rows[name] = found[name]
     for name in _NUMBERS:
         rows[name] = [getattr(fold, name) for fold in candidates]
     for name in _TEXTS:
