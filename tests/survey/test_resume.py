@@ -126,7 +126,7 @@ def test_two_models_scores_are_never_mixed(beam, score, cli):
 
 def test_a_newer_journal_is_refused(beam, score):
     score("beam", *RESUME)
-    JOURNAL.write_text(JOURNAL.read_text().replace('journal": 2', 'journal": 3'))
+    JOURNAL.write_text(JOURNAL.read_text().replace('journal": 3', 'journal": 4'))
     outcome = score("beam", *RESUME)
     assert outcome.status == 2 and "newer psrvet" in outcome.err
 

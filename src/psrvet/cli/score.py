@@ -99,7 +99,7 @@ def score(
     def on_resume(kept: int, outdated: int) -> None:
         resumed.append(kept)
         if outdated:
-            say(f"scoring again the {outdated:,} rows that an earlier release scored unrefined")
+            say(f"scoring again the {outdated:,} rows that an earlier release scored")
 
     try:
         table = rank(

@@ -83,7 +83,7 @@ def scan(paths: PathLike | Iterable[PathLike], pictures: Pictures | None = None)
     Pictures go to `pictures`. Without that, only those that were named are given.
     """
     seen: set[str] = set()
-    for path in _without_lists(as_strings(paths)):
+    for path in without_lists(as_strings(paths)):
         for source in _named(path):
             if isinstance(source, Picture) and pictures is not None:
                 pictures.add(source, named=source == path)
@@ -125,7 +125,7 @@ def holds_candidates(file: str) -> bool:
 
 def files_under(folder: str, wanted: Callable[[str], bool]) -> Iterator[str]:
     """The walk of `scan`, for files that are not candidates. Hidden ones are left out."""
-    found = _walk(folder, lambda path, _, hidden: path if not hidden and wanted(path) else None)
+    found = walk(folder, lambda path, _, hidden: path if not hidden and wanted(path) else None)
     return (path for path in found if not isinstance(path, Unreadable))
 
 
@@ -134,7 +134,7 @@ def list_file(path: str) -> str | None:
     return path[1:] if path.startswith("@") and not os.path.lexists(path) else None
 
 
-def _without_lists(paths: Iterable[str]) -> Iterator[str]:
+def without_lists(paths: Iterable[str]) -> Iterator[str]:
     for path in paths:
         name = list_file(path)
         yield from [path] if name is None else _listed(name)
@@ -177,13 +177,13 @@ def _named(path: str) -> Iterable[str]:
         # A tar member, or a failure that reading will name.
         return [Picture(path) if named_like_picture(path) and _exists(path) else path]
     if stat.S_ISDIR(mode):
-        return _walk(path, _file)
+        return walk(path, _file)
     if not stat.S_ISREG(mode):
         return [unreadable(path, _NOT_A_FILE)]
     return [_file(path, os.path.basename(path), hidden=False) or path]
 
 
-def _walk(root: str, judge: Callable[[str, str, bool], str | None]) -> Iterator[str]:
+def walk(root: str, judge: Callable[[str, str, bool], str | None]) -> Iterator[str]:
     """Files in order of name, then sub-folders. Links are followed unless they lead back up."""
     stack = [(root, os.path.realpath(root), frozenset[str](), False)]
     while stack:

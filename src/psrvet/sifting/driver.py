@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import chain
 from typing import Any
@@ -124,8 +124,8 @@ def _joined(pages: Sequence[Signals]) -> Signals:
     if len(pages) == 1:
         return pages[0]
     columns: dict[str, Any] = {}
-    for column in fields(Signals):
-        parts = [getattr(page, column.name) for page in pages]
+    for name in ("location", *Signals.declared):
+        parts = [getattr(page, name) for page in pages]
         is_text = not isinstance(parts[0], np.ndarray)
-        columns[column.name] = [*chain(*parts)] if is_text else np.concatenate(parts)
+        columns[name] = [*chain(*parts)] if is_text else np.concatenate(parts)
     return Signals(**columns)

@@ -25,12 +25,15 @@ from psrvet.output import cannot_write, fitted_name
 from psrvet.survey.rows import ROW, Rows, blank_rows
 from psrvet.workers.tasks import Batch
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 
 _FIRST_FIELDS = (
     "period", "dm", "ra", "dec", "mjd", "tobs", "low_mhz", "high_mhz",
     "score", "snr", "duty", "unusual",
 )  # fmt: skip
+_FIRST_ROW = np.dtype([(name, "<f8") for name in _FIRST_FIELDS])
+_SECOND_ROW = np.dtype([field for field in ROW.descr if field[0] != "peaks"])
+_ROW_OF_SIZE: dict[float, np.dtype] = {row.itemsize: row for row in (_FIRST_ROW, _SECOND_ROW, ROW)}
 _ROWS_PER_COPY = 10_000
 
 
@@ -81,13 +84,13 @@ class Journal:
         files: dict[bytes, int] = {}
         archives: dict[str, dict[str, int]] = {}
         endings: dict[str | None, dict[str, Any]] = {}
-        for archive, names, block, record in self._records(ROW.itemsize):
+        for archive, names, block, record in self._records():
             start = len(values) // ROW.itemsize
             if archive is None:
                 files.update(zip(map(_digest, names), count(start)))
             else:
                 archives.setdefault(archive, {}).update(zip(names, count(start)))
-            values += block
+            values += block.tobytes()
             if "total" in record or "snrs" in record:
                 endings[archive] = record
 
@@ -191,15 +194,17 @@ class Journal:
             file.close()  # The run before ours removed it just as we opened it.
 
     def _begin(self, fingerprint: str) -> None:
-        header = {"psrvet_journal": FORMAT_VERSION, "model": fingerprint, "fields": str(ROW)}
+        header = {"psrvet_journal": FORMAT_VERSION, "model": fingerprint}
         lines = self._lines()
         found = _parsed(next(lines, b""))
         self._empty = next(lines, None) is None
-        if self._resume and not self._empty and found != header:
-            if found.get("psrvet_journal") != 1:
-                self._refuse(found)
-            self._take_first_format(keep=found.get("model") == fingerprint)
-        if found == header:
+        version, is_same_model = found.get("psrvet_journal"), found.get("model") == fingerprint
+        continues = is_same_model and version in (2, FORMAT_VERSION)
+        if self._resume and not self._empty and not continues:
+            if version not in (1, 2):
+                self._refuse(version)
+            self._take_outdated(keep=is_same_model)
+        if continues:
             # A run without --resume keeps these rows too, in case it was forgotten by mistake.
             self._write(b"" if self._last_byte() == b"\n" else b"\n")
         else:
@@ -211,19 +216,16 @@ class Journal:
                 os.unlink(self.path)
                 raise
 
-    def _take_first_format(self, *, keep: bool) -> None:
-        """Its rows lack the newer columns, so they serve only for files that cannot be read now."""
-        for archive, names, block, _ in self._records(8 * len(_FIRST_FIELDS)):
+    def _take_outdated(self, *, keep: bool) -> None:
+        """Rows of format 1 lack most columns, so they serve only for files that cannot be read."""
+        for archive, names, rows, _ in self._records():
             self.outdated += len(names)
-            rows = blank_rows(len(names))
-            rows[list(_FIRST_FIELDS)] = np.frombuffer(block, [(n, "<f8") for n in _FIRST_FIELDS])
             rows["file_period"], rows["file_dm"] = rows["period"], rows["dm"]
             prefix = f"{archive}{MEMBER_SEPARATOR}" if archive else ""
             for place, name in enumerate(names if keep else ()):
                 self._earlier[_digest(prefix + name)] = rows[place].tobytes()
 
-    def _refuse(self, header: dict[str, Any]) -> None:
-        version = header.get("psrvet_journal")
+    def _refuse(self, version: object) -> None:
         if isinstance(version, int) and version > FORMAT_VERSION:
             cause = "was written by a newer psrvet; upgrade"
         elif version == FORMAT_VERSION:
@@ -232,14 +234,16 @@ class Journal:
             cause = f"has a damaged journal, {self.path}; restore it"
         raise UsageError(f"{self.output}: {cause}, or leave out --resume to start again")
 
-    def _records(self, row_bytes: int) -> Iterator[tuple[str | None, list[str], bytes, Any]]:
-        """Every whole record. The files of a spoilt one are simply scored again."""
+    def _records(self) -> Iterator[tuple[str | None, list[str], np.ndarray, Any]]:
+        """Every whole record, of any format. The files of a spoilt one are simply scored again."""
         for line in self._lines():
             record = _parsed(line)
             with suppress(KeyError, TypeError, ValueError):
-                block = binascii.a2b_base64(record["rows"])
-                if len(block) == len(record["names"]) * row_bytes:
-                    yield record.get("archive"), record["names"], block, record
+                block, names = binascii.a2b_base64(record["rows"]), record["names"]
+                layout = _ROW_OF_SIZE[len(block) / len(names)] if names else ROW
+                rows = blank_rows(len(names))
+                rows[list(layout.names or ())] = np.frombuffer(block, layout)
+                yield record.get("archive"), names, rows, record
 
     def _lines(self) -> Iterator[bytes]:
         # Closing any other descriptor of this file would give up the lock.

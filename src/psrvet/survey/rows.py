@@ -22,6 +22,7 @@ ROW = np.dtype(
         *((name, "<f8") for name in NUMBER_FORMATS),
         *((name, f"S{size}") for name, size in _TEXT_BYTES.items()),
         *((name, "?") for name in ("unusual", "plot")),
+        ("peaks", "<f8"),
     ]
 )
 """The table's columns that one fold decides, packed so that a million rows take little memory."""
@@ -29,7 +30,7 @@ ROW = np.dtype(
 
 def blank_rows(count: int) -> np.ndarray:
     rows = np.zeros(count, ROW)
-    rows[list(NUMBER_FORMATS)] = np.nan
+    rows[[*NUMBER_FORMATS, "peaks"]] = np.nan
     return rows
 
 

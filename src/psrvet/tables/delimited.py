@@ -1,6 +1,7 @@
 """Delimited text as people and spreadsheets save it, and text that stays text in a spreadsheet."""
 
 import csv
+import io
 import os
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -82,15 +83,18 @@ class Table:
 
 
 def read_table(
-    path: str | os.PathLike[str], is_header: Callable[[list[str]], bool] | None = None
+    path: str | os.PathLike[str],
+    is_header: Callable[[list[str]], bool] | None = None,
+    content: bytes | None = None,
 ) -> Table:
     """Open a table separated by commas, semicolons, tabs, bars or spaces.
 
     The header is the first row whose names (spelled as by `column_name`) `is_header` accepts;
-    whatever stands above it is a title. If there is none, every row is data.
+    whatever stands above it is a title. If there is none, every row is data. Given the
+    file's `content`, `path` only names it in errors.
     """
     path = os.fspath(path)
-    lines = text_lines(path)
+    lines = text_lines(path, content)
     head = list(islice(lines, _LINES_TO_INSPECT))
     if is_header is not None:
         for above, line in enumerate(head):
@@ -106,10 +110,13 @@ def read_table(
     return Table(path, delimiter, [], _rows(path, chain(head, lines), delimiter, 0, []))
 
 
-def text_lines(path: str | os.PathLike[str]) -> Iterator[str]:
+def text_lines(path: str | os.PathLike[str], content: bytes | None = None) -> Iterator[str]:
     """The lines of a UTF-8 file, however they end."""
     try:
-        with Path(path).open(encoding="utf-8-sig", newline="") as file:
+        with (
+            Path(path).open("rb") if content is None else io.BytesIO(content) as stream,
+            io.TextIOWrapper(stream, encoding="utf-8-sig", newline="") as file,
+        ):
             while line := file.readline(_MAX_LINE_CHARACTERS):
                 if "\0" in line or len(line) == _MAX_LINE_CHARACTERS:
                     raise TableError(f"{path}: not a text table; save it as CSV UTF-8")

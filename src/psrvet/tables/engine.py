@@ -10,7 +10,7 @@ import duckdb
 
 from psrvet.errors import OutputError
 from psrvet.output import PathLike, head, replacing, scratch_folder, writing_text
-from psrvet.tables.ranked import FLAGS, PARQUET_MAGIC, Ranked, is_parquet_name, write_pages
+from psrvet.tables.ranked import PARQUET_MAGIC, Ranked, is_parquet_name, write_pages
 
 _MOST_THREADS = 4
 _LEAST_MEGABYTES, _MOST_MEGABYTES = 250, 1000
@@ -42,7 +42,7 @@ class Engine:
 
         def noting_types() -> Iterator[Ranked]:
             for page in pages:
-                types.update({name: _type_of(page, name) for name in page.columns})
+                types.update({name: each.parquet_type for name, each in page.layout.items()})
                 yield page
 
         with text.open("w", encoding="utf-8", newline="") as file:
@@ -111,12 +111,6 @@ def read_csv(
 
 def literal(text: PathLike) -> str:
     return "'" + os.fspath(text).replace("'", "''") + "'"
-
-
-def _type_of(page: Ranked, name: str) -> str:
-    if name in FLAGS or name == "group" or page.formats.get(name) == ".0f":
-        return "INTEGER"
-    return "DOUBLE" if name in page.formats else "VARCHAR"
 
 
 def _no_room(error: Exception) -> OutputError:

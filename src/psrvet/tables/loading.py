@@ -12,9 +12,10 @@ from psrvet.files.locations import exists
 from psrvet.output import head
 from psrvet.tables.delimited import Row, Table, cell, read_table
 from psrvet.tables.engine import Engine, literal, read_csv
-from psrvet.tables.ranked import COLUMNS, FLAGS, NUMBER_FORMATS, PARQUET_MAGIC, csv_writer
+from psrvet.tables.ranked import COLUMNS, NUMBER_FORMATS, PARQUET_MAGIC, csv_writer
 
-_NUMBERS = {*NUMBER_FORMATS, "group"}
+FLAGS = ("rfi", "unusual", "plot")
+_NUMBERS = {*NUMBER_FORMATS, "group", "peaks"}
 _SQL_TYPES = {
     name: "DOUBLE" if name in _NUMBERS else "BOOLEAN" if name in FLAGS else "VARCHAR"
     for name in COLUMNS

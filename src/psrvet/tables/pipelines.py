@@ -125,7 +125,7 @@ def _is_score_table(path: Path) -> bool:
     if head(path, 4) == PARQUET_MAGIC:
         from psrvet.tables.engine import first_columns
 
-        return first_columns(path, len(COLUMNS) + 1) == COLUMNS
+        return first_columns(path, len(COLUMNS) + 1) in (COLUMNS, COLUMNS[:-1])
     text = head(path, 1 << 16).decode(errors="replace").rpartition("\n")[0]
     try:
         header, *rows = csv.reader(io.StringIO(text, newline=""))

@@ -1,162 +1,118 @@
-"""The ranked table that `psrvet score` writes, and `report` and `review` read."""
+"""The fold table, which `psrvet score` writes: a row for each fold, best first."""
+# ruff: noqa: RUF009
 
 import csv
 import os
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, ClassVar, Self, TextIO
+from typing import Any, TextIO
 
 import numpy as np
 
 from psrvet.candidate import FloatArray
-from psrvet.tables.cells import LazyTexts, number_cells, path_cell, quoted, taken, text_cells
-from psrvet.tables.frames import data_frame
-
-if TYPE_CHECKING:
-    from pandas import DataFrame
+from psrvet.tables.cells import quoted, text_cells
+from psrvet.tables.columns import Columnar, Type, file_name, flag, integer, number, text
 
 SCORE_DECIMALS = 10
 PARQUET_MAGIC = b"PAR1"
 REFINED = "+refined"
 """How the `model` cell ends if the fold was refined before it was scored."""
-
-COLUMNS = (
-    "path", "score", "period", "dm", "snr", "ra", "dec", "mjd", "error",
-    "known", "harmonic", "group", "rfi", "unusual", "base",
-    "pdot", "pepoch", "pddot", "period_err", "pdot_err", "dm_err", "duty", "frame", "period_bary",
-    "file_period", "file_dm", "file_snr", "telescope", "tobs", "low_mhz", "high_mhz", "beam",
-    "fingerprint", "plot", "version", "model", "catalogue",
-)  # fmt: skip
-"""The first 15 are the first release's, and keep their places."""
-NUMBER_FORMATS = {
-    "score": f".{SCORE_DECIMALS}f", "period": ".12g", "dm": ".7g", "snr": ".2f",
-    "ra": ".6f", "dec": ".6f", "mjd": ".8f",
-    "pdot": ".8g", "pepoch": ".9f", "pddot": ".6g", "period_err": ".3g", "pdot_err": ".3g",
-    "dm_err": ".3g", "duty": ".3g", "period_bary": ".12g", "file_period": ".12g",
-    "file_dm": ".7g", "file_snr": ".2f", "tobs": ".7g", "low_mhz": ".7g", "high_mhz": ".7g",
-}  # fmt: skip
-TEXTS = (
-    "error", "known", "harmonic", "base", "frame", "telescope", "beam", "fingerprint",
-    "version", "model", "catalogue",
-)  # fmt: skip
-FLAGS = ("rfi", "unusual", "plot")
-_BLANK: Any = None
 _ROWS_PER_WRITE = 10_000
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class Ranked:
-    """The table's columns. An empty number is NaN; a file that failed has no score.
+class Ranked(Columnar):
+    """The fold table's columns. An empty number is NaN; a file that failed has no score."""
 
-    A column that is left out is blank.
-    """
-
-    path: list[str]
-    """As the user gave it."""
     location: Sequence[str]
     """What `files.locations.load` takes. Read from a table, it holds in any working directory."""
-    score: FloatArray
-    period: FloatArray = _BLANK
-    dm: FloatArray = _BLANK
-    snr: FloatArray = _BLANK
-    ra: FloatArray = _BLANK
-    dec: FloatArray = _BLANK
-    mjd: FloatArray = _BLANK
-    error: list[str] = _BLANK
-    known: list[str] = _BLANK
-    harmonic: list[str] = _BLANK
-    group: np.ndarray = _BLANK
-    """1 for the best fold's group; 0 for none."""
-    rfi: np.ndarray = _BLANK
-    unusual: np.ndarray = _BLANK
-    base: Sequence[str] = _BLANK
-    """The folder that a relative path starts from; blank for the working directory."""
-    pdot: FloatArray = _BLANK
-    pepoch: FloatArray = _BLANK
-    pddot: FloatArray = _BLANK
-    period_err: FloatArray = _BLANK
-    pdot_err: FloatArray = _BLANK
-    dm_err: FloatArray = _BLANK
-    duty: FloatArray = _BLANK
-    frame: Sequence[str] = _BLANK
-    period_bary: FloatArray = _BLANK
-    file_period: FloatArray = _BLANK
-    """What `psrvet.read` gives, whatever refinement did."""
-    file_dm: FloatArray = _BLANK
-    file_snr: FloatArray = _BLANK
-    telescope: Sequence[str] = _BLANK
-    tobs: FloatArray = _BLANK
-    low_mhz: FloatArray = _BLANK
-    high_mhz: FloatArray = _BLANK
-    beam: Sequence[str] = _BLANK
-    fingerprint: Sequence[str] = _BLANK
-    plot: np.ndarray = _BLANK
-    version: Sequence[str] = _BLANK
-    model: Sequence[str] = _BLANK
-    catalogue: Sequence[str] = _BLANK
 
-    columns: ClassVar[tuple[str, ...]] = COLUMNS
-    formats: ClassVar[dict[str, str]] = NUMBER_FORMATS
+    # The first 15, as far as `base`, keep their places for programs that count columns.
+    path: list[str] = file_name("The fold's file, as it was given.")
+    score: FloatArray = number(
+        f".{SCORE_DECIMALS}f", "", "From 0 to 1; 0.5 and up passes. Empty if the file failed."
+    )
+    period: FloatArray = number(".12g", "s", "The refined period, at `pepoch` and in `frame`.")
+    dm: FloatArray = number(".7g", "pc/cm³", "The refined DM. Empty if the file gives none.")
+    snr: FloatArray = number(".2f", "", "psrvet's S/N, measured alike for every format.")
+    ra: FloatArray = number(".6f", "deg", "The beam's right ascension (J2000).")
+    dec: FloatArray = number(".6f", "deg", "The beam's declination (J2000).")
+    mjd: FloatArray = number(".8f", "MJD", "The start of the observation.")
+    error: Sequence[str] = text("Why the file has no score.")
+    known: Sequence[str] = text("The catalogue's name for the source.")
+    harmonic: Sequence[str] = text("The period over the known source's: `1`, `1/2`, `3/2`.")
+    group: np.ndarray = integer("Shared by the folds of one signal; 1 is the best fold's.", blank=0)
+    rfi: np.ndarray = flag("1 if the other folds or a birdie list show it to be RFI.")
+    unusual: np.ndarray = flag(
+        "1 for a significant fold that does not pass, or a dispersed one that is unlike the "
+        "training data."
+    )
+    base: Sequence[str] = text("The folder from which a relative `path` starts.")
+    pdot: FloatArray = number(".8g", "s/s", "The period's derivative, at `pepoch`.")
+    pepoch: FloatArray = number(".9f", "MJD", "When `period` and `pdot` hold, in `frame`.")
+    pddot: FloatArray = number(".6g", "s/s²", "The period's second derivative.")
+    period_err: FloatArray = number(".3g", "s", "One standard error of `period`.")
+    pdot_err: FloatArray = number(".3g", "s/s", "One standard error of `pdot`.")
+    dm_err: FloatArray = number(".3g", "pc/cm³", "One standard error of `dm`.")
+    duty: FloatArray = number(".3g", "turns", "The pulse's full width at half its height.")
+    frame: Sequence[str] = text("`topocentric` or `barycentric`. Empty if the file does not say.")
+    period_bary: FloatArray = number(".12g", "s", "The barycentric period, if the file has one.")
+    file_period: FloatArray = number(".12g", "s", "The period that the file gives.")
+    file_dm: FloatArray = number(".7g", "pc/cm³", "The DM that the file gives.")
+    file_snr: FloatArray = number(".2f", "", "The folding program's S/N, from the file or sidecar.")
+    telescope: Sequence[str] = text("The telescope that the file names.")
+    tobs: FloatArray = number(".7g", "s", "The length of the observation.")
+    low_mhz: FloatArray = number(".7g", "MHz", "The centre of the lowest sub-band.")
+    high_mhz: FloatArray = number(".7g", "MHz", "The centre of the highest sub-band.")
+    beam: Sequence[str] = text("The beam's label, from the file's name or else its header.")
+    fingerprint: Sequence[str] = text("Stands for the file's content, however named or packed.")
+    plot: np.ndarray = flag("1 if the row was read from a diagnostic plot.")
+    version: Sequence[str] = text("The version of psrvet that wrote the row.")
+    model: Sequence[str] = text(f"The model and its fingerprint, with `{REFINED}` if refined.")
+    catalogue: Sequence[str] = text("The catalogue that gave the names, and its fingerprint.")
+    peaks: FloatArray = integer(
+        "How many equal peaks the profile has. A fold at k times the true period has k."
+    )
 
     def __post_init__(self) -> None:
-        columns = self.__dict__
         for name in ("period", "dm"):
             # A table without these columns was not refined.
-            if columns[f"file_{name}"] is None:
-                columns[f"file_{name}"] = columns[name]
-        for name in [name for name, values in columns.items() if values is None]:
-            if name in TEXTS:
-                blanks = LazyTexts.repeating("", len(self))
-                columns[name] = list(blanks) if name in COLUMNS[:14] else blanks
-            else:
-                blank = np.nan if name in NUMBER_FORMATS else False if name in FLAGS else 0
-                columns[name] = np.full(len(self), blank)
+            if getattr(self, f"file_{name}") is None:
+                vars(self)[f"file_{name}"] = getattr(self, name)
+        super().__post_init__()
 
-    def __len__(self) -> int:
-        return len(self.path)
+    def written(self, name: str, rows: slice) -> Any:
+        values = super().written(name, rows)
+        if name == "base":
+            here, paths = os.getcwd(), zip(self.path[rows], values, strict=True)
+            return ["" if path.startswith(os.sep) else base or here for path, base in paths]
+        if self.layout[name].type == Type.FLAG:
+            return np.where(np.isnan(self.score[rows]), np.nan, values)
+        return values
 
-    def to_pandas(self) -> "DataFrame":
-        """The same rows, with the columns of the CSV file but `base`."""
-        return data_frame({name: getattr(self, name)[:] for name in self.columns if name != "base"})
 
-    def take(self, rows: np.ndarray | slice) -> Self:
-        """These rows, in this order."""
-        return type(self)(**{name: taken(values, rows) for name, values in vars(self).items()})
+COLUMNS = tuple(Ranked.columns)
+NUMBER_FORMATS = {name: c.spec for name, c in Ranked.columns.items() if c.type == Type.NUMBER}
 
 
 def write_ranked(table: Ranked, file: TextIO) -> None:
     write_pages([table], file)
 
 
-def write_pages(pages: Iterable[Ranked], file: TextIO) -> None:
+def write_pages(pages: Iterable[Columnar], file: TextIO) -> None:
     """Write CSV, of a table that comes in one page or more."""
-    for number, page in enumerate(pages):
-        if not number:
-            file.write(",".join(page.columns) + "\n")
+    for count, page in enumerate(pages):
+        layout = page.layout
+        if not count:
+            file.write(",".join(quoted(text_cells(list(layout)))) + "\n")
         for start in range(0, len(page), _ROWS_PER_WRITE):
             rows = slice(start, start + _ROWS_PER_WRITE)
-            cells = [_cells(page, name, rows) for name in page.columns]
+            cells = [column.cells(page.written(name, rows)) for name, column in layout.items()]
             file.write("\n".join(map(",".join, zip(*cells, strict=True))) + "\n")
 
 
 def is_parquet_name(path: str | os.PathLike[str]) -> bool:
     return os.fspath(path).lower().endswith((".parquet", ".pq"))
-
-
-def _cells(table: Ranked, name: str, rows: slice) -> list[str]:
-    values = getattr(table, name)[rows]
-    if name in table.formats:
-        return number_cells(values, table.formats[name])
-    if name in FLAGS:
-        return number_cells(np.where(np.isnan(table.score[rows]), np.nan, values), ".0f")
-    if name == "group":
-        return [str(group) if group else "" for group in values.tolist()]
-    if name == "path":
-        return quoted(list(map(path_cell, values)))
-    if name == "base":
-        here, paths = os.getcwd(), zip(table.path[rows], values, strict=True)
-        values = ["" if path.startswith(os.sep) else base or here for path, base in paths]
-    return quoted(text_cells(values))
 
 
 def csv_writer(file: TextIO) -> Any:

@@ -1,14 +1,16 @@
-"""The table that `psrvet sift` writes: a row for each signal, with its lead fold's columns."""
+"""The tables that `psrvet sift` writes: a row for each signal, and a row for each of its folds."""
+# ruff: noqa: RUF009
 
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import ClassVar
 
 import numpy as np
 
 from psrvet.candidate import FloatArray
 from psrvet.output import Kind
+from psrvet.tables.columns import flag, integer, number, text
 from psrvet.tables.engine import first_columns
-from psrvet.tables.ranked import COLUMNS, NUMBER_FORMATS, Ranked
+from psrvet.tables.ranked import Ranked
 
 _FIRST = (
     "signal", "path", "period", "dm", "snr", "score", "folds", "beams", "epochs", "known",
@@ -20,59 +22,36 @@ SIGNAL_TABLE = Kind("a table of signals", lambda path: first_columns(path, 13) =
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class Signals(Ranked):
-    """In the order to look at them. What is not described here is as the lead fold has it.
+class Signals(Ranked, first=_FIRST, without=("error", "group")):
+    """In the order to look at them. What is not declared here is as the lead fold has it."""
 
-    `ra` and `dec` are the best position that the beams give; `known` and `rfi` are the signal's.
-    """
-
-    signal: np.ndarray
-    """Counted from 1."""
-    folds: np.ndarray
-    beams: np.ndarray
-    """At how many places it was seen."""
-    epochs: np.ndarray
-    why: list[str]
-    chance: FloatArray
-    """That its best link between epochs is an accident."""
-    maybe: FloatArray
-    """The number of a signal that it may repeat, or NaN."""
-    nearest: list[str]
-    """The known pulsar that it is most like."""
-    nearest_separation: FloatArray
-    """Degrees."""
-    nearest_period: FloatArray
-    """Seconds: the signal's less the pulsar's."""
-    nearest_dm: FloatArray
-    dm_galaxy: FloatArray
-
-    columns: ClassVar[tuple[str, ...]] = (
-        *_FIRST,
-        *(name for name in COLUMNS if name not in (*_FIRST, "error", "group")),
-    )
-    formats: ClassVar[dict[str, str]] = NUMBER_FORMATS | {
-        **dict.fromkeys(("signal", "folds", "beams", "epochs", "maybe", "dm_galaxy"), ".0f"),
-        **dict.fromkeys(("nearest_separation", "nearest_period", "nearest_dm"), ".4g"),
-        "chance": ".2g",
-    }
+    signal: np.ndarray = integer("Its place in the order, from 1.")
+    folds: np.ndarray = integer("How many folds it holds.")
+    beams: np.ndarray = integer("At how many places on the sky it was seen.")
+    epochs: np.ndarray = integer("In how many observations it was seen.")
+    rfi: np.ndarray = flag("1 for RFI, which comes last and is never dropped.")
+    why: Sequence[str] = text("The reason for its place, in words.")
+    ra: FloatArray = number(".6f", "deg", "The best right ascension that its beams give (J2000).")
+    dec: FloatArray = number(".6f", "deg", "The best declination that its beams give (J2000).")
+    chance: FloatArray = number(".2g", "", "That its best link between epochs is an accident.")
+    maybe: FloatArray = integer("A signal that it may repeat, though the link is not safe.")
+    nearest: Sequence[str] = text("The known pulsar that it is most like, even if not named so.")
+    nearest_separation: FloatArray = number(".4g", "deg", "How far away `nearest` is.")
+    nearest_period: FloatArray = number(".4g", "s", "Its period less that of `nearest`.")
+    nearest_dm: FloatArray = number(".4g", "pc/cm³", "Its DM less that of `nearest`.")
+    dm_galaxy: FloatArray = number(".0f", "pc/cm³", "The whole Galaxy's DM in its direction.")
+    name: Sequence[str] = text("A name that no other signal has, and that `--previous` keeps.")
+    status: Sequence[str] = text("`new` if `--previous` has no such signal.")
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class Members(Ranked):
+class Members(Ranked, first=("signal", "ratio"), without=("error", "group", "known", "harmonic")):
     """The folds of each signal in turn, its lead first."""
 
-    signal: np.ndarray
-    ratio: list[str]
-    """The fold's period over the signal's: `1`, `1/2`, `3/2`."""
-
-    columns: ClassVar[tuple[str, ...]] = (
-        "signal",
-        "ratio",
-        *(name for name in COLUMNS if name not in ("error", "group", "known", "harmonic")),
-    )
-    formats: ClassVar[dict[str, str]] = NUMBER_FORMATS | {"signal": ".0f"}
+    signal: np.ndarray = integer("The signal that holds the fold.")
+    ratio: Sequence[str] = text("The fold's period over the signal's: `1`, `1/2`, `3/2`.")
 
 
 MEMBER_TABLE = Kind(
-    "a table of signals' folds", lambda path: first_columns(path, 4) == Members.columns[:4]
+    "a table of signals' folds", lambda path: first_columns(path, 4) == tuple(Members.columns)[:4]
 )

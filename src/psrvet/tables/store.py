@@ -12,12 +12,13 @@ from psrvet.output import PathLike
 from psrvet.tables.cells import LazyTexts, each_distinct, taken, valid_text
 from psrvet.tables.delimited import unguarded
 from psrvet.tables.engine import Engine, running
-from psrvet.tables.loading import CREATE_FOLDS, load
+from psrvet.tables.loading import CREATE_FOLDS, FLAGS, load
 from psrvet.tables.places import locations
-from psrvet.tables.ranked import COLUMNS, FLAGS, TEXTS, Ranked
+from psrvet.tables.ranked import COLUMNS, Ranked
 
 ROWS_IN_PAGE = 50_000
 
+TEXTS = [name for name in COLUMNS[1:] if Ranked.columns[name].is_text]
 _LISTS = ("path", "error", "known", "harmonic")
 _WHERE = r"""replace(replace(CASE WHEN starts_with(path, '/') THEN path
     ELSE coalesce(base, $folders[source + 1]) || '/' || path END, '/./', '/'), '//', '/')"""
