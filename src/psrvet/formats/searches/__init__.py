@@ -1,0 +1,1 @@
+"""What search programs write, before anything is folded."""

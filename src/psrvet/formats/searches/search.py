@@ -1,0 +1,66 @@
+"""The one description of a search's candidates that every reader produces."""
+
+from math import nan
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from psrvet.formats.checks import Refusal
+
+CANDIDATE = np.dtype([(name, float) for name in ("f0", "f1", "f2", "dm", "snr", "duty")])
+"""The spin (Hz) at mid-observation, the S/N of one trial, and the pulse's width in turns."""
+
+
+class Beam(NamedTuple):
+    """The data that were searched. NaN, or no text, stands for what is not known."""
+
+    name: str = ""
+    ra: float = nan
+    """Degrees, J2000."""
+    dec: float = nan
+    mjd: float = nan
+    """The start, in `frame`."""
+    tobs: float = nan
+    """Seconds, without padding."""
+    low_mhz: float = nan
+    high_mhz: float = nan
+    telescope: str = ""
+    frame: str = ""
+    skipped: float = 0.0
+    """Seconds of the raw file that come before the start."""
+
+    def completed(self, other: "Beam") -> "Beam":
+        """With the other's value wherever its own is not known."""
+        pairs = zip(self, other, strict=True)
+        return Beam._make(own if own == own and own != "" else given for own, given in pairs)
+
+
+class Search(NamedTuple):
+    """One file's candidates in one beam."""
+
+    path: str
+    beam: Beam
+    candidates: np.ndarray
+
+
+def candidates_of(
+    *, f0: np.ndarray, f1: ArrayLike, dm: ArrayLike, snr: ArrayLike, duty: ArrayLike,
+    f2: ArrayLike = 0.0, seconds_to_middle: float = 0.0,
+) -> np.ndarray:  # fmt: skip
+    """Candidates whose spin holds `seconds_to_middle` before the middle of the observation."""
+    rows = np.empty(len(f0), CANDIDATE)
+    rows["f1"], rows["f2"], rows["dm"], rows["snr"], rows["duty"] = f1, f2, dm, snr, duty
+    rows["f0"] = f0 + seconds_to_middle * (rows["f1"] + seconds_to_middle * rows["f2"] / 2)
+    rows["f1"] += seconds_to_middle * rows["f2"]
+    is_sound = (rows["f0"] > 0) & np.isfinite(rows["f0"] + rows["f1"] + rows["dm"] + rows["snr"])
+    if not is_sound.all():
+        bad = rows[is_sound.argmin()]
+        values = f"{bad['f0']:g} Hz, DM {bad['dm']:g} and S/N {bad['snr']:g}"
+        raise Refusal(f"has a candidate with a value that is missing or impossible: {values}")
+    return rows
+
+
+def duty_of(harmonics: ArrayLike) -> np.ndarray:
+    """The width of the pulse for which summing that many harmonics is best."""
+    return 0.5 / np.asarray(harmonics)
