@@ -1,6 +1,7 @@
 """`psrvet simulate`."""
 
-from collections.abc import Iterable, Iterator
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -21,6 +22,7 @@ Labelled = tuple["Candidate", dict[str, str]]
 
 app = typer.Typer()
 
+SEARCH = "search"
 _ONE_TELESCOPE = "One telescope (give any of these; otherwise many random ones)"
 
 
@@ -47,7 +49,17 @@ def simulate(
     survey: Annotated[
         bool,
         typer.Option(
-            "--survey", help="Pointings of four receivers, with RFI that only sifting can tell."
+            "--survey",
+            help="Pointings of four receivers, with RFI that only sifting can tell, "
+            "and their search candidates in FOLDER/search.",
+        ),
+    ] = False,
+    later: Annotated[
+        bool,
+        typer.Option(
+            "--later",
+            help="With --survey: instead, a later observation of the signals of the survey "
+            "that has this --count and --seed.",
         ),
     ] = False,
     layout: Annotated[
@@ -76,6 +88,8 @@ def simulate(
     chosen: dict = {name: value for name, value in given.items() if value is not None}
     if survey and (chosen or pulsar_fraction is not None):
         raise UsageError("--survey has its own receivers and pulsars; leave out the other options")
+    if later and not survey:
+        raise UsageError("--later observes a survey's signals again; give --survey too")
     count = count or (2000 if survey else 200)
     telescope = replace(simulator.Telescope(), **chosen) if chosen else None
     if telescope and not telescope.low_mhz < telescope.high_mhz:
@@ -83,8 +97,13 @@ def simulate(
             f"the band's top ({telescope.high_mhz:g} MHz) must be above its bottom "
             f"({telescope.low_mhz:g} MHz); give both --low-mhz and --high-mhz"
         )
-    if survey:
+    if later:
+        again = list(survey_folds(count, seed, layout, later=True))
+        count = len(again)
+        write_folds(again, count, folder, layout)
+    elif survey:
         write_folds(survey_folds(count, seed, layout), count, folder, layout)
+        write_search(count, seed, folder / SEARCH)
     else:
         share = 0.5 if pulsar_fraction is None else pulsar_fraction
         folds = simulator.simulate(count, seed=seed, pulsar_fraction=share, telescope=telescope)
@@ -98,11 +117,12 @@ def named_folds(folds: Iterable["Simulated"], count: int, layout: Format) -> Ite
         yield fold.candidate, _labels(f"{name}.{layout}", name, fold.kind, fold.label)
 
 
-def survey_folds(count: int, seed: int, layout: Format) -> Iterator[Labelled]:
+def survey_folds(count: int, seed: int, layout: Format, later: bool = False) -> Iterator[Labelled]:
     """A folder for each pointing. The labels give the true period, and each fold's ratio to it."""
-    from psrvet.simulate.survey import simulate_survey
+    from psrvet.simulate.survey import simulate_second_look, simulate_survey
 
-    for index, (fold, found) in enumerate(simulate_survey(count, seed=seed)):
+    folds = (simulate_second_look if later else simulate_survey)(count, seed=seed)
+    for index, (fold, found) in enumerate(folds):
         source, (a, b) = found.source, found.ratio
         path = f"{found.pointing.name}/beam{found.beam:02}_{_stem(index, count)}.{layout}"
         truth = {"true_period": f"{source.period:.10g}", "ratio": f"{a / b:.6g}"}
@@ -128,9 +148,25 @@ def write_folds(folds: Iterable[Labelled], count: int, folder: Path, layout: For
     finally:
         # After Ctrl-C too: nothing else says what the folds written so far are.
         if rows:
-            with writing_text(folder / "labels.csv") as file:
-                lines = (rows[0], *(row.values() for row in rows))
-                file.writelines(",".join(cells) + "\n" for cells in lines)
+            _write_table(rows, folder / "labels.csv")
+
+
+def write_search(count: int, seed: int, folder: Path) -> None:
+    """A table for each pointing."""
+    from psrvet.simulate.survey import simulate_search
+
+    tables = defaultdict(list)
+    for pointing, row in simulate_search(count, seed=seed):
+        tables[pointing.name].append(row)
+    make_folder(folder)
+    for name, rows in tables.items():
+        _write_table(rows, folder / f"{name}.csv")
+
+
+def _write_table(rows: Sequence[Mapping[str, object]], path: Path) -> None:
+    with writing_text(path) as file:
+        lines = (rows[0], *(row.values() for row in rows))
+        file.writelines(",".join(map(str, cells)) + "\n" for cells in lines)
 
 
 def _stem(index: int, count: int) -> str:

@@ -3,12 +3,15 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import count as counting
+from operator import attrgetter
 from typing import NamedTuple
 
 import numpy as np
 from numpy.random import Generator
 
 from psrvet.physics.dispersion import dispersion_delay
+from psrvet.physics.frames import earth_doppler
+from psrvet.physics.sky import unit_vectors
 from psrvet.simulate.draws import chance, log_normal, log_uniform, pick
 from psrvet.simulate.telescope import Telescope, random_dm, random_period
 
@@ -25,6 +28,7 @@ class Receiver(NamedTuple):
     spacing: float
     """Degrees."""
     fwhm: float
+    site: str
 
     @property
     def offsets(self) -> np.ndarray:
@@ -35,10 +39,10 @@ class Receiver(NamedTuple):
 
 
 RECEIVERS = (
-    Receiver("tied-array", Telescope(900, 1670, tobs=900), 37, 15 / 3600, 21 / 3600),
-    Receiver("13-beam", Telescope(1180, 1580, tobs=540), 13, 29 / 60, 14.4 / 60),
-    Receiver("one-beam", Telescope(300, 400, tobs=180), 1, 0.0, 0.6),
-    Receiver("19-beam", Telescope(1050, 1450, tobs=300), 19, 5.8 / 60, 3 / 60),
+    Receiver("tied-array", Telescope(900, 1670, tobs=900), 37, 15 / 3600, 21 / 3600, "MeerKAT"),
+    Receiver("13-beam", Telescope(1180, 1580, tobs=540), 13, 29 / 60, 14.4 / 60, "Parkes"),
+    Receiver("one-beam", Telescope(300, 400, tobs=180), 1, 0.0, 0.6, "GBT"),
+    Receiver("19-beam", Telescope(1050, 1450, tobs=300), 19, 5.8 / 60, 3 / 60, "FAST"),
 )
 
 
@@ -46,7 +50,10 @@ RECEIVERS = (
 class Source:
     name: str
     kind: str
-    """`pulsar`, `noise`, or RFI: `tick` at DM 0, `mimic` at one DM, `transmitter` at any."""
+    """`pulsar`, `noise`, or RFI: `tick` at DM 0, `mimic` at one DM, `transmitter` at any.
+
+    What a second look does not find again is `absent`.
+    """
     period: float
     dm: float
     duty: float
@@ -143,10 +150,29 @@ def _interference(rng: Generator, name: str) -> Source:
     return Source(name, kind, period, dm, duty, snr=log_uniform(rng, 12, 40))
 
 
+def plan_second_look(survey: list[Found], rng: Generator) -> Iterator[Found]:
+    """Each pulsar and source of RFI once more, in its best beam. Only the pulsars are there."""
+    signals = [found for found in survey if found.source.kind != "noise" and found.ratio == (1, 1)]
+    best = {found.source: found for found in sorted(signals, key=attrgetter("snr"))}
+    mjd = max(found.pointing.mjd for found in survey) + rng.uniform(20, 40)
+    for hours, (source, first) in enumerate(best.items()):
+        pointing = replace(first.pointing, name=f"look{hours:03}", mjd=mjd + hours / 24)
+        fold = replace(first, pointing=pointing, dm=first.true_dm)
+        if source.kind == "pulsar":
+            yield replace(fold, period=_period_on_the_day(source, pointing, rng))
+        else:
+            yield replace(fold, source=replace(source, kind="absent"))
+
+
+def _period_on_the_day(pulsar: Source, pointing: Pointing, rng: Generator) -> float:
+    direction = unit_vectors(np.array([pointing.ra]), np.array([pointing.dec]))
+    doppler = float(earth_doppler(np.array(pointing.mjd), direction)[0])
+    return pulsar.period * (1 - doppler + pulsar.orbit * np.sin(2 * np.pi * rng.random()))
+
+
 def _of_pulsar(pulsar: Source, pointing: Pointing, rng: Generator) -> Iterator[Found]:
     receiver = pointing.receiver
-    doppler = 1e-4 * np.sin(2 * np.pi * pointing.mjd / 365.25 - np.radians(pointing.ra))
-    period = pulsar.period * (1 + doppler + pulsar.orbit * np.sin(2 * np.pi * rng.random()))
+    period = _period_on_the_day(pulsar, pointing, rng)
     gains = np.exp(-4 * np.log(2) * np.abs((receiver.offsets - pulsar.offset) / receiver.fwhm) ** 2)
     gains += _SIDE_LOBES * rng.random(receiver.beams)
     dm_of_width = pulsar.duty * period / dispersion_delay(1, receiver.telescope.freqs)[0]
