@@ -1,6 +1,6 @@
 """Run the experiments of Guo et al. on a simulated set of HTRU Medlat's size, shape and imbalance.
 
-python benchmarks/guo_simulated.py [--steps N] [--draws N] [--json FILE]
+python benchmarks/guo_simulated.py [--only EXPERIMENT...] [--seeds N] [--steps N] [--json FILE]
 """
 
 import argparse
@@ -15,17 +15,17 @@ from psrvet.papers.guo.reproduce import reproduce
 from psrvet.simulate import Telescope, simulate
 from psrvet.training.checkpoint import choose_device
 from psrvet.training.images.data import Collector, PlotSet
-from psrvet.training.images.options import DEFAULT_STEPS, Plan
+from psrvet.training.images.options import DEFAULT_STEPS, Experiment, Plan
 from psrvet.training.images.runtime import Runtime
 
 MEDLAT = Telescope(1182, 1582, nbin=64, nsubint=18, nsubband=16, tobs=562, stretched=True)
 COUNTS = {0: 89_996, 1: 1_196}
 
 
-def simulated_medlat(sizes: list[int], seed: int) -> PlotSet:
+def simulated_medlat(sizes: list[int]) -> PlotSet:
     collector = Collector(sum(COUNTS.values()), sizes)
     for label, count in COUNTS.items():
-        drawn = simulate(2 * count, seed=2 * seed + label, pulsar_fraction=label, telescope=MEDLAT)
+        drawn = simulate(2 * count, seed=label, pulsar_fraction=label, telescope=MEDLAT)
         folds = islice((one.candidate for one in drawn if one.shows_in_plots), count)
         collector.add((fold, label, f"{label}-{index}") for index, fold in enumerate(folds))
     return collector.finish()
@@ -36,17 +36,21 @@ def main() -> None:
     parser.add_argument("--width", type=int)
     parser.add_argument("--steps", type=int, default=DEFAULT_STEPS)
     parser.add_argument("--draws", type=int, default=3)
-    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--only", type=Experiment, nargs="+", default=())
+    parser.add_argument("--seeds", type=int, default=3, help="of the splits and the training")
     parser.add_argument("--checkpoints", type=Path, default=Path("guo.training"))
     parser.add_argument("--json", type=Path, help="also write the figures to this file")
     arguments = parser.parse_args()
-    data = simulated_medlat([48, 64], arguments.seed)
-    plan = Plan(arguments.width, arguments.steps, arguments.seed)
+    data = simulated_medlat([48, 64])
     runtime = Runtime(choose_device(), arguments.checkpoints)
-    with narrated():
-        results = reproduce(Experiments(data, plan, runtime, draws=arguments.draws))
-    if arguments.json:
-        arguments.json.write_text(json.dumps(results, indent=1))
+    results = []
+    for seed in range(arguments.seeds):
+        plan = Plan(arguments.width, arguments.steps, seed)
+        with narrated():
+            experiments = Experiments(data, plan, runtime, draws=arguments.draws)
+            results.append(reproduce(experiments, arguments.only))
+        if arguments.json:
+            arguments.json.write_text(json.dumps(results, indent=1))
     print(f"Peak memory: {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6:.1f} GB")
 
 
