@@ -18,15 +18,18 @@ from tempfile import TemporaryDirectory
 KERNELS = Path(__file__).parents[1] / "src/psrvet/folds/kernels"
 HEADERS = Path(sysconfig.get_path("include"))
 SUFFIX = sysconfig.get_config_var("EXT_SUFFIX")
+# Cython's code for arrays is most of each module's, so it is compiled once, as a module of its own.
+_SHARED = "_arrays"
 
 # Sums may be reordered, which lets them be vectorised. Unlike -ffast-math, this keeps NaN and inf.
 _FLAGS = [
     "-shared", "-fPIC", "-g0", "-fwrapv", "-fno-strict-aliasing", "-fno-math-errno",
-    "-fno-trapping-math", "-fno-signed-zeros", "-fassociative-math",
+    "-fno-trapping-math", "-fno-signed-zeros", "-fassociative-math", "-DCYTHON_CCOMPLEX=0",
     *(["-undefined", "dynamic_lookup"] if sys.platform == "darwin" else []),
     # Debian keeps a part of Python's headers in the folder above.
     f"-I{HEADERS}", "-idirafter", str(HEADERS.parent),
 ]  # fmt: skip
+_DIRECTIVES = "wraparound=False,cdivision=True,infer_types=True"
 _FLAGS_OF_BUILD = {"baseline": ["-O3"], "avx2": ["-O3", "-mavx2", "-mfma"], "checked": ["-O1"]}
 SHIPPED = ("baseline", "avx2") if platform.machine() == "x86_64" else ("baseline",)
 
@@ -50,46 +53,46 @@ def system_compiler():
 def compile_kernels(folder, builds):
     """Bring each build under `folder` up to date."""
     compiler = system_compiler() or ZIG
-    sources = sorted(KERNELS.glob("[!_]*.py"))
+    names = [_SHARED, *sorted(source.stem for source in KERNELS.glob("[!_]*.py"))]
     for module in folder.glob(f"*/*{SUFFIX}"):
-        if not (KERNELS / module.name.replace(SUFFIX, ".py")).exists():
+        if module.name.removesuffix(SUFFIX) not in names:
             module.unlink()
     with TemporaryDirectory() as scratch, ThreadPoolExecutor(os.cpu_count()) as pool:
-        jobs = [
-            pool.submit(_compile, source, folder, builds, compiler, Path(scratch))
-            for source in sources
-        ]
+        jobs = [pool.submit(_compile, name, folder, builds, compiler, scratch) for name in names]
         for job in jobs:
             job.result()
 
 
-def _compile(source, folder, builds, compiler, scratch):
-    modules = {build: folder / build / (source.stem + SUFFIX) for build in builds}
-    changed = max(path.stat().st_mtime for path in [source, Path(__file__), *KERNELS.glob("*.pxd")])
-    for build, module in modules.items():
+def _compile(name, folder, builds, compiler, scratch):
+    sources = [Path(__file__), *KERNELS.glob(f"{name}.py"), *KERNELS.glob("*.pxd")]
+    changed = max(path.stat().st_mtime for path in sources)
+    environment = os.environ | {"ZIG_GLOBAL_CACHE_DIR": scratch, "ZIG_LOCAL_CACHE_DIR": scratch}
+    for build in builds:
+        module = folder / build / (name + SUFFIX)
         if module.exists() and module.stat().st_mtime > changed:
             continue
-        is_checked = build == "checked"
-        translated = scratch / f"{source.stem}-{is_checked}.c"
-        if not translated.exists():
-            _translate(source, translated, is_checked)
+        translated = _translated(name, Path(scratch), is_checked=build == "checked")
         module.parent.mkdir(parents=True, exist_ok=True)
         # A process that has the old module loaded keeps it only if the file is a new one.
         module.unlink(missing_ok=True)
-        subprocess.run(
-            [*compiler, *_FLAGS, *_FLAGS_OF_BUILD[build], translated, "-o", module, "-lm"],
-            env=os.environ
-            | {f"ZIG_{kind}_CACHE_DIR": str(scratch) for kind in ("GLOBAL", "LOCAL")},
-            check=True,
-        )
+        command = [*compiler, *_FLAGS, *_FLAGS_OF_BUILD[build], translated, "-o", module, "-lm"]
+        subprocess.run(command, env=environment, check=True)
 
 
-def _translate(source, translated, is_checked):
-    directives = (
-        f"boundscheck={is_checked},initializedcheck={is_checked},wraparound=False,cdivision=True"
-    )
-    command = [sys.executable, "-m", "cython", "-3", "-X", directives, source, "-o", translated]
-    subprocess.run(command, check=True)
+def _translated(name, scratch, is_checked):
+    """The C file of a module."""
+    translated = scratch / ("checked" if is_checked else "shipped") / f"{name}.c"
+    if translated.exists():
+        return translated
+    translated.parent.mkdir(exist_ok=True)
+    if name == _SHARED:
+        arguments = [f"--generate-shared={translated}"]
+    else:
+        directives = f"boundscheck={is_checked},initializedcheck={is_checked},{_DIRECTIVES}"
+        arguments = ["-3", "-X", directives, f"--shared=psrvet.folds.kernels.{_SHARED}"]
+        arguments += [KERNELS / f"{name}.py", "-o", translated]
+    subprocess.run([sys.executable, "-m", "cython", *arguments], check=True)
+    return translated
 
 
 if __name__ == "__main__":

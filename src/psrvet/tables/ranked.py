@@ -1,5 +1,4 @@
 """The fold table, which `psrvet score` writes: a row for each fold, best first."""
-# ruff: noqa: RUF009
 
 import csv
 import os

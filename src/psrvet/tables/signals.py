@@ -1,5 +1,4 @@
 """The tables that `psrvet sift` writes: a row for each signal, and a row for each of its folds."""
-# ruff: noqa: RUF009
 
 from collections.abc import Sequence
 from dataclasses import dataclass
