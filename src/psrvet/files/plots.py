@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain
 
 from psrvet.errors import UsageError
-from psrvet.files.locations import Archive, unreadable
+from psrvet.files.locations import MEMBER_SEPARATOR, Archive, unreadable
 from psrvet.files.namesakes import having_a_fold
 from psrvet.formats.plots.extra import NEEDS_EXTRA, can_read_plots
 
@@ -21,8 +21,9 @@ class Pictures:
         self.wanted = wanted
         self.named: dict[str, None] = {}
         """Those that the user gave by name."""
+        self.passed_over = 0
+        """How many of those that were found have no fold in the run, and were left unread."""
         self._found: dict[str, None] = {}
-        self._needless = False
 
     def __bool__(self) -> bool:
         return bool(self.named or self._found)
@@ -32,20 +33,15 @@ class Pictures:
 
     def add(self, source: str, *, named: bool = False) -> None:
         """A picture, or an archive that may hold some."""
-        if named:
-            self.named[source] = None
-        elif not self._needless:
-            self._found[source] = None
+        (self.named if named else self._found)[source] = None
 
     def saw_a_fold(self) -> None:
-        """Lets go of a survey's millions of pictures."""
-        self._needless = not self.wanted
-        if self._needless:
-            self._found.clear()
+        pass
 
     def to_read(self, folds: Sequence[str]) -> list[str]:
         """Their locations, given the folds of the whole run. A named one may be `Unreadable`."""
         if folds and not self.wanted:
+            self.passed_over = self._count_without_a_fold(folds)
             drawn = having_a_fold(self.named, folds)
             return [
                 unreadable(path, _HAS_A_FOLD if path in drawn else _NOT_ASKED_FOR)
@@ -57,6 +53,13 @@ class Pictures:
         paths = dict.fromkeys([*self.named, *found])
         drawn = having_a_fold(paths, folds)
         return [path for path in paths if path not in drawn]
+
+    def _count_without_a_fold(self, folds: Sequence[str]) -> int:
+        # To unpack an archive of folds a second time would cost as much as to score it.
+        holders = {fold.partition(MEMBER_SEPARATOR)[0] for fold in folds}
+        sources = [path for path in self._found if path not in holders or path.endswith(".tar")]
+        found = [path for source in sources for path in _pictures_in(source)]
+        return len(found) - len(having_a_fold(found, folds))
 
 
 def _pictures_in(source: str) -> Iterable[str]:
