@@ -5,7 +5,7 @@ import gc
 import os
 import signal
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, redirect_stdout, suppress
 from importlib import import_module
 from typing import Annotated, Any
@@ -16,10 +16,14 @@ from psrvet import __version__
 from psrvet.cli.printing import StandardOutput
 from psrvet.errors import PsrvetError, needs_extra
 
-COMMANDS = (
-    "demo", "score", "merge", "sift", "followup", "info", "plot", "report", "review", "catalogue",
-    "evaluate", "completeness", "features", "simulate", "train", "adapt", "generate", "reproduce",
-)  # fmt: skip
+COMMAND_GROUPS = {
+    "From a search to a pulsar": ("demo", "score", "sift", "review", "followup"),
+    "Looking at results": ("report", "plot", "info"),
+    "Tables and catalogues": ("merge", "catalogue"),
+    "Models": ("adapt", "evaluate", "completeness", "simulate", "train"),
+    "The two papers": ("features", "generate", "reproduce"),
+}
+COMMANDS = {command: group for group, commands in COMMAND_GROUPS.items() for command in commands}
 _COMMANDS_THAT_TRAIN = {"train", "adapt", "generate", "reproduce"}
 
 _EXTRA_OF_MODULE = {
@@ -45,7 +49,7 @@ def _root(
     """Find the pulsars among the folded candidates of a radio survey."""
 
 
-def build_app(commands: tuple[str, ...] = COMMANDS) -> typer.Typer:
+def build_app(commands: Iterable[str] = COMMANDS) -> typer.Typer:
     app = typer.Typer(
         callback=_root,
         add_completion=False,
@@ -54,7 +58,10 @@ def build_app(commands: tuple[str, ...] = COMMANDS) -> typer.Typer:
         context_settings={"help_option_names": ["-h", "--help"]},
     )
     for command in commands:
-        app.add_typer(import_module(f"psrvet.cli.{command}").app)
+        commands_app = import_module(f"psrvet.cli.{command}").app
+        if not commands_app.info.name:
+            commands_app.registered_commands[0].rich_help_panel = COMMANDS[command]
+        app.add_typer(commands_app, rich_help_panel=COMMANDS[command])
     return app
 
 
