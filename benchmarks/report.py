@@ -21,7 +21,8 @@ import psrvet
 from psrvet.files.discovery import find
 from psrvet.formats.pfd import write_pfd
 from psrvet.simulate import Telescope, simulate
-from psrvet.tables.ranked import Ranked, write_pages
+from psrvet.tables.ranked import Ranked
+from psrvet.tables.writing import write_pages
 
 FOLDS, BEAMS, FOLDS_IN_BEAM = 100, 400, 25
 

@@ -26,8 +26,8 @@ from psrvet.formats.pfd import write_pfd
 from psrvet.labels.events import Event, Fold, Label
 from psrvet.labels.store import DEFAULT_NAME, LabelStore
 from psrvet.simulate import Telescope, simulate
-from psrvet.tables.engine import save
 from psrvet.tables.ranked import Ranked
+from psrvet.tables.writing import save
 
 ROWS_IN_POINTING = 20_000
 BEAMS = 400

@@ -16,8 +16,8 @@ from pathlib import Path
 import numpy as np
 from survey_rows import OtherLayouts, World
 
-from psrvet.sifting.merging import read_tables
 from psrvet.sifting.sifted import SiftedFolds
+from psrvet.tables.store import read_tables
 
 LOOKS = 1.25
 NEWER_COLUMNS = ("tobs", "low_mhz", "high_mhz", "duty", "period_err", "dm_err", "pdot", "pepoch")

@@ -25,8 +25,9 @@ from psrvet.review.adapt.rankings import Names, Rankings
 from psrvet.review.app import create_app
 from psrvet.review.queues import Ranking
 from psrvet.review.server import listen, make_server
-from psrvet.tables.ranked import Ranked, write_ranked
+from psrvet.tables.ranked import Ranked
 from psrvet.tables.store import read_ranked
+from psrvet.tables.writing import write_pages
 
 TOKEN = "a-token"
 MARKUP = "<img src=x onerror=alert(1)>&amp;"
@@ -66,7 +67,7 @@ def write_survey(folder, rows=ROWS, source="", fingerprints=True, mjd=60000.5):
 
 def save_table(table, path):
     with path.open("w", encoding="utf-8", newline="") as file:
-        write_ranked(table, file)
+        write_pages([table], file)
     return path
 
 

@@ -4,8 +4,8 @@ import numpy as np
 
 from psrvet.sifting.sifted import SiftedFolds
 from psrvet.sifting.signals import Options
-from psrvet.tables.engine import save
 from psrvet.tables.ranked import Ranked
+from psrvet.tables.writing import save
 
 P = 0.73412345678
 ARCSEC = 1 / 3600

@@ -1,8 +1,8 @@
 """The one guard on the files that we write.
 
-An existing file is replaced only if it is empty or of the kind that the command writes, or with
-`--overwrite`; an input never is. Each writer says how its kind is known, and a command checks all
-its outputs in one call, before the long work:
+An existing file is replaced only if it is empty, or of the kind that the command writes and not
+edited since, or with `--overwrite`; an input never is. Each writer says how its kind is known, and
+a command checks all its outputs in one call, before the long work:
 
     SIGNALS = Kind("a signal table", lambda path: head(path).startswith(b"path,period,dm,folds"))
 
@@ -11,7 +11,8 @@ its outputs in one call, before the long work:
     with writing_text(table) as file:  # Or `write_bytes`, or `replacing` for a scratch path.
         write_signals(signals, file)
 
-The file appears whole or not at all. `cli.options.Overwrite` is the option.
+The file appears whole or not at all. `cli.options.Overwrite` is the option. An edit is noticed by
+a checksum, which `remember` keeps for one file and `write_folder` for the files of a run.
 """
 
 import fcntl
@@ -19,9 +20,9 @@ import os
 import shutil
 import stat
 import tempfile
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
-from hashlib import blake2b
+from hashlib import blake2b, file_digest, sha256
 from pathlib import Path
 from typing import NamedTuple, TextIO
 
@@ -31,6 +32,7 @@ PathLike = str | os.PathLike[str]
 
 _MAX_NAME_BYTES = 255
 _IN_USE = "in-use"
+_CHECKSUM_ATTRIBUTE = "user.psrvet.sha256"
 
 
 class Kind(NamedTuple):
@@ -65,11 +67,73 @@ def check_outputs(
             path = existing[identity][0]
             raise UsageError(f"{path}: is an input, and would be overwritten; use another name")
     for path, kind in () if overwrite else existing.values():
+        if _is_edited(path):
+            raise _refusal(path, "was edited after psrvet wrote it")
         if not _may_replace(path, kind):
-            raise UsageError(
-                f"{path}: is not {kind.name}, and would be overwritten; "
-                "use another name, or --overwrite"
-            )
+            raise _refusal(path, f"is not {kind.name} as psrvet wrote it")
+
+
+def remember(path: PathLike, *, in_file: bool) -> None:
+    """Keep a checksum of what was just written: `in_file` beside it, or as an extended attribute.
+
+    Not every file system and editor keeps attributes. Without a checksum, only the kind is checked.
+    """
+    if is_stream(path):
+        return
+    real = Path(os.path.realpath(path))
+    if in_file:
+        write_bytes(_checksum_file(real), _checksum(real))
+    else:
+        with suppress(OSError, AttributeError):
+            os.setxattr(real, _CHECKSUM_ATTRIBUTE, _checksum(real))
+
+
+def write_folder(
+    folder: Path,
+    texts: Mapping[str, str],
+    command: str,
+    *,
+    inputs: Iterable[PathLike | None] = (),
+    overwrite: bool = False,
+    note: Callable[[str], None],
+    unrecorded: Callable[[Path], Iterable[Path]] = lambda folder: (),
+) -> None:
+    """Make a folder hold one run of a command: these texts, by their paths within it.
+
+    What the run before wrote is removed, unless it was edited. `unrecorded` finds the unedited
+    files of a release that kept no checksums.
+    """
+    record = folder / f".psrvet-{command}.sha256"
+    earlier = _recorded_files(record)
+    unedited = {path for path, checksum in earlier if _checksum(path) == checksum}
+    if folder.is_dir() and not record.exists():
+        unedited = set(unrecorded(folder))
+    contents = {folder / name: text.encode() for name, text in texts.items()}
+    for parent in {folder, *(path.parent for path in contents)}:
+        make_folder(parent)
+    read = list(filter(None, inputs))
+    kind = Kind(f"a file of psrvet {command}", unedited.__contains__)
+    check_outputs(*((path, kind) for path in contents), inputs=read, overwrite=overwrite)
+
+    def write_record(files: Iterable[tuple[Path, bytes]]) -> None:
+        lines = (b"%s  %s\n" % (sum_, bytes(path.relative_to(folder))) for path, sum_ in files)
+        write_bytes(record, b"".join(lines))
+
+    new = [(path, sha256(content).hexdigest().encode()) for path, content in contents.items()]
+    # Both runs are on record until this one is whole, in case it is killed.
+    write_record([*((path, _checksum(path)) for path in unedited), *new])
+    spared = set(map(_identity, read))
+    for path in unedited - contents.keys():
+        if _identity(path) not in spared:
+            path.unlink()
+    for path, content in contents.items():
+        write_bytes(path, content)
+    left = sorted(
+        {(path, sum_) for path, sum_ in earlier if path not in contents and path.exists()}
+    )
+    write_record([*new, *left])
+    for path, _ in left:
+        note(f"{path}: is from an earlier run, and is kept because it was edited or is an input")
 
 
 def check_empty(folder: Path, overwrite: bool = False) -> None:
@@ -140,6 +204,7 @@ def replacing(path: PathLike, *, private: bool = False) -> Iterator[Path]:
             if mode is not None:
                 with suppress(PermissionError):  # Some file systems have no modes.
                     scratch.chmod(stat.S_IMODE(mode))
+            _checksum_file(target).unlink(missing_ok=True)
             scratch.replace(target)
         except BaseException:
             scratch.unlink(missing_ok=True)
@@ -203,6 +268,39 @@ def _identity(file: PathLike | int) -> tuple[int, int] | None:
     except (OSError, ValueError):
         return None
     return status.st_dev, status.st_ino
+
+
+def _refusal(path: Path, cause: str) -> UsageError:
+    return UsageError(
+        f"{path}: {cause}, and would be overwritten; use another name, or --overwrite"
+    )
+
+
+def _checksum(path: Path) -> bytes:
+    """Empty if there is no such file."""
+    with suppress(OSError), path.open("rb") as file:
+        return file_digest(file, sha256).hexdigest().encode()
+    return b""
+
+
+def _checksum_file(path: Path) -> Path:
+    return path.with_name(fitted_name(f".{path.name}", ".sha256"))
+
+
+def _is_edited(path: Path) -> bool:
+    real = Path(os.path.realpath(path))
+    with suppress(OSError, AttributeError):
+        beside = _checksum_file(real)
+        kept = beside.read_bytes() if beside.exists() else os.getxattr(real, _CHECKSUM_ATTRIBUTE)
+        return real.stat().st_size > 0 and kept != _checksum(real)
+    return False
+
+
+def _recorded_files(record: Path) -> list[tuple[Path, bytes]]:
+    """As `sha256sum` lists them. A line that points outside the folder is passed over."""
+    folder, lines = record.parent, record.read_bytes().splitlines() if record.is_file() else []
+    listed = [(folder / os.fsdecode(line[66:]), line[:64]) for line in lines if line[66:]]
+    return [each for each in listed if each[0].resolve().is_relative_to(folder.resolve())]
 
 
 def _may_replace(path: Path, kind: Kind) -> bool:

@@ -18,10 +18,9 @@ from psrvet.observing.following import followup
 from psrvet.review.report import write_report
 from psrvet.review.report_entries import told_apart
 from psrvet.review.signal_cards import signal_card
-from psrvet.sifting.merging import read_tables
 from psrvet.sifting.sifted import SiftedFolds
 from psrvet.tables.ranked import NUMBER_FORMATS, Ranked
-from psrvet.tables.store import read_ranked
+from psrvet.tables.store import read_ranked, read_tables
 
 # In `ROWS`, a, b and d are one pulsar; here c, e, f and g are signals too, and h is a lone fold.
 UNRELATED = [0.5, 0.25, 0.00437, 0.125, 0.0213, 2.113, 3.0717, 0.00311]

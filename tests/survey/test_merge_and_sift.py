@@ -11,9 +11,9 @@ from scoring_kit import first_number_model, rows_of, start, write_fold
 from sifting_kit import P, at, noise, rows, small_survey, tiling, written
 
 import psrvet
-from psrvet.sifting.merging import read_tables
-from psrvet.tables.engine import save
 from psrvet.tables.ranked import COLUMNS
+from psrvet.tables.store import read_tables
+from psrvet.tables.writing import save
 
 FIRST_RELEASE = """\
 path,score,period,dm,snr,ra,dec,mjd,error,known,harmonic,group,rfi,unusual,base

@@ -28,11 +28,11 @@ def merge(
     from psrvet.output import check_outputs
     from psrvet.sifting import merging
     from psrvet.tables.pipelines import SCORE_TABLE
-    from psrvet.tables.ranked import write_pages
+    from psrvet.tables.writing import write_pages
 
     if output in STANDARD_OUTPUT:
         catalogue = catalogue_from(catalogues)
-        with merging.joining(tables, mixed_models=mixed_models, note=say) as joined:
+        with merging.joining(tables, added=True, mixed_models=mixed_models, note=say) as joined:
             print_table(partial(write_pages, merging.merged_pages(joined, catalogue, say)))
         return
     inputs = [*(catalogues or []), os.environ.get("PSRCAT_FILE")]

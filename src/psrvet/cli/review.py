@@ -96,8 +96,8 @@ def review(
     from psrvet.labels.reading import databases_of, usual_databases
     from psrvet.labels.store import LabelStore
     from psrvet.review.queues import Ranking
-    from psrvet.sifting.merging import read_tables
     from psrvet.tables.candyjar import CandyJarTable
+    from psrvet.tables.store import read_tables
 
     if layout and not export:
         raise UsageError("--format goes with --export FILE")

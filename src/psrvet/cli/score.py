@@ -85,7 +85,7 @@ def score(
     """
     started = time.perf_counter()
     from psrvet.survey.ranking import rank
-    from psrvet.tables.ranked import write_ranked
+    from psrvet.tables.writing import write_pages
 
     layout = layout or (Format.CANDYJAR if candyjar else Format.CSV)
     if scheduler and jobs:
@@ -109,7 +109,9 @@ def score(
             layout=pipeline, plots=plots, other_inputs=list(filter(None, other_inputs)),
         )  # fmt: skip
         if output is None:
-            print_table(partial(pipeline.write if pipeline else write_ranked, table))
+            print_table(
+                partial(pipeline.write, table) if pipeline else partial(write_pages, [table])
+            )
     except KeyboardInterrupt:
         say("stopped" + ("; add --resume to continue" if output else ""))
         raise typer.Exit(130) from None

@@ -55,9 +55,8 @@ def sift(
     """
     from psrvet.output import check_outputs
     from psrvet.sifting.driver import sifting_tables
-    from psrvet.tables.engine import save
-    from psrvet.tables.ranked import write_pages
     from psrvet.tables.signals import MEMBER_TABLE, SIGNAL_TABLE
+    from psrvet.tables.writing import save, write_pages
 
     options = options_from(beam_size, dm_range, faint_pairs)
     output = None if output in STANDARD_OUTPUT else output

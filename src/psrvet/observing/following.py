@@ -22,10 +22,9 @@ from psrvet.observing.par_files import MARK
 from psrvet.output import Kind, PathLike, check_outputs, head, make_folder, write_bytes
 from psrvet.physics.sites import SITES, site_of
 from psrvet.sifting.driver import checked, sifting_tables
-from psrvet.sifting.merging import Note, Tables, warn
 from psrvet.sifting.signals import Options
 from psrvet.tables.signals import SIGNAL_TABLE
-from psrvet.tables.store import read_ranked
+from psrvet.tables.store import Note, Tables, read_ranked, warn
 
 USUAL_TOP = 10
 _OUR_TEXT = Kind("a file of psrvet followup", lambda path: MARK.encode() in head(path, 100))

@@ -22,8 +22,7 @@ from psrvet.observing.observations import Fold
 from psrvet.observing.targets import ORBIT_DOPPLER, Target
 from psrvet.output import Kind, head
 from psrvet.progress import progress_bar
-from psrvet.tables.delimited import as_text
-from psrvet.tables.ranked import csv_writer
+from psrvet.tables.delimited import as_text, csv_writer
 
 PAGE, TABLE = "shortlist.html", "shortlist.csv"
 _COLUMNS = (

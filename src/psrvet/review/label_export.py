@@ -20,9 +20,9 @@ from psrvet.output import Kind
 from psrvet.review.queues import Ranking
 from psrvet.review.signal_cards import date_text
 from psrvet.tables.candyjar import CandyJarTable
-from psrvet.tables.delimited import as_text, cell, read_table
+from psrvet.tables.delimited import as_text, cell, csv_writer, read_table
 from psrvet.tables.labels import parse_label
-from psrvet.tables.ranked import NUMBER_FORMATS, csv_writer
+from psrvet.tables.ranked import NUMBER_FORMATS
 
 _NUMBERS = ("period", "dm", "ra", "dec", "file_period")
 _FIRST_HEADER = ["path", "label", "group", "classification"]

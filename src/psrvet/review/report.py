@@ -18,8 +18,8 @@ from psrvet.progress import progress_bar
 from psrvet.review.report_choice import Column, ReportFilters, choose, known_pulsars
 from psrvet.review.report_entries import Entries, told_apart
 from psrvet.sifting.driver import FoundOnDisk, checked, sifting_tables
-from psrvet.sifting.merging import Note, Tables, warn
 from psrvet.sifting.signals import Options
+from psrvet.tables.store import Note, Tables, warn
 
 PAGES = Environment(
     loader=FileSystemLoader(Path(__file__).parent),

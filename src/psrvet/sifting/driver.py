@@ -11,24 +11,24 @@ import numpy as np
 
 from psrvet.catalogue.reading import Catalogue, CatalogueOrFiles, as_catalogue
 from psrvet.errors import UsageError
-from psrvet.files.discovery import as_strings
 from psrvet.output import PathLike, check_outputs
 from psrvet.sifting.findings import Rfi
 from psrvet.sifting.found import Counts, Found, ratio_texts
-from psrvet.sifting.merging import Note, Tables, joining, note_catalogues, warn
+from psrvet.sifting.merging import joining, note_catalogues
 from psrvet.sifting.order import summarise
 from psrvet.sifting.sifted import SiftedFolds
 from psrvet.sifting.signals import Options
-from psrvet.tables.engine import save
+from psrvet.tables.on_disk import Store
 from psrvet.tables.ranked import Ranked
 from psrvet.tables.signals import SIGNAL_TABLE, Members, Signals
-from psrvet.tables.store import Store
+from psrvet.tables.store import Note, Tables, files_among, listed, warn
+from psrvet.tables.writing import save
 
 _LARGEST_BEAM = 90.0
 
 
 def sift(
-    tables: Tables | Ranked,
+    tables: Tables,
     output: PathLike | None = None,
     *,
     catalogue: CatalogueOrFiles = None,
@@ -45,9 +45,8 @@ def sift(
     """
     options = checked(Options(beam_size=beam_size, dm_range=dm_range, faint_pairs=faint_pairs))
     catalogue, inputs = as_catalogue(catalogue)
-    if not isinstance(tables, Ranked):
-        tables = paths = list(as_strings(tables))
-        inputs += paths
+    tables = tables if type(tables) is Ranked else listed(tables)
+    inputs += files_among(listed(tables))
     check_outputs((output, SIGNAL_TABLE), inputs=inputs, overwrite=overwrite)
     if isinstance(tables, Ranked):
         signals = SiftedFolds(tables, catalogue, options).signals

@@ -1,7 +1,6 @@
 """Several fold tables as if they had been scored together."""
 
-import warnings
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
@@ -9,8 +8,6 @@ import numpy as np
 
 from psrvet import __version__
 from psrvet.catalogue.reading import Catalogue, CatalogueOrFiles, as_catalogue
-from psrvet.errors import TableError, UsageError
-from psrvet.files.discovery import as_strings
 from psrvet.output import PathLike, check_outputs
 from psrvet.progress import progress_bar
 from psrvet.sifting.annotate import group_numbers, name_cells
@@ -18,17 +15,11 @@ from psrvet.sifting.arrays import starts
 from psrvet.sifting.detections import COLUMNS_USED, Detections, ratios
 from psrvet.sifting.signals import Names, Options, Sifting, sift_survey
 from psrvet.tables.cells import LazyTexts
-from psrvet.tables.engine import save
+from psrvet.tables.on_disk import Store
 from psrvet.tables.pipelines import SCORE_TABLE
 from psrvet.tables.ranked import Ranked
-from psrvet.tables.store import Store, open_tables
-
-Tables = PathLike | Iterable[PathLike]
-Note = Callable[[str], None]
-
-
-def warn(message: str) -> None:
-    warnings.warn(message, stacklevel=2)
+from psrvet.tables.store import Note, Tables, files_among, listed, open_tables, warn
+from psrvet.tables.writing import save
 
 
 @dataclass(frozen=True)
@@ -59,25 +50,13 @@ class Joined:
 
 
 @contextmanager
-def joining(tables: Tables, *, mixed_models: bool, note: Note) -> Iterator[Joined]:
-    paths = list(as_strings(tables))
-    if not paths:
-        raise UsageError("name at least one table from psrvet score")
-    with open_tables(paths) as store:
-        if not len(store):
-            raise TableError(f"{paths[0]}: lists no candidates")
-        _check_models(store.distinct("model"), mixed_models, note)
-        if store.repeats:
-            note(f"{store.repeats:,} rows repeat a file, which counts once")
+def joining(
+    tables: Tables, *, mixed_models: bool, note: Note, added: bool = False
+) -> Iterator[Joined]:
+    with open_tables(tables, added=added, mixed_models=mixed_models, note=note) as store:
         for path in _pasted(store):
             note(f"{path}: its groups collide, as in tables pasted together; they are found anew")
         yield Joined(store)
-
-
-def read_tables(tables: Tables, *, mixed_models: bool = False, note: Note = warn) -> Ranked:
-    """The rows of all the tables, each file once. Their groups collide until they are sifted."""
-    with joining(tables, mixed_models=mixed_models, note=note) as joined:
-        return joined.store.whole()
 
 
 def merge(
@@ -93,9 +72,9 @@ def merge(
 
     Without a `catalogue`, the folds keep the names that they were given.
     """
-    tables, (catalogue, files) = list(as_strings(tables)), as_catalogue(catalogue)
-    check_outputs((output, SCORE_TABLE), inputs=[*tables, *files], overwrite=overwrite)
-    with joining(tables, mixed_models=mixed_models, note=note) as joined:
+    tables, (catalogue, files) = listed(tables), as_catalogue(catalogue)
+    check_outputs((output, SCORE_TABLE), inputs=[*files_among(tables), *files], overwrite=overwrite)
+    with joining(tables, added=True, mixed_models=mixed_models, note=note) as joined:
         save(merged_pages(joined, catalogue, note), output, joined.store.engine)
         return len(joined)
 
@@ -116,7 +95,6 @@ def names_in_table(
     number = {name: index for index, name in enumerate(names)}
     source = np.array([number[name] for name in known])
     index = {ratios().text(index): index for index in range(len(ratios().log))}
-    # A spreadsheet turns 1/2 into a date, and never a plain 1.
     ratio = np.array([index.get(text, index["1/2" if text else "1"]) for text in harmonic])
 
     def match(asked: np.ndarray, folds: Detections, heads: np.ndarray | None) -> list[np.ndarray]:
@@ -168,15 +146,3 @@ def _pasted(store: Store) -> Iterator[str]:
         collided, shared = (len(np.unique(group[rows])) for rows in (strangers, ~is_head))
         if collided > max(0.3 * shared, 1) or (collided and shared == is_head.sum()):
             yield path
-
-
-def _check_models(models: dict[str, str], mixed_models: bool, note: Note) -> None:
-    unknown = models.pop("", None)
-    if len(models) > 1:
-        (one, here), (other, there) = list(models.items())[:2]
-        clash = f"{here} was scored by {one} and {there} by {other}, so their scores do not compare"
-        if not mixed_models:
-            raise TableError(f"{clash}; score them with one model, or give --mixed-models")
-        note(clash)
-    elif models and unknown:
-        note(f"{unknown}: does not say which model scored it, so its scores may not compare")

@@ -28,7 +28,8 @@ from psrvet.progress import progress_bar
 from psrvet.survey.rows import Rows
 from psrvet.survey.scoring import check_scores_folds, measure
 from psrvet.tables.pipelines import SCORE_TABLE
-from psrvet.tables.ranked import REFINED, Ranked, is_parquet_name, write_ranked
+from psrvet.tables.ranked import REFINED, Ranked
+from psrvet.tables.writing import save
 from psrvet.workers.mapping import map_candidates
 
 if TYPE_CHECKING:
@@ -121,13 +122,11 @@ def rank(
             raise nothing_found(named, cause)
         table = rows.take_ranked(catalogue, model_cell(model), annotated=layout is None)
         _add_sidecar_snrs(table, snrs)
-        if output is not None and not layout and is_parquet_name(output):
-            from psrvet.tables.engine import save
-
-            save([table], output)
-        elif output is not None:
+        if output is not None and layout:
             with writing_text(output) as file:
-                (layout.write if layout else write_ranked)(table, file)
+                layout.write(table, file)
+        elif output is not None:
+            save([table], output)
     return table
 
 

@@ -1,14 +1,17 @@
-"""CandyJar's `candidates.csv`, written again with our scores and otherwise untouched."""
+"""CandyJar's `candidates.csv`: read as a fold table, or copied with our scores in it."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import TextIO
+from typing import Any, TextIO
+
+import numpy as np
 
 from psrvet.errors import TableError
 from psrvet.files.locations import Picture, Unreadable
 from psrvet.files.namesakes import namesakes
 from psrvet.formats.candyjar import sidecar_of
+from psrvet.formats.sidecars import Sidecar
 from psrvet.output import Kind
 from psrvet.tables.delimited import Table, column_name, is_data, read_table, split_line, text_lines
 from psrvet.tables.pipelines import (
@@ -30,6 +33,43 @@ SHOWN_COLUMNS = (
 
 _DECIMAL_COMMA = re.compile(r"[+-]?\d*,\d+(?:[eE][+-]?\d+)?")
 _PNG_PATH = re.compile(r"png.?path", re.IGNORECASE)
+_OF_SIDECAR = ("period", "pdot", "pddot", "pepoch", "dm", "snr", "ra", "dec", "mjd", "tobs")
+
+
+def is_candyjar(names: list[str]) -> bool:
+    return "png_path" in names and "f0_opt" in names
+
+
+def candyjar_folds(table: Table, note: Callable[[str], None]) -> Ranked:
+    """A fold for each plot that it lists, with psrvet's score if it has one, or else PICS's."""
+    names, rows = table.names, list(table.rows)
+    cells = [dict(zip(names, row.cells, strict=False)) for row in rows]
+    offered = [name for name in names if name.startswith(("pics_", "psrvet"))]
+    ours = [name for name in offered if all(OUR_SCORE.fullmatch(c.get(name, "")) for c in cells)]
+    if not offered:
+        raise TableError(
+            f"{table.path}: has no pics_ column; add scores with psrvet score --candyjar"
+        )
+    if not ours:
+        note(f"{table.path}: each fold's score is the best of {', '.join(offered)}")
+    scores = [[table.number(row, names.index(name)) for row in rows] for name in ours or offered]
+    score = np.fmax.reduce(scores)
+    spins = [sidecar_of(row) or Sidecar() for row in cells]
+    columns: dict[str, Any] = {
+        name: np.array([getattr(spin, name) for spin in spins], float) for name in _OF_SIDECAR
+    }
+    paths = [row.get("png_path", "") for row in cells]
+    return Ranked(
+        path=paths,
+        location=paths,
+        base=[str(Path(table.path).absolute().parent)] * len(rows),
+        score=np.where(score >= 0, score, np.nan),
+        # PulsarX folds at the telescope, and prepfold in either frame.
+        frame=["" if ".pfd" in path else s.frame for path, s in zip(paths, spins, strict=True)],
+        beam=[spin.beam for spin in spins],
+        model=["" if ours else "PICS"] * len(rows),
+        **columns,
+    )
 
 
 class CandyJarTable:

@@ -18,6 +18,8 @@ from psrvet.tables.frames import data_frame
 if TYPE_CHECKING:
     from pandas import DataFrame
 
+PARQUET_MAGIC = b"PAR1"
+
 
 class Type(StrEnum):
     NUMBER = "number"

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain, islice
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple, TextIO
 
 from psrvet.errors import TableError, cannot_read
 
@@ -24,6 +24,7 @@ _NEEDS_GUARD = re.compile(rf"'*(?:[=+\-@#\s]|{_TOTAL})")
 # A spreadsheet's error, such as #N/A or #DIV/0!, is a cell and not a comment.
 _COMMENT = re.compile(r"#(?!N/A$|[A-Z/0]+[!?]$)")
 _IS_TOTAL = re.compile(_TOTAL)
+_NEGATIVE = re.compile(r"-[0-9]*\.?[0-9]+(?:[eE][+-]?[0-9]+)?")
 _THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
 
 
@@ -86,20 +87,22 @@ def read_table(
     path: str | os.PathLike[str],
     is_header: Callable[[list[str]], bool] | None = None,
     content: bytes | None = None,
+    *,
+    name: str = "",
 ) -> Table:
     """Open a table separated by commas, semicolons, tabs, bars or spaces.
 
     The header is the first row whose names (spelled as by `column_name`) `is_header` accepts;
     whatever stands above it is a title. If there is none, every row is data. Given the
-    file's `content`, `path` only names it in errors.
+    file's `content`, `path` is not opened. Errors call the file by its `name`, or else its path.
     """
-    path = os.fspath(path)
-    lines = text_lines(path, content)
+    lines = text_lines(path, content, name)
+    path = name or os.fspath(path)
     head = list(islice(lines, _LINES_TO_INSPECT))
     if is_header is not None:
         for above, line in enumerate(head):
             splits = [(split_line(line, delimiter), delimiter) for delimiter in _DELIMITERS]
-            headers = [(c, d) for c, d in splits if is_header([column_name(name) for name in c])]
+            headers = [(c, d) for c, d in splits if is_header(list(map(column_name, c)))]
             if headers:
                 header, delimiter = headers[0]
                 body = chain(head[above + 1 :], lines)
@@ -110,8 +113,11 @@ def read_table(
     return Table(path, delimiter, [], _rows(path, chain(head, lines), delimiter, 0, []))
 
 
-def text_lines(path: str | os.PathLike[str], content: bytes | None = None) -> Iterator[str]:
+def text_lines(
+    path: str | os.PathLike[str], content: bytes | None = None, name: str = ""
+) -> Iterator[str]:
     """The lines of a UTF-8 file, however they end."""
+    name = name or os.fspath(path)
     try:
         with (
             Path(path).open("rb") if content is None else io.BytesIO(content) as stream,
@@ -119,12 +125,12 @@ def text_lines(path: str | os.PathLike[str], content: bytes | None = None) -> It
         ):
             while line := file.readline(_MAX_LINE_CHARACTERS):
                 if "\0" in line or len(line) == _MAX_LINE_CHARACTERS:
-                    raise TableError(f"{path}: not a text table; save it as CSV UTF-8")
+                    raise TableError(f"{name}: not a text table; save it as CSV UTF-8")
                 yield line
     except UnicodeDecodeError:
-        raise TableError(f"{path}: not UTF-8 text; save it as CSV UTF-8") from None
+        raise TableError(f"{name}: not UTF-8 text; save it as CSV UTF-8") from None
     except OSError as error:
-        raise TableError(f"{path}: {cannot_read(error)}") from None
+        raise TableError(f"{name}: {cannot_read(error)}") from None
 
 
 def column_name(text: str) -> str:
@@ -139,7 +145,7 @@ def cell(row: Row, column: int | None) -> str:
 
 def as_text(text: str) -> str:
     """Guard a text cell, so that no spreadsheet runs it as a formula. `read_table` undoes this."""
-    return f"'{text}" if _NEEDS_GUARD.match(text) else text
+    return f"'{text}" if _NEEDS_GUARD.match(text) and not _NEGATIVE.fullmatch(text) else text
 
 
 def as_path(path: str) -> str:
@@ -189,3 +195,16 @@ def _rows(
             line = above + reader.line_num + 1
     except csv.Error as error:
         raise TableError(f"{path}, line {line}: {error}; is a quote left open?") from None
+
+
+def csv_writer(file: TextIO) -> Any:
+    # The writer quotes only the line endings that it is told of, and a name may hold either.
+    return csv.writer(_UnixLines(file), lineterminator="\r\n")
+
+
+class _UnixLines:
+    def __init__(self, file: TextIO) -> None:
+        self._file = file
+
+    def write(self, row: str) -> None:
+        self._file.write(row[:-2] + "\n")

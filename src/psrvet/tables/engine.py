@@ -1,25 +1,26 @@
 """DuckDB, kept to a temporary folder. It reads, sorts and writes what would not fit in memory."""
 
 import os
-import shutil
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import ExitStack, contextmanager, suppress
+import re
+import tempfile
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 import duckdb
 
-from psrvet.errors import OutputError
-from psrvet.output import PathLike, head, replacing, scratch_folder, writing_text
-from psrvet.tables.ranked import PARQUET_MAGIC, Ranked, is_parquet_name, write_pages
+from psrvet.errors import OutputError, TableError
+from psrvet.output import PathLike, scratch_folder
 
 _MOST_THREADS = 4
 _LEAST_MEGABYTES, _MOST_MEGABYTES = 250, 1000
+# DuckDB takes these for a pattern or a separator, and cannot take bytes that are not UTF-8.
+_UNUSABLE_IN_NAME = re.compile(r"[*?\[\\\udc80-\udcff]")
 
 
 class Engine:
-    def __init__(self, folder: Path, input_bytes: int) -> None:
+    def __init__(self, folder: Path, megabytes: int) -> None:
         self.folder = folder
-        megabytes = min(_LEAST_MEGABYTES + input_bytes // 10**7, _MOST_MEGABYTES)
         cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else 2
         self.sql = duckdb.connect(
             folder / "tables.db",
@@ -35,67 +36,54 @@ class Engine:
         )
         self.sql.execute("SET enable_progress_bar = false; PRAGMA disable_checkpoint_on_shutdown")
 
-    def write_parquet(self, pages: Iterable[Ranked], path: PathLike) -> None:
-        """By way of CSV, so that both kinds of file hold the same values."""
-        text, parquet = self.folder / "out.csv", self.folder / "out.parquet"
-        types: dict[str, str] = {}
-
-        def noting_types() -> Iterator[Ranked]:
-            for page in pages:
-                types.update({name: each.parquet_type for name, each in page.layout.items()})
-                yield page
-
-        with text.open("w", encoding="utf-8", newline="") as file:
-            write_pages(noting_types(), file)
-        self.sql.execute(
-            f"COPY (FROM {read_csv(text, types)}) TO {literal(parquet)} "
-            "(FORMAT parquet, COMPRESSION zstd, ROW_GROUP_SIZE 50000)"
-        )
-        text.unlink()
-        with replacing(path) as scratch, parquet.open("rb") as source, scratch.open("wb") as copy:
-            shutil.copyfileobj(source, copy)
-
 
 @contextmanager
 def running(input_bytes: int = 0) -> Iterator[Engine]:
     """Its files are under $TMPDIR, and are removed at the end."""
+    megabytes = min(_LEAST_MEGABYTES + input_bytes // 10**7, _MOST_MEGABYTES)
     with ExitStack() as held:
-        try:
+        with writing_scratch():
             folder = held.enter_context(scratch_folder())
-        except OSError as error:
-            raise _no_room(error) from None
+        if odd := _UNUSABLE_IN_NAME.search(os.fspath(folder)):
+            raise OutputError(
+                f"{folder.parent}: DuckDB cannot use a temporary folder with {odd[0]!a} in its "
+                "name; set $TMPDIR to another"
+            )
         try:
-            engine = Engine(folder, input_bytes)
+            engine = Engine(folder, megabytes)
             with engine.sql:
                 yield engine
-        except (duckdb.IOException, duckdb.OutOfMemoryException, duckdb.FatalException) as error:
-            raise _no_room(error) from None
+        except duckdb.Error as error:
+            if is_full_disk(error) or isinstance(error, duckdb.IOException | duckdb.FatalException):
+                raise _no_room(error) from None
+            if isinstance(error, duckdb.OutOfMemoryException):
+                raise TableError(
+                    f"the tables need more than DuckDB's memory limit of {megabytes} MB "
+                    f"({first_line(error)}); give fewer at a time, or shorten very long cells"
+                ) from None
+            raise
         except RuntimeError as error:
             if isinstance(error.__cause__ or error.__context__, KeyboardInterrupt):
                 raise KeyboardInterrupt from None
             raise
 
 
-def save(pages: Iterable[Ranked], path: PathLike, engine: Engine | None = None) -> None:
-    """Write Parquet if the name says so, and otherwise CSV."""
-    if not is_parquet_name(path):
-        with writing_text(path) as file:
-            write_pages(pages, file)
-    elif engine:
-        engine.write_parquet(pages, path)
-    else:
-        with running() as engine:
-            engine.write_parquet(pages, path)
+@contextmanager
+def writing_scratch() -> Iterator[None]:
+    """Around writes under $TMPDIR, so that their failure is not blamed on a user's file."""
+    try:
+        yield
+    except OSError as error:
+        raise _no_room(error) from None
 
 
-def first_columns(path: Path, count: int) -> tuple[str, ...]:
-    """Of a CSV or Parquet file, by which a table's kind is known."""
-    if head(path, 4) != PARQUET_MAGIC:
-        return tuple(head(path).partition(b"\n")[0].decode().split(",")[:count])
-    with running() as engine, suppress(duckdb.Error):
-        (link := engine.folder / "table").symlink_to(path.resolve())
-        return tuple(engine.sql.read_parquet(os.fspath(link)).columns[:count])
-    return ()
+def is_full_disk(error: Exception) -> bool:
+    """DuckDB reports it under several classes, among them that for a lack of memory."""
+    return bool(re.search("No space|quota|File too large|max_temp_directory_size", str(error)))
+
+
+def first_line(error: Exception) -> str:
+    return str(error).partition("\n")[0]
 
 
 def read_csv(
@@ -114,5 +102,7 @@ def literal(text: PathLike) -> str:
 
 
 def _no_room(error: Exception) -> OutputError:
-    cause = str(error).partition("\n")[0]
-    return OutputError(f"temporary files cannot be written ({cause}); set $TMPDIR to a roomy disk")
+    return OutputError(
+        f"{tempfile.tempdir or '$TMPDIR'}: temporary files cannot be written "
+        f"({first_line(error)}); set $TMPDIR to a disk with room for the tables"
+    )

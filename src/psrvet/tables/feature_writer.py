@@ -9,7 +9,7 @@ from psrvet.errors import TableError
 from psrvet.folds.lyon import DEFAULT_RECIPE, FEATURE_NAMES, RECIPES
 from psrvet.output import Kind, head
 from psrvet.tables.cells import path_cell
-from psrvet.tables.delimited import as_text
+from psrvet.tables.delimited import as_text, csv_writer
 from psrvet.tables.feature_columns import recipe_header
 from psrvet.tables.feature_tables import (
     FEATURELAB_RELATION,
@@ -17,7 +17,6 @@ from psrvet.tables.feature_tables import (
     FeatureTable,
     read_feature_table,
 )
-from psrvet.tables.ranked import csv_writer
 
 
 def feature_tables(*, labelled: bool) -> Kind:

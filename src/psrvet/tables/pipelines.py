@@ -1,7 +1,5 @@
 """The score files of PICS and its relatives, so that psrvet can take their place in a pipeline."""
 
-import csv
-import io
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -12,8 +10,9 @@ from psrvet.errors import UsageError
 from psrvet.files.locations import Archive, base_name
 from psrvet.formats.sidecars import place_of
 from psrvet.output import Kind, head
-from psrvet.tables.delimited import as_path
-from psrvet.tables.ranked import COLUMNS, PARQUET_MAGIC, SCORE_DECIMALS, Ranked, csv_writer
+from psrvet.tables.delimited import as_path, csv_writer, split_line
+from psrvet.tables.ranked import SCORE_DECIMALS, Ranked
+from psrvet.tables.writing import is_as_written
 
 FAILED = "-1"
 """The score of a file that failed, as in PICS's Python 3 port."""
@@ -122,21 +121,13 @@ LAYOUTS = {
 
 def _is_score_table(path: Path) -> bool:
     """Our own table with no column added, or names with nothing but scores as we print them."""
-    if head(path, 4) == PARQUET_MAGIC:
-        from psrvet.tables.engine import first_columns
-
-        return first_columns(path, len(COLUMNS) + 1) in (COLUMNS, COLUMNS[:-1])
-    text = head(path, 1 << 16).decode(errors="replace").rpartition("\n")[0]
-    try:
-        header, *rows = csv.reader(io.StringIO(text, newline=""))
-    except csv.Error:
-        return False
-    if header[:2] == ["path", "score"]:
-        return set(COLUMNS[:15]) <= set(header) <= set(COLUMNS)
-    if any(header[:1] == [layout.first_column] for layout in LAYOUTS.values()):
-        scores = [score for row in rows for score in row[1:]]
+    if is_as_written(Ranked, path):
+        return True
+    lines = head(path, 1 << 16).decode(errors="replace").split("\n")[:-1]
+    if any(lines[0].startswith(f"{layout.first_column},") for layout in LAYOUTS.values() if lines):
+        scores = [score for line in lines[1:] for score in split_line(line, ",")[1:]]
     else:
-        scores = [line.rpartition(" ")[2] for line in text.split("\n")]
+        scores = [line.rpartition(" ")[2] for line in lines]
     return bool(scores) and all(map(OUR_SCORE.fullmatch, scores))
 
 

@@ -1,22 +1,18 @@
 """The fold table, which `psrvet score` writes: a row for each fold, best first."""
 
-import csv
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, TextIO
+from typing import Any
 
 import numpy as np
 
 from psrvet.candidate import FloatArray
-from psrvet.tables.cells import quoted, text_cells
 from psrvet.tables.columns import Columnar, Type, file_name, flag, integer, number, text
 
 SCORE_DECIMALS = 10
-PARQUET_MAGIC = b"PAR1"
 REFINED = "+refined"
 """How the `model` cell ends if the fold was refined before it was scored."""
-_ROWS_PER_WRITE = 10_000
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -92,36 +88,3 @@ class Ranked(Columnar):
 
 COLUMNS = tuple(Ranked.columns)
 NUMBER_FORMATS = {name: c.spec for name, c in Ranked.columns.items() if c.type == Type.NUMBER}
-
-
-def write_ranked(table: Ranked, file: TextIO) -> None:
-    write_pages([table], file)
-
-
-def write_pages(pages: Iterable[Columnar], file: TextIO) -> None:
-    """Write CSV, of a table that comes in one page or more."""
-    for count, page in enumerate(pages):
-        layout = page.layout
-        if not count:
-            file.write(",".join(quoted(text_cells(list(layout)))) + "\n")
-        for start in range(0, len(page), _ROWS_PER_WRITE):
-            rows = slice(start, start + _ROWS_PER_WRITE)
-            cells = [column.cells(page.written(name, rows)) for name, column in layout.items()]
-            file.write("\n".join(map(",".join, zip(*cells, strict=True))) + "\n")
-
-
-def is_parquet_name(path: str | os.PathLike[str]) -> bool:
-    return os.fspath(path).lower().endswith((".parquet", ".pq"))
-
-
-def csv_writer(file: TextIO) -> Any:
-    # The writer quotes only the line endings that it is told of, and a name may hold either.
-    return csv.writer(_UnixLines(file), lineterminator="\r\n")
-
-
-class _UnixLines:
-    def __init__(self, file: TextIO) -> None:
-        self._file = file
-
-    def write(self, row: str) -> None:
-        self._file.write(row[:-2] + "\n")

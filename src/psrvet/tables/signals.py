@@ -6,18 +6,15 @@ from dataclasses import dataclass
 import numpy as np
 
 from psrvet.candidate import FloatArray
-from psrvet.output import Kind
 from psrvet.tables.columns import flag, integer, number, text
-from psrvet.tables.engine import first_columns
 from psrvet.tables.ranked import Ranked
+from psrvet.tables.writing import table_kind
 
 _FIRST = (
     "signal", "path", "period", "dm", "snr", "score", "folds", "beams", "epochs", "known",
     "harmonic", "rfi", "why", "ra", "dec", "chance", "maybe", "nearest", "nearest_separation",
     "nearest_period", "nearest_dm", "dm_galaxy",
 )  # fmt: skip
-
-SIGNAL_TABLE = Kind("a table of signals", lambda path: first_columns(path, 13) == _FIRST[:13])
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -51,6 +48,5 @@ class Members(Ranked, first=("signal", "ratio"), without=("error", "group", "kno
     ratio: Sequence[str] = text("The fold's period over the signal's: `1`, `1/2`, `3/2`.")
 
 
-MEMBER_TABLE = Kind(
-    "a table of signals' folds", lambda path: first_columns(path, 4) == tuple(Members.columns)[:4]
-)
+SIGNAL_TABLE = table_kind(Signals, "a table of signals")
+MEMBER_TABLE = table_kind(Members, "a table of signals' folds")

@@ -1,241 +1,166 @@
-"""Any number of fold tables as one, on disk, to be read a column or a page at a time."""
+"""The one loader. Every command opens its tables here, and their columns say what they hold."""
 
 import os
-from collections.abc import Iterator, Sequence
+import warnings
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from functools import partial
-from typing import Any
+from dataclasses import replace
+from typing import TypeVar, cast
 
-import numpy as np
-
+from psrvet.candidate import PASS_SCORE
+from psrvet.errors import TableError, UsageError
 from psrvet.output import PathLike
-from psrvet.tables.cells import LazyTexts, each_distinct, taken, valid_text
-from psrvet.tables.delimited import unguarded
-from psrvet.tables.engine import Engine, running
-from psrvet.tables.loading import CREATE_FOLDS, FLAGS, load
-from psrvet.tables.places import locations
-from psrvet.tables.ranked import COLUMNS, Ranked
+from psrvet.tables.candyjar import candyjar_folds, is_candyjar
+from psrvet.tables.columns import Columnar
+from psrvet.tables.engine import Engine, running, writing_scratch
+from psrvet.tables.loading import Opened, opened
+from psrvet.tables.on_disk import Store
+from psrvet.tables.ranked import Ranked
+from psrvet.tables.signals import Signals
+from psrvet.tables.writing import write_pages
 
-ROWS_IN_PAGE = 50_000
+Source = PathLike | Ranked
+"""A CSV or Parquet file, or what `psrvet.rank` or `psrvet.sift` returned."""
+Tables = Source | Iterable[Source]
+Note = Callable[[str], None]
+Kind = TypeVar("Kind", bound=Columnar)
 
-TEXTS = [name for name in COLUMNS[1:] if Ranked.columns[name].is_text]
-_LISTS = ("path", "error", "known", "harmonic")
-_WHERE = r"""replace(replace(CASE WHEN starts_with(path, '/') THEN path
-    ELSE coalesce(base, $folders[source + 1]) || '/' || path END, '/./', '/'), '//', '/')"""
-_UP = r"regexp_replace({}, '/[^/]*[^/.][^/]*/\.\./', '/', 'g')"
-_ALL_UP = _UP.format(_UP.format(_UP.format(_WHERE)))
-_FILE = f"CASE WHEN contains(path, '../') THEN {_ALL_UP} ELSE {_WHERE} END"
-_CONTENT = "file_period, file_dm, mjd, ra, dec"
+_OF_SIGNALS = {"signal", "folds", "beams", "epochs", "why"}
+_ONLY_OF_FOLDS = {"error", "group"}
+_ROWS_TO_NAME = 5
 
 
-def read_ranked(path: PathLike) -> Ranked:
-    """Read a CSV or Parquet table in its own order. Only `path` and `score` must be there."""
-    with open_tables([path], as_one_run=False) as store:
-        return store.whole()
+def warn(message: str) -> None:
+    warnings.warn(message, stacklevel=2)
+
+
+def listed(tables: Tables) -> list[Source]:
+    return [tables] if isinstance(tables, str | os.PathLike | Ranked) else list(tables)
+
+
+def files_among(tables: Sequence[Source]) -> list[str]:
+    return [os.fspath(table) for table in tables if not isinstance(table, Ranked)]
 
 
 @contextmanager
-def open_tables(paths: Sequence[PathLike], *, as_one_run: bool = True) -> Iterator["Store"]:
-    """With `as_one_run`, a file that is listed twice counts once."""
+def open_tables(
+    tables: Tables,
+    *,
+    signals: bool = False,
+    added: bool = False,
+    mixed_models: bool = False,
+    note: Note = warn,
+) -> Iterator[Store]:
+    """Fold tables as one, with each fold once; or, with `signals`, also one table of signals.
+
+    The users' own columns are read with `added`.
+    """
+    sources = listed(tables)
+    if not sources:
+        raise UsageError("name at least one table from psrvet score")
+    with running(_size(sources)) as engine:
+        files = [_opened(engine, *numbered, note) for numbered in enumerate(sources)]
+        sifted = [file.table.path for file in files if _holds_signals(set(file.table.names))]
+        if sifted and not (signals and len(files) == 1):
+            raise TableError(
+                f"{sifted[0]}: holds signals, which are sifted already; "
+                f"give {'it alone, or ' * signals}the fold tables that they came from"
+            )
+        store = Store(engine, files, Signals if sifted else Ranked, added=added)
+        if not len(store):
+            raise TableError(f"{store.paths[0]}: lists no candidates")
+        if not sifted:
+            _check_models(store.distinct("model"), mixed_models, note)
+            if repeated := store.drop_repeats():
+                note(f"{repeated:,} rows repeat a file, which counts once")
+        _note_periodless(store, note)
+        yield store
+
+
+def read_tables(
+    tables: Tables, *, signals: bool = False, mixed_models: bool = False, note: Note = warn
+) -> Ranked:
+    """All that `open_tables` gives, in memory. Groups of several tables collide until sifted."""
+    with open_tables(tables, signals=signals, mixed_models=mixed_models, note=note) as store:
+        return store.whole()
+
+
+def read_as(kind: type[Kind], path: PathLike, required: Sequence[str] = ("path",)) -> Kind:
+    """Every row of one table, in its order. Only the `required` columns must be there."""
+
+    def is_header(names: list[str]) -> bool:
+        return set(required) <= set(names)
+
+    with running(_size([path])) as engine:
+        file = opened(engine, os.fspath(path), 0, is_header)
+        if not is_header(file.table.names):
+            raise TableError(f"{path}: has no {' and '.join(required)} columns")
+        return cast(Kind, Store(engine, [file], cast(type[Ranked], kind)).whole())
+
+
+def read_ranked(path: PathLike) -> Ranked:
+    return read_as(Ranked, path, ("path", "score"))
+
+
+def _size(sources: Sequence[Source]) -> int:
     size = 0
-    for path in paths:
+    for path in files_among(sources):
         with suppress(OSError, ValueError):
             size += os.path.getsize(path)
-    with running(size) as engine:
-        yield Store(engine, [os.fspath(path) for path in paths], as_one_run)
+    return size
 
 
-class Store:
-    """Rows are numbered from 0, in the order of the tables."""
-
-    def __init__(self, engine: Engine, paths: list[str], as_one_run: bool) -> None:
-        self.engine, self.paths, self._sql = engine, paths, engine.sql
-        self._folders = [os.path.dirname(os.path.abspath(path)) for path in paths]
-        self._sql.execute(CREATE_FOLDS)
-        for source, path in enumerate(paths):
-            load(engine, path, source)
-        self._stored = self._sql.execute("SELECT count(*) FROM folds").fetchall()[0][0]
-        self._kept: np.ndarray | None = None
-        if as_one_run:
-            self._drop_repeats()
-
-    def __len__(self) -> int:
-        return self._stored if self._kept is None else len(self._kept)
-
-    @property
-    def repeats(self) -> int:
-        return self._stored - len(self)
-
-    def column(self, name: str) -> np.ndarray:
-        """Of numbers, with NaN for an empty cell."""
-        return self._fetch(_select(name))
-
-    def distinct(self, name: str) -> dict[str, str]:
-        """The values in a column of text, each with the first table that has it."""
-        query = f"SELECT {_select(name)}, min(source) FROM folds GROUP BY 1 ORDER BY 2, 1"
-        found = self._sql.execute(query).fetchall()
-        return {_cleaned(value): self.paths[source] for value, source in found}
-
-    def rows_with(self, name: str) -> np.ndarray:
-        """Those in which a column is not empty."""
-        return np.flatnonzero(self._fetch(f'"{name}" IS NOT NULL'))
-
-    def first_groups(self) -> Iterator[tuple[str, np.ndarray, np.ndarray]]:
-        """Each table's name, and the group and period of the rows in its first groups."""
-        rows = self._sql.execute(
-            'SELECT source, "group", period FROM folds WHERE "group" BETWEEN 1 AND 200 '
-            "AND period BETWEEN 1e-9 AND 1e9 ORDER BY 1, 2, snr DESC"
-        ).fetchnumpy()
-        edges = rows["source"].searchsorted(np.arange(len(self.paths) + 1))
-        for path, start, stop in zip(self.paths, edges, edges[1:], strict=False):
-            yield path, rows["group"][start:stop], rows["period"][start:stop]
-
-    def best_first(self) -> np.ndarray:
-        """The rows by score and then by path, with failures last."""
-        score = np.nan_to_num(-self.column("score"), nan=np.inf, copy=False)
-        order = np.argsort(score).astype(np.int32)
-        score.sort()
-        ties = score[1:] == score[:-1]
-        ties = np.flatnonzero(np.append(ties, False) | np.append(False, ties))
-        with self._numbering(order[ties]):
-            by_path = self._sql.execute(
-                "SELECT place FROM folds POSITIONAL JOIN places WHERE place >= 0 "
-                "ORDER BY score DESC NULLS LAST, path, base, fingerprint, period"
-            ).fetchnumpy()["place"]
-        order[ties] = order[ties][by_path]
-        return order
-
-    def columns(self, pages: Sequence[np.ndarray], names: Sequence[str]) -> Iterator[dict]:
-        """These columns for each array of rows in turn. No row may be asked for twice."""
-        selected = ", ".join(f'{_select(name)} AS "{name}"' for name in names)
-        arranged = (
-            f"SELECT {selected} FROM folds POSITIONAL JOIN places WHERE place >= 0 ORDER BY place"
-        )
-        if len(pages) == 1:
-            with self._numbering(pages[0]):
-                page = self._page(arranged)
-            yield page
-        elif pages:
-            with self._numbering(np.concatenate(pages)):
-                self._sql.execute(f"CREATE OR REPLACE TABLE arranged AS {arranged}")
-            stop = 0
-            for rows in pages:
-                start, stop = stop, stop + len(rows)
-                yield self._page(f"FROM arranged WHERE rowid >= {start} AND rowid < {stop}")
-            self._sql.execute("DROP TABLE arranged")
-
-    def pages(self, rows: np.ndarray) -> Iterator[Ranked]:
-        """These rows in this order, in one page at least."""
-        pages = np.split(rows, range(ROWS_IN_PAGE, len(rows), ROWS_IN_PAGE))
-        return map(self._ranked, self.columns(pages, ("source", *COLUMNS)))
-
-    def whole(self) -> Ranked:
-        """Every row, in as little memory as will do."""
-        columns: dict[str, Any] = {}
-        for name in ("source", *COLUMNS):
-            if name != "path" and name not in TEXTS:
-                columns[name] = self.column(name)
-            elif name == "fingerprint":
-                columns[name] = LazyTexts.of_bytes(np.concatenate(list(self._fingerprints())))
-            elif name == "path":
-                columns[name] = [path for page in self._in_pages(name) for path in page.tolist()]
-            else:
-                columns[name] = self._coded(name)
-        return self._ranked(columns)
-
-    def _fingerprints(self) -> Iterator[np.ndarray]:
-        for page in self._in_pages("fingerprint"):
-            yield np.array([text.strip().encode() for text in page.tolist()], bytes)
-
-    def _coded(self, name: str) -> Sequence[str]:
-        query = f"SELECT DISTINCT {_select(name)} AS text, hash(text) FROM folds ORDER BY 2"
-        found = self._sql.execute(query).fetchall()
-        texts = [_cleaned(text, name) for text, _ in found]
-        if len(texts) == 1:
-            cells = LazyTexts.repeating(texts[0], len(self))
-        else:
-            hashes = np.array([code for _, code in found], np.uint64)
-            codes = hashes.searchsorted(self._fetch(f"hash({_select(name)})"))
-            cells = LazyTexts.coded(texts, codes.astype(np.min_scalar_type(len(texts))))
-        return list(cells) if name in _LISTS else cells
-
-    def _in_pages(self, name: str) -> Iterator[np.ndarray]:
-        """The engine would hold the whole of a result beside the strings made of it."""
-        last = self._sql.execute("SELECT coalesce(max(rowid), 0) FROM folds").fetchall()[0][0]
-        done = 0
-        for start in range(0, last + 1, 4 * ROWS_IN_PAGE):
-            rows = f"rowid >= {start} AND rowid < {start + 4 * ROWS_IN_PAGE}"
-            query = f"SELECT {_select(name)} AS cell FROM folds WHERE {rows}"
-            page = self._sql.execute(query).fetchnumpy()["cell"]
-            first, done = done, done + len(page)
-            if self._kept is not None:
-                page = page[self._kept[slice(*self._kept.searchsorted([first, done]))] - first]
-            yield page
-
-    def _ranked(self, columns: dict[str, Any]) -> Ranked:
-        source = columns.pop("source")
-        beside, written = LazyTexts.coded(self._folders, source), columns["base"]
-        columns["base"] = base = LazyTexts(
-            len(source),
-            lambda rows: [a or b for a, b in zip(taken(written, rows), beside[rows], strict=True)],
-        )
-        columns["group"] = np.nan_to_num(columns["group"]).clip(0, 2**53).astype(np.int64)
-        return Ranked(location=locations(columns["path"], base, beside), **columns)
-
-    def _page(self, query: str) -> dict[str, Any]:
-        page: dict[str, Any] = self._sql.execute(query).fetchnumpy()
-        for name, values in page.items():
-            if name in ("path", "fingerprint"):
-                page[name] = values.tolist()
-            elif name in TEXTS:
-                page[name] = each_distinct(partial(_cleaned, name=name), values.tolist())
-        return page
-
-    def _fetch(self, expression: str, **parameters: Any) -> np.ndarray:
-        query = f"SELECT {expression} AS cell FROM folds"
-        values = self._sql.execute(query, parameters or None).fetchnumpy()["cell"]
-        return values if self._kept is None else values[self._kept]
-
-    @contextmanager
-    def _numbering(self, rows: np.ndarray) -> Iterator[None]:
-        """Beside `folds`, a column `place` with each row's position in `rows`, or -1."""
-        place = np.full(self._stored, -1, np.int32)
-        stored = rows if self._kept is None else self._kept[rows]
-        place[stored] = np.arange(len(rows), dtype=np.int32)
-        del rows, stored
-        self._sql.register("places", {"place": place})
-        yield
-        self._sql.unregister("places")
-
-    def _drop_repeats(self) -> None:
-        """A file is known by where it is, or after a move by its name and content."""
-        folders = [valid_text(folder) for folder in self._folders]
-        period = self.column("file_period")
-        keep = np.ones(len(self), bool)
-        for key in (
-            self._fetch(f"hash({_FILE}, {_CONTENT})", folders=folders),
-            self._fetch(f"hash(path, {_CONTENT}, coalesce(fingerprint, score::VARCHAR, error))"),
-        ):
-            ordered = np.sort(key)
-            if (ordered[1:] == ordered[:-1]).any():
-                order = np.lexsort((self._fetch("model IS NULL"), ~keep, key))
-                same = (np.diff(key[order]) == 0) & ~(np.abs(np.diff(period[order])) > 0)
-                keep[order[1:][same]] = False
-        failed = np.isnan(self.column("score"))
-        if failed.any():
-            file = self._fetch(f"hash({_FILE})", folders=folders)
-            file = file.view(np.int64)  # numpy 2.0's `isin` overflows on unsigned hashes.
-            keep[failed] &= ~np.isin(file[failed], file[~failed & np.isin(file, file[failed])])
-        if not keep.all():
-            self._kept = np.flatnonzero(keep).astype(np.int32)
+def _opened(engine: Engine, number: int, source: Source, note: Note) -> Opened:
+    if isinstance(source, Ranked):
+        # It may have been read from a table whose folds have moved since.
+        found = zip(source.location, source.path, source.base, strict=True)
+        bases = [at.removesuffix(path) if at.endswith(f"/{path}") else b for at, path, b in found]
+        return _copied(engine, number, replace(source, base=bases), "the table in memory")
+    path = os.fspath(source)
+    file = opened(engine, path, number, lambda names: _has_scores(names) or is_candyjar(names))
+    if _has_scores(file.table.names):
+        return file
+    if not is_candyjar(file.table.names) or file.is_parquet:
+        raise TableError(f"{path}: has no path and score columns; make it with psrvet score")
+    folds = candyjar_folds(file.table, note)
+    file.link.unlink()
+    return _copied(engine, number, folds, path)
 
 
-def _select(name: str) -> str:
-    if name == "source":
-        return name
-    blank = "''" if name == "path" or name in TEXTS else "false" if name in FLAGS else "'nan'"
-    return f'coalesce("{name}", {blank})'
+def _copied(engine: Engine, number: int, table: Ranked, name: str) -> Opened:
+    """By way of CSV, so that a table in memory gives what its file would."""
+    copy = engine.folder / f"copy{number}.csv"
+    with writing_scratch(), copy.open("w", encoding="utf-8", newline="") as text:
+        write_pages([table], text)
+    file = opened(engine, os.fspath(copy), number, _has_scores)
+    return file._replace(table=replace(file.table, path=name))
 
 
-def _cleaned(text: str, name: str = "") -> str:
-    return unguarded(text if name == "base" else text.strip())
+def _has_scores(names: list[str]) -> bool:
+    return "path" in names and "score" in names
+
+
+def _holds_signals(names: set[str]) -> bool:
+    """People delete columns and add their own, so no single one settles it."""
+    return len(names & _OF_SIGNALS) > 1 and not names >= _ONLY_OF_FOLDS
+
+
+def _check_models(models: dict[str, str], mixed_models: bool, note: Note) -> None:
+    unknown = models.pop("", None)
+    if len(models) > 1:
+        (one, here), (other, there) = list(models.items())[:2]
+        clash = f"{here} was scored by {one} and {there} by {other}, so their scores do not compare"
+        if not mixed_models:
+            raise TableError(f"{clash}; score them with one model, or give --mixed-models")
+        note(clash)
+    elif models and unknown:
+        note(f"{unknown}: does not say which model scored it, so its scores may not compare")
+
+
+def _note_periodless(store: Store, note: Note) -> None:
+    rows = store.rows_where(f"score >= {PASS_SCORE} AND coalesce(period, 0) <= 0")
+    if len(rows):
+        (named,) = store.columns([rows[:_ROWS_TO_NAME]], ["path"])
+        more = f" and {len(rows) - _ROWS_TO_NAME:,} more" if len(rows) > _ROWS_TO_NAME else ""
+        cause = "passes, but has no period in the table and so joins no signal"
+        note(f"{', '.join(named['path'])}{more}: {cause}")

@@ -22,7 +22,8 @@ from psrvet.survey.rows import Rows
 from psrvet.survey.scoring import measure
 from psrvet.tables.labels import LabelledSet
 from psrvet.tables.pipelines import SCORE_TABLE
-from psrvet.tables.ranked import Ranked, write_ranked
+from psrvet.tables.ranked import Ranked
+from psrvet.tables.writing import write_pages
 from psrvet.workers.mapping import map_candidates
 
 Learn = Callable[[LabelledSet, Model, int | None], tuple[Model, list[str]]]
@@ -71,7 +72,7 @@ def run(job: Job) -> Outcome:
     check_outputs((names.model(number), MODEL_FILE), (names.table(number), SCORE_TABLE))
     save_model(model, names.model(number))
     with writing_text(names.table(number)) as file:
-        write_ranked(table, file)
+        write_pages([table], file)
     skipped = len(job.labelled) - len(labelled)
     return Outcome(number, parent.name, findings, model.figures, skipped)
 
