@@ -17,17 +17,12 @@ import numpy as np
 
 from psrvet import followup, rank, read
 from psrvet.folds.evidence import measure
-from psrvet.observing.observations import Fold
+from psrvet.observing.observations import Fold, Observation
 from psrvet.observing.par_files import refold_par
-from psrvet.observing.targets import Target, observations_of
 from psrvet.tables.delimited import read_table
 
 SITES = ("parkes", "gbt", "meerkat", "effelsberg", "fast", "lofar", "gmrt", "arecibo")
 COLUMNS = ("period", "pdot", "pddot", "pepoch", "frame", "dm", "ra", "dec", "mjd", "tobs")
-
-
-def target_of(telescope="", **row):
-    return Target(observations_of([Fold(**row)], telescope))
 
 
 def row_of(path):
@@ -44,7 +39,7 @@ def both_periods(data):
         if path.parent.name in ("bad", "hard", "pairs"):
             continue
         fold, row = row_of(path)
-        (seen,) = target_of(row.pop("telescope"), **row).observations
+        seen = Observation(Fold(**row))
         if fold.period_bary and fold.frame == "topocentric" and seen.barycentric:
             spin = seen.barycentric.after((fold.epoch_fraction - 0.5) * seen.duration)
             key = path.suffix.replace("gz", "phcx"), seen.site.name
@@ -74,8 +69,8 @@ def against_pint(count=40):
         pdot = period * rng.uniform(-50, 50) / 3e8
         ra, dec = rng.uniform(0, 360), rng.uniform(-89, 89)
         row = {"period": period, "pdot": pdot, "mjd": mjd, "pepoch": mjd, "ra": ra, "dec": dec}
-        target = target_of(site, path="a.ar", tobs=tobs, dm=100, high_mhz=1400, **row)
-        model = models.get_model(io.StringIO(refold_par(target, target.observations[0])))
+        fold = Fold(path="a.ar", telescope=site, tobs=tobs, dm=100, high_mhz=1400, **row)
+        model = models.get_model(io.StringIO(refold_par(Observation(fold))))
         seconds = np.linspace(0, tobs, 21)
         times = np.full(21, mjd // 1), mjd % 1 + seconds / 86400
         toas = toa.get_TOAs_array(times, site, freqs=1400, ephem="de440", include_bipm=False)
@@ -98,9 +93,8 @@ def refolded(data):
         jobs.append((data / "cases/misfolded" / name, spin | {"pddot": 0}))
     for path, spin in jobs:
         fold, row = row_of(path)
-        target = target_of(row.pop("telescope") or "Parkes", **row | spin)
-        (seen,) = target.observations
-        again = with_ephemeris(path, refold_par(target, seen), seen.site.name)
+        seen = Observation(Fold(**row | spin | {"telescope": row["telescope"] or "Parkes"}))
+        again = with_ephemeris(path, refold_par(seen), seen.site.name)
         before, after = measure([fold, again])["snr"]
         print(f"  {path.name[:38]:40}{before:7.1f}{after:7.1f}")
 

@@ -10,6 +10,7 @@ from astropy.utils import iers
 
 from psrvet.observing.files import followup_files
 from psrvet.observing.observations import Fold
+from psrvet.observing.scripts import Scripts
 from psrvet.observing.targets import Target, observations_of
 
 PARKES = EarthLocation(-4554231.5, 2816759.1, -3454036.3, unit="m")
@@ -20,13 +21,13 @@ BINARY = {
 }  # fmt: skip
 
 
-def target_of(*rows, telescope="", **more):
-    return Target(observations_of([Fold(**BINARY | row) for row in rows], telescope), **more)
+def target_of(*rows, name="J1700-0030_5ms", telescope="", **more):
+    return Target(name, observations_of([Fold(**BINARY | row) for row in rows], telescope), **more)
 
 
 def written(*rows, **more):
     """The entry of one signal, and its files by their last suffixes."""
-    (entry,), texts = followup_files([target_of(*rows, **more)])
+    (entry,), texts = followup_files([target_of(*rows, **more)], Scripts())
     kinds = ("refold.par", "observe.par", "cands", "sh")
     return entry, {
         kind: text for name, text in texts.items() for kind in kinds if name.endswith(kind)

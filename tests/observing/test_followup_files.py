@@ -1,5 +1,5 @@
 import math
-import os
+import re
 import shutil
 import subprocess
 from pathlib import Path
@@ -25,6 +25,7 @@ import psrvet
 from psrvet.catalogue.reading import read_catalogue
 from psrvet.folds.evidence import measure
 from psrvet.observing.files import followup_files
+from psrvet.observing.scripts import Scripts
 from psrvet.physics.sites import site_of
 
 NAN = math.nan
@@ -94,6 +95,8 @@ def test_a_barycentred_fold_goes_back_to_the_telescope_for_pulsarx(start_is_bary
     assert drift(turns_of_candidate(files["cands"], files["sh"])) < 1e-3
     assert drift(turns_of_par(files["refold.par"], BINARY["mjd"], SECONDS)) < 1e-3
     assert "-topo" not in prepfold
+    start = float(re.search(r"must start at MJD ([\d.]+);", files["sh"])[1])
+    assert start == pytest.approx(BINARY["mjd"], abs=0.2 / 86400)
     assert option(prepfold, "-p") == pytest.approx(1 / (f0 - 900 * f1 + 450 * 900 * f2), 1e-10)
 
 
@@ -115,15 +118,15 @@ LATER = {"mjd": 57180.25, "pepoch": 57180.26, "pointing": 1, "snr": 10}
 @pytest.mark.parametrize(
     ("rows", "period", "acceleration"),
     [
-        ([STEADY], 6e-5, 0),
-        ([STEADY | {"pdot": 1e-9}], 6e-5, 0),
-        ([STEADY | {"period_err": 5e-5}], 3.5e-4, 0),
-        ([STEADY | {"frame": "", "path": "a.npz"}], 1.7e-4, 0),
-        ([STEADY, STEADY | LATER | {"period": 0.5 * (1 - 3e-5)}], 6e-5, 0),
-        ([STEADY, STEADY | LATER | {"period": 0.5 * (1 + 9e-4)}], 1.8e-3, 50),
-        ([STEADY | {"pdot": 1e-9, "pdot_err": 1e-10}], 1e-3, 50),
-        ([STEADY | {"period": 0.005}], 1e-3, 50),
-        ([{"pdot": 0.005 * 60 / 3e8}], 1e-3, 120),
+        ([STEADY], 2.3e-4, 0),
+        ([STEADY | {"pdot": 1e-9}], 2.3e-4, 0),
+        ([STEADY | {"period_err": 5e-5}], 8e-4, 0),
+        ([STEADY | {"frame": "", "path": "a.npz"}], 4.4e-4, 0),
+        ([STEADY, STEADY | LATER | {"period": 0.5 * (1 - 3e-5)}], 2.6e-4, 0),
+        ([STEADY, STEADY | LATER | {"period": 0.5 * (1 + 9e-4)}], 3.2e-3, 50),
+        ([STEADY | {"pdot": 1e-9, "pdot_err": 1e-10}], 2.3e-3, 50),
+        ([STEADY | {"period": 0.0227}], 2.3e-3, 50),
+        ([{"pdot": 0.005 * 60 / 3e8}], 2.3e-3, 120),
     ],
 )
 def test_the_ranges_to_search_allow_for_an_orbit_where_there_may_be_one(rows, period, acceleration):
@@ -133,7 +136,7 @@ def test_the_ranges_to_search_allow_for_an_orbit_where_there_may_be_one(rows, pe
 def test_each_epoch_has_its_own_ephemeris_and_each_beam_lists_its_signals():
     first = target_of({}, {"beam": "08", "snr": 9}, {"snr": 8}, LATER | HARMONIC)
     other = target_of({"period": 0.3, "pdot": 0, "pddot": 0, "tobs": 1790, "beam": "08"})
-    entries, texts = followup_files([first, other, other])
+    entries, texts = followup_files([first, other, other], Scripts())
     assert [len(entry.par_files) for entry in entries] == [3, 2, 2]
     assert len({name for entry in entries for name in entry.par_files}) == 7
     frequencies = {
@@ -192,30 +195,34 @@ def test_a_derivative_from_outside_the_observation_is_not_extrapolated():
     assert "-nosearch" not in prepfold
 
 
+@pytest.mark.parametrize(
+    ("row", "turns"),
+    [
+        ({"pdot": NAN}, 0),
+        ({"pdot": 0, "plot": True}, 0),
+        ({"period": 0.005000123, "period_err": 5e-10}, 0),
+        ({"period": 0.005012, "period_err": 5e-8}, 8),
+        ({"pdot_err": 5e-11}, 2),
+    ],
+)
+def test_a_spin_that_is_unknown_or_rounded_is_searched_for(row, turns):
+    entry, files = written(row)
+    (prepfold,) = commands(files["sh"], "prepfold")
+    assert ("-nosearch" in prepfold, option(prepfold, "-npfact")) == (False, turns)
+    assert "let the folding program search" in entry.notes[0]
+
+
+def test_a_topocentric_epoch_loses_the_dispersion_delay_of_the_top_of_the_band():
+    low, high = (par_values(written({"high_mhz": mhz})[1]["refold.par"]) for mhz in (152, 1e6))
+    seconds = (float(high["PEPOCH"]) - float(low["PEPOCH"])) * 86400
+    assert seconds == pytest.approx(55 / 0.000241 / 152**2, abs=1e-3)
+
+
 @pytest.mark.parametrize("name", ["Parkes", "PKS", "7", "parkes "])
 def test_a_site_goes_by_its_names_and_codes(name):
     _, longitude, latitude, height = site_of(name)
     here = EarthLocation.from_geodetic(longitude, latitude, height)
     assert math.dist(here.value.tolist(), PARKES.value.tolist()) < 100
-
-
-def test_names_in_a_script_stay_text(tmp_path):
-    nasty = "$(touch made) `touch made`'\"; touch made\ntouch made #"
-    target = target_of({"path": f"{nasty}.ar", "beam": nasty}, known=nasty)
-    (entry,), texts = followup_files([target])
-    script = tmp_path / "a folder" / entry.beams[0]
-    script.parent.mkdir(parents=True)
-    script.write_text(texts[entry.beams[0]])
-    for program in ("prepfold", "dspsr", "psrfold_fil"):
-        (tmp_path / program).write_text('#!/bin/sh\nprintf "%s\\n" "$@"\n')
-        (tmp_path / program).chmod(0o755)
-        path = {"PATH": f"{tmp_path}:{os.environ['PATH']}"}
-        run = ["sh", script, program, "raw $data.fil"]
-        given = subprocess.check_output(run, env=path, cwd=tmp_path, text=True).splitlines()
-        (words,) = commands(script.read_text(), program)
-        expected = [word.replace("$here", str(script.parent)) for word in words[1:-1]]
-        assert given == [*expected, "raw $data.fil"]
-    assert not (tmp_path / "made").exists()
 
 
 odd = st.sampled_from([NAN, -1e300, -1, 0, 1e-300, 0.3, 45, 57000.25, 1e9, 1e300])

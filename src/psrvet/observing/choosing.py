@@ -16,6 +16,7 @@ from psrvet.files.locations import load
 from psrvet.observing.observations import Fold
 from psrvet.observing.targets import Target, observations_of
 from psrvet.output import PathLike
+from psrvet.physics.sky import j_name
 from psrvet.sifting.beams import pointings
 from psrvet.sifting.driver import FoundOnDisk
 from psrvet.sifting.findings import Rfi
@@ -117,19 +118,23 @@ def _folds(table: Ranked) -> Iterator[Fold]:
 
 
 def _target(folds: list[Fold], signal: Ranked, why: str, telescope: str) -> Target:
-    return Target(
-        observations_of(folds, telescope, _completed),
+    observations = observations_of(folds, telescope, _completed)
+    target = Target(
+        "",
+        observations,
         ra=float(signal.ra[0]),
         dec=float(signal.dec[0]),
         known=signal.known[0],
         harmonic=signal.harmonic[0],
         why=why,
     )
+    name = target.known or (j_name(*target.position) if target.position else "candidate")
+    return replace(target, name=f"{name}_{1e3 / target.spin.f0:.6g}ms")
 
 
 def _completed(fold: Fold) -> Fold:
     """The first release's tables lack the frame, epoch and derivative, but the file has them."""
-    if fold.frame and (fold.has_position or fold.frame != BARYCENTRIC):
+    if fold.frame and fold.high_mhz > 0 and (fold.has_position or fold.frame != BARYCENTRIC):
         return fold
     try:
         candidate = load(fold.location)
@@ -138,6 +143,7 @@ def _completed(fold: Fold) -> Fold:
     if not same_period(candidate.period, fold.file_period):
         return fold
     found = {name: getattr(candidate, name) for name in _FROM_FILE}
+    found["high_mhz"] = candidate.top_mhz
     if candidate.freqs is not None:
         found |= {"low_mhz": candidate.freqs[0], "high_mhz": candidate.freqs[-1]}
     lacking = [name for name in found if (cell := getattr(fold, name)) == "" or cell != cell]

@@ -1,27 +1,28 @@
 """The name and text of each file for some targets, and what could not be written."""
 
 import math
-import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
-from itertools import count
-
-import numpy as np
+from dataclasses import dataclass, field, replace
+from fractions import Fraction
+from typing import NamedTuple
 
 from psrvet.candidate import BARYCENTRIC
-from psrvet.observing.commands import (
-    Refold,
-    candidate_file,
-    dspsr_period,
-    pulsarx_spin,
-    script,
-)
-from psrvet.observing.observations import Fold, Observation
-from psrvet.observing.par_files import observe_par, refold_par
-from psrvet.observing.targets import Target, beam_key
-from psrvet.sifting.in_view import may_have_lost_its_sign
+from psrvet.observing.observations import Fold, Observation, not_known
+from psrvet.observing.par_files import par_text, refold_par
+from psrvet.observing.scripts import Names, Scripts
+from psrvet.observing.targets import Target
+from psrvet.physics.sky import may_have_lost_its_sign
 
-BEAMS = "beams"
+SHOWED_IT, COVERS_IT = "showed it", "covers it"
+
+
+class Planned(NamedTuple):
+    """One fold that a script makes."""
+
+    script: str
+    why: str
+    observation: Observation
+    beam: Fold
 
 
 @dataclass
@@ -32,98 +33,87 @@ class Entry:
     """Starts the names of its files. It does not depend on the target's place in the list."""
     target: Target
     par_files: list[str] = field(default_factory=list)
-    beams: list[str] = field(default_factory=list)
-    """The script for each beam that shows it, the best beam's first."""
+    planned: list[Planned] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     """What could not be written or had to be assumed, and why."""
 
+    @property
+    def beams(self) -> list[str]:
+        """The script for each beam that shows it, the best beam's first."""
+        return [fold.script for fold in self.planned if fold.why == SHOWED_IT]
 
-def followup_files(targets: Sequence[Target]) -> tuple[list[Entry], dict[str, str]]:
+
+def followup_files(
+    targets: Sequence[Target], scripts: Scripts
+) -> tuple[list[Entry], dict[str, str]]:
     """An entry for each target, and the text of each file by its path within the folder."""
-    entries, texts, taken = [], {}, _Names()
-    beams: dict[tuple[str, ...], tuple[str, list[Refold]]] = {}
-    for target in targets:
-        entry = Entry(taken.new(f"{target.name}_{1e3 / target.spin.f0:.6g}ms"), target)
-        entries.append(entry)
-        if text := observe_par(target):
-            entry.par_files.append(f"{entry.name}.observe.par")
-            texts[entry.par_files[-1]] = text
+    names, pars = Names(), dict[str, str]()
+    entries = [Entry(names.new(target.name), target) for target in targets]
+    for entry in entries:
+        target, observe = entry.target, None
+        if text := _observe_par(target):
+            pars[observe := f"{entry.name}.observe.par"] = text
+            entry.par_files.append(observe)
         entry.notes += _observing_notes(target, is_written=bool(text))
+        epochs: dict[int, tuple[Observation, str | None]] = {}
         for observation in target.observations:
             par = None
-            if text := refold_par(target, observation):
-                par = taken.new(f"{entry.name}_{observation.fold.mjd:.4f}") + ".refold.par"
+            if text := refold_par(observation):
+                par = names.new(f"{entry.name}_{observation.start:.4f}") + ".refold.par"
+                pars[par] = text
                 entry.par_files.append(par)
-                texts[par] = text
-            when = f"MJD {observation.fold.mjd:.4f}: " if target.observations[1:] else ""
-            entry.notes += [when + note for note in _refolding_notes(observation)]
-            for fold in observation.beams:
-                if beam_key(fold) not in beams:
-                    beams[beam_key(fold)] = taken.new(_beam_name(fold)), []
-                name, refolds = beams[beam_key(fold)]
-                refolds.append(Refold(entry.name, observation, fold, par))
-                entry.beams.append(f"{BEAMS}/{name}.sh")
-    for name, refolds in beams.values():
-        texts[f"{BEAMS}/{name}.sh"] = script(name, refolds)
-        if text := candidate_file(refolds):
-            texts[f"{BEAMS}/{name}.cands"] = text
-    return entries, texts
+            epochs[observation.fold.pointing] = observation, par
+            when = f"MJD {observation.start:.4f}: " if target.observations[1:] else ""
+            entry.notes += [when + note for note in observation.notes]
+            for beam in observation.beams:
+                script = scripts.add(entry.name, observation, beam, par=par)
+                entry.planned.append(Planned(script, SHOWED_IT, observation, beam))
+        for beam in target.covering:
+            is_new = beam.pointing not in epochs
+            observation, par = (
+                (target.expected_in(beam), observe) if is_new else epochs[beam.pointing]
+            )
+            script = scripts.add(entry.name, observation, beam, par=par, search=is_new)
+            entry.planned.append(Planned(script, COVERS_IT, observation, beam))
+        entry.planned += _multiples(entry, scripts)
+    return entries, pars | scripts.texts()
 
 
-class _Names:
-    """Names that differ even on a file system that ignores case."""
-
-    def __init__(self) -> None:
-        self._uses: dict[str, Iterator[int]] = {}
-
-    def new(self, name: str) -> str:
-        number = next(self._uses.setdefault(name.casefold(), count(1)))
-        return name if number == 1 else f"{name}~{number}"
+def _multiples(entry: Entry, scripts: Scripts) -> Iterator[Planned]:
+    lead = entry.target.lead
+    for multiple in entry.target.multiples:
+        times = Fraction(multiple).limit_denominator(128)
+        observation = Observation(replace(lead, ratio=lead.ratio / float(times)))
+        script = scripts.add(f"{entry.name}_x{times}".replace("/", "over"), observation)
+        yield Planned(script, f"{times} x the period", observation, lead)
 
 
-def _beam_name(fold: Fold) -> str:
-    beam = fold.beam
-    if not beam:
-        folder = fold.path.rpartition("/")[0].rpartition("/")[2]
-        beam = f"{fold.ra:.4f}{fold.dec:+.4f}" if fold.has_position else folder
-    beam = re.sub(r"[^\w.+-]+", "_", beam, flags=re.ASCII)[:60] or "beam"
-    return f"{fold.mjd:.4f}_{beam}" if fold.has_date else f"undated_{beam}"
+def _observe_par(target: Target) -> str | None:
+    """A constant period, and the ranges to search about it. None without a position or a date."""
+    if not (target.position and target.is_barycentric and target.lead.has_date):
+        return None
+    comments = [
+        "to observe again. Search these ranges:",
+        "period {:.10g} to {:.10g} s at the barycentre".format(*target.period_range),
+        "  ({:.10g} to {:.10g} s at the telescope)".format(*target.period_range_at_telescope),
+        f"acceleration within {target.ranges.acceleration:.3g} m/s^2 of zero",
+        f"  ({target.ranges.why})",
+    ]
+    if math.isfinite(dm := target.observations[0].dm):
+        comments.append("DM {:.2f} to {:.2f}".format(*target.dm_range))
+    comments.append("The position is from the beams that show it, and good to part of a beam.")
+    if math.isfinite(sum(target.known_position)):
+        known = "The catalogue has its pulsar at RA {:.5f}, Dec {:.5f} degrees."
+        comments.append(known.format(*target.known_position))
+    return par_text(comments, target.position, target.spin, dm)
 
 
-def _observing_notes(target: Target, is_written: bool) -> Iterator[str]:
+def _observing_notes(target: Target, *, is_written: bool) -> Iterator[str]:
     first = target.observations[0]
     if not is_written:
         lacking = [what for what in first.missing if what in ("position", "date")]
-        yield f"no ephemeris to observe again, because {_unknown(lacking)}"
+        yield f"no ephemeris to observe again, because {not_known(lacking)}"
     elif not first.site and first.frame != BARYCENTRIC:
         yield "the ephemeris to observe again is barycentred from the centre of the Earth"
-    if first.fold.is_prestos and may_have_lost_its_sign(np.array(first.fold.dec)):
+    if first.fold.is_prestos and may_have_lost_its_sign(first.fold.dec):
         yield "check the declination: older PRESTO drops the sign of one between -1 and 0"
-    if not math.isfinite(first.dm):
-        yield "no DM in any file, and no PulsarX candidate, because the DM is not known"
-
-
-def _refolding_notes(observation: Observation) -> Iterator[str]:
-    lost = {
-        "ephemeris to refold": observation.barycentric,
-        "PulsarX candidate": pulsarx_spin(observation) or not math.isfinite(observation.dm),
-        "dspsr command": observation.barycentric or dspsr_period(observation),
-    }
-    if names := [name for name, is_written in lost.items() if not is_written]:
-        remedy = (
-            "; name it with --telescope"
-            if not (observation.site or observation.missing[1:])
-            else ""
-        )
-        yield f"no {' and no '.join(names)}, because {_unknown(observation.missing)}{remedy}"
-    if not observation.frame:
-        yield "its period is taken to be topocentric, and prepfold is run in both frames"
-    elif observation.fold.followed_an_ephemeris:
-        yield "it was folded with a timing ephemeris, whose orbit is lost: use that for a binary"
-    elif not observation.is_exact:
-        yield "its period derivative or epoch is not known, so let the folding program search"
-
-
-def _unknown(things: list[str]) -> str:
-    listed = " and ".join(filter(None, [", ".join(things[:-1]), *things[-1:]]))
-    return f"the {listed} {'are' if things[1:] else 'is'} not known"

@@ -17,8 +17,9 @@ from psrvet.observing.choosing import (
     rows_of_files,
     sifted_targets,
 )
-from psrvet.observing.files import BEAMS, Entry, followup_files
+from psrvet.observing.files import Entry, followup_files
 from psrvet.observing.par_files import MARK
+from psrvet.observing.scripts import BEAMS, Scripts
 from psrvet.output import Kind, PathLike, check_outputs, head, make_folder, write_bytes
 from psrvet.physics.sites import SITES, site_of
 from psrvet.sifting.driver import checked, sifting_tables
@@ -76,7 +77,7 @@ def followup(
         raise UsageError(
             f"{paths[0]}: has no signal to follow up; RFI and faint folds are left out"
         )
-    entries, texts = followup_files(targets)
+    entries, texts = followup_files(targets, Scripts())
     method = shortlist.method(entries, paths, is_chosen=choose is not None)
     _write(Path(output), entries, texts, method, [*paths, *catalogue_files], overwrite)
     concerned = defaultdict(list)

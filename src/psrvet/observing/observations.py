@@ -2,13 +2,16 @@
 
 import math
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
 from psrvet.candidate import BARYCENTRIC, SECONDS_A_DAY, TOPOCENTRIC
-from psrvet.physics.dispersion import DISPERSION_CONSTANT
+from psrvet.physics.budget import rounding
+from psrvet.physics.dispersion import sweep_per_dm
 from psrvet.physics.frames import FIRST_MJD, LAST_MJD, LineOfSight
 from psrvet.physics.sites import Site, site_of
+from psrvet.physics.sky import has_position
 from psrvet.physics.spin import Spin
 
 NAN = math.nan
@@ -53,6 +56,7 @@ class Fold:
     high_mhz: float = NAN
     telescope: str = ""
     beam: str = ""
+    plot: bool = False
     version: str = ""
     model: str = ""
     catalogue: str = ""
@@ -62,9 +66,9 @@ class Fold:
             if isinstance(value, float) and abs(value) > 1e9:  # A damaged header's.
                 vars(self)[name] = NAN
 
-    @property
+    @cached_property
     def has_position(self) -> bool:
-        return math.isfinite(self.ra) and abs(self.dec) <= 90 and (self.ra, self.dec) != (0, 0)
+        return bool(has_position(self.ra, self.dec))
 
     @property
     def is_prestos(self) -> bool:
@@ -86,14 +90,17 @@ class Observation:
 
     fold: Fold
     """The one that measures the spin best."""
-    beams: tuple[Fold, ...]
+    beams: tuple[Fold, ...] = ()
     """The best fold of each beam that shows the signal."""
-    dm: float
-    telescope: str
+
+    @property
+    def dm(self) -> float:
+        """A fit may give one below zero, which prepfold refuses."""
+        return 0.0 if self.fold.dm < 0 else self.fold.dm
 
     @cached_property
     def site(self) -> Site | None:
-        return site_of(self.telescope)
+        return site_of(self.fold.telescope)
 
     @cached_property
     def frame(self) -> str:
@@ -105,16 +112,39 @@ class Observation:
     @cached_property
     def duration(self) -> float:
         """Seconds; 0 if not known."""
-        if 0 < self.fold.tobs < 10 * SECONDS_A_DAY:
+        if 1e-3 < self.fold.tobs < 10 * SECONDS_A_DAY:
             return self.fold.tobs
         to_epoch = (self.fold.pepoch - self.fold.mjd) * SECONDS_A_DAY
         return 2 * to_epoch if 1 < to_epoch < SECONDS_A_DAY and self.frame == TOPOCENTRIC else 0.0
 
     @cached_property
+    def start(self) -> float:
+        """The MJD at which the data start at the telescope, if that can be told."""
+        fold = self.fold
+        is_barycentric = self.frame == BARYCENTRIC and not self._starts_in_other_frame
+        if not (is_barycentric and fold.has_date and fold.has_position):
+            return fold.mjd
+        return (
+            self._sight.date_at_telescope(fold.mjd) + self._sight.dispersion_delay / SECONDS_A_DAY
+        )
+
+    @cached_property
     def is_exact(self) -> bool:
-        """Whether the derivative, the frame and the epoch are all known."""
-        has_derivative = self._has_derivative and not self.fold.followed_an_ephemeris
-        return bool(self.frame) and has_derivative and math.isfinite(self.fold.pepoch)
+        """Whether the data can be folded at this spin without a search."""
+        fold = self.fold
+        is_known = self.frame and self.has_derivative and math.isfinite(fold.pepoch)
+        return bool(is_known) and not fold.followed_an_ephemeris and not self.doubt
+
+    @cached_property
+    def doubt(self) -> float:
+        """Turns by which the table's errors may let the pulse drift; 0 if that is harmless."""
+        fold = self.fold
+        turns = self.duration / fold.period
+        errors = (fold.period_err, fold.pdot_err * self.duration / 8)
+        drift = sum(error for error in errors if error > 0) / fold.period * turns * fold.ratio
+        # Unlike a rounded spin, a fit is the best there is for its own data, whatever its errors.
+        is_fit = drift < fold.duty and rounding(fold.period) * turns < HARMLESS_DRIFT
+        return 0.0 if drift < HARMLESS_DRIFT or is_fit else drift
 
     @cached_property
     def folded(self) -> Spin:
@@ -128,9 +158,9 @@ class Observation:
             if not self._starts_in_other_frame:
                 holds_at = self._to_epoch
             elif self.site and fold.has_position:
-                there = self.line_of_sight(fold.ra, fold.dec).to_telescope(Spin(epoch, 1), 0)
-                holds_at = (there.epoch - fold.mjd) * SECONDS_A_DAY
-        derivatives = [fold.pdot, fold.pddot] if self._has_derivative else [0, 0]
+                holds_at = (self._sight.date_at_telescope(epoch) - fold.mjd) * SECONDS_A_DAY
+                holds_at += self._sight.dispersion_delay
+        derivatives = [fold.pdot, fold.pddot] if self.has_derivative else [0, 0]
         pdot, pddot = (value / fold.ratio if math.isfinite(value) else 0 for value in derivatives)
         return Spin.of_period(epoch, fold.period / fold.ratio, pdot, pddot).after(middle - holds_at)
 
@@ -139,25 +169,25 @@ class Observation:
         """A fold that does not say its frame is taken to be topocentric, as most are."""
         if self.frame != BARYCENTRIC:
             return self.folded
-        if self.missing:
-            return None
-        sight = self.line_of_sight(self.fold.ra, self.fold.dec)
-        return sight.to_telescope(self.folded, self.duration)
+        return None if self.missing else self._sight.to_telescope(self.folded, self.duration)
 
     @cached_property
     def barycentric(self) -> Spin | None:
         """For a pulsar at the centre of the fold's beam."""
         if self.frame == BARYCENTRIC:
             return self.folded if self.fold.has_position and self.fold.has_date else None
-        if self.missing:
-            return None
-        sight = self.line_of_sight(self.fold.ra, self.fold.dec)
-        return sight.to_barycentre(self.folded, self.duration)
+        return None if self.missing else self._sight.to_barycentre(self.folded, self.duration)
+
+    @property
+    def steady_period(self) -> float | None:
+        """At the telescope, unless one period would lose the pulse because its track bends."""
+        spin = self.topocentric
+        return 1 / spin.f0 if spin and self.curve(spin) < HARMLESS_DRIFT else None
 
     @cached_property
     def missing(self) -> list[str]:
         """What is needed to go from one frame to the other, and is not known."""
-        telescope = f"telescope ({self.telescope!r})" if self.telescope else "telescope"
+        telescope = f"telescope ({self.fold.telescope!r})" if self.fold.telescope else "telescope"
         known = {
             "position": self.fold.has_position,
             "date": self.fold.has_date,
@@ -167,13 +197,61 @@ class Observation:
         return [what for what, is_known in known.items() if not is_known]
 
     def line_of_sight(self, ra: float, dec: float) -> LineOfSight:
+        """A topocentric fold keeps the arrival times of its highest channel."""
         top = self.fold.high_mhz
-        delay = DISPERSION_CONSTANT * self.dm / top**2 if top >= 9 and 0 < self.dm < 1e5 else 0.0
+        delay = self.dm * sweep_per_dm(top) if top >= 9 and self.dm < 1e5 else 0.0
         return LineOfSight(self.site, ra, dec, delay)
+
+    def expected(self, frequency: float, position: tuple[float, float] | None) -> Spin:
+        """The spin, in this fold's frame and at its middle, of a steady barycentric frequency."""
+        spin = Spin(self.folded.epoch, frequency)
+        if self.frame == BARYCENTRIC or not (position and self.fold.has_date):
+            return spin
+        sight = LineOfSight(self.site, *position)
+        epoch = sight.to_barycentre(spin, self.duration).epoch
+        return sight.to_telescope(Spin(epoch, frequency), self.duration)
 
     def curve(self, spin: Spin) -> float:
         """Turns by which the derivatives bend the pulse's track, at most."""
         return abs(spin.f1) * self.duration**2 / 8 + abs(spin.f2) * self.duration**3 / 48
+
+    @property
+    def notes(self) -> list[str]:
+        """What cannot be written to fold it, or had to be assumed, and why."""
+        return [*self._losses(), *self._assumptions()]
+
+    def _losses(self) -> Iterator[str]:
+        needs = {
+            "ephemeris to refold": self.barycentric,
+            "PulsarX candidate": self.topocentric or math.isnan(self.dm),
+            "dspsr command": self.barycentric or self.steady_period,
+        }
+        if lost := [name for name, is_written in needs.items() if not is_written]:
+            remedy = "" if self.site or self.missing[1:] else ": name it with --telescope"
+            yield f"no {' and no '.join(lost)}, because {not_known(self.missing)}{remedy}"
+        if math.isnan(self.dm):
+            yield "no DM in any file, and no PulsarX candidate, because the DM is not known"
+
+    def _assumptions(self) -> Iterator[str]:
+        fold = self.fold
+        if fold.dm < 0:
+            yield "its DM was measured below 0, and is folded at 0"
+        if not self.frame:
+            yield "its period is taken to be topocentric, and prepfold is run in both frames"
+        elif fold.followed_an_ephemeris:
+            yield "the orbit of the timing ephemeris that folded it is lost: use that for a binary"
+        elif self.doubt:
+            yield "its spin is rounded or uncertain, so let the folding program search"
+        elif not self.is_exact:
+            yield "its period derivative or epoch is not known, so let the folding program search"
+        if self.frame == TOPOCENTRIC and self.barycentric and not fold.low_mhz > 0:
+            slip = abs(self.folded.f1) * self.duration * self._sight.dispersion_delay
+            if slip > HARMLESS_DRIFT:
+                yield f"PEPOCH takes the top of the band to be {fold.high_mhz:g} MHz: check that"
+
+    @cached_property
+    def _sight(self) -> LineOfSight:
+        return self.line_of_sight(self.fold.ra, self.fold.dec)
 
     @property
     def _to_epoch(self) -> float:
@@ -189,14 +267,18 @@ class Observation:
         return self.frame == BARYCENTRIC and not is_usual and self.fold.has_date
 
     @property
-    def _has_derivative(self) -> bool:
-        """One whose epoch is outside the observation would have to be extrapolated.
-
-        One that would halve the period is damage.
-        """
+    def has_derivative(self) -> bool:
+        """Not one from outside the observation, nor one that would halve the period."""
+        if self.fold.plot and self.fold.pdot == 0:  # How 0.2.0 wrote one that it could not read.
+            return False
         outside = math.isfinite(self.fold.pepoch - self.fold.mjd) and math.isnan(self._to_epoch)
         span, pddot = max(self.duration, _LIGHT_TIME), self.fold.pddot
         change = abs(self.fold.pdot) * span + (
             abs(pddot) * span**2 / 8 if math.isfinite(pddot) else 0
         )
         return change < self.fold.period / 2 and not outside
+
+
+def not_known(things: list[str]) -> str:
+    listed = " and ".join(filter(None, [", ".join(things[:-1]), *things[-1:]]))
+    return f"the {listed} {'are' if things[1:] else 'is'} not known"

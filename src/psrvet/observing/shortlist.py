@@ -19,8 +19,9 @@ from psrvet.errors import PsrvetError
 from psrvet.files.locations import load
 from psrvet.observing.files import Entry
 from psrvet.observing.observations import Fold
-from psrvet.observing.targets import ORBIT_DOPPLER, Target
+from psrvet.observing.targets import Target
 from psrvet.output import Kind, head
+from psrvet.physics.budget import WIDE_ORBIT
 from psrvet.progress import progress_bar
 from psrvet.tables.delimited import as_text, csv_writer
 
@@ -72,7 +73,7 @@ def method(entries: Sequence[Entry], tables: Sequence[str], *, is_chosen: bool) 
         "A period derivative measured in one observation is orbital or noise, so it is used only "
         "to refold that observation.",
         "The ranges to search allow for the fold's uncertainty and for spin-down, or for an "
-        f"orbital Doppler shift of at least {ORBIT_DOPPLER:g} if the signal accelerated, moved "
+        f"orbital Doppler shift of at least {WIDE_ORBIT:g} if the signal accelerated, moved "
         "between epochs or has a millisecond period.",
     ]
     return printable(" ".join(filter(None, sentences)))

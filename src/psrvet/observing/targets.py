@@ -1,31 +1,17 @@
 """A signal to follow up: its observations, and where to look for it on another day."""
 
-import math
-import re
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
-import numpy as np
-
-from psrvet.candidate import BARYCENTRIC, MILLISECOND_PERIOD, PASS_SCORE
+from psrvet.candidate import BARYCENTRIC, PASS_SCORE
 from psrvet.observing.observations import NAN, Fold, Observation
+from psrvet.observing.scripts import beam_key
+from psrvet.physics import budget
 from psrvet.physics.sites import site_of
-from psrvet.physics.sky import sexagesimal
-from psrvet.physics.spin import Spin
-from psrvet.sifting.detections import EARTH_DOPPLER, Detections
-
-ORBIT_DOPPLER = 1e-3
-"""The fraction by which a binary's period is allowed to have moved."""
-
-_SPEED_OF_LIGHT = 299_792_458
-_EARTH_SPIN = 1.6e-6
-_SPIN_DOWN = 5e-5
-"""A year of Vela's. It covers a position that is degrees out, too."""
-_EARTH_ACCELERATION = 0.05
-_USUAL_ACCELERATION = 50.0
-_SIGMAS = 3
+from psrvet.physics.sky import has_position
+from psrvet.physics.spin import SPEED_OF_LIGHT, Spin, acceleration_of
 
 
 class Ranges(NamedTuple):
@@ -41,6 +27,7 @@ class Ranges(NamedTuple):
 
 @dataclass(frozen=True)
 class Target:
+    name: str
     observations: Sequence[Observation]
     """That of the lead fold first."""
     ra: float = NAN
@@ -49,30 +36,22 @@ class Target:
     known: str = ""
     harmonic: str = ""
     """Its period over that of the known source."""
+    known_position: tuple[float, float] = (NAN, NAN)
     why: str = ""
+    covering: Sequence[Fold] = ()
+    """Any fold of each beam, in any epoch, that covers the signal and did not show it."""
+    multiples: Sequence[float] = ()
+    """Of the period, where that is in doubt."""
 
     @property
     def lead(self) -> Fold:
         return self.observations[0].fold
 
-    @property
+    @cached_property
     def position(self) -> tuple[float, float] | None:
-        if math.isfinite(self.ra + self.dec) and (self.ra, self.dec) != (0, 0):
+        if has_position(self.ra, self.dec):
             return self.ra, self.dec
         return (self.lead.ra, self.lead.dec) if self.lead.has_position else None
-
-    @cached_property
-    def name(self) -> str:
-        """The catalogue's, if it is fit for a file's name, or else one from the position."""
-        is_plain = re.fullmatch(r"[JB]\d{4}[+-]\d{2,4}[A-Za-z_]{0,2}", self.known, re.ASCII)
-        return self.known if is_plain else self.j_name
-
-    @property
-    def j_name(self) -> str:
-        if not self.position:
-            return "candidate"
-        ra, dec = sexagesimal(self.position[0], hours=True), sexagesimal(abs(self.position[1]))
-        return f"J{ra[:2]}{ra[3:5]}{'+-'[self.position[1] < 0]}{dec[:2]}{dec[3:5]}"
 
     @cached_property
     def spin(self) -> Spin:
@@ -90,27 +69,31 @@ class Target:
 
     @cached_property
     def ranges(self) -> Ranges:
-        first = self.observations[0]
-        doubt = _period_doubt(first, self.is_barycentric)
-        moved = 0.0
-        for other in self.observations[1:]:
-            spin = self._steady(other)
-            change = abs((spin or other.folded).f0 / self.spin.f0 - 1)
-            if change > doubt + _period_doubt(other, spin is not None) + _SPIN_DOWN:
-                moved = max(moved, change)
-        drift = abs(self.acceleration) * first.duration / _SPEED_OF_LIGHT
+        """They hold all that sifting would link to any of its epochs."""
+        period, lead = 1 / self.spin.f0, self.lead
+        offsets, doubts = [], []
+        for observation in self.observations:
+            spin = self._steady(observation)
+            offsets.append(abs((spin or observation.folded).f0 * period - 1))
+            doubts.append(_period_doubt(observation, is_barycentric=spin is not None))
+        has_moved = max(offsets) > 2 * max(doubts) + budget.NARROW_ORBIT
+        orbit = float(budget.orbit_allowance(period, bool(self.acceleration) or has_moved))
         if self.acceleration:
             why = f"it accelerated by {self.acceleration:.3g} m/s^2, as in an orbit"
-        elif moved:
-            why = f"its period moved by {moved:.1e} between epochs, as in an orbit"
-        elif 1 / self.spin.f0 < MILLISECOND_PERIOD:
-            why = "no orbit shows, but most millisecond pulsars have one"
+        elif has_moved:
+            why = f"its period moved by {max(offsets):.1e} between epochs, as in an orbit"
+        elif orbit == budget.WIDE_ORBIT:
+            why = "no orbit shows, but most pulsars as fast have one"
         else:
-            return Ranges(doubt + _SPIN_DOWN, 0.0, self._dm_doubt, "no orbit shows")
+            why = "no orbit shows"
+        acceleration = max(budget.USUAL_ACCELERATION, 2 * abs(self.acceleration))
+        drift = abs(self.acceleration) * self.observations[0].duration / SPEED_OF_LIGHT
+        smear = budget.dm_smear(lead.period, lead.duty, lead.low_mhz, lead.high_mhz)
+        # Each doubt counts twice, since the next epoch's measurement has as much.
         return Ranges(
-            doubt + max(ORBIT_DOPPLER, 2 * moved, 2 * drift),
-            max(_USUAL_ACCELERATION, 2 * abs(self.acceleration)),
-            self._dm_doubt,
+            max(offsets) + 2 * max(doubts) + max(orbit, 2 * drift),
+            acceleration if orbit == budget.WIDE_ORBIT else 0.0,
+            float(budget.dm_tolerance(lead.dm, lead.dm_err, smear)),
             why,
         )
 
@@ -120,12 +103,25 @@ class Target:
         return period * (1 - self.ranges.period), period * (1 + self.ranges.period)
 
     @property
-    def dm_range(self) -> tuple[float, float]:
-        return max(self.lead.dm - self.ranges.dm, 0), self.lead.dm + self.ranges.dm
+    def period_range_at_telescope(self) -> tuple[float, float]:
+        low, high = self.period_range
+        earth = budget.EARTH_DOPPLER if self.is_barycentric else 0
+        return low * (1 - earth), high * (1 + earth)
 
     @property
-    def _dm_doubt(self) -> float:
-        return float(np.fmax(_SIGMAS * self.lead.dm_err, _detection(self.lead).dm_error[0]))
+    def dm_range(self) -> tuple[float, float]:
+        dm = self.observations[0].dm
+        return max(dm - self.ranges.dm, 0), dm + self.ranges.dm
+
+    def expected_in(self, beam: Fold) -> Observation:
+        """As it would be in the epoch of another signal's fold, if it had no orbit."""
+        lead, unknown = self.lead, dict.fromkeys(("pdot", "pddot", "period_err", "pdot_err"), NAN)
+        fold = replace(beam, dm=lead.dm, duty=lead.duty * lead.ratio, snr=NAN, ratio=1, **unknown)
+        spin = Observation(fold).expected(
+            self.spin.f0, self.position if self.is_barycentric else None
+        )
+        period, pdot, _ = spin.periods()
+        return Observation(replace(fold, period=period, pdot=pdot, pepoch=spin.epoch))
 
     def _steady(self, observation: Observation) -> Spin | None:
         """The barycentric frequency, from the centre of the Earth if the site is not known."""
@@ -153,45 +149,35 @@ def observations_of(
     for seen in by_pointing.values():
         best = complete(seen[0])
         beams: dict[tuple[str, ...], Fold] = {}
-        for fold in seen:
+        for fold in [best, *seen[1:]]:
             beams.setdefault(beam_key(fold), fold)
         names = [*(fold.telescope for fold in [best, *seen]), telescope]
         placed = next(filter(site_of, names), "") or best.telescope
-        observations.append(Observation(best, tuple(beams.values()), lead.dm, placed))
+        best = replace(best, dm=lead.dm, telescope=placed)
+        observations.append(Observation(best, tuple(beams.values())))
     return observations
-
-
-def beam_key(fold: Fold) -> tuple[str, ...]:
-    """The same for the folds of one beam of one observation, and so of one file of raw data."""
-    if fold.has_position and fold.has_date:
-        return str(fold.pointing), fold.beam, f"{fold.ra:.4f}", f"{fold.dec:.4f}"
-    return str(fold.pointing), fold.beam, fold.path.rpartition("/")[0]
 
 
 def _merit(fold: Fold) -> tuple[bool, bool, float]:
     return fold.score >= PASS_SCORE, fold.ratio == 1, fold.snr if fold.snr > 0 else 0
 
 
-def _detection(fold: Fold) -> Detections:
-    names = ("period", "score", "dm", "tobs", "low_mhz", "high_mhz", "duty")
-    return Detections(**{name: np.array([getattr(fold, name)]) for name in names})
-
-
-def _period_doubt(observation: Observation, is_barycentric: bool) -> float:
-    fold = observation.fold
-    measured = np.fmax(_SIGMAS * fold.period_err / fold.period, _detection(fold).period_error[0])
+def _period_doubt(observation: Observation, *, is_barycentric: bool) -> float:
+    fold, duration = observation.fold, observation.duration
+    doubt = float(budget.period_tolerance(fold.period, fold.period_err, duration, fold.duty))
+    if not duration:  # Its period may have been copied from a plot or a paper.
+        doubt += float(budget.rounding(fold.period))
     if not (is_barycentric and observation.frame):
-        return float(measured) + EARTH_DOPPLER
-    return float(measured) + (0 if observation.site else _EARTH_SPIN)
+        return doubt + budget.EARTH_DOPPLER
+    return doubt + (0 if observation.site else budget.EARTH_SPIN)
 
 
 def _acceleration(observation: Observation) -> float:
     fold, spin = observation.fold, observation.barycentric or observation.folded
-    # A track that bends by less than half the pulse's width could be noise's doing.
-    bends = (
-        observation.curve(spin._replace(f2=0)) > float(np.fmax(fold.duty, 0.04)) * fold.ratio / 2
-    )
-    if fold.pdot_err > 0:
-        bends = abs(spin.periods()[1]) * fold.ratio > _SIGMAS * fold.pdot_err
-    acceleration = -_SPEED_OF_LIGHT * spin.f1 / spin.f0
-    return acceleration if bends and abs(acceleration) > _EARTH_ACCELERATION else 0.0
+    period, pdot, _ = spin.periods()
+    error = fold.pdot_err / fold.ratio
+    if not error > 0 and observation.duration:
+        # A track that bends by less than half the pulse's width could be noise's doing.
+        width = (fold.duty if fold.duty > 0.04 else 0.04) * fold.ratio
+        error = 4 * width * (period / observation.duration) ** 2 / budget.SIGMAS
+    return acceleration_of(period, pdot) if budget.is_accelerated(period, pdot, error) else 0.0

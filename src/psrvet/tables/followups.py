@@ -1,0 +1,138 @@
+"""The tables of `psrvet followup` and `psrvet confirm`."""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from psrvet.candidate import FloatArray
+from psrvet.output import PathLike
+from psrvet.tables.columns import Columnar, file_name, integer, number, text
+from psrvet.tables.ranked import Ranked
+
+CONFIRMED, NOT_DETECTED = "confirmed", "not detected"
+
+_FIRST = (
+    "name", "path", "period", "frame", "pepoch", "period_min", "period_max", "acceleration",
+    "acceleration_max", "dm", "dm_min", "dm_max", "ra", "dec", "snr", "score", "beams", "epochs",
+    "known", "why", "notes",
+)  # fmt: skip
+_OF_THE_FOLD_ALONE = (
+    "error", "group", "rfi", "unusual", "pdot", "pddot", "pdot_err", "period_bary", "file_snr",
+    "plot", "peaks",
+)  # fmt: skip
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Shortlist(Ranked, first=_FIRST, without=_OF_THE_FOLD_ALONE):
+    """The signals to follow up. What is not declared here is as the lead fold has it."""
+
+    name: Sequence[str] = text("The signal's name, with which the names of its files start.")
+    period: FloatArray = number(".13g", "s", "The fundamental's period, at `pepoch`, in `frame`.")
+    frame: Sequence[str] = text("`barycentric`, or the fold's if its position or date is unknown.")
+    period_min: FloatArray = number(".13g", "s", "The shortest period to search, in `frame`.")
+    period_max: FloatArray = number(".13g", "s", "The longest period to search, in `frame`.")
+    acceleration: FloatArray = number(".4g", "m/s²", "The largest that was significant, or 0.")
+    acceleration_max: FloatArray = number(".4g", "m/s²", "How far from 0 to search, either way.")
+    dm_min: FloatArray = number(".3f", "pc/cm³", "The lowest DM to search.")
+    dm_max: FloatArray = number(".3f", "pc/cm³", "The highest DM to search.")
+    ra: FloatArray = number(".6f", "deg", "The best right ascension that its beams give (J2000).")
+    dec: FloatArray = number(".6f", "deg", "The best declination that its beams give (J2000).")
+    beams: np.ndarray = integer("At how many places on the sky it was seen.")
+    epochs: np.ndarray = integer("In how many observations it was seen.")
+    why: Sequence[str] = text("The reason for its place in the signal table.")
+    notes: Sequence[str] = text("What was assumed or left out, and why. `; ` parts the notes.")
+    period_topo_min: FloatArray = number(".13g", "s", "`period_min` at a telescope on any day.")
+    period_topo_max: FloatArray = number(".13g", "s", "`period_max` at a telescope on any day.")
+    orbit: Sequence[str] = text("Why the ranges allow for an orbit, or do not.")
+    known_ra: FloatArray = number(".6f", "deg", "The catalogue's right ascension for `known`.")
+    known_dec: FloatArray = number(".6f", "deg", "The catalogue's declination for `known`.")
+    known_separation: FloatArray = number(".4g", "deg", "How far that is from `ra` and `dec`.")
+    files: Sequence[str] = text("Its ephemerides and scripts in the folder, parted by spaces.")
+    chosen: Sequence[str] = text("How the signals were chosen: `by rank` or `by inspection`.")
+    source: Sequence[str] = text("The tables that they were chosen from.")
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Refolds(Columnar):
+    """A row for each fold that the scripts of a follow-up folder make."""
+
+    name: Sequence[str] = text("The signal.")
+    script: Sequence[str] = text("The script that makes the fold.")
+    why: Sequence[str] = text("`showed it`, `covers it`, or a multiple such as `2 x the period`.")
+    beam: Sequence[str] = text("The beam's label.")
+    ra: FloatArray = number(".6f", "deg", "The beam's right ascension (J2000).")
+    dec: FloatArray = number(".6f", "deg", "The beam's declination (J2000).")
+    mjd: FloatArray = number(".8f", "MJD", "The start of the data, at the telescope.")
+    tobs: FloatArray = number(".7g", "s", "The length of the data.")
+    period: FloatArray = number(".13g", "s", "The topocentric period in the middle of the data.")
+    pdot: FloatArray = number(".9g", "s/s", "Its derivative.")
+    pddot: FloatArray = number(".6g", "s/s²", "Its second derivative.")
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Confirmations(Columnar):
+    """A row for each fold that was given to `psrvet confirm`."""
+
+    name: Sequence[str] = text("The signal that the fold belongs to, if any.")
+    path: list[str] = file_name("The fold's file, as it was given.")
+    snr: FloatArray = number(".2f", "", "The S/N of the likeliest pulse in the signal's ranges.")
+    chance: FloatArray = number(".2g", "", "That noise gives such a pulse in this one fold.")
+    verdict: Sequence[str] = text("`confirmed`, `not detected`, or why the fold cannot say.")
+    snr_limit: FloatArray = number(".1f", "", "If not detected: the S/N excluded at 95%.")
+    searched: FloatArray = number(".2g", "", "The share of the period range that the fold reaches.")
+    harmonic: Sequence[str] = text("The fold's period over the signal's: `1`, `1/2`, `2`.")
+    period: FloatArray = number(".12g", "s", "That pulse's period in the middle, in `frame`.")
+    frame: Sequence[str] = text("`topocentric` or `barycentric`. Empty if the file does not say.")
+    dm: FloatArray = number(".5g", "pc/cm³", "That pulse's DM.")
+    mjd: FloatArray = number(".8f", "MJD", "The start of the observation.")
+    beam: Sequence[str] = text("The beam's label.")
+
+
+class Check(NamedTuple):
+    """One fold's word on a signal, for the pages."""
+
+    confirmed: bool
+    text: str
+
+
+def usual_confirmations(tables: Iterable[PathLike]) -> list[Path]:
+    """Each `confirmed.csv` beside a table, or in a folder that is beside one."""
+    folders = dict.fromkeys(Path(table).parent for table in tables)
+    patterns = ("confirmed.csv", "*/confirmed.csv")
+    return [path for folder in folders for each in patterns for path in sorted(folder.glob(each))]
+
+
+def confirmations_by_name(tables: Iterable[PathLike | Confirmations]) -> dict[str, list[Check]]:
+    """Each signal's confirmations, and then its non-detections."""
+    checks: dict[str, dict[Check, None]] = defaultdict(dict)
+    for given in tables:
+        table = given if isinstance(given, Confirmations) else _read(given)
+        for row, verdict in enumerate(table.verdict):
+            if verdict in (CONFIRMED, NOT_DETECTED):
+                checks[table.name[row]][Check(verdict == CONFIRMED, _sentence(table, row))] = None
+    return {name: sorted(each, key=lambda one: not one.confirmed) for name, each in checks.items()}
+
+
+def _read(path: PathLike) -> Confirmations:
+    from psrvet.tables import store
+
+    return store.read_as(Confirmations, path)
+
+
+def _sentence(table: Confirmations, row: int) -> str:
+    words = table.verdict[row]
+    if math.isfinite(table.mjd[row]):
+        words += f" on MJD {table.mjd[row]:.3f}"
+    if table.beam[row]:
+        words += f" in beam {table.beam[row]}"
+    if table.verdict[row] == CONFIRMED:
+        return f"{words}: S/N {table.snr[row]:.1f} (chance {table.chance[row]:.1g})"
+    words += f": S/N {table.snr_limit[row]:.1f} is excluded"
+    if table.searched[row] < 1:
+        words += f", in {100 * table.searched[row]:.2g}% of the period range"
+    return words
