@@ -9,9 +9,11 @@ from scipy.stats import binomtest
 
 import psrvet
 from psrvet.folds.evidence import measure
+from psrvet.formats.npz import write_npz
 from psrvet.simulate import Telescope, inject_pulsar, simulate
-from psrvet.simulate.interference import FAMILIES
-from psrvet.simulate.population import simulate_storms
+from psrvet.simulate.interference import WAVEFORMS
+from psrvet.simulate.noise import add_search_selection, white_canvas
+from psrvet.simulate.search import found_dm, found_track
 from psrvet.simulate.variants import variants
 
 
@@ -24,22 +26,36 @@ def test_same_seed_gives_the_same_folds():
     assert first[0].candidate.period != other[0].candidate.period
 
 
-def test_population_has_every_kind_and_noise_is_as_bright_as_a_search_makes_it():
-    folds = list(simulate(600, seed=0, pulsar_fraction=0.25, telescope=Telescope()))
+def test_population_has_every_kind():
+    folds = list(simulate(300, seed=0, pulsar_fraction=0.25, telescope=Telescope()))
     kinds = np.array([fold.kind for fold in folds])
-    storms = list(simulate_storms(80, seed=0))
-    assert not any(fold.label for fold in storms)
-    assert {*kinds, *(fold.kind for fold in storms)} == {
-        "pulsar",
-        "noise",
-        "red noise",
-        "impostor",
-        *FAMILIES,
-    }
-    assert sum(fold.label for fold in folds) == (kinds == "pulsar").sum() == 150
-    snr = measure([fold.candidate for fold in folds])["snr"]
-    assert 4 < np.median(snr[kinds == "noise"]) < 6
-    assert np.percentile(snr[kinds == "noise"], 98) < 8
+    assert set(kinds) == {"pulsar", "noise", "red noise", "impostor", *WAVEFORMS}
+    assert sum(fold.label for fold in folds) == (kinds == "pulsar").sum() == 75
+
+
+def test_noise_is_as_bright_as_a_search_makes_it():
+    rng, folds = np.random.default_rng(0), []
+    for period in np.geomspace(0.002, 2, 150):
+        canvas = white_canvas(Telescope(), rng, period, 50)
+        add_search_selection(canvas, rng)
+        folds.append(psrvet.Candidate(subints=canvas.panels()[0], period=period))
+    snr = measure(folds)["snr"]
+    assert 4 < np.median(snr) < 6
+    assert np.percentile(snr, 98) < 8
+
+
+@given(st.floats(-12, 12), st.floats(1, 8), st.integers(0, 99))
+def test_search_finds_the_frequency_of_a_steady_source(cycles, harmonic, seed):
+    turns = cycles / harmonic * np.arange(64) / 64
+    left = turns - found_track(np.ones(64), turns, harmonic, np.random.default_rng(seed))
+    assert np.ptp(left) * harmonic < 0.3
+
+
+def test_search_finds_undispersed_rfi_where_channels_are_a_whole_turn_apart():
+    turns_per_dm = 0.01 * np.arange(32)[::-1]
+    rng = np.random.default_rng(0)
+    found = [found_dm(np.ones(32, complex), turns_per_dm, 99.5, 100, rng) for _ in range(20)]
+    assert found == pytest.approx([100] * 20, abs=0.4)
 
 
 @pytest.mark.filterwarnings("error")
@@ -126,8 +142,10 @@ def test_misfolded_pulsars_are_kept_only_with_refinement(cli, tmp_path):
     assert float(as_they_came["fraction"]) < 0.5 < 0.8 < float(refined["fraction"])
 
 
-def test_completeness_rises_with_snr(cli, tmp_path):
-    cli("simulate", tmp_path / "folds", "-n", 20, "--pulsar-fraction", 0, "--bins", 64)
+def test_completeness_in_noise_rises_with_snr(cli, tmp_path):
+    (tmp_path / "folds").mkdir()
+    for seed in range(20):
+        write_npz(plain_fold(0, seed=seed), tmp_path / f"folds/{seed}.npz")
     grid = ["--snr", 3, "--snr", 20, "--period", 0.3, "--duty", 0.05]
     assert cli("completeness", tmp_path / "folds", "-o", tmp_path / "c.csv", *grid).status == 0
     faint, bright = csv.DictReader((tmp_path / "c.csv").read_text().splitlines())

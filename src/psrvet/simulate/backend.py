@@ -4,7 +4,7 @@ import numpy as np
 from numpy.random import Generator
 
 from psrvet.candidate import FloatArray
-from psrvet.simulate.canvas import Canvas
+from psrvet.simulate.canvas import Canvas, Signal
 from psrvet.simulate.draws import chance, log_uniform, smooth_noise
 
 
@@ -15,6 +15,21 @@ def share_samples(canvas: Canvas, bins_per_sample: float) -> None:
     canvas.band *= response
     for signal in canvas.signals:
         signal.time *= response
+
+
+def zero_dm_filtered(canvas: Canvas, band: np.ndarray) -> np.ndarray:
+    """Subtracting the band's mean from each sample leaves a signal in a dip."""
+    undispersed = canvas.track_at_dm(0)
+    return band - undispersed * (band * undispersed.conj()).mean(axis=0)
+
+
+def zap_brightest(canvas: Canvas, signal: Signal) -> None:
+    """Cleaners such as clfd cut the sub-band that stands out, whether RFI or a scintle."""
+    strengths = np.abs(signal.band[:, 0]) * canvas.band_gains[:, 0]
+    if len(strengths) >= 16 and np.count_nonzero(strengths) > 2:
+        zapped = strengths.argmax()
+        canvas.band_gains[zapped], canvas.band[zapped] = 0, 0
+        canvas.reconcile()
 
 
 def vary_gains(canvas: Canvas, rng: Generator) -> None:

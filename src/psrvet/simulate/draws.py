@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping
+from functools import lru_cache
 from typing import TypeVar
 
 import numpy as np
@@ -41,9 +42,13 @@ def complex_noise(rng: Generator, *shape: int) -> np.ndarray:
 
 def smooth_noise(rng: Generator, size: int, scale: float) -> np.ndarray:
     """Complex noise of unit power that stays alike over `scale` of its length."""
-    taper = 1 / (1 + np.square(np.arange(-size, size) * (np.pi * scale)))
-    spectrum = complex_noise(rng, 2 * size) * taper / math.sqrt(taper @ taper)
-    return np.fft.fft(np.concatenate([spectrum[size:], spectrum[:size]]))[:size]
+    taper = 1 / (1 + _squared_frequencies(size) * (np.pi * scale) ** 2)
+    return np.fft.fft(complex_noise(rng, 2 * size) * taper)[:size] / math.sqrt(taper @ taper)
+
+
+@lru_cache(maxsize=64)
+def _squared_frequencies(size: int) -> FloatArray:
+    return np.square(np.fft.fftfreq(2 * size, 1 / (2 * size)))
 
 
 def stretch_of(rng: Generator, size: int, fraction: float) -> FloatArray:

@@ -54,6 +54,11 @@ def add_red_noise(canvas: Canvas, rng: Generator, strength: float) -> None:
     canvas.add_at_power(Signal(time, band), strength * np.sqrt(2 * subints))
 
 
+def tuning_gain(canvas: Canvas, rng: Generator) -> float:
+    """By how much a folder raises the noise, when it tunes period and DM for chi-squared."""
+    return rng.uniform(1, 1 + 1.4 / np.sqrt(len(canvas.harmonics) + 4))
+
+
 def add_search_selection(canvas: Canvas, rng: Generator) -> None:
     """Make this the best of very many trials: noise, given that one filter came out high."""
     noise = canvas.noise()
@@ -64,11 +69,11 @@ def add_search_selection(canvas: Canvas, rng: Generator) -> None:
     if chance(rng, 0.5):
         filter_ = gaussian_harmonics(log_uniform(rng, 1 / canvas.nbin, 0.5), canvas.harmonics)
     else:
-        # A sum of harmonic powers, after which the folder tunes period and DM for chi-squared.
+        # A sum of harmonic powers.
         summed = canvas.harmonics <= 2 ** rng.integers(5)
         filter_ = complex_noise(rng, len(summed)) * summed
         found += 0.15 * summed.sum()
-        whitened *= rng.uniform(1, 1 + 1.4 / np.sqrt(len(summed) + 4))
+        whitened *= tuning_gain(canvas, rng)
     filter_ = filter_ * phasors(-rng.random() * canvas.harmonics) / np.sqrt(power(filter_).sum())
     whitened += (found / 2**0.5 - (whitened * filter_.conj()).real.sum()) * filter_
     excess = canvas.snr_of(whitened * noise, noise) / _BRIGHTEST_NOISE

@@ -1,13 +1,12 @@
 """Pulsars: what the star, the interstellar medium and an imperfect fold each do to the pulse."""
 
-import math
-
 import numpy as np
 from numpy.random import Generator
 
 from psrvet.candidate import MILLISECOND_PERIOD, FloatArray
 from psrvet.folds.harmonics import phasors, power
 from psrvet.folds.snr import gaussian_harmonics
+from psrvet.simulate.backend import zero_dm_filtered
 from psrvet.simulate.canvas import Canvas, Signal
 from psrvet.simulate.draws import (
     chance,
@@ -18,12 +17,12 @@ from psrvet.simulate.draws import (
     some_of,
     stretch_of,
 )
-from psrvet.simulate.shapes import pulse_shape, random_duty
+from psrvet.simulate.search import found_ratio, found_track
+from psrvet.simulate.shapes import BROAD_DUTY, pulse_shape, random_duty
 from psrvet.simulate.telescope import NEAREST_DM, UNMEASURABLE_DM
 
 _FASTEST_PERIOD = 1.3e-3
 _SLOWEST_PERIOD = 30.0
-_MANY_PEAKS = dict.fromkeys(range(9, 17), 0.9)
 
 
 def random_snr(rng: Generator) -> float:
@@ -49,11 +48,11 @@ def add_pulsar(
         shape, width = gaussian_harmonics(duty, canvas.harmonics), duty
         spectrum = _spectrum(canvas, rng)
     width = max(width, 1 / canvas.nbin)
-    if nearby and width < 0.12 and canvas.dm_sweeping(width) > UNMEASURABLE_DM:
+    if nearby and width < BROAD_DUTY and canvas.dm_sweeping(width) > UNMEASURABLE_DM:
         canvas.dm = 0.0 if chance(rng, 0.6) else rng.uniform(0, 4)
     band = spectrum * canvas.track_at_dm(_true_dm(canvas, rng, width, snr))
     if chance(rng, 0.2) and canvas.dm > canvas.dm_sweeping(2 * width):
-        band = _zero_dm_filtered(canvas, band)
+        band = zero_dm_filtered(canvas, band)
     time = _brightness(canvas, rng) * canvas.track(_phase_residuals(canvas, rng, width, snr))
     canvas.add_at_snr(Signal(time * shape, band), snr)
 
@@ -67,14 +66,9 @@ def add_steady_pulsar(canvas: Canvas, rng: Generator, snr: float, duty: float) -
 
 def _folded_shape(canvas: Canvas, rng: Generator) -> tuple[np.ndarray, float, int]:
     """Harmonics, pulse width and peaks of a fold at the period, or a fraction or multiple of it."""
-    peaks, overlaid = 1, 1
-    if chance(rng, 0.1):
-        peaks = pick(rng, {2: 10, 3: 5, 4: 2, 5: 2, 6: 1, 7: 1, 8: 1} | _MANY_PEAKS)
-    if chance(rng, 0.13):
-        overlaid = round(log_uniform(rng, 1.6, 16))
+    peaks, overlaid = found_ratio(rng, canvas.nbin, 0.12)
     period = canvas.period * overlaid / peaks
-    possible = _FASTEST_PERIOD < period < _SLOWEST_PERIOD and 4 * peaks <= canvas.nbin
-    if not possible or math.gcd(peaks, overlaid) > 1:
+    if not _FASTEST_PERIOD < period < _SLOWEST_PERIOD:
         peaks, overlaid, period = 1, 1, canvas.period
     duty = min(random_duty(rng, period), 0.55 / overlaid)
     shape = pulse_shape(rng, canvas.harmonics * overlaid / peaks, period, duty)
@@ -120,12 +114,6 @@ def _true_dm(canvas: Canvas, rng: Generator, width: float, snr: float) -> float:
     return max(canvas.dm + offset, NEAREST_DM)
 
 
-def _zero_dm_filtered(canvas: Canvas, band: np.ndarray) -> np.ndarray:
-    """Subtracting the band's mean from each sample leaves the pulse in a dip."""
-    undispersed = canvas.track_at_dm(0)
-    return band - undispersed * (band * undispersed.conj()).mean(axis=0)
-
-
 def _brightness(canvas: Canvas, rng: Generator) -> FloatArray:
     """Of each sub-integration: pulse-to-pulse changes, scintillation, nulls and eclipses."""
     rows = len(canvas.time)
@@ -144,13 +132,17 @@ def _brightness(canvas: Canvas, rng: Generator) -> FloatArray:
 
 
 def _phase_residuals(canvas: Canvas, rng: Generator, width: float, snr: float) -> FloatArray:
-    """Turns: jitter, an error in the period, and acceleration that the fold left in."""
+    """Turns: jitter, an error in the period, and what the search left of an orbit."""
     times = canvas.times
     turns = rng.random() + width * rng.normal(0, 0.15) * times
     if chance(rng, 0.3 if canvas.period < MILLISECOND_PERIOD else 0.1):
         reach = min(width * log_uniform(rng, 0.3, min(snr / 7, 4)), 0.3)
         linear, square, cube = reach * rng.uniform(-1, 1, 3) * [0.6, 1.3, 1]
         turns += linear * times + square * times**2 + cube * (2.5 * times**3 - 1.5 * times)
+    elif canvas.period < MILLISECOND_PERIOD and snr > 10 and chance(rng, 0.2):
+        orbit = np.sin(np.pi * (log_uniform(rng, 0.15, 1.5) * times + 2 * rng.random()))
+        orbit *= width * log_uniform(rng, 0.5, min(snr / 2, 30))
+        turns += orbit - found_track(np.ones_like(times), orbit, max(0.2 / width, 1), rng)
     if canvas.period > 0.1 and chance(rng, 0.3):
         turns += width * rng.uniform(0, 0.3) * rng.standard_normal(len(times))
     return turns

@@ -12,6 +12,8 @@ from psrvet.folds.harmonics import phasors
 from psrvet.folds.snr import gaussian_harmonics
 from psrvet.simulate.draws import chance, log_normal, log_uniform
 
+BROAD_DUTY = 0.12
+
 
 @cache
 def fitted_shapes() -> list[FloatArray]:
@@ -39,9 +41,8 @@ def pulse_shape(rng: Generator, harmonics: FloatArray, period: float, duty: floa
     if chance(rng, 0.3 if recycled else 0.05):
         components.append(_component(rng, rng.normal(0.5, 0.08), duty))
     phase, fwhm, height = np.array(components).T[..., None]
-    return (height * fwhm * gaussian_harmonics(fwhm, harmonics) * phasors(-phase * harmonics)).sum(
-        0
-    )
+    parts = height * fwhm * gaussian_harmonics(fwhm, harmonics) * phasors(-phase * harmonics)
+    return parts.sum(axis=0)
 
 
 def _component(rng: Generator, phase: float, duty: float) -> FloatArray:

@@ -12,6 +12,7 @@ from psrvet.simulate.draws import chance, log_normal, log_uniform, pick
 NEAREST_DM = 2.3
 # Where it takes more DM than this to move a pulse by its width, DM 0 may be a nearby pulsar's.
 UNMEASURABLE_DM = 6.0
+HIGHEST_DM = 3000
 
 _BINS = {8: 1, 12: 1, 16: 2, 24: 3, 32: 5, 50: 6, 64: 32, 100: 7, 128: 20, 200: 2, 256: 3,
          512: 0.7, 1024: 0.5}  # fmt: skip
@@ -65,4 +66,4 @@ def random_dm(rng: Generator, low_mhz: float) -> float:
     """Scattering hides high DMs from low frequencies."""
     if chance(rng, 0.07):
         return log_uniform(rng, NEAREST_DM, 12)
-    return min(max(log_normal(rng, 90 * (low_mhz / 1000) ** 0.55, 1.0), 5), 3000)
+    return min(max(log_normal(rng, 90 * (low_mhz / 1000) ** 0.55, 1.0), 5), HIGHEST_DM)

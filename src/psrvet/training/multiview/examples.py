@@ -15,7 +15,6 @@ from psrvet.progress import progress_bar
 from psrvet.simulate import Simulated, simulate
 from psrvet.simulate.draws import chance
 from psrvet.simulate.misfolding import randomly_misfolded
-from psrvet.simulate.population import simulate_storms
 from psrvet.simulate.variants import lookalikes, variants
 from psrvet.workers.mapping import map_tasks
 
@@ -23,18 +22,16 @@ Settings = Mapping[str, Any]
 """Those of the views, which say whether the model refines."""
 
 _SHARD = 256
-_PULSARS = 0.49
-_CUBES = 0.3
-# For each of the other simulated false alarms.
-_STORMS = 0.25
+_PULSARS = 0.45
+_CUBES = 0.4
 # By label. RFI is mostly off its fold's period already.
 _MISFOLDED = {0: 0.1, 1: 0.24}
 # Shown as they came, as with --no-refine.
 _UNREFINED = 0.1
-# Outside these, a made-up pulsar has left nothing to find, and made-up noise is a pulsar.
+# Outside these, a made-up pulsar has left nothing to find, and an emptied fold holds its pulsar.
 _BELIEVABLE_SNR = {
     **dict.fromkeys(["pulsar", "injected", "real pulsar"], (4.8, np.inf)),
-    **dict.fromkeys(["noise", "red noise", "selected"], (0.0, 8.5)),
+    "selected": (0.0, 8.5),
 }
 
 
@@ -113,14 +110,9 @@ def make_examples(
 ) -> Examples:
     """Simulated folds and variants of real ones. They depend on the seed, not on `jobs`."""
     seeds = np.random.default_rng(seed)
-    storms = round(simulated * _STORMS * (1 - pulsars))
     tasks = [
         partial(_simulated_shard, count, int(seeds.integers(2**62)), settings, pulsars)
-        for count in _counts(simulated - storms)
-    ]
-    tasks += [
-        partial(_storm_shard, count, seed << 20 | index, settings)
-        for index, count in enumerate(_counts(storms))
+        for count in _counts(simulated)
     ]
     total = simulated + sum(count for _, _, count in real)
     tasks += [
@@ -169,11 +161,6 @@ def _shards(real: Sequence[RealFold]) -> list[list[RealFold]]:
 def _simulated_shard(count: int, seed: int, settings: Settings, pulsars: float) -> Examples:
     cubes = _CUBES if settings.get("refine") else 0
     folds = list(simulate(count, seed=seed, pulsar_fraction=pulsars, cubes=cubes))
-    return examples_of(folds, settings, np.random.default_rng([seed, 1]))
-
-
-def _storm_shard(count: int, seed: int, settings: Settings) -> Examples:
-    folds = list(simulate_storms(count, seed=seed))
     return examples_of(folds, settings, np.random.default_rng([seed, 1]))
 
 
