@@ -59,9 +59,8 @@ def _dm_trials(found: Found, rng: Generator) -> Iterator[Trial]:
     dm_of_width = duty * found.source.period / sweep_per_dm(telescope.low_mhz, telescope.high_mhz)
     for widths in _TRIALS:
         dm, snr = found.dm + widths * dm_of_width, found.snr / (1 + widths**2) ** 0.25
-        period = found.period * (
-            1 + rng.normal(0, duty / found.snr) * found.period / telescope.tobs
-        )
+        turns_out = rng.normal(0, duty / found.snr)
+        period = found.period * (1 + turns_out * found.period / telescope.tobs)
         if dm >= 0:
             yield period, dm, rng.normal(snr, 0.3), duty
 

@@ -56,8 +56,8 @@ def _beam(texts: dict[str, str]) -> tuple[Beam, float]:
     def number(name: str, default: float = math.nan) -> float:
         return float(texts.get(name) or default)
 
-    sample, skipped = number("tsamp"), number("segment_start_sample", 0)
-    samples = number("segment_nsamples", 0) or number("nsamples") - skipped
+    sample, whole, skipped = number("tsamp"), number("nsamples"), number("segment_start_sample", 0)
+    samples = min(whole - skipped, number("segment_nsamples", 0) or whole)
     if not (sample > 0 and samples > 1):
         raise Refusal("damaged: its header has no tsamp or nsamples")
     # Builds before December 2024 kept a segment's epoch in single precision, and chose its size.
@@ -77,7 +77,7 @@ def _beam(texts: dict[str, str]) -> tuple[Beam, float]:
         high_mhz=float(edges.max()),
         telescope=SIGPROC_TELESCOPES.get(texts.get("telescope_id", ""), ""),
         frame=BARYCENTRIC if number("barycentric", 0) else TOPOCENTRIC,
-        skipped=skipped * sample,
+        part=(skipped / whole, (skipped + samples) / whole),
     )
     return beam, size * sample
 

@@ -27,8 +27,8 @@ class Beam(NamedTuple):
     high_mhz: float = nan
     telescope: str = ""
     frame: str = ""
-    skipped: float = 0.0
-    """Seconds of the raw file that come before the start."""
+    part: tuple[float, float] = (0, 1)
+    """Where the data start and end, as fractions of the raw file."""
 
     def completed(self, other: "Beam") -> "Beam":
         """With the other's value wherever its own is not known."""
