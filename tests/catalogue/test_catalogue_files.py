@@ -121,6 +121,8 @@ def test_a_table_is_read_by_its_columns_and_the_rest_are_named(tmp_path, text, i
     ("text", "named"),
     [
         (f"name,P,dm,ra,dec\nA,{PULSAR}", "'P' could be in seconds or milliseconds"),
+        ("name,Period,dm\nA,4.99058,52.15", "'Period' could be in seconds or milliseconds"),
+        ("name,period,dm\nA,4.99,52\nB,2.81,52\nC,5.56,52", "'period' could be in seconds or"),
         ("name,Period,dm\nA,512.3,110", "'Period' could be in seconds or milliseconds"),
         (f"name,period,best DM,RA (rad),Declination (rad)\nA,{PULSAR}", "'best DM', 'RA (rad)'"),
         ("name,period,sweep\nJ1030-5030,0.5123,110", "ignored the column 'sweep'"),
@@ -132,6 +134,17 @@ def test_a_table_that_could_be_misread_is_refused_by_its_column(tmp_path, text, 
     with pytest.raises(TableError) as error:
         read_catalogue(table(tmp_path, text))
     assert named in str(error.value)
+
+
+@pytest.mark.parametrize("text", ["period,dm\n3.3,88", "Period,dm\n3.3,88\n0.5,20"])
+def test_a_slow_period_is_in_seconds_under_our_heading_or_beside_a_faster_one(tmp_path, text):
+    assert read_catalogue(table(tmp_path, text)).sources[0].period == 3.3
+
+
+def test_a_followup_ephemeris_allows_the_period_range_that_it_states(tmp_path):
+    text = f"# psrvet followup\n# period 0.999 to 1.001 s at the barycentre\n{PAR}"
+    (source,) = read_catalogue(write_catalogue(tmp_path, text, "a.observe.par")).sources
+    assert source.period_spread == pytest.approx(0.001)
 
 
 def test_what_show_prints_is_a_catalogue_with_the_same_sources(cli, tmp_path):

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from PIL import Image
 from scoring_kit import first_number_model, fold, link_many, rows_of, start, write_fold, write_tar
 
 import psrvet
@@ -208,3 +209,9 @@ def test_a_score_does_not_depend_on_its_neighbours(model, picks):
     alone = np.concatenate([psrvet.score(one, loaded) for one in folds])
     together = psrvet.score([folds[n] for n in picks], loaded)
     np.testing.assert_allclose(together, alone[picks], atol=1e-6)
+
+
+def test_the_summary_counts_the_pictures_without_a_fold_that_were_passed_over(beam, score):
+    for name in ("c000.png", "orphan.png"):
+        Image.new("RGB", (800, 600)).save(Path("beam", name))
+    assert "passed over 1 picture with no fold (add --plots)" in score("beam").err

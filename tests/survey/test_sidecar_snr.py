@@ -46,6 +46,8 @@ def test_sidecars_may_stand_anywhere_in_an_archive(files, score, mode, jobs, ste
     for _ in range(2):
         outcome = score("run.tar", "-j", jobs, "-o", "t.csv", "--resume")
         assert snrs(Path("t.csv").read_text()) == EXPECTED
+        rows = {row["path"]: row for row in rows_of(Path("t.csv").read_text())}
+        assert rows["run.tar::run/a.pfd"]["telescope"] == "Parkes"
     assert "0 now" in outcome.err
     assert {name: read(f"run.tar::run/{name}").snr for name in EXPECTED} == EXPECTED
 

@@ -4,6 +4,7 @@ import re
 import tarfile
 import zlib
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path, PurePosixPath
 
 from psrvet.catalogue.records import KEYS, Record
@@ -23,6 +24,8 @@ _ENTRY = re.compile(
     rf"\n(?:@|({'|'.join([*KEYS, 'PSR', *_SYNONYMS])})[ \t]+(\S+)[ \t]*+"
     r"(?:[012][ \t]+(?=\.?\d))?(\.?\d[\d.]*+(?:[dDeE][+-]?\d+)?(?!\S))?)"
 )
+# The range that `psrvet followup` gives for the next observation, which allows for an orbit.
+_PERIOD_RANGE = re.compile(r"\n# period (\d[\d.e-]*) to (\d[\d.e-]*) s at the barycentre")
 _LOOSE_KEY = re.compile(r"\n[ \t]*(\w+)")
 # In a table, F or P may be the name of a cluster's pulsar, and PSR may start a name.
 _SPIN = re.compile(r"\n[ \t]*(?:[FP]0[ \t]+\.?\d|PSRJ[ \t]+[JB]?\d)", re.IGNORECASE)
@@ -63,6 +66,10 @@ def ephemeris_records(text: str) -> Iterator[Record]:
     if not is_release(text):  # People indent a key, or type it in lower case.
         text = _LOOSE_KEY.sub(lambda key: f"\n{key[1].upper()}", text)
     record: Record = {}
+    if text.startswith("\n# psrvet followup") and (found := _PERIOD_RANGE.search(text)):
+        with suppress(ValueError, ZeroDivisionError):
+            shortest, longest = map(float, found.groups())
+            record["TOLERANCE"] = repr((longest - shortest) / (longest + shortest))
     for key, value, error in _ENTRY.findall(text + "\n@"):
         key = _SYNONYMS.get(key, key)
         if record and (not key or (key in ("PSRJ", "PSR") and key in record)):

@@ -46,6 +46,9 @@ _PULSAR_NAME = re.compile(r"(PSR.?)?[JB]?\d{4}[+-]\d", re.IGNORECASE)
 _WITH_UNCERTAINTY = re.compile(r"(.*\d)\s*\((\d+)\)([eE][+-]?\d+)?")
 _NOT_GIVEN = {"", "*", "-", "--", "nan", "none", "na", "n/a", "unknown"}
 _SLOWEST_USUAL_PERIOD = 30
+_FASTEST_PULSAR_MS = 1.39
+_MOST_SLOW_BY_CHANCE = 2
+"""One pulsar in five is slower than 1.39 s, so a longer list of none but those is suspect."""
 
 Columns = dict[str, int]
 
@@ -107,16 +110,22 @@ def _numbers(table: Table, rows: list[Row], column: int) -> list[float]:
 
 
 def _settle_period_unit(table: Table, names: list[str], rows: list[Row], columns: Columns) -> None:
-    """`period` and `P0` are seconds. Other lists give a bare `P` in ms as often as in s."""
+    """`period` and `P0` are seconds, unless the values say otherwise. Other lists give a `P` or
+    a `Period` in ms as often as in s."""
     if "P0" not in columns or not re.fullmatch(_PERIOD, name := names[columns["P0"]]):
         return
     if name == "p" and "retrieval_date" in names:  # The Pulsar Survey Scraper's table.
         columns["P0_MS"] = columns.pop("P0")
         return
     periods = [value for value in _numbers(table, rows, columns["P0"]) if value > 0]
+    title = table.header[columns["P0"]]
     too_slow = bool(periods) and statistics.median(periods) > _SLOWEST_USUAL_PERIOD
-    if too_slow or name not in ("period", "p0"):
-        title = table.header[columns["P0"]]
+    is_ours = title == "period" or name == "p0"
+    fits_both = min(periods, default=0) > _FASTEST_PULSAR_MS and not {"F0", "TOLERANCE"} & {
+        *columns
+    }
+    in_doubt = fits_both and (len(periods) > _MOST_SLOW_BY_CHANCE or not is_ours)
+    if too_slow or in_doubt or name not in ("period", "p0"):
         raise TableError(
             f"{table.path}: the column {title!r} could be in seconds or milliseconds; "
             f"name it '{title} (s)' or '{title} (ms)'"

@@ -36,7 +36,7 @@ ModelOption = Annotated[
 Overwrite = Annotated[
     bool,
     typer.Option(
-        "--overwrite", help="Replace an existing file even if it is not what this command writes."
+        "--overwrite", help="Replace a file even if it was edited, or is not this command's."
     ),
 ]
 Refine = Annotated[

@@ -95,6 +95,7 @@ def score(
     pipeline = _pipeline_layout(layout, columns or [], candyjar)
     other_inputs = [*(catalogues or []), candyjar, os.environ.get("PSRCAT_FILE")]
     resumed: list[int] = []
+    plots_left: list[int] = []
 
     def on_resume(kept: int, outdated: int) -> None:
         resumed.append(kept)
@@ -104,7 +105,7 @@ def score(
     try:
         table = rank(
             paths, output, model=model, jobs=jobs, scheduler=scheduler, resume=resume,
-            refine=refine,
+            refine=refine, on_plots_left=plots_left.append,
             catalogue=_catalogue(catalogues, layout), on_resume=on_resume, overwrite=overwrite,
             layout=pipeline, plots=plots, other_inputs=list(filter(None, other_inputs)),
         )  # fmt: skip
@@ -118,7 +119,11 @@ def score(
 
     unmatched = getattr(pipeline, "problems", [])
     failures = _name_failures(table, unmatched, all_of_them=layout != Format.CSV)
-    say(_summary(table, failures, sum(resumed), time.perf_counter() - started))
+    summary = _summary(table, failures, sum(resumed), time.perf_counter() - started)
+    if left := sum(plots_left):
+        summary += f"; passed over {left:,} {'pictures' if left > 1 else 'picture'} with no fold"
+        summary += " (add --plots)"
+    say(summary)
     if failures and not allow_errors:
         raise typer.Exit(1)
 

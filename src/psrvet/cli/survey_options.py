@@ -16,7 +16,9 @@ if TYPE_CHECKING:
 Tables = Annotated[
     list[str],
     typer.Argument(
-        metavar="TABLE...", show_default=False, help="From psrvet score or merge: CSV or Parquet."
+        metavar="TABLE...",
+        show_default=False,
+        help="From psrvet score or merge (CSV or Parquet), or CandyJar's candidates.csv.",
     ),
 ]
 Catalogues = Annotated[

@@ -91,8 +91,6 @@ def scan(paths: PathLike | Iterable[PathLike], pictures: Pictures | None = None)
                 seen.add(source)
                 if pictures is not None and isinstance(source, Archive):
                     pictures.add(source)
-                elif pictures is not None and named_like_candidate(source):
-                    pictures.saw_a_fold()
                 yield source
 
 

@@ -9,8 +9,8 @@ from psrvet.formats import sidecars
 
 MEMBER_SEPARATOR = "::"
 
-SidecarSnrs = dict[str, tuple[float | None, float | None]]
-"""The S/N and period that an archive's sidecars give, by the name of the member described."""
+SidecarSnrs = dict[str, tuple[float | None, float | None, str]]
+"""The S/N, period and telescope that an archive's sidecars give, by the member described."""
 
 
 class Archive(str):

@@ -38,7 +38,7 @@ def members(archive: Archive, folder: str = "", snrs: SidecarSnrs | None = None)
             finally:
                 if snrs is not None:
                     found = ((name, tar.sidecar_so_far(name)) for name in seen)
-                    snrs.update({name: (row.snr, row.period) for name, row in found if row})
+                    snrs.update({name: (s.snr, s.period, s.telescope) for name, s in found if s})
     except DAMAGE as error:
         yield unreadable(archive, damage_of(error))
 

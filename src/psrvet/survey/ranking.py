@@ -1,6 +1,5 @@
 """From paths to the ranked table: find, score, annotate and write."""
 
-import math
 import os
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import ExitStack, closing
@@ -17,11 +16,10 @@ from psrvet.files.discovery import (
     nothing_found,
     scan_all,
 )
-from psrvet.files.locations import MEMBER_SEPARATOR, Archive, SidecarSnrs
+from psrvet.files.locations import Archive, SidecarSnrs
 from psrvet.files.names import named_like_candidate
 from psrvet.files.plots import Pictures
 from psrvet.formats.checks import NO_CANDIDATE
-from psrvet.formats.sidecars import is_about
 from psrvet.models import Model, load_model
 from psrvet.output import Kind, check_outputs, is_stream, writing_text
 from psrvet.progress import progress_bar
@@ -63,6 +61,7 @@ def rank(
     layout: Layout | None = None,
     other_inputs: Sequence[PathLike] = (),
     on_resume: Callable[[int, int], None] = lambda kept, outdated: None,
+    on_plots_left: Callable[[int], None] = lambda count: None,
 ) -> Ranked:
     """Score files, folders, archives, `@list`s and feature tables, best first, as `psrvet score`.
 
@@ -70,7 +69,8 @@ def rank(
     scores unless `overwrite` is set, and never an input or one of `other_inputs`. A `layout` is
     given no groups or known sources. `on_resume` is told how many rows an earlier run had scored,
     and how many an earlier release had, which are scored again. Diagnostic plots are scored with
-    `plots`, or when no fold is found; never one whose fold is.
+    `plots`, or when no fold is found; never one whose fold is. `on_plots_left` is told how many
+    pictures without a fold were passed over.
     """
     if isinstance(catalogue, str | os.PathLike | Sequence):
         from psrvet.catalogue.reading import as_catalogue
@@ -120,8 +120,9 @@ def rank(
         if found and not (plots or pictures.named) and rows.failed_only_as(*NO_CANDIDATE):
             cause = "no candidates found, and no picture there is a fold's plot in a known layout"
             raise nothing_found(named, cause)
+        on_plots_left(pictures.passed_over)
+        rows.add_sidecars(snrs)
         table = rows.take_ranked(catalogue, model_cell(model), annotated=layout is None)
-        _add_sidecar_snrs(table, snrs)
         if output is not None and layout:
             with writing_text(output) as file:
                 layout.write(table, file)
@@ -177,19 +178,6 @@ def _score_folds(
                     rows.add_failure(failure.path, failure.cause)
             advance(len(batch.locations) + len(batch.failures))
     return snrs
-
-
-def _add_sidecar_snrs(table: Ranked, snrs: dict[str, SidecarSnrs]) -> None:
-    given = {
-        f"{archive}{MEMBER_SEPARATOR}{member}": numbers
-        for archive, members in snrs.items()
-        for member, numbers in members.items()
-    }
-    for row, path in enumerate(table.path if given else ()):
-        if path in given and not table.error[row] and math.isnan(table.file_snr[row]):
-            snr, period = given[path]
-            if is_about(period, table.file_period[row]):
-                table.file_snr[row] = snr
 
 
 def _score_tables(

@@ -7,8 +7,9 @@ import numpy as np
 
 from psrvet import __version__
 from psrvet.candidate import FloatArray
-from psrvet.files.locations import base_name
+from psrvet.files.locations import MEMBER_SEPARATOR, SidecarSnrs, base_name
 from psrvet.files.names import named_like_candidate
+from psrvet.formats.sidecars import is_about
 from psrvet.tables.cells import LazyTexts, path_cell, rounded
 from psrvet.tables.ranked import NUMBER_FORMATS, Ranked
 
@@ -60,6 +61,23 @@ class Rows:
 
     def add_failure(self, path: str, cause: str) -> None:
         self.add_scores([path], np.array([np.nan]), {0: cause})
+
+    def add_sidecars(self, archives: Mapping[str, SidecarSnrs]) -> None:
+        """Fill in what each archive's sidecars say, which may come long after their folds."""
+        given = {
+            f"{archive}{MEMBER_SEPARATOR}{member}": values
+            for archive, members in archives.items()
+            for member, values in members.items()
+        }
+        rows = np.frombuffer(self._values, ROW)
+        for place, path in enumerate(self._paths if given else ()):
+            if path not in given or place in self._errors:
+                continue
+            row = rows[place]
+            snr, period, *telescope = given[path]  # A journal of format 2 has no telescopes.
+            if is_about(period, row["file_period"]):
+                row["telescope"] = row["telescope"] or "".join(telescope).encode()
+                row["file_snr"] = snr if np.isnan(row["file_snr"]) else row["file_snr"]
 
     def folds(self) -> list[str]:
         """The paths that were scored, or that failed under a fold's name."""
