@@ -31,6 +31,13 @@ def test_a_par_file_gives_its_values_and_uncertainties(tmp_path, text):
     assert source.position_error == pytest.approx(90 / 3600, rel=0.01)
 
 
+@pytest.mark.parametrize("error", ["19" * 70 + ".000", "1.9D+144"])
+def test_an_absurd_uncertainty_is_left_out(tmp_path, error):
+    text = f"PSRJ J0835-4510\nRAJ 08:35:20.6\nDECJ -45:30:00.0 {error}\nF0 11.2\n"
+    (source,) = read_catalogue(write_catalogue(tmp_path, text, "a.par")).sources
+    assert source.dec == -45.5 and source.position_error < 0.01
+
+
 def test_tempos_oldest_spellings_are_understood(tmp_path):
     text = "PSR 0558+23\nLAMBDA 90\nBETA 0\nP 0.5\nP1 12.5\nDM 7\n"
     (source,) = read_catalogue(write_catalogue(tmp_path, text, "old")).sources

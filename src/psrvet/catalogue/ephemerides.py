@@ -26,6 +26,7 @@ _ENTRY = re.compile(
 )
 # The range that `psrvet followup` gives for the next observation, which allows for an orbit.
 _PERIOD_RANGE = re.compile(r"\n# period (\d[\d.e-]*) to (\d[\d.e-]*) s at the barycentre")
+_HUGE = re.compile(r"\d{12}.*|.*[dDeE]\+?0*[1-9]\d+")
 _LOOSE_KEY = re.compile(r"\n[ \t]*(\w+)")
 # In a table, F or P may be the name of a cluster's pulsar, and PSR may start a name.
 _SPIN = re.compile(r"\n[ \t]*(?:[FP]0[ \t]+\.?\d|PSRJ[ \t]+[JB]?\d)", re.IGNORECASE)
@@ -79,7 +80,8 @@ def ephemeris_records(text: str) -> Iterator[Record]:
             record = {}
         if key and key not in record:
             record[key] = value
-            if error:
+            # TEMPO2 gives a parameter that its fit did not constrain an error of any size.
+            if error and not _HUGE.fullmatch(error):
                 record[f"{key}_ERR"] = error
 
 
