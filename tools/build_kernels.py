@@ -24,7 +24,7 @@ _SHARED = "_arrays"
 # Sums may be reordered, which lets them be vectorised. Unlike -ffast-math, this keeps NaN and inf.
 _FLAGS = [
     "-shared", "-fPIC", "-g0", "-fwrapv", "-fno-strict-aliasing", "-fno-math-errno",
-    "-fno-trapping-math", "-fno-signed-zeros", "-fassociative-math", "-DCYTHON_CCOMPLEX=0",
+    "-fno-trapping-math", "-fno-signed-zeros", "-fassociative-math", "-fcx-limited-range",
     *(["-undefined", "dynamic_lookup"] if sys.platform == "darwin" else []),
     # Debian keeps a part of Python's headers in the folder above.
     f"-I{HEADERS}", "-idirafter", str(HEADERS.parent),
