@@ -13,6 +13,7 @@ import onnx
 from psrvet.errors import TrainingError
 from psrvet.models import Model
 from psrvet.progress import progress_bar
+from psrvet.review.adapt.job import LEARNING
 from psrvet.workers.mapping import map_tasks
 
 VIEWS = {"kind": "views", "revision": 1}
@@ -23,7 +24,7 @@ def turn_over(labelled, model, jobs):
     folder = Path(labelled.paths[0]).parents[1]
     labels = {Path(p).stem: int(n) for p, n in zip(labelled.paths, labelled.labels, strict=True)}
     (folder / "given.json").write_text(json.dumps({"labels": labels, "model": model.name}))
-    with progress_bar("Training", 4) as advance:
+    with progress_bar(LEARNING, 4) as advance:
         advance(1)
         while (folder / "hold").exists():
             time.sleep(0.05)

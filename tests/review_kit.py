@@ -7,6 +7,7 @@ import sqlite3
 import threading
 from contextlib import closing, contextmanager
 
+import httpx
 import numpy as np
 from adapt_kit import turn_over
 from fastapi.testclient import TestClient
@@ -72,12 +73,14 @@ def save_table(table, path):
 
 
 def open_labelling(table, user="ann"):
-    return Labelling(read_ranked(table), LabelStore(table.with_name(DEFAULT_NAME), user))
+    ranking, store = ranking_of(table), LabelStore(table.with_name(DEFAULT_NAME), user)
+    return Labelling(ranking.table, store, ranking.sifted.signal_of)
 
 
 def stored_labels(table, user="ann"):
     """What a fresh start finds: CandyJar's word for each labelled file, by its stem."""
-    with reading.stored_labels(read_ranked(table), reading.databases_of([table]), user) as labels:
+    sifted, databases = ranking_of(table).sifted, reading.databases_of([table])
+    with reading.stored_labels(sifted.folds, databases, user, signal_of=sifted.signal_of) as labels:
         pairs = zip(labels.table.path, labels.mine(), strict=True)
     return {os.path.basename(p).removesuffix(".npz"): str(LABELS[n]) for p, n in pairs if n}  # noqa: PTH119
 
@@ -124,6 +127,18 @@ def connected(table, **options):
     with running_app(table, **options) as app:
         headers = {"Authorization": f"Bearer {TOKEN}"}
         yield TestClient(app, base_url="http://localhost:9999", headers=headers)
+
+
+@contextmanager
+def talking_to(process):
+    """A client of `psrvet review` in another process, which is killed at the end."""
+    try:
+        address = httpx.URL(process.stdout.readline().strip())
+        root = address.copy_with(query=None)
+        with httpx.Client(base_url=root, params=address.params, trust_env=False) as client:
+            yield client
+    finally:
+        process.kill()
 
 
 def queue(client, query=""):

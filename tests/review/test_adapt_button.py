@@ -42,14 +42,14 @@ def test_adapt_shows_progress_replaces_nothing_and_is_offered_after_a_move(table
     (earlier := table.with_name("ranked.adapted-1.psrvet")).write_text("earlier")
     (hold := table.with_name("hold")).touch()
     with connected(table) as client:
-        assert "Label some" in client.post("/api/adapt").text
+        assert "label some" in client.post("/api/adapt").text
         for row, label in {0: "T1_CAND", 1: "T1_CAND", 4: "RFI", 5: "T2_CAND", 6: "NOISE"}.items():
             press(client, row, label)
         open_labelling(table, "bob").label([1], Label.RFI)
         (table.parent / "beam/g.npz").write_bytes(b"damaged")
         client.post("/api/adapt")
         wait_until(lambda: status(client)["fraction"] == 0.25)
-        assert status(client)["message"] == "Step 2: training"
+        assert status(client)["message"] == "Step 2 of 3: learning, 25%"
         client.post("/api/adapt")
         assert press(client, 2, "T1_CAND").json()["refusal"] is None
         hold.unlink()
@@ -88,6 +88,14 @@ def test_adapt_starts_from_the_model_that_scored_the_table(table, tmp_path):
         shutil.move(model, table.parent)
         assert adapted(client)["state"] == "done"
     assert given(table)["model"].endswith("survey/site.psrvet")
+
+
+def test_adapt_does_not_start_where_the_model_agrees_with_every_label(table):
+    with connected(table) as client:
+        press(client, 0, "T1_CAND")
+        press(client, 7, "NOISE")
+        assert "agrees with all 2 labels" in client.post("/api/adapt").text
+        assert status(client)["state"] == "idle"
 
 
 def test_ranking_of_other_folds_is_refused(table):

@@ -13,6 +13,7 @@ from review_kit import (
     press,
     queue,
     stored_labels,
+    talking_to,
     write_survey,
 )
 from scoring_kit import rows_of, start, write_fold
@@ -145,16 +146,10 @@ def test_label_that_cannot_be_written_is_not_acknowledged(client, table):
 
 def test_acknowledged_label_survives_a_kill_and_the_token_is_printed_once(table):
     with start("review", table, "--port", 0, "--user", "ann", cwd="/") as process:
-        try:
-            address = httpx.URL(process.stdout.readline().strip())
-            assert address.host == "127.0.0.1"
-            with httpx.Client(
-                base_url=address.copy_with(query=None), params=address.params, trust_env=False
-            ) as client:
-                answer = press(client, 0, "KNOWN_PSR", group=True)
-        finally:
-            process.kill()
-        assert address.params["token"] not in process.stderr.read() + process.stdout.read()
+        with talking_to(process) as client:
+            assert client.base_url.host == "127.0.0.1"
+            answer = press(client, 0, "KNOWN_PSR", group=True)
+        assert client.params["token"] not in process.stderr.read() + process.stdout.read()
     assert answer.status_code == 200
     assert stored_labels(table) == dict.fromkeys("abd", "KNOWN_PSR")
 

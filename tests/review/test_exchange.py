@@ -1,4 +1,3 @@
-import shutil
 from pathlib import Path
 
 import pytest
@@ -7,8 +6,7 @@ from review_kit import (
     label_one_of_each,
     open_labelling,
     ranking_of,
-    stored_labels,
-    write_first_format,
+    save_table,
     write_survey,
 )
 from scoring_kit import rows_of, write_fold
@@ -125,72 +123,26 @@ def test_label_is_not_exported_under_the_name_of_a_fold_that_replaced_it(cli, ta
     assert [Path(row["path"]).name for row in exported] == ["c.npz"]
 
 
-@pytest.mark.parametrize("sent", ["database", "csv", "candyjar"])
-def test_colleagues_labels_are_brought_in_beside_ours(cli, table, tmp_path, sent):
-    theirs = write_survey(tmp_path / "theirs")
-    open_labelling(theirs, "bob").label([0, 1], Label.RFI, note="mains")
-    file, name = theirs.with_name(DEFAULT_NAME), "bob"
-    if sent != "database":
-        cli("review", theirs, "-o", file := theirs.with_name("l.csv"), "--format", sent)
-    if sent == "candyjar":
-        name = "theirs/l.csv"
-    else:
-        shutil.rmtree(theirs.with_name("beam"))
-    open_labelling(table).label([0], Label.STRONG)
-    assert (
-        f"2 new labels brought in from {file}, by {name}"
-        in cli("review", table, "--import", file).err
+def test_training_takes_a_signals_label_only_from_folds_that_show_it(cli, tmp_path):
+    table = write_survey(tmp_path, [*ROWS[:2], ("faint", 0.3, 0.5, 100, 6.5, 1, ROWS[0][6])])
+    open_labelling(table).label([0], Label.STRONG, members=ranking_of(table).members)
+    for layout in ("candyjar", "csv"):
+        cli("review", table, "-o", path := tmp_path / f"{layout}.csv", "--format", layout)
+        assert [Path(each).stem for each in read_labels(path).paths] == ["a", "b"]
+    faint = rows_of(path.read_text())[-1]
+    assert (faint["label"], faint["classification"], faint["signal_label"]) == (
+        "",
+        *["T1_CAND"] * 2,
     )
-    assert "0 new labels" in cli("review", table, "--import", file).err
-    assert stored_labels(table) == {"a": "T1_CAND"}
-    assert stored_labels(table, name) == {"a": "RFI", "b": "RFI"}
-    assert open_labelling(table).opinions(1)[0].note == ("" if sent == "candyjar" else "mains")
 
 
-def test_later_import_brings_the_colleagues_undo_but_no_older_label_of_ours(cli, table, tmp_path):
-    theirs = write_survey(tmp_path / "theirs")
-    open_labelling(theirs).label([0], Label.WEAK)
-    open_labelling(table).label([0], Label.STRONG)
-    (bob := open_labelling(theirs, "bob")).label([1], Label.RFI)
-    cli("review", table, "--import", bob.store.path)
-    bob.undo()
-    cli("review", table, "--import", bob.store.path)
-    assert (stored_labels(table), stored_labels(table, "bob")) == ({"a": "T1_CAND"}, {})
+def test_bright_fold_that_joins_a_signal_taken_for_noise_is_not_taught_as_noise(cli, table):
+    first = save_table(read_ranked(table).take(slice(1, 2)), table.with_name("first.csv"))
+    open_labelling(first).label([0], Label.NOISE, members=ranking_of(first).members)
+    assert [row["label"] for row in rows_of(cli("review", table, "-o", "-").out)] == ["", "0", ""]
 
 
-def test_database_that_names_nobody_is_not_taken_for_ours(cli, table):
-    open_labelling(table).label([2], Label.STRONG)
-    old = write_first_format(table.with_name("old.sqlite"), ("/old/beam/c.npz", 0.004, "RFI"))
-    before = old.read_bytes()
-    assert cli("review", table, "--import", old, "--import-as", "bob", "--user", "ann").status == 0
-    assert (stored_labels(table), stored_labels(table, "bob")) == ({"c": "T1_CAND"}, {"c": "RFI"})
-    assert old.read_bytes() == before
-
-
-@pytest.mark.parametrize(
-    ("text", "cause"),
-    [
-        ("path,classification\nbeam/a.npz,RFI\nbeam/b.npz,PLANET\n", "line 3: unknown class"),
-        ("path,classification\nbeam/a.npz,RFI\nbeam/z.npz,RFI\n", "z.npz does not exist"),
-        ("path,score\nbeam/a.npz,1\n", "neither a label database nor an export"),
-    ],
-)
-def test_import_with_a_mistake_brings_in_nothing(cli, table, text, cause):
-    (path := table.with_name("l.csv")).write_text(text)
-    assert cause in cli("review", table, "--import", path, "--import-as", "ann").err
-    assert stored_labels(table) == {}
-
-
-def test_own_export_brings_in_only_what_was_edited_in_it(cli, table):
-    (labelling := open_labelling(table)).label([0, 2, 4], Label.RFI)
-    cli("review", table, "-o", path := table.with_name("l.csv"))
-    labelling.label([4], Label.WEAK)
-    path.write_text(path.read_text().replace(",RFI,", ",T1_CAND,", 1))
-    assert "1 new label brought in" in cli("review", table, "--import", path).err
-    assert stored_labels(table) == {"a": "T1_CAND", "c": "RFI", "e": "T2_CAND"}
-
-
-def test_own_export_adds_nothing_to_a_database_of_format_one(cli, table):
-    write_first_format(table.with_name(DEFAULT_NAME), ("/old/beam/c.npz", 0.004, "RFI"))
-    cli("review", table, "-o", path := table.with_name("l.csv"))
-    assert "0 new labels" in cli("review", table, "--import", path).err
+def test_note_without_a_label_is_exported(cli, table):
+    open_labelling(table).label([2], None, note="ask Parkes")
+    (row,) = rows_of(cli("review", table, "-o", "-").out)
+    assert (row["label"], row["classification"], row["note"]) == ("", "UNCAT", "ask Parkes")

@@ -8,6 +8,7 @@ from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -21,8 +22,9 @@ from review_kit import (
     write_first_format,
     write_survey,
 )
-from scoring_kit import first_number_model, write_beam, write_fold, write_tar
+from scoring_kit import first_number_model, rows_of, write_beam, write_fold, write_tar
 
+from psrvet.errors import TableError
 from psrvet.labels.events import LABELS, Label
 from psrvet.labels.labelling import Asker
 from psrvet.labels.store import DEFAULT_NAME
@@ -34,13 +36,76 @@ def groups(table):
     return ranking_of(table).members
 
 
-def test_group_label_spares_a_member_that_was_judged_differently(table):
-    labelling = open_labelling(table)
+def judge(table, row, label, user="ann"):
+    return open_labelling(table, user).label([row], label, members=groups(table))
+
+
+def test_next_label_of_a_signal_replaces_the_last_but_for_a_folds_own(table):
+    open_labelling(table).label([3], Label.WEAK)
+    assert judge(table, 0, Label.STRONG).message == "1 signal saved as strong: a.npz"
+    judge(table, 1, Label.NOISE)
+    assert stored_labels(table) == {"a": "NOISE", "b": "NOISE", "d": "T2_CAND"}
+    open_labelling(table).label([3], Label.NONE)
+    assert stored_labels(table) == dict.fromkeys("abd", "NOISE")
+    judge(table, 0, Label.NONE)
+    assert stored_labels(table) == {}
+
+
+def test_label_that_the_signal_showed_is_replaced_though_it_was_given_to_folds(table):
+    (labelling := open_labelling(table)).label([0, 1, 2], Label.STRONG)
     labelling.label([3], Label.STRONG)
-    labelling.label([0], Label.RFI, members=groups(table))
-    assert stored_labels(table) == {"a": "RFI", "b": "RFI", "d": "T1_CAND"}
-    labelling.label([1], Label.KNOWN, members=groups(table))
-    assert stored_labels(table) == {"a": "KNOWN_PSR", "b": "KNOWN_PSR", "d": "T1_CAND"}
+    before = stored_labels(table)
+    judge(table, 0, Label.NOISE)
+    assert stored_labels(table) == before | {"a": "NOISE", "b": "NOISE"}
+    open_labelling(table).undo()
+    assert stored_labels(table) == before
+
+
+def test_exception_on_the_shown_fold_outlasts_a_new_label_of_its_signal(table):
+    judge(table, 0, Label.STRONG)
+    open_labelling(table).label([0], Label.RFI)
+    judge(table, 0, Label.WEAK)
+    assert stored_labels(table) == {"a": "RFI", "b": "T2_CAND", "d": "T2_CAND"}
+
+
+def part_of(table, *rows):
+    return save_table(read_ranked(table).take(np.array(rows)), table.with_name("part.csv"))
+
+
+def test_label_of_a_signal_holds_as_folds_join_even_a_new_lead(table):
+    judge(part_of(table, 1, 2), 0, Label.RFI)
+    assert stored_labels(table) == dict.fromkeys("abd", "RFI")
+    judge(table, 0, Label.STRONG, "bob")
+    assert open_labelling(table).disputed().nonzero()[0].tolist() == [0, 1, 3]
+
+
+def test_signal_that_is_judged_again_in_one_table_changes_in_all(table):
+    judge(table, 0, Label.STRONG)
+    judge(part_of(table, 1), 0, Label.NOISE)
+    assert stored_labels(table) == dict.fromkeys("abd", "NOISE")
+    assert stored_labels(part_of(table, 0)) == {"a": "NOISE"}
+
+
+def test_two_signals_that_merge_keep_their_labels_until_they_are_judged_as_one(table):
+    judge(part_of(table, 0), 0, Label.STRONG)
+    judge(part_of(table, 1), 0, Label.RFI)
+    assert stored_labels(table) == {"a": "T1_CAND", "b": "RFI", "d": "RFI"}
+    judge(table, 0, Label.KNOWN)
+    assert stored_labels(table) == dict.fromkeys("abd", "KNOWN_PSR")
+
+
+def test_label_of_a_wrong_merge_spreads_only_from_the_fold_that_was_seen(table):
+    open_labelling(table).label([2], Label.RFI, members=lambda row: np.array([2, 1]))
+    assert stored_labels(table) == {"b": "RFI", "c": "RFI"}
+
+
+def test_followup_goes_by_the_last_label_of_a_signal(cli, table):
+    judge(table, 0, Label.STRONG)
+    judge(table, 2, Label.STRONG)
+    judge(table, 0, Label.NOISE)
+    cli("followup", table, "--labelled", "strong", "-o", folder := table.with_name("follow"))
+    (row,) = rows_of((folder / "shortlist.csv").read_text())
+    assert row["path"].endswith("c.npz")
 
 
 def test_lone_folds_are_not_one_signal(tmp_path):
@@ -60,7 +125,7 @@ def test_undo_and_redo_retrace_every_step_even_after_a_restart(table):
         for row, label, group in presses:
             history.append(labelling.mine().tolist())
             labelling.label([row], label, members=members if group else None)
-            assert LABELS[labelling.mine()[row]] == label
+            assert group or label == Label.NONE or LABELS[labelling.mine()[row]] == label
         labelling = open_labelling(table)
         history.append(labelling.mine().tolist())
         for step, states in ((labelling.undo, history[-2::-1]), (labelling.redo, history[1:])):
@@ -132,7 +197,7 @@ def test_database_is_private(table):
 
 @pytest.mark.parametrize(
     ("pragma", "cause"),
-    [("user_version = 3", "upgrade psrvet"), ("application_id = 7", "another program")],
+    [("user_version = 4", "upgrade psrvet"), ("application_id = 7", "another program")],
 )
 def test_newer_or_foreign_database_is_refused_and_left_alone(cli, table, pragma, cause):
     label_one_of_each(table)
@@ -271,6 +336,30 @@ def test_new_label_ends_what_can_be_redone(table):
     labelling.undo()
     labelling.label([1], Label.RFI)
     assert (labelling.redo().row, stored_labels(table)) == (None, {"b": "RFI"})
+
+
+def test_undo_and_redo_own_up_to_a_later_label_from_another_tab(table):
+    labelling, one, two = open_labelling(table), Asker("one"), Asker("two")
+    labelling.label([0], Label.STRONG, one)
+    labelling.label([0], Label.NOISE, two)
+    assert labelling.undo(one).message.endswith("your later label stands on 1 fold")
+    assert labelling.redo(one).message.startswith("Not redone")
+    labelling.undo(two)
+    assert stored_labels(table) == {}
+
+
+@pytest.mark.parametrize("change", ["moved or deleted", "replaced", "overwritten"])
+def test_database_that_changes_under_the_app_is_named_and_not_written(table, tmp_path, change):
+    (other := open_labelling(write_survey(tmp_path / "other"))).label([1], Label.RFI)
+    (labelling := open_labelling(table)).label([0], Label.RFI)
+    path, content = labelling.store.path, other.store.path.read_bytes()
+    if change != "overwritten":
+        path.rename(tmp_path / "elsewhere")
+    if change != "moved or deleted":
+        path.write_bytes(content)
+    with pytest.raises(TableError, match=f"was {change.replace('overwritten', 'replaced')} while"):
+        labelling.label([2], Label.STRONG)
+    assert not path.exists() or path.read_bytes() == content
 
 
 def test_format_one_is_migrated_and_its_labels_then_follow_the_content(score, tmp_path):

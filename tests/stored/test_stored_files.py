@@ -54,7 +54,7 @@ def test_stored_labels_of_format_two_are_all_there(tmp_path):
             history.add(event)
     found = {
         fold: [(each.user, each.label, each.note) for each in history.opinions([fold])]
-        for fold in history.folds()
+        for fold in history.of_fold
     }
     assert found == {
         "0123456789abcdef": [("ann", "T1_CAND", "seen in beam 7 too"), ("bob", "RFI", "")],

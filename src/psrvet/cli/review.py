@@ -23,9 +23,7 @@ from psrvet.cli.survey_options import (
 from psrvet.errors import UsageError
 
 if TYPE_CHECKING:
-    from psrvet.labels.store import LabelStore
     from psrvet.labels.verdicts import Verdicts
-    from psrvet.review.queues import Ranking
     from psrvet.tables.candyjar import CandyJarTable
 
 app = typer.Typer()
@@ -76,6 +74,9 @@ def review(
         str | None,
         typer.Option(metavar="NAME", help="Whose the imported labels are. Default: as they say."),
     ] = None,
+    undo_import: Annotated[
+        bool, typer.Option("--undo-import", help="Take back the last import; start no app.")
+    ] = False,
     model: Annotated[
         str | None,
         typer.Option(metavar="NAME|FILE", help="What Adapt starts from. Default: the tables'."),
@@ -91,9 +92,9 @@ def review(
     """Label signals and folds in a browser, or export or import labels."""
     from psrvet.drawing.facts import counted
     from psrvet.labels.events import user_name
-    from psrvet.labels.importing import events_of_database
+    from psrvet.labels.importing import bring_in, withdraw
     from psrvet.labels.labelling import Labelling
-    from psrvet.labels.reading import databases_of, usual_databases
+    from psrvet.labels.reading import databases_of, events_of_database, link_labels, usual_databases
     from psrvet.labels.store import LabelStore
     from psrvet.review.queues import Ranking
     from psrvet.tables.candyjar import CandyJarTable
@@ -105,7 +106,7 @@ def review(
         raise UsageError("--candyjar is for --format candyjar")
     if import_as is not None and not imports:
         raise UsageError("--import-as goes with --import FILE")
-    if not (export or imports):
+    if serves := not (export or imports or undo_import):
         from psrvet.cli.review_app import serve  # A missing extra is named before any work.
     user, import_as = user_name(user), None if import_as is None else user_name(import_as)
     options = options_from(beam_size, dm_range, faint_pairs)
@@ -113,49 +114,41 @@ def review(
     folds = read_tables(tables, mixed_models=mixed_models, note=say)
     jar = CandyJarTable(candyjar) if candyjar else None
     others = [] if database else databases_of(tables)
-    database = database or usual_databases(tables)[0]
-    only_reads = bool(export and not imports)
-    if only_reads and not database.exists():
+    folder = (database or usual_databases(tables)[0]).absolute().parent
+    path = database or (databases_of(tables[:1]) or usual_databases(tables))[0]
+    if not (serves or imports or path.exists()):
         if not others:
-            raise UsageError(f"{database}: does not exist, so there are no labels to export")
-        database = others[0]
+            raise UsageError(f"{path}: does not exist, so there are no labels")
+        path = others[0]
 
-    with closing(LabelStore(database, user, copy=only_reads)) as store:
+    only_reads = not (serves or imports or undo_import)
+    with closing(LabelStore(path, user, copy=only_reads)) as store:
         for other in others:
-            if other != database and store.merge(events_of_database(other, user)):
+            if other != path and store.merge(events_of_database(other, user)):
                 say(f"the labels in {other} are taken in too")
-        for path in imports or ():
-            _import(store, path, import_as)
-        labelling = Labelling(folds, store)
+        if not (database or only_reads):
+            link_labels([path], tables)
+        ranking = Ranking(folds, catalogue, options)
+        labelling = Labelling(ranking.table, store, ranking.sifted.signal_of)
+        if undo_import:
+            say(withdraw(labelling))
+        for file in imports or ():
+            say(bring_in(labelling, file, import_as))
         if elsewhere := labelling.elsewhere():
-            say(f"{database} also keeps the labels of {counted(elsewhere, 'fold')} not listed here")
+            say(f"{path} also keeps the labels of {counted(elsewhere, 'fold')} not listed here")
         if disputed := labelling.disputed().sum():
             say(
                 f"{counted(disputed, 'fold')} disputed, and left out of training until people agree"
             )
-        if imports and not export:
-            return
-        ranking = Ranking(folds, catalogue, options)
         if export:
-            inputs = [*tables, database, *others, candyjar, model, *(imports or ())]
-            _export(labelling, ranking, export, layout == Layout.CANDYJAR, jar, inputs, overwrite)
-        else:
-            serve(labelling, ranking, tables, port, jar, model, jobs)
-
-
-def _import(store: "LabelStore", path: Path, user: str | None) -> None:
-    from psrvet.drawing.facts import counted
-    from psrvet.labels.importing import bring_in
-
-    events = bring_in(store, path, user)
-    labels = sum(len(event.folds) for event in events)
-    people = ", ".join(sorted({event.user for event in events}))
-    say(f"{counted(labels, 'new label')} brought in from {path}" + f", by {people}" * bool(people))
+            inputs = [*tables, path, *others, candyjar, model, *(imports or ())]
+            _export(labelling, export, layout == Layout.CANDYJAR, jar, inputs, overwrite)
+        elif serves:
+            serve(labelling, ranking, tables, folder, port, jar, model, jobs)
 
 
 def _export(
     labelling: "Verdicts",
-    ranking: "Ranking",
     path: Path,
     for_candyjar: bool,
     jar: "CandyJarTable | None",
@@ -163,19 +156,19 @@ def _export(
     overwrite: bool,
 ) -> None:
     from psrvet.labels.events import Label
+    from psrvet.labels.exporting import candyjar_csv, exports_of, labels_csv
     from psrvet.output import check_outputs, write_bytes
-    from psrvet.review.label_export import candyjar_csv, exports_of, labels_csv
 
-    if labelling.given(Label.NONE).all():
+    if not any(map(labelling.opinions, labelling.changes(0).rows)):
         raise UsageError(f"{labelling.store.path}: has no labels for this table")
     to_screen = str(path) in STANDARD_OUTPUT
     folder = None if to_screen else os.path.realpath(path.parent)
     if for_candyjar or jar:
-        content = candyjar_csv(labelling, ranking, folder, jar)
+        content = candyjar_csv(labelling, folder, jar)
     else:
-        content = labels_csv(labelling, ranking, folder)
+        content = labels_csv(labelling, folder)
     if to_screen:
         return print_table(lambda file: print(content.decode(), end="", file=file))
-    check_outputs((path, exports_of(labelling, folder, jar)), inputs=inputs, overwrite=overwrite)
+    check_outputs((path, exports_of(labelling, content)), inputs=inputs, overwrite=overwrite)
     write_bytes(path, content)
     say(f"{(~labelling.given(Label.NONE)).sum():,} labels written to {path}")

@@ -24,15 +24,17 @@ def serve(
     labelling: Labelling,
     ranking: Ranking,
     tables: list[str],
+    folder: Path,
     port: int | None,
     jar: CandyJarTable | None,
     model: str | None,
     jobs: int | None,
 ) -> None:
+    """Adapt saves its results in `folder`."""
     if model is not None:
         load_model(model)  # A wrong name is better met now than after an hour of labelling.
     store = labelling.store
-    rankings = Rankings(ranking, Names.of(tables, store.path.parent))
+    rankings = Rankings(ranking, Names.of(tables, folder))
     folders = [*(Path(table).resolve().parent for table in tables), store.path.parent, Path.cwd()]
     adapter = Adapter(labelling, rankings, Method(learn, model, folders, jobs))
     name = Path(tables[0]).name + f" and {len(tables) - 1:,} more" * (len(tables) > 1)

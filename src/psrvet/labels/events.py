@@ -3,6 +3,7 @@
 import getpass
 import os
 from enum import StrEnum
+from itertools import pairwise
 from typing import Literal, NamedTuple
 
 from psrvet.errors import UsageError
@@ -27,6 +28,21 @@ LABELS = list(Label)
 
 NAMES = dict(zip(LABELS, ["none", "known", "strong", "weak", "RFI", "noise"], strict=True))
 
+
+class Role(StrEnum):
+    """How a labelling bears on a fold."""
+
+    OWN = "own"
+    """The label is the fold's own, and so an exception to its signal's."""
+    LEAD = "lead"
+    """The label is for a signal, which was shown by this fold. Its members follow."""
+    MEMBER = "member"
+    CLEARED = "cleared"
+    """The fold's own label gives way to the signal's."""
+    JOINED = "joined"
+    """The fold joined the signal later. No event lists it."""
+
+
 FoldKey = str | tuple[str, float | None]
 
 
@@ -47,7 +63,7 @@ class Fold(NamedTuple):
 class Event(NamedTuple):
     key: str
     """Chosen by whoever asks for it, so that asking twice does it once."""
-    kind: Literal["label", "undo", "redo"]
+    kind: Literal["label", "undo", "redo", "withdraw"]
     user: str
     tab: str = ""
     time: float = 0.0
@@ -59,9 +75,18 @@ class Event(NamedTuple):
     folder: str = ""
     """Where the database lay, so that a fold can be found in a survey that moved with it."""
     target: str = ""
-    """The key of the labelling that is undone or redone."""
+    """The key of the labelling that is undone or redone, or the batch that is withdrawn."""
     places: tuple[int, ...] = ()
     """For which of the target's folds."""
+    roles: tuple[Role, ...] = ()
+    """One for each fold."""
+    batch: str = ""
+    """The import that brought it. Later ones sort later; blank if it was done here."""
+
+    def parts(self) -> list[range]:
+        """The places of each signal, and of each fold that was labelled by itself."""
+        starts = [at for at, role in enumerate(self.roles) if role in (Role.OWN, Role.LEAD)]
+        return [range(*ends) for ends in pairwise([*starts, len(self.roles)])]
 
 
 class Opinion(NamedTuple):
@@ -71,6 +96,10 @@ class Opinion(NamedTuple):
     label: Label
     time: float
     note: str
+    role: Role
+    event: Event
+    """The one that gave the label, or else the note."""
+    of_signal: Label
 
 
 def user_name(given: str | None = None) -> str:

@@ -2,12 +2,22 @@
 
 from bisect import insort
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from operator import attrgetter
 
-from psrvet.labels.events import Event, Fold, FoldKey, Label, Opinion
+from psrvet.labels.events import Event, Fold, FoldKey, Label, Opinion, Role
+
+Labelled = tuple[Event, int]
+"""A labelling, and the place of one of its folds."""
 
 _TIME = attrgetter("time")
+
+
+def in_force(log: Collection[Event]) -> list[Event]:
+    """Without the imports that were withdrawn. A later import may give an event another name."""
+    withdrawn = {event.target for event in log if event.kind == "withdraw"}
+    kept = (each for each in log if each.kind != "withdraw" and each.batch not in withdrawn)
+    return [*{event.key: event for event in sorted(kept, key=attrgetter("batch"))}.values()]
 
 
 class History:
@@ -17,14 +27,14 @@ class History:
         self.events: dict[str, Event] = {}
         self.of_user: defaultdict[str, list[Event]] = defaultdict(list)
         """Oldest first."""
-        self._given: dict[FoldKey, list[tuple[Event, int]]] = {}
+        self.of_fold: dict[FoldKey, list[Labelled]] = {}
         self._reversals: dict[tuple[str, int], Event] = {}
 
     def add(self, event: Event) -> None:
         self.events[event.key] = event
         insort(self.of_user[event.user], event, key=_TIME)
         for place, fold in enumerate(event.folds):
-            self._given.setdefault(fold.key, []).append((event, place))
+            self.of_fold.setdefault(fold.key, []).append((event, place))
         for place in event.places:
             earlier = self._reversals.get((event.target, place), event)
             self._reversals[event.target, place] = max(event, earlier, key=_TIME)
@@ -41,21 +51,47 @@ class History:
         reversal = self._reversals.get((key, place))
         return reversal is not None and reversal.kind == "undo"
 
-    def labellings(self, folds: Iterable[FoldKey]) -> Iterator[Event]:
-        """Those of these folds that stand, though later ones may override them."""
+    def labellings(self, folds: Iterable[FoldKey]) -> Iterator[Labelled]:
+        """All that these folds were ever given."""
         for fold in folds:
-            for event, place in self._given.get(fold, ()):
-                if not self.is_undone(event.key, place):
-                    yield event
+            yield from self.of_fold.get(fold, ())
 
-    def opinions(self, folds: Iterable[FoldKey]) -> list[Opinion]:
-        """Of each person who has given a label or a note. The keys all stand for one fold."""
-        latest: dict[str, Opinion] = {}
-        for event in sorted(self.labellings(folds), key=_TIME):
-            was = latest.get(event.user) or Opinion(event.user, Label.NONE, 0, "")
-            note = was.note if event.note is None else event.note
-            latest[event.user] = Opinion(event.user, event.label or was.label, event.time, note)
-        return [each for each in latest.values() if each.label != Label.NONE or each.note]
+    def standing(self, labellings: Iterable[Labelled]) -> list[Labelled]:
+        """Those that were not undone, oldest first. Later ones may override them."""
+        kept = [
+            (event, place) for event, place in labellings if not self.is_undone(event.key, place)
+        ]
+        return sorted(kept, key=lambda each: each[0].time)
 
-    def folds(self) -> Iterable[FoldKey]:
-        return self._given.keys()
+    def opinions(self, folds: Iterable[FoldKey], joined: Iterable[Labelled] = ()) -> list[Opinion]:
+        """Of each person who has given a label or a note. The keys all stand for one fold.
+
+        Its own label comes first, then the one that it was given with its signal, and last that of
+        a signal which it has `joined`. So two signals that merge each keep their label.
+        """
+        of_signal = {event.user: (event, Role.JOINED) for event, _ in self.standing(joined)}
+        own: dict[str, tuple[Event, Role]] = {}
+        notes: dict[str, Event] = {}
+        for event, place in self.standing(self.labellings(folds)):
+            role = event.roles[place]
+            if event.note is not None:
+                notes[event.user] = event
+            if role in (Role.LEAD, Role.MEMBER):
+                of_signal[event.user] = event, role
+            elif role == Role.CLEARED or event.label == Label.NONE:
+                own.pop(event.user, None)
+            elif event.label:
+                own[event.user] = event, role
+        found = []
+        deciding = {user: (event, Role.OWN) for user, event in notes.items()} | of_signal | own
+        for user, (event, role) in deciding.items():
+            noted = notes.get(user, event)
+            label, note, time = (
+                event.label or Label.NONE,
+                noted.note or "",
+                max(event.time, noted.time),
+            )
+            signal = of_signal[user][0].label if user in of_signal else None
+            if label != Label.NONE or note:
+                found.append(Opinion(user, label, time, note, role, event, signal or Label.NONE))
+        return found

@@ -1,38 +1,51 @@
-"""The label database's format, and the way to it from the first."""
+"""The label database's format, and the way to it from the earlier ones."""
 
 import sqlite3
 
 from psrvet.errors import TableError
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 
 _APPLICATION_ID = int.from_bytes(b"psrv")
-_TABLES = (
+_EVENTS = (
     """CREATE TABLE events (
-        id INTEGER PRIMARY KEY AUTOINCREMENT, key TEXT NOT NULL UNIQUE, kind TEXT NOT NULL,
+        id INTEGER PRIMARY KEY AUTOINCREMENT, key TEXT NOT NULL, kind TEXT NOT NULL,
         user TEXT NOT NULL, tab TEXT NOT NULL DEFAULT '', time REAL NOT NULL,
         label TEXT, note TEXT, folder BLOB NOT NULL,
-        target TEXT NOT NULL DEFAULT '', places TEXT NOT NULL DEFAULT '[]')""",
-    """CREATE TABLE folds (
+        target TEXT NOT NULL DEFAULT '', places TEXT NOT NULL DEFAULT '[]',
+        batch TEXT NOT NULL DEFAULT '', UNIQUE (key, batch))""",
+    "CREATE INDEX events_by_user ON events (user, time)",
+)
+_ROLE = "role TEXT NOT NULL DEFAULT 'own'"
+_FOLDS = (
+    f"""CREATE TABLE folds (
         event INTEGER NOT NULL REFERENCES events, place INTEGER NOT NULL,
         fingerprint TEXT NOT NULL DEFAULT '', location BLOB NOT NULL, period REAL, dm REAL,
-        PRIMARY KEY (event, place))""",
-    "CREATE INDEX events_by_user ON events (user, time)",
+        {_ROLE}, PRIMARY KEY (event, place))""",
     "CREATE INDEX unread_folds ON folds (location) WHERE fingerprint = ''",
-    f"PRAGMA application_id = {_APPLICATION_ID}",
-    f"PRAGMA user_version = {FORMAT_VERSION}",
 )
 # Format 1 went by the order of its actions, so a clock that was set back must not change it.
 # Copies of one database get the same keys, and so merge without repeats.
 _EVENTS_OF_FORMAT_1 = """
     INSERT INTO events (id, key, kind, user, time, label, folder)
-    SELECT id, printf('%d@%.6f', id, time), 'label', ?, max(time) OVER (ORDER BY id),
+    SELECT id, printf('%d@%.6f', id, time), 'label', :user, max(time) OVER (ORDER BY id),
         (SELECT label FROM labels WHERE action = id), folder
     FROM actions"""
 _FOLDS_OF_FORMAT_1 = """
     INSERT INTO folds (event, place, location, period)
     SELECT action, row_number() OVER (PARTITION BY action ORDER BY rowid) - 1, location, period
     FROM labels"""
+_STEPS_FROM = {
+    0: [*_EVENTS, *_FOLDS],
+    1: [
+        *_EVENTS, *_FOLDS, _EVENTS_OF_FORMAT_1, _FOLDS_OF_FORMAT_1,
+        "DROP TABLE labels", "DROP TABLE actions",
+    ],
+    2: [
+        "CREATE TEMP TABLE earlier AS SELECT * FROM events", "DROP TABLE events", *_EVENTS,
+        "INSERT INTO events SELECT *, '' FROM earlier", f"ALTER TABLE folds ADD COLUMN {_ROLE}",
+    ],
+}  # fmt: skip
 
 
 def format_of(db: sqlite3.Connection) -> int:
@@ -48,12 +61,7 @@ def format_of(db: sqlite3.Connection) -> int:
 
 def upgrade(db: sqlite3.Connection, user: str) -> None:
     """To be run in a transaction. Format 1 names nobody, so its labels become `user`'s."""
-    if (version := format_of(db)) == FORMAT_VERSION:
-        return
-    for statement in _TABLES:
-        db.execute(statement)
-    if version:
-        db.execute(_EVENTS_OF_FORMAT_1, (user,))
-        db.execute(_FOLDS_OF_FORMAT_1)
-        db.execute("DROP TABLE labels")
-        db.execute("DROP TABLE actions")
+    for statement in _STEPS_FROM.get(format_of(db), ()):
+        db.execute(statement, {"user": user})
+    db.execute(f"PRAGMA application_id = {_APPLICATION_ID}")
+    db.execute(f"PRAGMA user_version = {FORMAT_VERSION}")

@@ -8,11 +8,11 @@ import sqlite3
 import time
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
 from psrvet.errors import OutputError, TableError, cannot_read
-from psrvet.labels.events import Event, Fold, Label
+from psrvet.labels.events import Event, Fold, Label, Role
 from psrvet.labels.schema import FORMAT_VERSION, format_of, upgrade
 from psrvet.output import PathLike
 
@@ -20,7 +20,7 @@ DEFAULT_NAME = "psrvet-labels.sqlite"
 SQLITE_MAGIC = b"SQLite format 3\0"
 
 _NO_LOCKS = (errno.ENOLCK, errno.ENOSYS, errno.EOPNOTSUPP)
-_TICK = 1e-6
+TICK = 1e-6
 
 
 class LabelStore:
@@ -32,10 +32,10 @@ class LabelStore:
     def __init__(self, path: PathLike | None, user: str, *, copy: bool = False) -> None:
         self.path, self.user = Path(path or DEFAULT_NAME).absolute(), user
         self.folder = os.path.realpath(self.path.parent)
-        if path is not None:
-            _check_file(path, copy)
+        self._file = None if path is None else _checked_file(path, copy)
+        self._is_copy, self._last_read = copy or path is None, (0, "")
         try:
-            self._db = _connect(":memory:" if copy or path is None else self.path)
+            self._db = _connect(":memory:" if self._is_copy else self.path)
             try:
                 self._prepare(copy and path is not None)
             except BaseException:
@@ -50,33 +50,32 @@ class LabelStore:
     def events(self, after: int = 0) -> dict[int, Event]:
         """By number, in the order in which they were added."""
         text = os.fsdecode  # Paths are kept as bytes, since a file's name need not be UTF-8.
-        try:
+        folds, roles, events = defaultdict(list), defaultdict(list), {}
+        with self._reading():
             rows = self._db.execute(
-                "SELECT id, key, kind, user, tab, time, label, note, folder, target, places "
+                "SELECT id, key, kind, user, tab, time, label, note, folder, target, places, batch "
                 "FROM events WHERE id > ? ORDER BY id",
                 (after,),
             ).fetchall()
-            folds: defaultdict[int, list[Fold]] = defaultdict(list)
-            query = """SELECT event, fingerprint, location, period, dm FROM folds
+            query = """SELECT event, role, fingerprint, location, period, dm FROM folds
                 WHERE event > ? ORDER BY event, place"""
-            for number, content, location, *rest in rows and self._db.execute(query, (after,)):
+            for number, role, content, location, *rest in rows and self._db.execute(query, [after]):
                 folds[number].append(Fold(content, text(location), *rest))
-            return {
-                number: Event(
-                    key, kind, user, tab, float(when), label and Label(label), note,
-                    tuple(folds[number]), text(folder), target, tuple(json.loads(places)),
-                )
-                for number, key, kind, user, tab, when, label, note, folder, target, places in rows
-            }  # fmt: skip
-        except (sqlite3.Error, ValueError, TypeError) as error:
-            raise TableError(f"{self.path}: the labels cannot be read ({error})") from None
+                roles[number].append(Role(role))
+            for number, *who, when, label, note, folder, target, places, batch in rows:
+                events[number] = Event._make([
+                    *who, float(when), label and Label(label), note, tuple(folds[number]),
+                    text(folder), target, tuple(json.loads(places)), tuple(roles[number]), batch,
+                ])  # fmt: skip
+        self._last_read = rows[-1][:2] if rows else self._last_read
+        return events
 
     def record(self, event: Event) -> None:
         """Add what a person does now. It comes after all that they did, whatever the clocks say."""
         with self._writing():
             query = "SELECT max(time) FROM events WHERE user = ?"
             latest = self._db.execute(query, (event.user,)).fetchone()[0] or 0
-            self._insert(event._replace(time=max(time.time(), latest + _TICK), folder=self.folder))
+            self._insert(event._replace(time=max(time.time(), latest + TICK), folder=self.folder))
 
     def merge(self, events: Iterable[Event]) -> list[Event]:
         """Add events from elsewhere, all or none. Returns those that were new."""
@@ -87,13 +86,11 @@ class LabelStore:
         """Those that lack a fingerprint but not a period, each with its event's folder."""
         query = """SELECT DISTINCT location, period, dm, folder FROM folds JOIN events ON event = id
             WHERE fingerprint = '' AND period IS NOT NULL"""
-        try:
+        with self._reading():
             return [
                 (Fold("", os.fsdecode(location), period, dm), os.fsdecode(folder))
                 for location, period, dm, folder in self._db.execute(query)
             ]
-        except (sqlite3.Error, TypeError) as error:
-            raise TableError(f"{self.path}: the labels cannot be read ({error})") from None
 
     def add_fingerprints(self, found: Mapping[Fold, str]) -> None:
         with self._writing():
@@ -107,17 +104,17 @@ class LabelStore:
         cells = event._asdict()
         cells |= {"folder": os.fsencode(event.folder), "places": json.dumps(event.places)}
         added = self._db.execute(
-            "INSERT INTO events (key, kind, user, tab, time, label, note, folder, target, places) "
-            "VALUES (:key, :kind, :user, :tab, :time, :label, :note, :folder, :target, :places) "
-            "ON CONFLICT (key) DO NOTHING",
+            "INSERT INTO events VALUES (NULL, :key, :kind, :user, :tab, :time, :label, :note, "
+            ":folder, :target, :places, :batch) ON CONFLICT DO NOTHING",
             cells,
         )
         if added.rowcount:
+            folds = enumerate(zip(event.folds, event.roles, strict=True))
             self._db.executemany(
-                "INSERT INTO folds VALUES (?, ?, ?, ?, ?, ?)",
+                "INSERT INTO folds VALUES (?, ?, ?, ?, ?, ?, ?)",
                 [
-                    (added.lastrowid, place, content, os.fsencode(location), period, dm)
-                    for place, (content, location, period, dm) in enumerate(event.folds)
+                    (added.lastrowid, place, content, os.fsencode(location), period, dm, role)
+                    for place, ((content, location, period, dm), role) in folds
                 ],
             )
         return bool(added.rowcount)
@@ -135,9 +132,36 @@ class LabelStore:
             with self._writing():
                 upgrade(self._db, self.user)
 
+    def _check_in_place(self) -> None:
+        """SQLite would go on reading a file that has lost its name, and call it read-only."""
+        if self._is_copy:
+            return
+        change = "moved or deleted"
+        with suppress(OSError):
+            if self.path.stat().st_ino == self._file and self._has_what_was_read():
+                return
+            change = "replaced"
+        raise TableError(
+            f"{self.path}: was {change} while the app ran; put it back, or start the app again"
+        )
+
+    def _has_what_was_read(self) -> bool:
+        self._db.execute("PRAGMA shrink_memory")  # Cached pages would hide a file copied over it.
+        query = "SELECT 1 FROM events WHERE id = ? AND key = ?"
+        return not self._last_read[0] or bool(self._db.execute(query, self._last_read).fetchall())
+
+    @contextmanager
+    def _reading(self) -> Iterator[None]:
+        try:
+            self._check_in_place()
+            yield
+        except (sqlite3.Error, ValueError, TypeError) as error:
+            raise TableError(f"{self.path}: the labels cannot be read ({error})") from None
+
     @contextmanager
     def _writing(self) -> Iterator[None]:
         try:
+            self._check_in_place()
             with self._db:
                 self._db.execute("BEGIN IMMEDIATE")
                 yield
@@ -149,8 +173,8 @@ def _connect(path: PathLike) -> sqlite3.Connection:
     return sqlite3.connect(path, isolation_level=None, check_same_thread=False)
 
 
-def _check_file(path: PathLike, only_read: bool) -> None:
-    """SQLite would report a missing right, or missing locks, late and in words that mislead."""
+def _checked_file(path: PathLike, only_read: bool) -> int:
+    """Its inode. SQLite would report a missing right or missing locks late, and misleadingly."""
     try:
         # Unpublished discoveries are nobody else's business on a shared node.
         descriptor = os.open(path, os.O_RDONLY if only_read else os.O_RDWR | os.O_CREAT, 0o600)
@@ -170,3 +194,4 @@ def _check_file(path: PathLike, only_read: bool) -> None:
             ) from None
     finally:
         os.close(descriptor)
+    return Path(path).stat().st_ino

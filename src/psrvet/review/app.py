@@ -13,15 +13,15 @@ from fastapi.staticfiles import StaticFiles
 from psrvet.drawing.facts import printable
 from psrvet.errors import PsrvetError
 from psrvet.labels.events import MAX_NOTE_CHARACTERS, NAMES, Label
+from psrvet.labels.exporting import candyjar_csv, labels_csv
 from psrvet.labels.labelling import Labelling
 from psrvet.review.adapt.button import Adapter
 from psrvet.review.adapt.rankings import Rankings
 from psrvet.review.guard import Guard
-from psrvet.review.label_export import candyjar_csv, labels_csv
-from psrvet.review.presses import MOST_AT_ONCE, Presses, carry_out
+from psrvet.review.presses import MOST_AT_ONCE, LabelPress, Presses, carry_out, census
 from psrvet.review.queues import QUEUES, Filters
 from psrvet.review.report import PAGES
-from psrvet.review.showing import Shape, card_of, original_of
+from psrvet.review.showing import Shape, card_of, opinions_of, original_of
 from psrvet.tables.candyjar import CandyJarTable
 
 
@@ -74,7 +74,8 @@ def create_app(
             among &= labelling.given(label)
         if filters.order == "disputed":
             among &= labelling.disputed()
-        return _numbers(ranked.queue(filters, among, keep), "<i4")
+        found, extent = ranked.queue(filters, among, keep)
+        return _numbers(found, "<i4", {"Extent": extent})
 
     @app.get("/api/points")
     def points(ranking: int = 0) -> Response:
@@ -83,7 +84,8 @@ def create_app(
     @app.get("/api/candidates/{row}")
     def candidate(row: int, ranking: int = 0, shape: Shape = "whole") -> Response:
         card = card_of(rankings[ranking], listed(row), shape)
-        labelling.showed(row, card["fingerprint"])
+        if card["fingerprint"] not in ("", labelling.contents.fingerprint(row)):
+            labelling.read([row])
         return JSONResponse(card)
 
     @app.get("/api/originals/{row}")
@@ -91,12 +93,16 @@ def create_app(
         return original_of(labelling.table.location[listed(row)])
 
     @app.get("/api/opinions/{row}")
-    def opinions(row: int) -> list[dict[str, Any]]:
-        found = labelling.opinions(listed(row))
-        return [each._asdict() | {"is_mine": each.user == user} for each in found]
+    def opinions(row: int, ranking: int = 0) -> dict[str, Any]:
+        return opinions_of(labelling, listed(row), rankings[ranking].members(row))
+
+    @app.post("/api/census")
+    def count(press: LabelPress) -> dict[str, int]:
+        return census(press, rankings)
 
     @app.get("/api/news")
     def news(since: int = 0) -> Response:
+        labelling.catch_up()
         changes, saved = labelling.changes(since)._asdict(), list(map(asdict, adapter.saved()))
         rest = {"adapt": asdict(adapter.status), "rankings": saved, "clock": time.time()}
         return JSONResponse({"changes": changes, **rest})
@@ -111,20 +117,20 @@ def create_app(
         except PsrvetError as error:
             refusal = printable(str(error))
         if done:
-            changes = labelling.changes(asked.since, catch_up=False)._asdict()
+            changes = labelling.changes(asked.since)._asdict()
         return JSONResponse({"done": done, "refusal": refusal, "changes": changes})
 
     @app.get("/api/export/{layout}")
     def export(layout: Literal["csv", "candyjar"]) -> Response:
         if layout == "csv":
-            return Response(labels_csv(labelling, rankings[0]), media_type="text/csv")
-        return Response(candyjar_csv(labelling, rankings[0], None, candyjar), media_type="text/csv")
+            return Response(labels_csv(labelling), media_type="text/csv")
+        return Response(candyjar_csv(labelling, None, candyjar), media_type="text/csv")
 
     app.post("/api/adapt")(adapter.start)
     app.post("/api/adapt/cancel")(adapter.cancel)
     return Guard(app, token)
 
 
-def _numbers(values: np.ndarray, dtype: str) -> Response:
+def _numbers(values: np.ndarray, dtype: str, headers: dict[str, str] | None = None) -> Response:
     """A JavaScript typed array: as JSON, a million rows would take seconds."""
-    return Response(values.astype(dtype).tobytes(), media_type="application/octet-stream")
+    return Response(values.astype(dtype).tobytes(), 200, headers, "application/octet-stream")

@@ -8,6 +8,7 @@ import numpy as np
 
 from psrvet.candidate import PASS_SCORE
 from psrvet.catalogue.reading import Catalogue
+from psrvet.drawing.facts import counted
 from psrvet.sifting.sifted import SiftedFolds
 from psrvet.sifting.signals import Options
 from psrvet.tables.ranked import Ranked
@@ -52,7 +53,7 @@ class Ranking:
         self.sifted = sifted = SiftedFolds(table, catalogue, options)
         self.table = table = sifted.folds
         self.best_first = best_first = np.argsort(-table.score, kind="stable")
-        self._is_known = np.array([bool(name) for name in table.known], bool)
+        self.is_known = np.array([bool(name) for name in table.known], bool)
         # Each lone fold comes after the signals, as if it were one.
         self._signal = sifted.signal_of.astype(np.int64)
         lone = best_first[self._signal[best_first] < 0]
@@ -71,8 +72,13 @@ class Ranking:
         signal = self.sifted.signal_of[row]
         return np.array([row]) if signal < 0 else self.sifted.members(signal)
 
-    def queue(self, filters: Filters, among: np.ndarray, keep: int | None = None) -> np.ndarray:
-        """The rows of the mask that pass, in order. Row `keep` stands for its signal if it can."""
+    def queue(
+        self, filters: Filters, among: np.ndarray, keep: int | None = None
+    ) -> tuple[np.ndarray, str]:
+        """The rows of the mask that pass, in order, and in words what they stand for.
+
+        Row `keep` stands for its signal if it can.
+        """
         rows = self._by_signal if filters.order == "signals" else self.best_first
         rows = rows[(self._passing(filters) & among)[rows]]
         if filters.order == "uncertain":
@@ -81,11 +87,17 @@ class Ranking:
             rows = rows[self.table.unusual[rows]]
             rows = rows[np.argsort(-self.table.snr[rows], kind="stable")]
         if not filters.leaders:
-            return rows
+            return rows, ""
         leaders = rows[np.sort(np.unique(self._signal[rows], return_index=True)[1])]
         if keep is not None and keep in rows:
             leaders[self._signal[leaders] == self._signal[keep]] = keep
-        return leaders
+        lone = int((self.sifted.signal_of[leaders] < 0).sum())
+        signals, folds = (
+            len(leaders) - lone,
+            np.isin(self._signal, self._signal[leaders]).sum() - lone,
+        )
+        extent = f"{counted(signals, 'signal')}, {counted(folds, 'fold')}"
+        return leaders, extent + f", and {counted(lone, 'lone fold')}" * bool(lone)
 
     @cached_property
     def points(self) -> np.ndarray:
@@ -113,7 +125,7 @@ class Ranking:
             if high is not None:
                 passes &= values <= high
         if filters.hide_known:
-            passes &= ~self._is_known
+            passes &= ~self.is_known
         if filters.hide_rfi:
             passes &= ~self.table.rfi
         if wanted := filters.text.strip().casefold():

@@ -3,28 +3,52 @@
 from dataclasses import asdict
 from typing import Any, Literal
 
+import numpy as np
+
 from psrvet.drawing.facts import file_name
 from psrvet.drawing.svg import data_address
 from psrvet.files.originals import original_picture
+from psrvet.labels.events import Label, Role
+from psrvet.labels.labelling import MOST_LISTED
+from psrvet.labels.verdicts import Verdicts
 from psrvet.review.cards import plot_card
 from psrvet.review.queues import Ranking
 from psrvet.review.signal_cards import signal_card
 
 Shape = Literal["whole", "halves", "tile"]
 
-_MOST_MEMBERS = 2000
-"""The page needs them only to skip those that a label is on its way to."""
 _PICTURE_SIDE = 1400
 
 
 def card_of(ranking: Ranking, row: int, shape: Shape) -> dict[str, Any]:
     members, signal = ranking.members(row), int(ranking.sifted.signal_of[row])
     card = plot_card(ranking.table, row, members, tile=shape == "tile", halves=shape == "halves")
-    shown = asdict(card) | {"members": members[:_MOST_MEMBERS].tolist()}
+    # The page needs the members only to skip those that a label is on its way to.
+    shown = asdict(card) | {"members": members[:MOST_LISTED].tolist()}
     if shape != "tile" and signal >= 0:
         context = signal_card(ranking.sifted, signal)
         shown["signal"] = vars(context) | {"epochs": [line._asdict() for line in context.epochs]}
     return shown
+
+
+def opinions_of(verdicts: Verdicts, row: int, members: np.ndarray) -> dict[str, Any]:
+    """What was said of a fold, and the exceptions and notes among the others of its signal."""
+
+    def said(at: int) -> list[dict[str, Any]]:
+        return [
+            {name: getattr(each, name) for name in ("user", "label", "time", "note", "of_signal")}
+            | {"row": at, "is_mine": each.user == verdicts.store.user}
+            | {"is_own": each.role == Role.OWN and each.label not in (Label.NONE, each.of_signal)}
+            for each in verdicts.opinions(at)
+        ]
+
+    others = (
+        each for at in verdicts.in_events(members)[:MOST_LISTED] if at != row for each in said(at)
+    )
+    return {
+        "fold": said(row),
+        "others": [each for each in others if each["is_own"] or each["note"]],
+    }
 
 
 def original_of(location: str) -> dict[str, str]:

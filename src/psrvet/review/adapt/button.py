@@ -9,14 +9,14 @@ from typing import Any, Literal
 
 import numpy as np
 
+from psrvet.candidate import PASS_SCORE
 from psrvet.drawing.facts import counted, file_name, printable
 from psrvet.errors import PsrvetError, UsageError
-from psrvet.labels.events import Label
+from psrvet.labels.exporting import judged_folds
 from psrvet.labels.verdicts import Verdicts
 from psrvet.review.adapt import job
 from psrvet.review.adapt.background import Background
 from psrvet.review.adapt.rankings import Rankings
-from psrvet.review.label_export import judged_folds
 from psrvet.tables.labels import LabelledSet
 
 
@@ -65,11 +65,10 @@ class Adapter:
         with self._lock:
             if self.status.state == "running":
                 return
-            if self._verdicts.given(Label.NONE).all():
-                raise UsageError("Label some candidates first.")
+            labelled = self._labelled()
             self._process = Background(job.run)
             self.status = Status("running", self.status.run + 1, "Starting")
-            arguments = self._process, self.status.run
+            arguments = self._process, self.status.run, labelled
             threading.Thread(target=self._follow, args=arguments, daemon=True).start()
 
     def cancel(self) -> None:
@@ -81,23 +80,21 @@ class Adapter:
 
     close = cancel
 
-    def _follow(self, process: Background, run: int) -> None:
+    def _follow(self, process: Background, run: int, labelled: LabelledSet) -> None:
         def update(**changes: Any) -> None:
             with self._lock:
                 if (self.status.run, self.status.state) == (run, "running"):
                     self.status = replace(self.status, **changes)
 
-        steps = 0
-
         def report(step: str, done: int, total: int | None) -> None:
-            nonlocal steps
-            steps += not done
-            update(
-                message=f"Step {steps}: {step.lower()}", fraction=done / total if total else None
-            )
+            if step in job.STEPS and total:
+                place = f"Step {job.STEPS.index(step) + 1} of {len(job.STEPS)}"
+                update(
+                    message=f"{place}: {step.lower()}, {done / total:.0%}", fraction=done / total
+                )
 
         try:
-            update(state="done", result=self._result(process.result(self._job(), report)))
+            update(state="done", result=self._result(process.result(self._job(labelled), report)))
         except Exception as error:  # Whatever went wrong, the button must come back.
             process.stop()
             if not isinstance(error, PsrvetError | OSError):
@@ -105,20 +102,24 @@ class Adapter:
             message = f"Not adapted: {str(error).rstrip('.')}. Labels and ranking are unchanged."
             update(state="failed", message=printable(message))
 
-    def _job(self) -> job.Job:
-        own = self._rankings[0]
-        folds = [
-            each for each in judged_folds(self._verdicts, own) if each.training_label is not None
-        ]
+    def _labelled(self) -> LabelledSet:
+        folds = [each for each in judged_folds(self._verdicts) if each.training_label is not None]
         if not folds:
-            raise UsageError("weak and disputed folds teach nothing; label some others")
-        labelled = LabelledSet(
-            [fold.location for fold in folds],
-            np.array([fold.training_label for fold in folds]),
-            np.array([fold.group for fold in folds]),
-            np.full(len(folds), ""),
+            raise UsageError("Nothing to learn yet: label some folds, other than weak or disputed.")
+        labels = np.array([fold.training_label for fold in folds])
+        scores = self._verdicts.table.score[[fold.row for fold in folds]]
+        if self._method.model is None and ((scores >= PASS_SCORE) == labels).all():
+            raise UsageError(
+                f"Nothing to learn yet: the model agrees with all {counted(len(folds), 'label')}. "
+                "It learns from RFI or noise that passes, and from pulsars that do not."
+            )
+        groups = np.array([fold.group for fold in folds])
+        return LabelledSet(
+            [fold.location for fold in folds], labels, groups, np.full(len(folds), "")
         )
-        table = own.table
+
+    def _job(self, labelled: LabelledSet) -> job.Job:
+        table = self._verdicts.table
         locations = self._verdicts.contents.locations()
         sources = {
             locations[row]: (name, table.harmonic[row], bool(table.rfi[row]))

@@ -29,6 +29,8 @@ from psrvet.workers.mapping import map_candidates
 Learn = Callable[[LabelledSet, Model, int | None], tuple[Model, list[str]]]
 """Given the labels, the model to start from and the number of jobs: a new one, and its checks."""
 
+STEPS = READING, LEARNING, SCORING = "Reading the labelled folds", "Learning", "Scoring again"
+
 
 @dataclass(frozen=True)
 class Method:
@@ -105,7 +107,7 @@ def _models_in(folders: Sequence[Path]) -> Iterator[Model]:
 
 def _readable(labelled: LabelledSet, jobs: int | None) -> LabelledSet:
     readable, failures = set(), []
-    with progress_bar("Reading the labelled folds", len(labelled)) as advance:
+    with progress_bar(READING, len(labelled)) as advance:
         for batch in map_candidates(len, labelled.paths, jobs=jobs, recipe="default"):
             readable.update(batch.locations)
             failures += batch.failures
@@ -118,7 +120,7 @@ def _readable(labelled: LabelledSet, jobs: int | None) -> LabelledSet:
 def _scored(job: Job, model: Model) -> Ranked:
     """A row for each location, whatever has become of its file."""
     rows, scoring = Rows(), partial(measure, model)
-    with progress_bar("Scoring", len(job.locations)) as advance:
+    with progress_bar(SCORING, len(job.locations)) as advance:
         for batch in map_candidates(
             scoring, job.locations, jobs=job.method.jobs, recipe=model.recipe
         ):

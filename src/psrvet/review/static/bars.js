@@ -1,8 +1,15 @@
 // Everything around the view: the header, filters, notices, footer and the question before a press.
 import { $, $$, setText } from "./dom.js";
-import { LABELS, NONE, QUEUES, ROWS, adaptNews, isLoading, isReversal, pageRows } from "./state.js";
-import { count, counted } from "./words.js";
+import * as read from "./state.js";
+import { LABELS, NONE, QUEUES, ROWS, isLoading, isReversal } from "./state.js";
+import { count, counted, pressWords } from "./words.js";
 
+const ESCAPES = {
+  candidate: "Esc goes back",
+  marks: "Esc clears the marks",
+  box: "Esc drops the box",
+  signal: "Esc leaves the signal",
+};
 const form = $("#filters");
 
 export function render(state) {
@@ -10,6 +17,9 @@ export function render(state) {
   showTotals(state.totals);
   showFilters(state);
   setText($("#position"), placeWords(state));
+  setText($("#scope"), scopeWords(state));
+  const inBox = state.box ? " in the box that you drew. Esc drops it" : "";
+  setText($("#empty p"), `No candidate passes these filters${inBox}.`);
   const saving = state.outbox.length ? `${count(state.outbox.length)} saving…` : "";
   setText($("#saving"), saving);
   setText($("#last"), state.message);
@@ -30,7 +40,8 @@ function showTotals({ mine, labelled, disputed }) {
   setText($("#disputes"), `${count(disputed)} disputed`);
 }
 
-function showFilters({ filters, ranking, rankings }) {
+function showFilters({ filters, box, ranking, rankings }) {
+  $("#box").hidden = !box;
   for (const field of form.elements) {
     const value = filters[field.name] ?? (field.name === "order" ? QUEUES[0] : "");
     if (field.type === "checkbox") field.checked = value !== "";
@@ -49,13 +60,12 @@ function placeWords(state) {
   if (isLoading(state)) return "Loading…";
   if (!state.queue.length) return "";
   const parts = [`${count(state.position + 1)} of ${count(state.queue.length)}`];
-  if (state.box || state.group)
-    parts[0] += ` in this ${state.box ? "box" : "signal"} (Esc leaves it)`;
+  if (state.box || state.group) parts[0] += ` in this ${state.box ? "box" : "signal"}`;
   if (state.atEnd) parts.push("end of the queue");
   const marks = state.marked.size;
   if (marks && state.view !== "gallery") parts.push(`${count(marks)} marked in the gallery`);
   else if (marks) {
-    const elsewhere = marks - pageRows(state).filter((row) => state.marked.has(row)).length;
+    const elsewhere = marks - read.pageRows(state).filter((row) => state.marked.has(row)).length;
     parts.push(
       `${count(marks)} marked` + (elsewhere ? ` (${count(elsewhere)} not on this page)` : ""),
     );
@@ -63,10 +73,18 @@ function placeWords(state) {
   return parts.join(", ");
 }
 
+function scopeWords(state) {
+  if (isLoading(state) || !state.queue.length) return "";
+  const extent = state.extent && `${state.extent}; one fold is shown for each signal`;
+  const reach = read.showsSignals(state) ? "a key judges the signal" : "a key judges the fold";
+  const parts = [extent, state.view !== "scatter" && reach, ESCAPES[read.innermost(state)]];
+  return parts.filter(Boolean).join("; ");
+}
+
 function linkWords({ link, outbox }) {
   if (link === "fine") return "";
-  const labels = outbox.filter((press) => !isReversal(press)).length;
-  const waiting = labels ? counted(labels, "label") : outbox.length ? "An undo" : "";
+  const labels = pressWords(outbox.filter((press) => !isReversal(press)));
+  const waiting = labels || (outbox.length ? "An undo" : "");
   const open = waiting && `${waiting} not confirmed. `;
   if (link === "expired") {
     return `${open}This page's token has expired. Open the new address that psrvet review printed.`;
@@ -76,7 +94,7 @@ function linkWords({ link, outbox }) {
 
 function showAdapt(state) {
   const { adapt } = state;
-  const news = adaptNews(state);
+  const news = read.adaptNews(state);
   const isRunning = adapt.state === "running";
   $("#adapt").disabled = isRunning;
   $("#adapting").hidden = !news;
@@ -93,7 +111,7 @@ function showAdapt(state) {
 
 function adaptWords({ state, message, result }, offer) {
   if (state === "idle") return `Adapt made another ranking earlier: ${offer.name}.`;
-  if (state === "running") return `Adapting. ${message}… You can go on labelling.`;
+  if (state === "running") return `Adapting. ${message}. You can go on labelling.`;
   if (state !== "done") return message;
   const { ranking, model, parent, passes, passes_before, unreadable, findings } = result;
   return [
@@ -105,22 +123,21 @@ function adaptWords({ state, message, result }, offer) {
 }
 
 function showQuestion({ asking }) {
-  if (!asking) return $("#question").close();
-  const { press, inBox, unseen, spared } = asking;
+  if (!asking?.census) return $("#question").close();
+  const { press, inBox, unseen, spared, census } = asking;
   const { name } = LABELS.find(({ code }) => code === press.label);
-  const folds = counted(press.rows.length, inBox ? "fold" : "marked fold");
-  const whole = press.group ? ", and the rest of their signals," : "";
-  const deed =
-    press.label === NONE
-      ? `Clear your labels of ${folds}${whole}?`
-      : `Label ${folds}${whole} as ${name}?`;
-  const where = inBox
-    ? "They are those in the box."
-    : `${count(unseen)} of them are not on this page.`;
+  const noun = inBox ? "fold" : press.group ? "marked signal" : "marked fold";
+  const whole = press.group ? `, with ${counted(census.folds, "fold")},` : "";
+  const what = counted(press.rows.length, noun);
+  const deed = press.label === NONE ? `Clear your labels of ${what}?` : `Label ${what}${whole} as ${name}?`;
+  const stakes = [counted(census.known, "known pulsar"), counted(census.passing, "passing fold")];
+  const remarks = [
+    inBox ? "They are those in the box." : unseen && `${count(unseen)} of them are not on this page.`,
+    spared && `${count(spared)} that you judged otherwise stay as they are.`,
+  ];
   setText($("#question h1"), deed);
-  setText(
-    $("#question p"),
-    where + (spared ? ` ${count(spared)} that you judged otherwise stay as they are.` : ""),
-  );
+  setText($("#question .stakes"), `Among them: ${stakes.join(" and ")}.`);
+  $("#question .stakes").classList.toggle("problem", census.known + census.passing > 0);
+  setText($("#question .remarks"), remarks.filter(Boolean).join(" "));
   if (!$("#question").open) $("#question").showModal();
 }

@@ -1,7 +1,8 @@
 // The view of one candidate.
 import { $, drawings, element, picture, setText, showLabels, tagOf } from "./dom.js";
 import { cardPath, fetched } from "./fetched.js";
-import { LABELS, openFrom, rowAt, unsaved } from "./state.js";
+import { opinionsPath, showOpinions } from "./opinions.js";
+import { openFrom, rowAt, unsaved } from "./state.js";
 import { counted } from "./words.js";
 
 // Enough for five keys a second over a link that takes a second.
@@ -14,8 +15,6 @@ let shown = {};
 
 const pathOf = (state, row) => cardPath(state, row, NARROW.matches ? "halves" : "whole");
 const originalPath = (state, row) => (state.original === "hidden" ? null : `originals/${row}`);
-const opinionsPath = (state, row) =>
-  state.changedIn[row] ? `opinions/${row}?version=${state.changedIn[row]}` : null;
 
 export function wants(state) {
   const row = rowAt(state);
@@ -53,8 +52,8 @@ function fill(card, row) {
   setText(part(".score"), card.score);
   part(".score").classList.toggle("passes", card.passes);
   setText(part(".odds"), `log-odds ${card.log_odds}`);
-  setText(part("h1"), card.name);
-  setText(part(".path"), card.folder);
+  setText(part(".file"), card.name);
+  setText(part(".folder"), card.folder);
   part(".tags").replaceChildren(...card.tags.map((tag) => tagOf(tag, "li")));
   part(".evidence").replaceChildren(...card.evidence.map((words) => element("li", "", words)));
   part(".facts.fold").replaceChildren(...definitions(card.facts));
@@ -90,34 +89,4 @@ function showOriginal(state, row) {
   if (!original?.address) return part(".original").replaceChildren();
   const image = Object.assign(element("img", ""), { src: original.address, alt: "Original plot" });
   part(".original").replaceChildren(image, element("figcaption", "path", original.name));
-}
-
-function showOpinions(state, row) {
-  const path = opinionsPath(state, row);
-  const found = path && fetched(path);
-  const isComing = path && !found;
-  const opinions = Array.isArray(found) ? found : [];
-  const typed = state.outbox.findLast((press) => "note" in press && press.rows[0] === row);
-  if (document.activeElement !== part("#note") && !(isComing && "opinions" in shown)) {
-    const note = typed?.note ?? opinions.find((each) => each.is_mine)?.note ?? "";
-    part("#note").value = part("#note").defaultValue = note;
-  }
-  if (found === shown.opinions && "opinions" in shown) return;
-  shown.opinions = found;
-  const lines = opinions.map(({ user, label, time, note, is_mine }) => {
-    const when = new Date(1e3 * time).toLocaleString([], {
-      dateStyle: "short",
-      timeStyle: "short",
-    });
-    const name = LABELS.find(({ code }) => code === label).name;
-    const line = element(
-      "li",
-      "",
-      element("b", "", `${user}: ${name} `),
-      element("span", "hint", when),
-    );
-    if (note && !is_mine) line.append(element("p", "", note));
-    return line;
-  });
-  part(".opinions").replaceChildren(...lines);
 }

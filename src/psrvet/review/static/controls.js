@@ -3,12 +3,20 @@ import { $, $$ } from "./dom.js";
 import * as scatter from "./scatter.js";
 import { redraw, screenAt } from "./screen.js";
 import { Refusal, request } from "./server.js";
-import { LABELS, NONE, pageSize, rowAt } from "./state.js";
+import { LABELS, NONE, isLoading, pageSize, rowAt } from "./state.js";
 import { act, state } from "./store.js";
 import { fetchNews } from "./sync.js";
 import { counted } from "./words.js";
 
+// The keyboard has one owner at a time: a field that is being typed in, or else the candidates.
+const FIELDS = "input:not([type=checkbox]), select";
 const form = $("#filters");
+let isPointing = false;
+
+// What is chosen with the mouse is finished. What is typed in a menu may have more letters to come.
+function handBack(control) {
+  if (isPointing) control.blur();
+}
 
 function search() {
   form.classList.add("open");
@@ -43,6 +51,7 @@ const KEYS = {
   "?": () => $("#help").showModal(),
 };
 const GALLERY_KEYS = { " ": () => act.mark(), a: () => act.markPage() };
+const NEED_THE_QUEUE = ["home", "end", "enter", "m", " ", "a"];
 
 // Where there is no field to type in, the typing must still not be taken for labels.
 function writeNote() {
@@ -60,25 +69,32 @@ function labelOfKey(key, code) {
 
 function onKey(event) {
   const key = event.key.toLowerCase();
+  const pressesControl = event.target.matches("button, [type=checkbox]") && ["enter", " "].includes(key);
+  isPointing = false;
+  if (pressesControl && event.repeat) event.preventDefault();
+  if (pressesControl) return;
   if (event.ctrlKey || event.metaKey || event.altKey || $("dialog[open]")) return;
   if (state.asking) {
     // The question is not on the screen yet.
     if (key === "escape") act.answer(false);
     return;
   }
-  if (event.target.matches("input:not([type=checkbox]), select")) {
+  if (event.target.matches(FIELDS)) {
     if ((key !== "enter" && key !== "escape") || event.isComposing) return;
     event.preventDefault();
     if (key === "escape" && event.target.id === "note") $("#note").value = $("#note").defaultValue;
-    return event.target.blur();
+    event.target.blur();
+    return key === "enter" ? act.resendDrafts() : undefined;
   }
-  if (event.target.matches("button, input") && (key === "enter" || key === " ")) return;
   const inGallery = state.view === "gallery";
   const move = MOVES[key] ?? (inGallery && GALLERY_MOVES[key]);
   const action = move || (inGallery && GALLERY_KEYS[key]) || KEYS[key];
   const code = labelOfKey(key, event.code);
   if (!code && !action) return;
   event.preventDefault();
+  // Or the next Space would be for the control that still has the focus.
+  event.target.blur();
+  if (isLoading(state) && (move || NEED_THE_QUEUE.includes(key))) return act.lose(event.timeStamp);
   // A key that is held down may move, and nothing else.
   if (event.repeat && !move) return;
   // On a French keyboard a plain digit takes Shift.
@@ -88,9 +104,9 @@ function onKey(event) {
 
 function onClick(event) {
   const button = event.target.closest("button");
-  const { view, label, epoch, layout, reverse } = button?.dataset ?? {};
-  // After a click with the mouse, the keys belong to the candidates again.
-  if (event.detail) button?.blur();
+  const { view, label, epoch, exceptions, layout, reverse } = button?.dataset ?? {};
+  if (button) handBack(button);
+  if (exceptions) act.clearExceptions(JSON.parse(exceptions));
   if (view) act.show(view);
   if (reverse) act.reverse(reverse, event.timeStamp);
   if (epoch) act.showMembers(Number(epoch));
@@ -125,27 +141,31 @@ async function download(layout) {
 const command = (path) => () => request(path, { body: {} }).then(fetchNews, report);
 
 // A note is for the fold that was selected when it was begun, whatever the screen does meanwhile.
-function listenToNote(field) {
-  let row;
-  const shown = () => (Number($("#candidate").dataset.row) === row ? $("#candidate").dataset : {});
-  field.onfocus = () => {
-    row = rowAt(state);
-    if (!shown().row) field.value = field.defaultValue = "";
-  };
-  field.onblur = () => {
-    const text = field.value.trim().toWellFormed();
-    if (text !== field.defaultValue) act.note(row, shown().fingerprint, text);
-    redraw();
-  };
+let notedRow;
+const notedCard = () => (Number($("#candidate").dataset.row) === notedRow ? $("#candidate").dataset : {});
+
+function beginNote({ target }) {
+  notedRow = rowAt(state);
+  if (!notedCard().row) target.value = target.defaultValue = "";
+}
+
+export function saveNote() {
+  const field = $("#note");
+  const text = field.value.trim().toWellFormed();
+  if (text !== field.defaultValue) act.note(notedRow, notedCard().fingerprint, text);
+  field.defaultValue = text;
+  redraw();
 }
 
 export function listen() {
   document.addEventListener("keydown", onKey);
+  document.addEventListener("pointerdown", () => (isPointing = true));
   document.addEventListener("click", onClick);
   $("#show-help").onclick = KEYS["?"];
   $("#show-filters").onclick = () => form.classList.toggle("open");
   $("#disputes").onclick = () => act.showDisputes();
   $("#members").onclick = () => act.showMembers();
+  $("#box").onclick = () => act.dropBox();
   $("#back").onclick = () => act.back();
   $("#previous").onclick = () => act.step(state.view === "gallery" ? -pageSize(state) : -1);
   $("#next").onclick = () => act.step(state.view === "gallery" ? pageSize(state) : 1);
@@ -155,16 +175,17 @@ export function listen() {
   $("#cancel").onclick = command("adapt/cancel");
   $("#use-ranking").onclick = $("#ranking").onchange = ({ target }) => {
     act.useRanking(Number(target.value));
-    target.blur();
+    handBack(target);
   };
   $("#question .yes").onclick = (event) => act.answer(true, event.timeStamp);
   $("#question .no").onclick = $("#question").oncancel = () => act.answer(false);
-  listenToNote($("#note"));
+  $("#note").onfocus = beginNote;
+  $("#note").onblur = saveNote;
   form.onsubmit = (event) => event.preventDefault();
   $("#reset").onclick = () => act.reset();
   form.oninput = ({ target }) => {
     act.filter(Object.fromEntries([...new FormData(form)].filter(([, value]) => value !== "")));
-    if (target.matches("select")) target.blur();
+    if (target.matches("select, [type=checkbox]")) handBack(target);
   };
   scatter.listen({ onOpen: act.open, onDrag: act.drag, onHover: redraw });
 }

@@ -30,7 +30,6 @@ export const picture = (card) =>
 export const tagOf = ([kind, text], tag = "span") => element(tag, `tag ${kind}`, text);
 
 export function thumbnail(card) {
-  const flags = card.tags.filter(([kind]) => kind !== "group").slice(0, 1);
   const brief = `${card.period} · DM ${card.dm} · S/N ${card.snr}`;
   const letters = [...card.name];
   const ends = [letters.slice(0, -NAME_TAIL), letters.slice(-NAME_TAIL)];
@@ -41,7 +40,8 @@ export function thumbnail(card) {
   drawn[0].setAttribute("preserveAspectRatio", "none");
   return [
     element("p", "", figure, name),
-    element("p", "", element("span", "numbers", brief), ...flags.map((flag) => tagOf(flag))),
+    element("p", "numbers", brief),
+    element("p", "flags", ...card.tags.map((flag) => tagOf(flag))),
     element("div", "picture", ...drawn),
   ];
 }

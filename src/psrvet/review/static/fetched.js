@@ -1,5 +1,5 @@
 // Plots and whatever else is fetched to be drawn. Asking early is what makes the next one instant.
-import { Refusal, json, numbers, pause } from "./server.js";
+import { Refusal, pause, request } from "./server.js";
 import { act } from "./store.js";
 
 // A browser makes six requests at once, and presses and news must not wait behind plots.
@@ -33,8 +33,9 @@ async function load(path) {
   coming.add(path);
   const options = { signal: AbortSignal.timeout(PATIENCE_MS) };
   try {
+    const answer = await request(path, options);
     const isNumbers = path.startsWith("points");
-    kept.set(path, await (isNumbers ? numbers(path, Float64Array, options) : json(path, options)));
+    kept.set(path, isNumbers ? new Float64Array(await answer.arrayBuffer()) : await answer.json());
   } catch (error) {
     if (error instanceof Refusal) {
       kept.set(path, { refusal: error.message });

@@ -21,7 +21,3 @@ export async function request(path, { body, ...options } = {}) {
 }
 
 export const json = async (path, options) => (await request(path, options)).json();
-
-export async function numbers(path, Type, options) {
-  return new Type(await (await request(path, options)).arrayBuffer());
-}

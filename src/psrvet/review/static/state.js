@@ -19,10 +19,13 @@ export const initial = {
   ranking: 0,
   // Period and DM, from and to, dragged in the scatter. It narrows the filters.
   box: null,
-  // While one signal's folds are shown: the row that it was opened from, and the view then.
+  // While one signal's folds are shown: the row that it was opened from, and the view, box and
+  // marks to come back to.
   group: null,
 
   queue: new Int32Array(),
+  // How many signals and folds it stands for, where it shows one fold for each signal.
+  extent: "",
   // The query that `queue` answers, and the row to go to when another has been answered.
   answered: null,
   wanted: null,
@@ -34,21 +37,24 @@ export const initial = {
   // How the folding program's own picture is shown: one of ORIGINAL.
   original: ORIGINAL[0],
 
-  // As the server has stored them: my label, a bit for each of the others', and when they changed.
+  // As the server has stored them: my label, and a bit for each of the others'.
   mine: new Uint8Array(ROWS),
   theirs: new Uint8Array(ROWS),
-  changedIn: new Int32Array(ROWS),
   version: -1,
   totals: { mine: LABELS.map(() => 0), labelled: 0, disputed: 0 },
 
   // Presses that the server has not answered yet, oldest first.
   outbox: [],
-  // A press that waits for a yes.
+  // Notes that the server has refused. They are sent again when it takes something.
+  drafts: [],
+  // A press that waits for a count of what it would reach, and then perhaps for a yes.
   asking: null,
   // "fine", "silent" or "expired".
   link: "fine",
   // A key pressed before this time was meant for another screen.
   heldUntil: 0,
+  // The label that the marked tiles were last given, and when.
+  lastBatch: null,
 
   adapt: { state: "idle", run: 0 },
   rankings: [],
@@ -65,13 +71,29 @@ export const isLoading = (state) => state.answered !== query(state) || state.ver
 export const wantedRow = (state) => (isLoading(state) ? state.wanted : (rowAt(state) ?? null));
 export const pageSize = (state) => state.grid.columns * state.grid.rows;
 
-export function query({ view, filters, ranking, box, group }) {
+// Whether each row of the queue stands for its signal, so that a key is for that signal.
+// The scatter draws every fold, a box takes them all, and a search looks at them all.
+export function showsSignals({ view, filters, box, group }) {
+  const isBySignal = (filters.order ?? QUEUES[0]) === QUEUES[0];
+  return isBySignal && view !== "scatter" && !box && !group && !filters.text?.trim();
+}
+
+// What Esc leaves. The bar says so from the same answer.
+export function innermost({ openedFrom, view, marked, box, group }) {
+  if (openedFrom) return "candidate";
+  if (view === "gallery" && marked.size) return "marks";
+  return box ? "box" : group ? "signal" : null;
+}
+
+export const unsavedNotes = ({ drafts, outbox }) =>
+  [...drafts, ...outbox].filter((press) => "note" in press);
+
+export function query(state) {
+  const { filters, ranking, box, group } = state;
   const asked = new URLSearchParams(group ? { group_of: group.row } : filters);
   asked.set("ranking", ranking);
   if (box) for (const edge of box) asked.append("box", edge);
-  // A signal is shown by its lead, but the scatter draws every fold and a box takes them all.
-  const bySignal = !group && (filters.order ?? QUEUES[0]) === QUEUES[0];
-  if (bySignal && view !== "scatter" && !box) asked.set("leaders", "on");
+  if (showsSignals(state)) asked.set("leaders", "on");
   asked.sort();
   return asked.toString();
 }

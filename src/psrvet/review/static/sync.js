@@ -1,6 +1,6 @@
 // Keeping the state and the server in step: presses go out, and labels and queues come in.
 import { forgetAll } from "./fetched.js";
-import { Refusal, json, numbers, pause, request } from "./server.js";
+import { Refusal, json, pause, request } from "./server.js";
 import { isReversal, query } from "./state.js";
 import { act, state } from "./store.js";
 import { tab } from "./visit.js";
@@ -87,6 +87,22 @@ export function sendLastPresses() {
   request("presses", { body: letter(state.outbox), keepalive: true }).catch(() => {});
 }
 
+let counting = null;
+
+export async function loadCensus() {
+  const press = state.asking?.press;
+  if (!press || press === counting) return;
+  counting = press;
+  const { followers, ...body } = press;
+  try {
+    const census = await insist(PATIENCE_MS.press, (signal) => json("census", { body, signal }));
+    if (census) return act.censusCame(press, census, performance.now());
+  } catch (error) {
+    act.fail(error.message);
+  }
+  act.answer(false);
+}
+
 let loading = null;
 
 export async function loadQueue() {
@@ -100,9 +116,10 @@ export async function loadQueue() {
   while (!signal.aborted && state.link !== "expired") {
     const keep = state.wanted === null ? "" : `&keep=${state.wanted}`;
     try {
-      const queue = await numbers(`queue?${asked}${keep}`, Int32Array, { signal });
+      const answer = await request(`queue?${asked}${keep}`, { signal });
+      const queue = new Int32Array(await answer.arrayBuffer());
       if (!signal.aborted) loading = null;
-      return act.queueCame(asked, queue);
+      return act.queueCame(asked, queue, answer.headers.get("Extent") ?? "");
     } catch (error) {
       if (error instanceof Refusal) return act.queueRefused(asked, error.message);
       await pause(RETRY_MS);

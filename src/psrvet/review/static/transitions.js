@@ -2,10 +2,12 @@
 // None touches the page or the network: those follow from the state.
 import * as read from "./state.js";
 import { LABELS, MOST_AT_ONCE, NONE, QUEUES, isLoading, isReversal, rowAt } from "./state.js";
-import { count, counted } from "./words.js";
+import { count, counted, pressWords } from "./words.js";
 
 // About how long it takes to notice that the screen has changed by itself.
 const REACTION_MS = 700;
+
+const REJECTIONS = ["RFI", "NOISE"];
 
 const newKey = () => crypto.getRandomValues(new Uint32Array(4)).join("-");
 const after = (choices, one) => choices[(choices.indexOf(one) + 1) % choices.length];
@@ -38,24 +40,43 @@ export function open(state, row = rowAt(state)) {
 
 export function showMembers(state, row = rowAt(state)) {
   if (isLoading(state) || !state.queue.length) return {};
-  const group = state.group ?? { row: rowAt(state), view: state.view, box: state.box };
-  const there = state.group ? atRow(state, row) : {};
-  return { ...there, group, box: null, view: "gallery", openedFrom: null, wanted: row };
+  const shown = { box: null, view: "gallery", openedFrom: null, wanted: row };
+  if (state.group) return { ...atRow(state, row), ...shown };
+  const { view, box, marked } = state;
+  return { ...shown, group: { row: rowAt(state), view, box, marks: [...marked] }, marked: new Set() };
 }
 
+// The marks that were made outside the signal come back.
+const ungrouped = ({ group }) => (group ? { group: null, marked: new Set(group.marks) } : {});
+
 export function back(state) {
-  if (state.openedFrom) return show(state, state.openedFrom);
-  if (state.view === "gallery" && state.marked.size) {
-    return { marked: new Set(), message: `${counted(state.marked.size, "mark")} cleared` };
+  const { openedFrom, marked, group } = state;
+  switch (read.innermost(state)) {
+    case "candidate":
+      return show(state, openedFrom);
+    case "marks":
+      return { marked: new Set(), message: `${counted(marked.size, "mark")} cleared` };
+    case "box":
+      return dropBox(state);
+    case "signal":
+      return { ...ungrouped(state), view: group.view, box: group.box, wanted: group.row };
   }
-  if (state.box) return { box: null, ...staying(state) };
-  if (!state.group) return {};
-  return { group: null, view: state.group.view, box: state.group.box, wanted: state.group.row };
+}
+
+// The keys that follow a lost one count on it, so a label key must not be among them.
+export function lose(state, time) {
+  return { heldUntil: time + REACTION_MS, message: "Key ignored: the queue was still loading" };
 }
 
 // Choosing the queue
 
-export const filter = (state, filters) => ({ filters, group: null, wanted: null });
+export function filter(state, filters) {
+  const chosen = { ...ungrouped(state), filters, wanted: null };
+  const leavesBox = state.box && filters.text && filters.text !== state.filters.text;
+  return leavesBox ? { ...chosen, box: null, message: "The box was dropped, to search" } : chosen;
+}
+
+export const dropBox = (state) => ({ box: null, ...staying(state) });
 export const reset = (state) => ({ ...filter(state, {}), box: null, answered: null });
 
 export function nextQueue(state) {
@@ -64,7 +85,7 @@ export function nextQueue(state) {
 }
 
 export const showDisputes = (state) => ({ ...reset(state), filters: { order: "disputed" } });
-export const useRanking = (state, ranking) => ({ ranking, group: null, wanted: null });
+export const useRanking = (state, ranking) => ({ ...ungrouped(state), ranking, wanted: null });
 
 export function drag(state, edges) {
   if (isLoading(state)) return {};
@@ -72,13 +93,13 @@ export function drag(state, edges) {
   return { box: edges.map(inside), wanted: null };
 }
 
-export function queueCame(state, answered, queue) {
+export function queueCame(state, answered, queue, extent = "") {
   if (answered !== read.query(state)) return {};
   const next = { ...state, queue };
   const wanted = queue.indexOf(state.wanted ?? -1);
   const position = wanted >= 0 ? wanted : (read.openFrom(next, 0, 1)[0] ?? 0);
   const atEnd = state.atEnd && wanted >= 0;
-  return { queue, answered, ...at(next, position), atEnd };
+  return { queue, extent, answered, ...at(next, position), atEnd };
 }
 
 export function queueRefused(state, answered, problem) {
@@ -86,7 +107,7 @@ export function queueRefused(state, answered, problem) {
   return { ...queueCame(state, answered, new Int32Array()), problem };
 }
 
-// Marks last until they are labelled or cleared, whatever else happens.
+// Marks last until they are labelled or cleared. The folds of a signal have their own.
 
 export function mark(state, row = rowAt(state)) {
   if (isLoading(state) || row === undefined) return {};
@@ -111,7 +132,10 @@ function obstacle(state, time) {
   if (time < state.heldUntil) return "the screen had just changed";
 }
 
-function labelObstacle(state, rows, { time, drawn }) {
+function labelObstacle(state, code, rows, { time, drawn }) {
+  // What was spared of a page is selected next, and is just what a bouncing key must not take.
+  const isBounce = state.lastBatch?.label === code && time < state.lastBatch.time + REACTION_MS;
+  if (isBounce && !(state.view === "gallery" && state.marked.size)) return "that was a double press";
   if (state.outbox.some(isReversal)) return "an undo was on its way";
   if (isLoading(state)) return "the queue was not on the screen";
   if (state.view === "scatter" && !state.box) return "drag a box around them first";
@@ -124,9 +148,9 @@ function labelObstacle(state, rows, { time, drawn }) {
 }
 
 // `screen` is the time of the key, and what was drawn then: since when, and from which card.
-export function label(state, code, group, screen) {
+export function label(state, code, withShift, screen) {
   const selected = read.selection(state);
-  const why = obstacle(state, screen.time) ?? labelObstacle(state, selected, screen);
+  const why = obstacle(state, screen.time) ?? labelObstacle(state, code, selected, screen);
   if (why) return { message: `Not labelled: ${why}` };
 
   const coming = read.unsaved(state);
@@ -136,35 +160,50 @@ export function label(state, code, group, screen) {
   const rows = selected.filter(mayChange);
   if (!rows.length) return { message: "Not labelled: you have judged them all otherwise" };
 
+  const group = !inBox && (withShift || read.showsSignals(state));
   const [shown, followers] = [{}, []];
   for (const row of inBox ? [] : rows) {
     const card = screen.drawn.get(row)?.card;
     if (card) shown[row] = card.fingerprint;
-    const follows = (member) => [NONE, held(row)].includes(held(member));
-    if (card && group) followers.push(...card.members.filter(follows));
+    if (card && group) followers.push(...card.members);
   }
   const { ranking } = state;
-  const press = { kind: "label", key: newKey(), label: code, rows, shown, followers, ranking };
-  press.group = group && !inBox;
+  const press = { kind: "label", key: newKey(), label: code, rows, shown, followers, ranking, group };
   const unseen = rows.length - Object.keys(shown).length;
-  if (!unseen) return send(state, press);
-  return { asking: { press, inBox, unseen, spared: selected.length - rows.length } };
+  const isSweep = REJECTIONS.includes(code) && rows.length > 1;
+  if (!unseen && !isSweep) return send(state, press, screen.time);
+  return { asking: { press, inBox, unseen, spared: selected.length - rows.length, census: null } };
+}
+
+// A page that is all on the screen, and holds nothing that looks like a pulsar, needs no question.
+export function censusCame(state, press, census, time) {
+  if (state.asking?.press !== press) return {};
+  const isPlain = !state.asking.unseen && !census.known && !census.passing;
+  return isPlain ? answer(state, true, time) : { asking: { ...state.asking, census } };
+}
+
+// These folds lose their own labels, and so take their signal's.
+export function clearExceptions(state, rows) {
+  const press = { kind: "label", key: newKey(), label: NONE, rows, shown: {}, followers: [] };
+  return { outbox: [...state.outbox, { ...press, wereMarked: [] }] };
 }
 
 export function answer(state, yes, time) {
   if (!state.asking) return {};
   const why = yes ? obstacle(state, time) : "cancelled";
-  const sent = why ? { message: `Not labelled: ${why}` } : send(state, state.asking.press);
+  const sent = why ? { message: `Not labelled: ${why}` } : send(state, state.asking.press, time);
   return { ...sent, asking: null };
 }
 
 // The page moves on at once, and shows the label only when the server has stored it.
-function send(state, press) {
+function send(state, press, time) {
   const labelled = new Set([...press.rows, ...press.followers]);
   const marked = new Set([...state.marked].filter((row) => !labelled.has(row)));
   const wereMarked = press.rows.filter((row) => state.marked.has(row));
   const outbox = [...state.outbox, { ...press, wereMarked }];
-  const sent = { outbox, marked, message: "" };
+  const isBatch = state.view === "gallery" && wereMarked.length;
+  const lastBatch = isBatch ? { label: press.label, time } : null;
+  const sent = { outbox, marked, lastBatch, message: "" };
   if (press.label === NONE || state.view === "scatter") return sent;
   const [next] = read.openFrom({ ...state, outbox }, state.position, 1);
   if (next !== undefined) return { ...sent, ...at(state, next) };
@@ -175,10 +214,10 @@ function send(state, press) {
 }
 
 export function note(state, row, fingerprint, text) {
-  if (state.link === "expired") return { message: "Note not saved: this page has expired" };
   const shown = fingerprint === undefined ? {} : { [row]: fingerprint };
   const press = { kind: "label", key: newKey(), note: text, rows: [row], shown, wereMarked: [] };
-  return { outbox: [...state.outbox, press] };
+  const drafts = state.drafts.filter(({ rows }) => rows[0] !== row);
+  return { drafts, outbox: [...state.outbox, press] };
 }
 
 export function reverse(state, kind, time) {
@@ -201,7 +240,6 @@ function withChanges(state, { version, rows, mine, theirs }) {
   rows.forEach((row, index) => {
     tally(row, -1);
     [state.mine[row], state.theirs[row]] = [mine[index], theirs[index]];
-    state.changedIn[row] = version;
     tally(row, 1);
   });
   return { version, totals };
@@ -218,21 +256,26 @@ export function pressesAnswered(state, sent, { changes, done, refusal }, time) {
   if (done.length) Object.assign(next, { message: done.at(-1).message, problem: "" });
   const undone = done.findLast(({ row }, index) => row !== null && isReversal(sent[index]));
   if (undone && !isLoading(state)) Object.assign(next, atRow(state, undone.row));
-  if (!refusal) return next;
+  if (!refusal) return { ...next, ...resendDrafts({ ...state, outbox }) };
 
   // What was pressed after it counted on it, so that goes too.
   const lost = outbox.filter((press) => !isReversal(press));
-  const what = lost.length ? `${counted(lost.length, "label")} not saved` : "Not undone";
+  // Sent again, a note is for whatever its file holds by then.
+  const notes = lost.filter((press) => "note" in press).map((press) => ({ ...press, shown: {} }));
+  const what = lost.length ? `${pressWords(lost)} not saved` : "Not undone";
   return {
     ...next,
     ...(isLoading(state) ? {} : atRow(state, lost[0]?.rows[0])),
     outbox: [],
+    drafts: [...state.drafts, ...notes],
     marked: new Set([...state.marked, ...lost.flatMap((press) => press.wereMarked)]),
     heldUntil: time + REACTION_MS,
     message: "",
     problem: `${what}. ${refusal}`,
   };
 }
+
+export const resendDrafts = ({ drafts, outbox }) => ({ outbox: [...drafts, ...outbox], drafts: [] });
 
 export function linkIs(state, link) {
   return state.link === "expired" ? {} : { link };
@@ -244,6 +287,6 @@ export const dismissAdapt = (state) => ({ dismissed: read.adaptNews(state)?.id }
 
 // Reloading
 
-export function restore(state, { marked, ...rest }) {
-  return { ...rest, marked: new Set(marked) };
+export function restore(state, { marked, notes, ...rest }) {
+  return { ...rest, outbox: notes, marked: new Set(marked) };
 }

@@ -1,6 +1,6 @@
 // What a tab keeps when it is loaded again: who it is, and where it was.
 import { token } from "./server.js";
-import { wantedRow } from "./state.js";
+import { unsavedNotes, wantedRow } from "./state.js";
 
 const NAME = "psrvet";
 const KEPT = [
@@ -28,6 +28,7 @@ export const place = earlier?.place;
 
 export function remember(state) {
   const kept = Object.fromEntries(KEPT.map((name) => [name, state[name]]));
-  const place = { ...kept, wanted: wantedRow(state), marked: [...state.marked] };
+  const notes = unsavedNotes(state);
+  const place = { ...kept, notes, wanted: wantedRow(state), marked: [...state.marked] };
   sessionStorage.setItem(NAME, JSON.stringify({ run, tab, place }));
 }

@@ -1,0 +1,136 @@
+"""The labels in an export, ours or CandyJar's, as it was written or as a spreadsheet saved it."""
+
+import math
+from collections.abc import Iterator
+from contextlib import suppress
+from datetime import UTC, datetime
+from functools import cached_property
+from hashlib import sha256
+from pathlib import Path
+
+from psrvet.drawing.scored import FINGERPRINT
+from psrvet.errors import TableError, UsageError
+from psrvet.files.namesakes import PICTURE_SUFFIX, namesakes
+from psrvet.labels.contents import read_if_possible
+from psrvet.labels.events import MAX_NOTE_CHARACTERS, NAMES, Event, Fold, Label, Role, user_name
+from psrvet.labels.verdicts import Verdicts
+from psrvet.tables.delimited import Row, cell, read_table
+from psrvet.tables.label_files import FileFinder
+from psrvet.tables.labels import parse_label
+
+UNNAMED = "unnamed"
+"""The person of a label that names none."""
+UNDATED = "undated"
+"""The tab of a label that has no time but its file's."""
+SAME_TIME = 2e-3
+"""Seconds. An export gives milliseconds."""
+
+_LABEL_OF_WORD = {
+    **{word.casefold(): label for label, name in NAMES.items() for word in (label, name)},
+    "nb_psr": Label.KNOWN,
+    "": Label.NONE,
+}
+
+
+class Export:
+    """`verdicts` tell which of two columns was edited, and find folds that are not beside it."""
+
+    def __init__(self, path: Path, verdicts: Verdicts) -> None:
+        self.table = read_table(path, lambda names: bool({"classification", "label"} & {*names}))
+        if self.table.column("path", "png") is None:
+            raise TableError(f"{path}: is neither a label database nor an export of labels")
+        self.rows, self._verdicts = list(self.table.rows), verdicts
+        columns = {name: self.table.column(name) for name in self.table.names if name}
+        self._columns = columns | {"path": self.table.column("path", "png")}
+        self._names = [self.cell(row, "path") for row in self.rows]
+        self._finder = FileFinder(str(path.resolve().parent), self._names)
+        self._saved, self._digest = path.stat().st_mtime, sha256(path.read_bytes()).hexdigest()
+
+    def cell(self, row: Row, name: str) -> str:
+        return cell(row, self._columns.get(name))
+
+    def events(self) -> Iterator[Event]:
+        """One for each signal that was labelled, and for each fold with a label or a note."""
+        signals: dict[tuple, list[Event]] = {}
+        # The first fold of a signal stands for the one that was seen, so a clear one comes first.
+        for row in sorted(self.rows, key=lambda row: not self.cell(row, "label")):
+            try:
+                event = self._event(row)
+            except (LookupError, ValueError, UsageError) as error:
+                raise self.table.error(row, str(error)) from None
+            if event and event.label == self.cell(row, "signal_label"):
+                alike = (event.user, event.time, event.label, self.cell(row, "group"))
+                signals.setdefault(alike, []).append(event)
+                event = event._replace(key=f"{event.key}:note", label=None)
+            if event and (event.label or event.note):
+                yield event
+        for lead, *others in signals.values():
+            folds = (*lead.folds, *(each.folds[0] for each in others))
+            roles = (Role.LEAD, *[Role.MEMBER] * len(others))
+            yield lead._replace(note=None, folds=folds, roles=roles)
+
+    def _event(self, row: Row) -> Event | None:
+        word, note, user = (self.cell(row, name) for name in ("classification", "note", "user"))
+        if (label := _LABEL_OF_WORD.get(word.casefold())) is None:
+            raise ValueError(f"unknown classification {word[:40]!r}")
+        if len(note) > MAX_NOTE_CHARACTERS:
+            raise ValueError(f"a note may have {MAX_NOTE_CHARACTERS:,} characters")
+        if label == Label.NONE and not note and not self.cell(row, "label"):
+            return None
+        event = Event(
+            f"{self._digest[:16]}:{row.line}", "label", user_name(user) if user else UNNAMED,
+            UNDATED, self._saved, None, note or None, (self._fold(row),), self._finder.folder,
+            roles=(Role.OWN,),
+        )  # fmt: skip
+        with suppress(ValueError):  # A spreadsheet may have respelled it past reading.
+            moment = datetime.fromisoformat(self.cell(row, "time"))
+            if moment.tzinfo:
+                event = event._replace(tab="", time=moment.astimezone(UTC).timestamp())
+        label = self._as_edited(event, label, self.cell(row, "label"))
+        return event._replace(label=None if label == Label.NONE else label)
+
+    def _as_edited(self, event: Event, classification: Label, text: str) -> Label:
+        """Where `label` and `classification` differ, the one that is not as it was exported."""
+        number = parse_label(text)
+        typed = _LABEL_OF_WORD.get(text.casefold(), Label.STRONG if number else Label.NOISE)
+        if (
+            not text
+            or typed == classification
+            or (text[0].isdigit() and number == parse_label(classification))
+        ):
+            return classification
+        said = {
+            earlier.label
+            for earlier, _ in self._verdicts.labellings_of(event.folds[0], event.folder)
+            if earlier.label and earlier.time < event.time + SAME_TIME
+        }
+        as_typed = any(parse_label(label) == number for label in said)
+        if classification == Label.NONE or (classification in said and not as_typed):
+            return typed
+        if as_typed and classification not in said:
+            return classification
+        raise ValueError(f"label {text} and classification {classification} differ; empty one")
+
+    def _fold(self, row: Row) -> Fold:
+        written, fingerprint = self.cell(row, "path"), self.cell(row, "fingerprint")
+        location = str(Path(self._finder.folder, written))
+        if FINGERPRINT.fullmatch(fingerprint):
+            column = self._columns.get("file_period")
+            period = math.nan if column is None else self.table.number(row, column)
+            return Fold(fingerprint, location, period if period > 0 else None)
+        try:
+            location = self._finder.locate(written, search=True)
+        except LookupError:
+            folds = set(map(self._verdicts.contents.fold, self._listed[written]))
+            if not PICTURE_SUFFIX.search(written):
+                folds = {fold for fold in folds if fold.location == location}
+            if len(folds) != 1:
+                raise
+            return folds.pop()
+        if candidate := read_if_possible(location):
+            return Fold(candidate.fingerprint, location, candidate.period, candidate.dm)
+        return Fold("", location, None)
+
+    @cached_property
+    def _listed(self) -> dict[str, list[int]]:
+        return namesakes(self._names, list(self._verdicts.table.location))
