@@ -1,5 +1,6 @@
-"""Driving the labelling app's page."""
+"""Driving the labelling app's page. The functions work in Firefox too."""
 
+import time
 from contextlib import ExitStack
 
 from playwright.sync_api import expect
@@ -37,12 +38,36 @@ class Visits(ExitStack):
         return page
 
 
+_TEXTS = """(selector) => [...document.querySelectorAll(selector)]
+    .filter((each) => each.checkVisibility())
+    .map((each) => (each.matches("input, select") ? each.value : each.textContent))"""
+_SETTLED = """async () => {
+    const busy = `main:not([aria-busy=false]), #saving:not(:empty), .loading,
+        .tile:not(:has(.picture))`;
+    const isBusy = () => [...document.querySelectorAll(busy)].some((e) => e.checkVisibility());
+    const deadline = Date.now() + 25_000;
+    do await new Promise(requestAnimationFrame);
+    while (isBusy() && Date.now() < deadline);
+    return !isBusy();
+}"""
+_BOX = "(selector) => document.querySelector(selector).getBoundingClientRect().toJSON()"
+
+
+def texts(page, selector):
+    """Of those that can be seen. A field's is its value."""
+    return page.evaluate(_TEXTS, selector)
+
+
+def says(page, selector, words):
+    deadline = time.monotonic() + 30
+    while not any(words in text for text in texts(page, selector)):
+        assert time.monotonic() < deadline, f"{selector} has {texts(page, selector)}, not {words!r}"
+        time.sleep(0.05)
+
+
 def settled(page):
-    """Wait until all that was pressed is saved and drawn."""
-    page.evaluate("new Promise(requestAnimationFrame)")
-    expect(page.locator("main[aria-busy=false]")).to_be_visible()
-    expect(page.locator("#saving")).to_be_empty()
-    expect(page.locator(".loading:visible, .tile:visible:not(:has(.picture))")).to_have_count(0)
+    """Wait until all that was pressed is saved and drawn, or has become a question."""
+    assert page.evaluate(_SETTLED)
 
 
 def keys(page, *pressed):
@@ -52,25 +77,29 @@ def keys(page, *pressed):
 
 
 def shows(page, name):
-    expect(page.locator("[aria-busy=false] #candidate:not(.loading) h1:visible")).to_have_text(
-        f"{name}.npz"
-    )
+    says(page, "[aria-busy=false] #candidate:not(.loading) h1", f"{name}.npz")
 
 
 def tile_names(page, kind=""):
-    return [
-        text.removesuffix(".npz") for text in page.locator(f".tile{kind} .name").all_text_contents()
-    ]
+    return [text.removesuffix(".npz") for text in texts(page, f".tile{kind} .name")]
 
 
-def drag(page, left, top, right, bottom):
-    """In the scatter, by fractions of its size."""
-    box = page.locator("canvas").bounding_box()
+def box_of(page, selector):
+    return page.evaluate(_BOX, selector)
+
+
+def drag(page, left, top, right, bottom, selector="canvas"):
+    """By fractions of an element's size."""
+    box = box_of(page, selector)
     page.mouse.move(box["x"] + left * box["width"], box["y"] + top * box["height"])
     page.mouse.down()
     page.mouse.move(box["x"] + right * box["width"], box["y"] + bottom * box["height"])
     page.mouse.up()
     settled(page)
+
+
+def click(page, selector):
+    drag(page, 0.5, 0.5, 0.5, 0.5, selector)
 
 
 def many_rows(count):

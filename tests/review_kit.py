@@ -2,10 +2,10 @@
 
 import os
 import secrets
-import shutil
 import sqlite3
 import threading
 from contextlib import closing, contextmanager
+from dataclasses import replace
 
 import httpx
 import numpy as np
@@ -64,6 +64,14 @@ def write_survey(folder, rows=ROWS, source="", fingerprints=True, mjd=60000.5):
         ra=unknown, dec=unknown, mjd=np.full(len(rows), mjd), **texts, **flags,
     )  # fmt: skip
     return save_table(table, folder / "ranked.csv")
+
+
+def write_beams(folder, snrs, period=0.3141, dm=90, mjd=60000.5):
+    """One signal in a line of beams, named after the folder."""
+    rows = [(f"{folder.name}_{n}", 0.99, period, dm, snr, 1, {}) for n, snr in enumerate(snrs)]
+    table = write_survey(folder, rows, mjd=mjd)
+    place = {"ra": np.full(len(rows), 100.0), "dec": 0.01 * np.arange(len(rows))}
+    return save_table(replace(read_ranked(table), **place), table)
 
 
 def save_table(table, path):
@@ -164,8 +172,3 @@ def serving(app, port=0):
         finally:
             server.should_exit = True
             thread.join()
-
-
-def launch_chromium(playwright):
-    quiet = ["--disable-gpu", "--disable-quic", "--disable-background-networking"]
-    return playwright.chromium.launch(executable_path=shutil.which("chromium"), args=quiet)

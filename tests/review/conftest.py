@@ -1,9 +1,10 @@
 import shutil
 
 import pytest
+from browser_kit import launch_chromium
 from page_kit import Visits
 from playwright.sync_api import sync_playwright
-from review_kit import launch_chromium, write_survey
+from review_kit import write_survey
 
 
 @pytest.fixture

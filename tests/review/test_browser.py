@@ -1,14 +1,12 @@
 """One person in one tab, on a good link. The signals of `table` are abd, c, e, f and g."""
 
-from dataclasses import replace
 from pathlib import Path
 
-import numpy as np
 import pytest
 from page_kit import drag, keys, many_rows, settled, shows, tile_names
 from PIL import Image
 from playwright.sync_api import expect
-from review_kit import MARKUP, ROWS, open_labelling, save_table, stored_labels, write_survey
+from review_kit import MARKUP, ROWS, open_labelling, stored_labels, write_beams, write_survey
 from scoring_kit import start
 
 from psrvet.labels import reading
@@ -171,12 +169,8 @@ def test_names_and_header_strings_stay_text(visits, tmp_path):
 
 
 def test_signal_of_two_tables_shows_its_beams_and_epochs(visits, tmp_path):
-    tables = []
-    for day, snrs in enumerate([(40, 25, 12), (30,)]):
-        rows = [(f"day{day}_{n}", 0.99, 0.3141, 90, snr, 1, {}) for n, snr in enumerate(snrs)]
-        table = write_survey(tmp_path / str(day), rows, mjd=60000.5 + day)
-        place = {"ra": np.full(len(rows), 100.0), "dec": 0.01 * np.arange(len(rows))}
-        tables.append(save_table(replace(read_ranked(table), **place), table))
+    days = enumerate([(40, 25, 12), (30,)])
+    tables = [write_beams(tmp_path / f"day{n}", snrs, mjd=60000.5 + n) for n, snrs in days]
     app = visits.enter_context(start("review", *tables, "--port", 0, "--user", "ann"))
     visits.callback(app.terminate)
     shows(page := visits.tab(app.stdout.readline().strip()), "day0_0")

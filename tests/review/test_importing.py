@@ -81,9 +81,10 @@ def test_shared_login_gives_a_disagreement_and_can_be_named_afterwards(
     table, theirs, send, take, layout, ours_is_later
 ):
     presses = [(table, [0], Label.STRONG), (theirs, [0, 1], Label.RFI)]
-    for where, *press in presses[:: -1 if ours_is_later else 1]:
-        open_labelling(where).label(*press)
-    assert "1 fold disputed" in take(file := send(theirs, layout))
+    for where, *action in presses[:: -1 if ours_is_later else 1]:
+        open_labelling(where).label(*action)
+    file = send(theirs, layout)
+    assert "1 fold disputed" in take(file)
     other = f"ann (theirs/{file.name})"
     assert said(table) == {"a": {"ann": "T1_CAND", other: "RFI"}, "b": {other: "RFI"}}
     take(file, "--import-as", "bob")

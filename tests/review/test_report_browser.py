@@ -6,10 +6,10 @@ import subprocess
 
 import numpy as np
 import pytest
+from browser_kit import launch_chromium
 from PIL import Image
 from playwright.sync_api import sync_playwright
 from report_kit import write_epochs, write_rows
-from review_kit import launch_chromium
 
 from psrvet.review.report import write_report
 

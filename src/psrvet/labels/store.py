@@ -18,9 +18,11 @@ from psrvet.output import PathLike
 
 DEFAULT_NAME = "psrvet-labels.sqlite"
 SQLITE_MAGIC = b"SQLite format 3\0"
+PATIENCE_SECONDS = 5.0
+"""For a lock that another process holds."""
+TICK = 1e-6
 
 _NO_LOCKS = (errno.ENOLCK, errno.ENOSYS, errno.EOPNOTSUPP)
-TICK = 1e-6
 
 
 class LabelStore:
@@ -170,7 +172,7 @@ class LabelStore:
 
 
 def _connect(path: PathLike) -> sqlite3.Connection:
-    return sqlite3.connect(path, isolation_level=None, check_same_thread=False)
+    return sqlite3.connect(path, PATIENCE_SECONDS, isolation_level=None, check_same_thread=False)
 
 
 def _checked_file(path: PathLike, only_read: bool) -> int:

@@ -21,7 +21,7 @@ export function render(state) {
   const inBox = state.box ? " in the box that you drew. Esc drops it" : "";
   setText($("#empty p"), `No candidate passes these filters${inBox}.`);
   const saving = state.outbox.length ? `${count(state.outbox.length)} saving…` : "";
-  setText($("#saving"), saving);
+  setText($("#saving"), state.asking && !state.asking.census ? "counting…" : saving);
   setText($("#last"), state.message);
   const problem = linkWords(state) || state.problem;
   $("#problem").hidden = !problem;
