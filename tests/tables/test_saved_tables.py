@@ -217,3 +217,13 @@ def test_the_memory_limit_is_not_blamed_on_the_disk():
     with pytest.raises(TableError, match="DuckDB's memory limit") as refusal, running() as engine:
         engine.sql.execute("SET memory_limit = '1MB'; SELECT list(range) FROM range(9999999)")
     assert "TMPDIR" not in str(refusal.value)
+
+
+def test_a_lone_parquet_file_is_mended_or_named_like_any_other():
+    resaved(three(harmonic=["2-Jan"] * 3), "excel.csv", as_excel)
+    duckdb.sql("COPY (FROM 'excel.csv') TO 'excel.parquet'")
+    read = read_tables("excel.parquet")
+    assert (read.period_err[1], read.harmonic[0]) == (5e-10, "1/2")
+    duckdb.sql("COPY (SELECT 'a' AS path, 0.5 AS score, 'long' AS tobs) TO 'bad.parquet'")
+    with pytest.raises(TableError, match=r"bad\.parquet: not a readable Parquet"):
+        quietly("bad.parquet")

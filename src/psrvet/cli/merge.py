@@ -25,6 +25,7 @@ def merge(
     overwrite: Overwrite = False,
 ) -> None:
     """Join fold tables into the one that scoring them together would have given."""
+    from psrvet.labels.reading import databases_of, link_labels
     from psrvet.output import check_outputs
     from psrvet.sifting import merging
     from psrvet.tables.pipelines import SCORE_TABLE
@@ -41,4 +42,5 @@ def merge(
         tables, output, catalogue=catalogue_from(catalogues), mixed_models=mixed_models,
         overwrite=overwrite, note=say,
     )  # fmt: skip
+    link_labels(databases_of(tables), [output])
     say(f"wrote {rows:,} rows to {output}")

@@ -12,14 +12,7 @@ from psrvet.errors import TableError, cannot_read
 from psrvet.files.locations import exists
 from psrvet.tables.columns import PARQUET_MAGIC, Column, Type
 from psrvet.tables.delimited import Row, Table, cell, csv_writer, read_table
-from psrvet.tables.engine import (
-    Engine,
-    first_line,
-    is_full_disk,
-    literal,
-    read_csv,
-    writing_scratch,
-)
+from psrvet.tables.engine import Engine, literal, read_csv, writing_scratch
 
 _VALUES = {
     "DOUBLE": "CASE WHEN isfinite({0}::DOUBLE) THEN {0}::DOUBLE END",
@@ -63,7 +56,8 @@ def opened(
     with link.open("rb") as file:
         if file.read(4) != PARQUET_MAGIC:
             return Opened(read_table(link, is_header, name=path), link)
-    described = _on_parquet(engine, path, f"DESCRIBE FROM {_parquet_rows(link)}")
+    engine.parquet = path
+    described = engine.sql.execute(f"DESCRIBE FROM {_parquet_rows(link)}").fetchall()
     return Opened(Table(path, ",", [column[0] for column in described], iter(())), link, True)
 
 
@@ -76,6 +70,7 @@ def load(
 ) -> None:
     """`positions` says where in the file each column of `folds` is, and `types` gives its type."""
     table = file.table
+    engine.parquet = table.path if file.is_parquet else ""
 
     def insertion(rows: str, places: Mapping[str, int]) -> str:
         names = ", ".join(f'"{name}"' for name in places)
@@ -88,7 +83,7 @@ def load(
     }
     if file.is_parquet:
         rows = f"{_parquet_rows(file.link)} AS t({', '.join(in_file)})"
-        _on_parquet(engine, table.path, insertion(rows, positions))
+        engine.sql.execute(insertion(rows, positions))
         return
     odd_rows = _ODD_ROW.format('"path"' if "path" in positions else f'"{next(iter(positions))}"')
     for decimal in {",": ".", " ": ""}.get(table.delimiter, ".,"):
@@ -114,17 +109,20 @@ def load(
     clean.unlink()
 
 
+def view(
+    engine: Engine, file: Opened, positions: Mapping[str, int], types: Mapping[str, str]
+) -> None:
+    """Make `folds` stand for one Parquet file, whose columns are as quick to read as a copy's."""
+    cells = {name: f"#{positions[name] + 1}" if name in positions else "NULL" for name in types}
+    values = ", ".join(f'{_VALUES[types[name]].format(c)} AS "{name}"' for name, c in cells.items())
+    engine.sql.execute("DROP TABLE folds")
+    engine.sql.execute(
+        f"CREATE VIEW folds AS SELECT 0 AS source, {values} FROM {_parquet_rows(file.link)}"
+    )
+
+
 def _parquet_rows(link: Path) -> str:
     return f"read_parquet({literal(link)}, hive_partitioning=false)"
-
-
-def _on_parquet(engine: Engine, path: str, query: str) -> list[tuple]:
-    try:
-        return engine.sql.execute(query).fetchall()
-    except (duckdb.InvalidInputException, duckdb.DataError, duckdb.OperationalError) as error:
-        if isinstance(error, duckdb.OutOfMemoryException) or is_full_disk(error):
-            raise
-        raise TableError(f"{path}: not a readable Parquet table ({first_line(error)})") from None
 
 
 def _clean_rows(table: Table, positions: Mapping[str, int], numbers: set[int]) -> Iterator[list]:

@@ -13,7 +13,7 @@ from psrvet.tables.cells import LazyTexts, each_distinct, taken
 from psrvet.tables.columns import Type
 from psrvet.tables.delimited import unguarded
 from psrvet.tables.engine import Engine
-from psrvet.tables.loading import Opened, load, sql_type
+from psrvet.tables.loading import Opened, load, sql_type, view
 from psrvet.tables.places import locations
 from psrvet.tables.ranked import Ranked
 from psrvet.tables.repeats import repeats
@@ -45,7 +45,11 @@ class Store:
         self._is_rounded = []
         for source, file in enumerate(files):
             positions = {self._added[heading]: at for heading, at in headings[source].items()}
-            load(engine, file, source, _own_positions(file, kind) | positions, self._types)
+            positions |= _own_positions(file, kind)
+            if file.is_parquet and len(files) == 1:
+                view(engine, file, positions, self._types)
+            else:
+                load(engine, file, source, positions, self._types)
             if issubclass(kind, Ranked):
                 self._is_rounded.append(widen_errors(engine, source))
         if issubclass(kind, Ranked):
@@ -63,7 +67,7 @@ class Store:
             self._kept = np.delete(np.arange(self._stored, dtype=np.int32), rows)
             self._sql.register("repeats", {"later": rows, "better": better})
             for name in self._added.values():
-                self._sql.execute(
+                self.engine.change(
                     f"UPDATE folds SET {name} = array_to_string(list_sort(list_distinct("
                     f"list_append(cells, {name}))), '; ') FROM (SELECT better, list({name}) AS "
                     "cells FROM folds JOIN repeats ON rowid = later GROUP BY better) "

@@ -13,7 +13,7 @@ _UP = r"regexp_replace({}, '/[^/]*[^/.][^/]*/\.\./', '/', 'g')"
 _ALL_UP = _UP.format(_UP.format(_UP.format(_WHERE)))
 _FILE = f"hash(CASE WHEN contains(path, '../') THEN {_ALL_UP} ELSE {_WHERE} END)"
 # A spreadsheet takes a few fingerprints for numbers, and writes 1.23457E+15.
-_FINGERPRINT = "if(NOT contains(fingerprint, '+'), hash(trim(fingerprint)), 0::UBIGINT)"
+_FINGERPRINT = "if(NOT contains(fingerprint, '+'), hash(fingerprint), 0::UBIGINT)"
 _NAME = "if(score IS NULL, 0::UBIGINT, hash(path, round(score, 3)))"
 _CLOSE = {"file_period": 1e-5, "file_dm": 1e-3, "mjd": 1e-4, "ra": 1e-4, "dec": 1e-4}
 """How far rounding may move the numbers of a fold that has no fingerprint."""
@@ -56,6 +56,8 @@ def repeats(engine: Engine, folders: list[str], is_rounded: list[bool]) -> Pairs
     }
     worth = f"4 * (score IS NULL)::INT + 2 * (model IS NULL)::INT + {is_rounded}[source + 1]::INT"
     rows = better = np.empty(0, int)
+    if np.diff(np.sort(fetch(_FINGERPRINT)), prepend=np.uint64(0)).all():
+        return rows, better  # Every row has a fingerprint of its own.
     for key, is_same in tests.items():
         keys = fetch(key)
         keys[rows] = 0

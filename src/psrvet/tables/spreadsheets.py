@@ -49,7 +49,7 @@ def widen_errors(engine: Engine, source: int) -> bool:
         widened("pdot_err", pdot, f"{tobs} ^ 2 / 8"),
         widened("dm_err", dm, "0"),
     )
-    engine.sql.execute(f"UPDATE folds SET {', '.join(changes)} WHERE {rows}")
+    engine.change(f"UPDATE folds SET {', '.join(changes)} WHERE {rows}")
     return True
 
 
@@ -59,20 +59,20 @@ def restore_ratios(engine: Engine) -> None:
     named = "FROM folds WHERE harmonic IS NOT NULL"
     if not engine.sql.execute(f"SELECT 1 {named} AND {is_spoilt} LIMIT 1").fetchall():
         return
-    rows = engine.sql.execute(f"SELECT rowid, known, period, harmonic {named}").fetchall()
+    rows = engine.sql.execute(f"SELECT DISTINCT known, period, harmonic {named}").fetchall()
     ratios = [_sure_ratio(cell.strip()) for *_, cell in rows]
     fundamentals = {
         known: period / ratio
-        for (_, known, period, _), ratio in zip(rows, ratios, strict=True)
+        for (known, period, _), ratio in zip(rows, ratios, strict=True)
         if ratio and period
     }
-    for at, (_, known, period, _) in enumerate(rows):
+    for at, (known, period, _) in enumerate(rows):
         if not ratios[at] and period and known in fundamentals:
             ratios[at] = Fraction(period / fundamentals[known]).limit_denominator(_LARGEST_TERM)
-    engine.sql.execute(
-        "UPDATE folds SET harmonic = cell FROM (SELECT unnest(?) AS place, unnest(?) AS cell) "
-        "WHERE folds.rowid = place",
-        [[row[0] for row in rows], [str(ratio) if ratio else "" for ratio in ratios]],
+    engine.change(
+        "UPDATE folds SET harmonic = ratio FROM (SELECT unnest(?) AS at_period, unnest(?) AS cell, "
+        "unnest(?) AS ratio) WHERE harmonic = cell AND period IS NOT DISTINCT FROM at_period",
+        [[row[1] for row in rows], [row[2] for row in rows], [str(each or "") for each in ratios]],
     )
 
 

@@ -48,6 +48,7 @@ def open_tables(
     *,
     signals: bool = False,
     added: bool = False,
+    in_memory: bool = False,
     mixed_models: bool = False,
     note: Note = warn,
 ) -> Iterator[Store]:
@@ -58,7 +59,7 @@ def open_tables(
     sources = listed(tables)
     if not sources:
         raise UsageError("name at least one table from psrvet score")
-    with running(_size(sources)) as engine:
+    with running(_size(sources), in_memory=in_memory) as engine:
         files = [_opened(engine, *numbered, note) for numbered in enumerate(sources)]
         sifted = [file.table.path for file in files if _holds_signals(set(file.table.names))]
         if sifted and not (signals and len(files) == 1):
@@ -81,7 +82,9 @@ def read_tables(
     tables: Tables, *, signals: bool = False, mixed_models: bool = False, note: Note = warn
 ) -> Ranked:
     """All that `open_tables` gives, in memory. Groups of several tables collide until sifted."""
-    with open_tables(tables, signals=signals, mixed_models=mixed_models, note=note) as store:
+    with open_tables(
+        tables, signals=signals, in_memory=True, mixed_models=mixed_models, note=note
+    ) as store:
         return store.whole()
 
 
@@ -91,7 +94,7 @@ def read_as(kind: type[Kind], path: PathLike, required: Sequence[str] = ("path",
     def is_header(names: list[str]) -> bool:
         return set(required) <= set(names)
 
-    with running(_size([path])) as engine:
+    with running(in_memory=True) as engine:
         file = opened(engine, os.fspath(path), 0, is_header)
         if not is_header(file.table.names):
             raise TableError(f"{path}: has no {' and '.join(required)} columns")
