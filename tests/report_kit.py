@@ -7,6 +7,7 @@ import numpy as np
 from review_kit import save_table
 from scoring_kit import write_fold
 
+from psrvet.tables.followups import Shortlist
 from psrvet.tables.ranked import Ranked
 
 SPACING = 20 / 3600
@@ -48,6 +49,28 @@ def write_epochs(folder, name="cand"):
             rows.append({"path": f"beam{beam:02}/{name}.npz", **(found if snr else noise), **place})
         tables.append(write_rows(folder / f"night{night}" / "ranked.csv", rows))
     return tables
+
+
+def shortlist_of(folder, **changes):
+    """One known pulsar, found 3 degrees from its place in the catalogue."""
+    write_fold(fold := folder / "beam12/cand.npz", 3, period=0.0123, dm=70, ra=100, dec=5)
+    numbers = {
+        "score": 0.9995, "snr": 40, "dm": 70, "dm_min": 68, "dm_max": 72, "ra": 100, "dec": 5,
+        "period": 0.0123, "period_err": 2.5e-8, "period_min": 0.01228, "period_max": 0.01232,
+        "period_topo_min": 0.0122787, "period_topo_max": 0.0123213, "pepoch": 60000.5,
+        "acceleration_max": 50, "beams": 3, "epochs": 1, "known_ra": 100, "known_dec": 8,
+        "known_separation": 3,
+    }  # fmt: skip
+    texts = {
+        "name": "J0640+0800_12.3ms", "path": "beam12/cand.npz", "location": str(fold),
+        "frame": "barycentric", "known": "J0640+0800", "why": "passes with S/N 40.0",
+        "orbit": "a millisecond pulsar may be in a binary", "source": "ranked.csv",
+        "files": "J0640+0800_12.3ms.observe.par beams/60000.5000_12.sh", "chosen": "by rank",
+        "notes": "no PulsarX candidate, because the telescope is not known",
+        "catalogue": "psrcat.db@b627096d",
+    }  # fmt: skip
+    columns = {name: np.array([value], float) for name, value in numbers.items()}
+    return Shortlist(**columns | {name: [text] for name, text in texts.items()} | changes)
 
 
 def words_of(html):

@@ -1,4 +1,4 @@
-"""The report on a phone, on paper and in the dark."""
+"""The report and the shortlist on a phone, on paper and in the dark."""
 
 import io
 import shutil
@@ -9,9 +9,10 @@ import pytest
 from browser_kit import launch_chromium
 from PIL import Image
 from playwright.sync_api import sync_playwright
-from report_kit import write_epochs, write_rows
+from report_kit import shortlist_of, write_epochs, write_rows
 
 from psrvet.review.report import write_report
+from psrvet.review.shortlist import shortlist_page
 
 pytestmark = pytest.mark.skipif(not shutil.which("chromium"), reason="needs chromium on PATH")
 
@@ -64,6 +65,16 @@ def test_nothing_is_cut_off_or_too_small_to_read_at_any_width(page, width):
         assert word["frame"]["top"] - 1 <= word["top"], word
     for box in page.evaluate(BOXES, "td, img, svg, dd"):
         assert box["right"] <= width, box
+
+
+def test_the_shortlist_fits_a_phone_and_follows_its_dark_mode(page, tmp_path):
+    page.set_viewport_size({"width": 390, "height": 800})
+    page.emulate_media(color_scheme="dark")
+    page.set_content(shortlist_page(shortlist_of(tmp_path), {}))
+    assert page.evaluate("document.documentElement.scrollWidth") == 390
+    assert min(word["letters"] for word in page.evaluate(BOXES, "svg text")) >= 10
+    picture = page.locator(".observing").screenshot()
+    assert np.median(Image.open(io.BytesIO(picture)).convert("L")) < 60
 
 
 def test_original_stands_beside_our_plot_where_there_is_room(page):

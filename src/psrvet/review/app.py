@@ -18,9 +18,9 @@ from psrvet.labels.labelling import Labelling
 from psrvet.review.adapt.button import Adapter
 from psrvet.review.adapt.rankings import Rankings
 from psrvet.review.guard import Guard
+from psrvet.review.pages import PAGES
 from psrvet.review.presses import MOST_AT_ONCE, LabelPress, Presses, carry_out, census
 from psrvet.review.queues import QUEUES, Filters
-from psrvet.review.report import PAGES
 from psrvet.review.showing import Shape, card_of, opinions_of, original_of
 from psrvet.tables.candyjar import CandyJarTable
 

@@ -5,7 +5,6 @@ from functools import cache
 from pathlib import Path
 
 import numpy as np
-from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from psrvet import __version__
 from psrvet.candidate import PASS_SCORE
@@ -15,20 +14,12 @@ from psrvet.errors import UsageError
 from psrvet.files.discovery import as_strings
 from psrvet.output import Kind, PathLike, check_outputs, head, writing_text
 from psrvet.progress import progress_bar
+from psrvet.review.pages import PAGES
 from psrvet.review.report_choice import Column, ReportFilters, choose, known_pulsars
 from psrvet.review.report_entries import Entries, told_apart
 from psrvet.sifting.driver import FoundOnDisk, checked, sifting_tables
 from psrvet.sifting.signals import Options
 from psrvet.tables.store import Note, Tables, warn
-
-PAGES = Environment(
-    loader=FileSystemLoader(Path(__file__).parent),
-    autoescape=True,
-    undefined=StrictUndefined,
-    trim_blocks=True,
-    lstrip_blocks=True,
-)
-PAGES.filters["counted"] = counted
 
 REPORT = Kind(
     "a report",
