@@ -12,7 +12,7 @@ a command checks all its outputs in one call, before the long work:
         write_signals(signals, file)
 
 The file appears whole or not at all. `cli.options.Overwrite` is the option. An edit is noticed by
-a checksum, which `remember` keeps for one file and `write_folder` for the files of a run.
+a checksum, which `remember` keeps for one file and `files.run_folder` for a folder.
 """
 
 import fcntl
@@ -20,9 +20,9 @@ import os
 import shutil
 import stat
 import tempfile
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
-from hashlib import blake2b, file_digest, sha256
+from hashlib import blake2b, file_digest
 from pathlib import Path
 from typing import NamedTuple, TextIO
 
@@ -82,58 +82,17 @@ def remember(path: PathLike, *, in_file: bool) -> None:
         return
     real = Path(os.path.realpath(path))
     if in_file:
-        write_bytes(_checksum_file(real), _checksum(real))
+        write_bytes(_checksum_file(real), checksum(real))
     else:
         with suppress(OSError, AttributeError):
-            os.setxattr(real, _CHECKSUM_ATTRIBUTE, _checksum(real))
+            os.setxattr(real, _CHECKSUM_ATTRIBUTE, checksum(real))
 
 
-def write_folder(
-    folder: Path,
-    texts: Mapping[str, str],
-    command: str,
-    *,
-    inputs: Iterable[PathLike | None] = (),
-    overwrite: bool = False,
-    note: Callable[[str], None],
-    unrecorded: Callable[[Path], Iterable[Path]] = lambda folder: (),
-) -> None:
-    """Make a folder hold one run of a command: these texts, by their paths within it.
-
-    What the run before wrote is removed, unless it was edited. `unrecorded` finds the unedited
-    files of a release that kept no checksums.
-    """
-    record = folder / f".psrvet-{command}.sha256"
-    earlier = _recorded_files(record)
-    unedited = {path for path, checksum in earlier if _checksum(path) == checksum}
-    if folder.is_dir() and not record.exists():
-        unedited = set(unrecorded(folder))
-    contents = {folder / name: text.encode() for name, text in texts.items()}
-    for parent in {folder, *(path.parent for path in contents)}:
-        make_folder(parent)
-    read = list(filter(None, inputs))
-    kind = Kind(f"a file of psrvet {command}", unedited.__contains__)
-    check_outputs(*((path, kind) for path in contents), inputs=read, overwrite=overwrite)
-
-    def write_record(files: Iterable[tuple[Path, bytes]]) -> None:
-        lines = (b"%s  %s\n" % (sum_, bytes(path.relative_to(folder))) for path, sum_ in files)
-        write_bytes(record, b"".join(lines))
-
-    new = [(path, sha256(content).hexdigest().encode()) for path, content in contents.items()]
-    # Both runs are on record until this one is whole, in case it is killed.
-    write_record([*((path, _checksum(path)) for path in unedited), *new])
-    spared = set(map(_identity, read))
-    for path in unedited - contents.keys():
-        if _identity(path) not in spared:
-            path.unlink()
-    for path, content in contents.items():
-        write_bytes(path, content)
-    left = sorted(
-        {(path, sum_) for path, sum_ in earlier if path not in contents and path.exists()}
-    )
-    write_record([*new, *left])
-    for path, _ in left:
-        note(f"{path}: is from an earlier run, and is kept because it was edited or is an input")
+def checksum(path: Path) -> bytes:
+    """Empty if there is no such file."""
+    with suppress(OSError), path.open("rb") as file:
+        return file_digest(file, "sha256").hexdigest().encode()
+    return b""
 
 
 def check_empty(folder: Path, overwrite: bool = False) -> None:
@@ -276,13 +235,6 @@ def _refusal(path: Path, cause: str) -> UsageError:
     )
 
 
-def _checksum(path: Path) -> bytes:
-    """Empty if there is no such file."""
-    with suppress(OSError), path.open("rb") as file:
-        return file_digest(file, sha256).hexdigest().encode()
-    return b""
-
-
 def _checksum_file(path: Path) -> Path:
     return path.with_name(fitted_name(f".{path.name}", ".sha256"))
 
@@ -292,15 +244,8 @@ def _is_edited(path: Path) -> bool:
     with suppress(OSError, AttributeError):
         beside = _checksum_file(real)
         kept = beside.read_bytes() if beside.exists() else os.getxattr(real, _CHECKSUM_ATTRIBUTE)
-        return real.stat().st_size > 0 and kept != _checksum(real)
+        return real.stat().st_size > 0 and kept != checksum(real)
     return False
-
-
-def _recorded_files(record: Path) -> list[tuple[Path, bytes]]:
-    """As `sha256sum` lists them. A line that points outside the folder is passed over."""
-    folder, lines = record.parent, record.read_bytes().splitlines() if record.is_file() else []
-    listed = [(folder / os.fsdecode(line[66:]), line[:64]) for line in lines if line[66:]]
-    return [each for each in listed if each[0].resolve().is_relative_to(folder.resolve())]
 
 
 def _may_replace(path: Path, kind: Kind) -> bool:

@@ -7,7 +7,8 @@ import numpy as np
 import pytest
 
 from psrvet.errors import UsageError
-from psrvet.output import check_outputs, write_folder
+from psrvet.files.run_folder import refresh, write_folder
+from psrvet.output import check_outputs
 from psrvet.tables.pipelines import SCORE_TABLE
 from psrvet.tables.ranked import Ranked
 from psrvet.tables.signals import MEMBER_TABLE, SIGNAL_TABLE, Members, Signals
@@ -107,3 +108,12 @@ def test_a_folder_without_a_record_loses_only_what_its_command_knows_for_its_own
         Path("out", name).write_text("0")
     run({"new.par": "1"}, unrecorded=lambda folder: [folder / "old.par"])
     assert contents() == {"mine.par": "0", "new.par": "1"}
+
+
+def test_a_file_is_refreshed_only_while_it_is_unedited():
+    run({"page.html": "1"})
+    assert refresh(Path("out"), "page.html", "followup", lambda: "2")
+    run({"page.html": "3"})
+    Path("out/page.html").write_text("mine")
+    assert not refresh(Path("out"), "page.html", "followup", lambda: "4")
+    assert contents() == {"page.html": "mine"}
