@@ -26,6 +26,20 @@ if TYPE_CHECKING:
 
 app = typer.Typer()
 
+Raw = Annotated[
+    str | None,
+    typer.Option(
+        metavar="PATTERN",
+        help="The name of a beam's raw data, so that the scripts run as they are. It may hold *, "
+        "{beam}, {date} (UTC) and {mjd}, and the {stem}, {folder} and {parent} folder of the "
+        "candidate's file: 'raw/{date}/{beam}*.fil'.",
+    ),
+]
+Mask = Annotated[
+    str | None,
+    typer.Option(metavar="PATTERN", help="The name of a beam's rfifind mask, written like --raw."),
+]
+
 
 class Labelled(StrEnum):
     STRONG = "strong"
