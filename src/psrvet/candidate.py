@@ -31,7 +31,7 @@ class Cube(NamedTuple):
     """A fold before it was summed into panels, aligned as they are, in arbitrary units."""
 
     values: FloatArray
-    """Time x frequency x phase, in single precision. Profiles may keep a baseline."""
+    """Time x frequency x phase, single-precision and in C order. No baseline dwarfs the noise."""
     freqs: FloatArray
     """MHz, ascending."""
     times: FloatArray | None = None
@@ -163,15 +163,6 @@ class Candidate:
         other = object.__new__(Candidate)
         other.__dict__.update(self.__dict__, **fields)
         return other
-
-    def summed(self, values: FloatArray, weights: FloatArray | None = None) -> "Candidate":
-        """With the panels that these values of its cube sum to, with a weight for each profile."""
-        values = values - values[..., :1]
-        weights = np.ones(values.shape[:2], np.float32) if weights is None else weights
-        subints, subbands = (weights[:, None] @ values)[:, 0], None
-        if self.subbands is not None:
-            subbands = (weights.T.copy()[:, None] @ values.transpose(1, 0, 2))[:, 0]
-        return self.changed(subints=subints, subbands=subbands, profile=subints.sum(0, np.float64))
 
     def with_panels(self, subints: FloatArray, subbands: FloatArray | None) -> "Candidate":
         """The same observation with other data in it."""

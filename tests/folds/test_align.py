@@ -21,7 +21,16 @@ def test_rolling_and_summing_equal_numpys_roll(shape, dtype):
     rolled = np.array([np.roll(cube[at], -shifts[at]) for at in np.ndindex(shape[:2])])
     rolled = rolled.reshape(shape)
     assert np.array_equal(roll_left(cube, shifts), rolled)
-    assert np.allclose(sum_rolled(cube, shifts), np.vstack([rolled.sum(1), rolled.sum(0)]))
+    sums = sum_rolled(cube, shifts, keep_cube=True)
+    assert np.allclose(sums.subints, rolled.sum(1)) and np.allclose(sums.subbands, rolled.sum(0))
+    kept = sums.cube(np.arange(shape[1]), np.arange(shape[0]) + 0.5).values
+    assert np.allclose(np.diff(kept), np.diff(rolled), atol=1e-5)
+
+
+@pytest.mark.parametrize("shift", [-1, 8, 1 << 40])
+def test_a_shift_outside_the_turn_is_refused_and_never_used_as_an_index(shift):
+    with pytest.raises(ValueError, match="less than a turn"):
+        sum_rolled(np.ones((2, 2, 8)), np.full((2, 2), shift))
 
 
 @pytest.mark.parametrize("drifting", [False, True])
@@ -40,7 +49,8 @@ def test_dedispersion_equals_a_plain_fourier_shift(shape, drifting):
     spectra = np.fft.rfft(intensity) * np.exp(2j * np.pi * harmonics * turns[..., None])
     exact = np.fft.irfft(spectra, nbin)
 
-    subints, subbands = dedisperse(counts, gains.astype(np.float32), turns)
+    sums = dedisperse(counts, gains.astype(np.float32), turns)
+    subints, subbands = sums.subints, sums.subbands
     assert subints == approx(exact.sum(1), abs=3e-3 * exact.sum(1).std())
     # Fine bins leave each sub-band up to half a bin out.
     nearest = roll_left(intensity, whole_bins(turns * nbin, nbin))

@@ -8,9 +8,14 @@ from scipy import ndimage
 
 from psrvet import Candidate
 from psrvet.errors import ModelError
-from psrvet.folds.panels import model_inputs, settings_for
+from psrvet.folds.evidence import stacked
+from psrvet.folds.panels import inputs_of, settings_for
 
 SETTINGS = settings_for(64)
+
+
+def model_inputs(folds, settings):
+    return stacked(inputs_of(fold, settings) for fold in folds)
 
 
 def sigmas(plots):
@@ -64,7 +69,7 @@ def test_any_fold_gives_plots_within_the_range_of_tanh(rows, bins, scale, plain)
 @pytest.mark.parametrize("change", [{"revision": 2}, {"size": 10**6}, {"size": None}])
 def test_plots_of_an_unknown_kind_are_refused(change):
     with pytest.raises(ModelError, match="upgrade"):
-        model_inputs([], SETTINGS | change)
+        model_inputs([Candidate(subints=np.eye(4), period=1)], SETTINGS | change)
 
 
 def test_a_plain_plot_is_the_panel_resized_with_its_pulse_where_it_was():

@@ -12,7 +12,7 @@ from scipy import stats
 from scoring_kit import fold, write_beam, write_tar
 
 import psrvet
-from psrvet.folds.lyon import dm_curves, features, statistics
+from psrvet.folds.lyon import dm_curve, features, statistics
 from psrvet.formats.pfd import write_pfd
 from psrvet.physics.dispersion import DISPERSION_CONSTANT
 from psrvet.tables.feature_tables import read_feature_table
@@ -29,10 +29,10 @@ def lyons_four(x):
 @given(st.integers(0, 1000), st.integers(3, 200))
 def test_statistics_are_scipys(seed, length):
     x = np.random.default_rng(seed).exponential(size=length)
-    assert statistics(x[None], ddof=0)[0] == pytest.approx(lyons_four(x))
+    assert statistics(x, ddof=0) == pytest.approx(lyons_four(x))
     sample_std = x.std(ddof=1)
     papers = [x.mean(), sample_std, stats.moment(x, 3) / sample_std**3, stats.kurtosis(x)]
-    assert statistics(x[None], ddof=1)[0] == pytest.approx(papers)
+    assert statistics(x, ddof=1) == pytest.approx(papers)
 
 
 def test_default_profile_is_stretched_to_a_byte_and_uses_the_papers_formulas():
@@ -50,7 +50,7 @@ def test_default_curve_is_the_peak_snr_from_dm_zero_to_twice_the_folds():
 
     pulsar = psrvet.Candidate(subints=bands(0), subbands=bands(0), freqs=freqs, period=0.1, dm=40)
     expected = [stats.zscore(bands(d), 1).sum(0).max() / 4 for d in np.linspace(-40, 40, 33)]
-    assert dm_curves([pulsar])[0] == pytest.approx(expected, abs=1e-3)
+    assert dm_curve(pulsar) == pytest.approx(expected, abs=1e-3)
 
 
 @given(st.floats(1e-6, 1e6), st.floats(-1e3, 1e3), st.integers(0, 31))

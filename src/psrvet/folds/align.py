@@ -1,18 +1,56 @@
-"""Align a time x frequency x phase cube and sum it into the two panels."""
+"""Align a time x frequency x phase cube, and sum it into the two panels and a cube to refine."""
 
-import math
-from collections.abc import Iterator
+from collections.abc import Callable
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 
-from psrvet.candidate import FloatArray
-from psrvet.folds.cube_builder import CubeBuilder
+from psrvet.candidate import Cube, FloatArray
+from psrvet.folds.harmonics import merge_rows
+from psrvet.folds.kernels.cubes import add_rolled
 
 IntArray = NDArray[np.integer]
 
-# A block, its doubled copy and its rolled copy fit in a core's own cache together.
-_BLOCK_BYTES = 250_000
+BLOCK_VALUES = 1 << 15
+"""A block of profiles stays in a core's own cache, and keeps memory flat for any size of file."""
+
+_MOST_ROWS = 128
+_MOST_VALUES = 1 << 19
+
+
+class Sums:
+    """Takes blocks of profiles. In the cube, neighbours are summed where it would be large."""
+
+    def __init__(self, shape: tuple[int, ...], dtype: DTypeLike, *, keep_cube: bool) -> None:
+        nsubint, nchan, nbin = shape
+        rows = _MOST_ROWS if keep_cube else 1
+        while rows > 16 and min(nsubint, rows) * min(nchan, rows) * nbin > _MOST_VALUES:
+            rows //= 2
+        cells = [-(-size // -(-size // rows)) for size in (nsubint, nchan)]
+        self.subints = np.zeros((nsubint, nbin), dtype)
+        self.subbands = np.zeros((nchan, nbin), dtype)
+        self._values = np.zeros((*cells, nbin), np.float32)
+        self._rows = rows
+
+    def add(
+        self, block: FloatArray, time: int, channel: int, shifts: IntArray | None = None
+    ) -> None:
+        """Profiles from this row and channel on, each rolled left by its shift."""
+        shifts = np.zeros(block.shape[:2], np.intp) if shifts is None else shifts
+        add_rolled(block, shifts, time, channel, self.subints, self.subbands, self._values)
+
+    def cube(self, freqs: FloatArray, times: FloatArray, *slips: FloatArray) -> Cube | None:
+        """None unless it was kept, and where its numbers are too odd to refine by."""
+        power = np.vdot(self.subints, self.subints)
+        if self._rows == 1 or not 1e-22 < power < 1e37 or not freqs[-1] >= freqs[0]:
+            return None
+        axes = (freqs, times, *slips) if is_timeline(times) else (freqs,)
+        return Cube(self._values, *(merge_rows(axis, self._rows) for axis in axes))
+
+
+def is_timeline(times: FloatArray) -> bool:
+    """Whether these could be the seconds to the middle of each row."""
+    return bool(times[0] > 0 and times[-1] < 1e9 and (times[1:] > times[:-1]).all())
 
 
 def whole_bins(shift: FloatArray, nbin: int) -> IntArray:
@@ -20,71 +58,32 @@ def whole_bins(shift: FloatArray, nbin: int) -> IntArray:
     return np.floor(shift + 0.5).astype(np.intp) % nbin
 
 
-def roll_left(rows: NDArray, shifts: IntArray) -> NDArray:
-    """Roll each row (last axis) left by its own whole number of bins, from 0 to nbin - 1."""
-    return next(rolled_blocks(rows, shifts, len(rows)))[1]
+def roll_left(profiles: NDArray, shifts: IntArray) -> NDArray:
+    """Roll each profile (last axis) left by its own whole number of bins, from 0 to nbin - 1."""
+    nbin = profiles.shape[-1]
+    twice = np.concatenate([profiles, profiles], axis=-1).reshape(-1, 2 * nbin)
+    windows = np.lib.stride_tricks.sliding_window_view(twice, nbin, axis=1)
+    starts = np.broadcast_to(shifts, profiles.shape[:-1]).ravel()
+    return windows[np.arange(len(twice)), starts].reshape(profiles.shape)
 
 
-def rolled_blocks(rows: NDArray, shifts: IntArray, step: int) -> Iterator[tuple[slice, NDArray]]:
-    """`roll_left`, for `step` entries of the first axis at a time."""
-    nbin, width = rows.shape[-1], rows.itemsize
-    # A rolled row is a window on that row written twice. Treating a row as one opaque item makes
-    # each step a plain copy, which is quick even for values that are not aligned in memory.
-    opaque = np.dtype((np.void, nbin * width))
-    items = (rows if rows.strides[-1] == width else rows.copy()).view(opaque)
-    doubled = np.empty((min(step, len(rows)), *rows.shape[1:-1], 2), opaque)
-    windows = np.ndarray(((doubled.size - 1) * nbin + 1,), opaque, doubled, strides=(width,))
-    starts = np.arange(0, doubled.size * nbin, 2 * nbin).reshape(*doubled.shape[:-1], 1)
-    shifts = shifts.reshape(items.shape)
-    for first in range(0, len(rows), step):
-        span = slice(first, first + step)
-        block = items[span]
-        doubled[: len(block)] = block
-        yield span, windows[starts[: len(block)] + shifts[span]].view(rows.dtype)
+def sum_rolled(cube: FloatArray, shifts: IntArray, *, keep_cube: bool = False) -> Sums:
+    """Roll each profile left by `shifts[time, frequency]`. The panels keep their baselines.
 
-
-def sum_rolled(cube: FloatArray, shifts: IntArray, keep: CubeBuilder | None = None) -> FloatArray:
-    """Roll each profile left by `shifts[time, frequency]`, and sum over each axis in turn.
-
-    Returns the sub-integrations stacked above the sub-bands, with their baselines. A value that
-    is not finite counts as its profile's mean. `keep` is given the rolled profiles.
+    A value that is not finite counts as its profile's mean.
     """
-    nsubint, nchan, nbin = cube.shape
-    step = max(1, _BLOCK_BYTES // (nchan * nbin * cube.itemsize))
-    panels = _sum_blocks(rolled_blocks(cube, shifts, step), cube.shape, keep)
-    if math.isfinite(panels[:nsubint].sum()) and (
-        keep is None or keep.is_precise(panels[:nsubint])
-    ):
-        return panels
-    if keep is not None:
-        keep.restart()
-    blocks = rolled_blocks(cube, shifts, step)
-    return _sum_blocks(((times, _without_gaps(block)) for times, block in blocks), cube.shape, keep)
 
+    def summed(mend: Callable[[FloatArray], FloatArray]) -> Sums:
+        sums = Sums(cube.shape, np.float64, keep_cube=keep_cube)
+        step = max(1, BLOCK_VALUES // cube[0].size)
+        for time in range(0, len(cube), step):
+            # A file's values may be unaligned in memory, or in the other byte order.
+            block = cube[time : time + step].astype(np.float64, order="C")
+            sums.add(mend(block), time, 0, shifts[time : time + step])
+        return sums
 
-def _sum_blocks(
-    blocks: Iterator[tuple[slice, FloatArray]], shape: tuple[int, ...], keep: CubeBuilder | None
-) -> FloatArray:
-    nsubint, nchan, nbin = shape
-    panels = np.zeros((nsubint + nchan, nbin))
-    subints, subbands = panels[:nsubint], panels[nsubint:].reshape(-1)
-    # Products with ones go through BLAS, which is quicker than `sum` along short axes.
-    ones = np.ones(max(nsubint, nchan))
-    for times, block in blocks:
-        np.matmul(ones[:nchan], block, out=subints[times])
-        subbands += ones[: len(block)] @ block.reshape(len(block), -1)
-        if keep is not None:
-            keep.add(block, times.start)
-    return panels
-
-
-def remove_baselines(rows: FloatArray) -> None:
-    """Subtract each row's mean in place. A row that varies only by rounding becomes zeros."""
-    nbin = rows.shape[1]
-    average = np.full(nbin, 1 / nbin)
-    means = rows @ average
-    rows -= means[:, None]
-    rows[np.abs(rows) @ average <= np.abs(means) * 1e-13] = 0
+    sums = summed(np.asarray)
+    return sums if np.isfinite(sums.subints.sum()) else summed(_without_gaps)
 
 
 def _without_gaps(profiles: FloatArray) -> FloatArray:

@@ -10,6 +10,7 @@ import numpy as np
 from psrvet.candidate import FloatArray
 from psrvet.folds.align import roll_left, whole_bins
 from psrvet.folds.harmonics import SIGMA_PER_MAD, TINY, FoldSpectra, middle
+from psrvet.folds.kernels.cubes import profile_powers, remove_baselines, scrunched
 
 # Of a sub-integration over a quiet one, and of a sub-band over a middling one, since a bandpass
 # is never flat. Each has the quantile of the rows' weights that it is compared with.
@@ -36,31 +37,23 @@ class Weighing(NamedTuple):
     loud_rows: np.ndarray
 
 
-def look_dirty(spectra: FoldSpectra) -> np.ndarray:
+def looks_dirty(spectra: FoldSpectra) -> bool:
     """Whether a row of either panel stands out. What shows in neither does no harm."""
-    found = np.zeros(len(spectra.time.rows), bool)
     for panel, (most, quantile) in zip(spectra, _MOST_LOUDNESS, strict=True):
-        if panel is not None and panel.rows.shape[1] >= 4:
-            weights = panel.weights
-            quiet = _live_quantiles(weights, quantile)
-            found |= ((weights > 0) & (most * weights < quiet)).any(axis=1)
-    rows = spectra.time.rows[..., :_BROAD_HARMONICS]
-    rest = (rows - rows.mean(axis=1, keepdims=True)).view(np.float32)
-    broad = np.vecdot(rest, rest)
-    return found | (broad.max(axis=1) > _MOST_BROAD_POWER * middle(broad)[:, 0])
+        if panel is not None and len(panel.rows) >= 4:
+            weights = sorted(filter(None, panel.weights.tolist()))
+            if weights and most * weights[0] < weights[int(len(weights) * quantile)]:
+                return True
+    rows = spectra.time.rows[:, :_BROAD_HARMONICS]
+    rest = rows - rows.sum(axis=0) / len(rows)
+    broad = sorted(np.vecdot(rest, rest).real.tolist())
+    return broad[-1] > _MOST_BROAD_POWER * broad[len(broad) // 2]
 
 
-def weigh(cubes: list[FloatArray]) -> list[Weighing]:
-    """Of equally shaped cubes."""
-    nbin = cubes[0].shape[2]
-    powers = np.empty((len(cubes), *cubes[0].shape[:2]), np.float32)
-    for cube, out in zip(cubes, powers, strict=True):
-        # Less its first value, a zapped profile is exactly zero.
-        values = cube - cube[..., :1]
-        sums = values @ np.ones(nbin, np.float32)
-        np.maximum(np.vecdot(values, values) - sums * sums / nbin, 0, out=out)
-    scaled = np.nan_to_num(powers / powers.max(axis=(1, 2), keepdims=True))
-    return list(map(Weighing, powers, _profile_weights(scaled), _loud_rows(scaled, nbin)))
+def weigh(cube: FloatArray) -> Weighing:
+    powers = profile_powers(cube)
+    scaled = powers / (powers.max() or 1)
+    return Weighing(powers, _profile_weights(scaled), _loud_rows(scaled, cube.shape[2]))
 
 
 def cleaned(
@@ -72,44 +65,43 @@ def cleaned(
     """
     weights, undispersed, bursts = weighing.weights, 0.0, 0.0
     if weights.min() < 1:
-        weights = _sparing_the_pulse(values - values[..., :1], weighing.power, weights)
+        weights = _sparing_the_pulse(values, weighing.power, weights)
     sweep = abs(dm_turns[0] - dm_turns[-1]) * values.shape[2]
     if not sweep < 1e9:
         dm_turns = np.zeros_like(dm_turns)
     elif weighing.loud_rows.any() and sweep > 2:
         rows = np.flatnonzero(weighing.loud_rows)
         values, undispersed = _cut_undispersed(values, weights, rows, dm_turns)
-    if _has_spikes(subints := (weights[:, None] @ values)[:, 0]):
+    if _has_spikes(subints := _subints(values, weights)):
         values, bursts = _cut_bursts(values, weights, subints, dm_turns)
     return values, weights, 1 - float(weights.mean()) + undispersed + bursts
 
 
 def _profile_weights(power: FloatArray) -> FloatArray:
-    """Fold x time x frequency: 1 for a good profile, less in a loud channel, 0 for an outlier."""
-    count, times, channels = power.shape
+    """Time x frequency: 1 for a good profile, less in a loud channel, 0 for an outlier."""
+    times, channels = power.shape
     weights = np.ones(power.shape, np.float32)
     if channels < 4:
         return weights
-    live = power > 0
-    levels = _live_quantiles(power.transpose(0, 2, 1), 0.5)
-    usual = _live_quantiles(levels[..., 0], 0.6)[:, None]
-    weights *= np.minimum(_LOUD_CHANNEL * usual / (levels + TINY), 1).transpose(0, 2, 1)
+    levels = _live_quantiles(power.T, 0.5)[:, 0]
+    weights *= np.minimum(_LOUD_CHANNEL * _live_quantiles(levels, 0.6) / (levels + TINY), 1)
     if times >= 4:
-        ratios = power / (levels.transpose(0, 2, 1) + TINY)
+        ratios = power / (levels + TINY)
         # A row that is bright across the band may be a giant pulse.
         ratios /= np.maximum(_live_quantiles(ratios, 0.5), 1)
-        low, high = _live_quantiles(ratios.reshape(count, -1), 0.25, 0.75).T[..., None, None]
-        weights *= ratios <= np.maximum(high + _TUKEY * (high - low), 1.5)
-    return np.where(live, weights, np.float32(1))
+        low, high = _live_quantiles(ratios.ravel(), 0.25, 0.75)
+        weights *= ratios <= max(high + _TUKEY * (high - low), 1.5)
+    weights[power == 0] = 1
+    return weights
 
 
 def _sparing_the_pulse(values: FloatArray, power: FloatArray, weights: FloatArray) -> FloatArray:
     """The weights, but 1 for profiles that are loud only because the pulse is bright there."""
-    profile = weights.reshape(-1) @ values.reshape(weights.size, -1)
-    profile -= profile.mean()
+    profile = scrunched(values, weights, 1, 1)[0]
     doubted = weights < 1
     loud = values[doubted]
-    loud -= loud.mean(axis=1, keepdims=True)
+    remove_baselines(profile)
+    remove_baselines(loud)
     loud /= np.sqrt(np.vecdot(loud, loud))[:, None] + TINY
     # One scintle may hold all of the pulsar, so the loud profiles vouch for each other too.
     votes = loud * np.float32(_VOTE * np.median(power[power > 0]) ** 0.5)
@@ -118,6 +110,10 @@ def _sparing_the_pulse(values: FloatArray, power: FloatArray, weights: FloatArra
     spared = weights.copy()
     spared[doubted] = np.where(likeness > 0.55, 1, weights[doubted])
     return spared
+
+
+def _subints(values: FloatArray, weights: FloatArray) -> FloatArray:
+    return scrunched(values, weights, len(values), 1)[:, 0]
 
 
 def _has_spikes(subints: FloatArray) -> bool:
@@ -154,19 +150,20 @@ def _cut_bursts(
 
     hit = np.flatnonzero(spikes.any(axis=1))
     at_zero = _undispersed(values[hit], dm_turns)
-    hit = hit[_peaks(subints[hit]) <= _CLEARLY * _peaks((weights[hit, None] @ at_zero)[:, 0])]
+    hit = hit[_peaks(subints[hit]) <= _CLEARLY * _peaks(_subints(at_zero, weights[hit]))]
     cleaned = values.copy()
     cleaned[hit] = _patched(values[hit], spikes[hit], steady / len(dm_turns))
     return cleaned, float(spikes[hit].sum() / spikes.size)
 
 
 def _loud_rows(power: FloatArray, nbin: int) -> np.ndarray:
-    """Fold x time: whether a row has more power across the band than one nearby, beyond chance."""
-    levels = (power / (power.mean(axis=1, keepdims=True) + TINY)).sum(axis=2)
-    rows = np.arange(levels.shape[1])
-    quieter = np.where(levels > 0, levels, np.inf)[:, (rows + _NEIGHBOURS) % len(rows)].min(axis=1)
-    is_loud = levels > quieter * (1 + _LOUD_ROW_SIGMAS * (2 / (nbin * power.shape[2])) ** 0.5)
-    return is_loud & (power.shape[2] >= 4) & (nbin >= 16)
+    """Whether each row has more power across the band than one nearby, beyond chance."""
+    times, channels = power.shape
+    levels = (power / (power.mean(axis=0) + TINY)).sum(axis=1)
+    neighbours = (np.arange(times) + _NEIGHBOURS) % times
+    quieter = np.where(levels > 0, levels, np.inf)[neighbours].min(axis=0)
+    is_loud = levels > quieter * (1 + _LOUD_ROW_SIGMAS * (2 / (nbin * channels)) ** 0.5)
+    return is_loud & (channels >= 4 and nbin >= 16)
 
 
 def _cut_undispersed(
@@ -174,7 +171,7 @@ def _cut_undispersed(
 ) -> tuple[FloatArray, float]:
     """As `_cut_bursts`, for bursts in these rows that the fold's DM has spread over the turn."""
     at_zero = _undispersed(values[rows], dm_turns)
-    profiles, at_dm = ((weights[rows, None] @ part)[:, 0] for part in (at_zero, values[rows]))
+    profiles, at_dm = (_subints(part, weights[rows]) for part in (at_zero, values[rows]))
     rest = profiles - middle(profiles)
     spikes = _spikes(rest / (SIGMA_PER_MAD * middle(np.abs(rest)) + TINY))
     is_hit = spikes.any(axis=1) & (_peaks(profiles) > _CLEARLY * _peaks(at_dm))
@@ -189,7 +186,7 @@ def _cut_undispersed(
 def _undispersed(values: FloatArray, dm_turns: FloatArray, *, back: bool = False) -> FloatArray:
     nbin = values.shape[2]
     shifts = whole_bins(-dm_turns * nbin, nbin)
-    return roll_left(values, np.tile(-shifts % nbin if back else shifts, (len(values), 1)))
+    return roll_left(values, -shifts % nbin if back else shifts)
 
 
 def _spikes(sigmas: FloatArray) -> np.ndarray:

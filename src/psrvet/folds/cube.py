@@ -3,8 +3,8 @@
 import numpy as np
 
 from psrvet.candidate import FloatArray
-from psrvet.folds.align import remove_baselines
 from psrvet.folds.harmonics import SIGMA_PER_MAD
+from psrvet.folds.kernels.cubes import remove_baselines
 
 
 def cube_from_panels(subints: FloatArray, subbands: FloatArray | None) -> FloatArray:
@@ -13,11 +13,11 @@ def cube_from_panels(subints: FloatArray, subbands: FloatArray | None) -> FloatA
     Both panels of one cube have the same profile. Where these two do not, as when their rows were
     stretched, the sub-integrations are kept and the sub-bands are scaled and nudged to agree.
     """
-    times = np.array(subints, np.float64)
+    times = np.array(subints, np.float64, order="C")
     remove_baselines(times)
     if subbands is None:
         return times[:, None, :]
-    bands = np.array(subbands, np.float64)
+    bands = np.array(subbands, np.float64, order="C")
     remove_baselines(bands)
     live_times, live_bands = times.any(axis=1), bands.any(axis=1)
     if not live_bands.any():

@@ -1,14 +1,15 @@
-"""The numbers that an astronomer weighs: S/N, persistence, bandwidth and DM against zero."""
+"""The numbers that an astronomer weighs: S/N, width, persistence, bandwidth and DM against zero."""
 
-from collections.abc import Mapping, Sequence
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from psrvet.candidate import PASS_SCORE, Candidate, FloatArray
-from psrvet.folds.harmonics import by_shape
-from psrvet.folds.peaks import count_peaks
 from psrvet.folds.pulse import Pulse, find_pulse
-from psrvet.folds.strengths import strengths
+from psrvet.folds.shape import count_peaks, fitted_duty
+from psrvet.folds.strengths import most_snr, strengths
 from psrvet.folds.tidy import tidied
 
 SIGNIFICANT_SNR = 8.0
@@ -20,50 +21,69 @@ _NARROW = 0.35
 _INTERMITTENT = 0.5
 
 
+class Evidence(NamedTuple):
+    """What a fold cannot tell is NaN."""
+
+    snr: float
+    patch_snr: float
+    """Of the best part of the band."""
+    row_snr: float
+    """`snr` before `most_snr` caps it. The net learnt from this one."""
+    duty: float
+    """The FWHM in turns of the Gaussian that fits best."""
+    peaks: float
+    """How many equal peaks the profile has."""
+    persistence: float
+    """The share of the time for which the pulse is seen, as `bandwidth` is of the band."""
+    bandwidth: float
+    snr_dm0: float
+    sweep: float
+    """Turns of dispersion delay across the band."""
+    dispersed: bool
+
+
 def measure(candidates: Sequence[Candidate]) -> dict[str, np.ndarray]:
-    """For each fold: `snr`, `patch_snr`, `duty`, `persistence`, `bandwidth`, `snr_dm0`, `sweep`
-    and `dispersed`.
-
-    `patch_snr` is that of the best part of the band. Duty cycle and sweep across the band are in
-    turns. What a fold cannot tell is NaN.
-    """
-    return by_shape(
-        lambda folds: pulse_evidence(folds, find_pulse(folds, align=True)), tidied(candidates)
-    )
+    """Each field of `Evidence`, with a value for each fold."""
+    return stacked(evidence_of(fold)._asdict() for fold in candidates)
 
 
-def pulse_evidence(candidates: Sequence[Candidate], pulse: Pulse) -> dict[str, np.ndarray]:
-    unknown = np.full(len(candidates), np.nan, np.float32)
+def stacked(folds: Iterable[Mapping[str, Any]]) -> dict[str, np.ndarray]:
+    """From each fold's values by name to an array for each name."""
+    rows = list(folds)
+    return {name: np.array([row[name] for row in rows]) for name in (rows[0] if rows else ())}
+
+
+def evidence_of(fold: Candidate, pulse: Pulse | None = None) -> Evidence:
+    pulse = pulse or find_pulse(tidied([fold])[0], align=True)
     in_time = strengths(pulse.time)
-    snr = patch_snr = np.maximum(pulse.snr, in_time.snr * in_time.recurs)
-    bandwidth = snr_dm0 = sweep = unknown
+    in_band = pulse.band and strengths(pulse.band)
+    snr = row_snr = pulse.snr
+    if in_time.recurs:
+        row_snr = max(snr, in_time.snr, in_band.snr if in_band else 0)
+        snr = max(snr, min(in_time.snr, most_snr(pulse.time)))
+        if in_band and pulse.band:
+            snr = max(snr, min(in_band.snr, most_snr(pulse.band)))
+    patch_snr, bandwidth, snr_dm0, sweep = snr, math.nan, math.nan, math.nan
     # Without sub-bands, the search's DM is all there is to go by.
-    dispersed = np.array([(fold.dm or 0) > 2 for fold in candidates])
-    if (band := pulse.band) is not None:
-        in_band = strengths(band)
-        snr = np.maximum(snr, in_band.snr * in_time.recurs)
-        bandwidth, patch_snr = in_band.coverage, np.maximum(snr, in_band.patch_snr)
-        snr_dm0 = snr * band.share_at_dm0
-        sweep = np.where(np.isfinite(band.dm), band.sweep.astype(np.float32), unknown)
-        dispersed = (_lit_sweep(sweep, bandwidth) > pulse.duty) & (snr_dm0 < 0.9 * snr)
-    return {
-        "snr": snr,
-        "patch_snr": patch_snr,
-        "duty": pulse.duty,
-        "peaks": np.array(
-            list(map(count_peaks, pulse.time.profile, pulse.time.weights, pulse.time.spectra.noise))
-        ),
-        "persistence": in_time.coverage,
-        "bandwidth": bandwidth,
-        "snr_dm0": snr_dm0,
-        "sweep": sweep,
-        "dispersed": dispersed & (snr >= _FAINTEST_DESCRIBED),
-    }
-
-
-def _lit_sweep(sweep: FloatArray, bandwidth: FloatArray) -> FloatArray:
-    """Only the part of the band that holds the signal can measure its DM."""
-    return sweep * np.where(bandwidth < _NARROW, bandwidth, 1)
+    dispersed = fold.dm is not None and fold.dm > 2
+    if in_band and pulse.dispersion:
+        patch_snr, bandwidth = max(snr, in_band.patch_snr), in_band.coverage
+        snr_dm0, sweep = snr * pulse.dispersion.share_at_dm0, pulse.dispersion.sweep
+        # Only the part of the band that holds the signal can measure its DM.
+        lit_sweep = sweep * bandwidth if bandwidth < _NARROW else sweep
+        dispersed = lit_sweep > pulse.duty and snr_dm0 < 0.9 * snr
+    return Evidence(
+        snr=snr,
+        patch_snr=patch_snr,
+        row_snr=row_snr,
+        duty=fitted_duty(pulse.best, pulse.duty),
+        peaks=count_peaks(pulse.best),
+        persistence=in_time.coverage,
+        bandwidth=bandwidth,
+        snr_dm0=snr_dm0,
+        sweep=sweep,
+        dispersed=dispersed and snr >= _FAINTEST_DESCRIBED,
+    )
 
 
 def flag_unusual(
@@ -76,48 +96,52 @@ def flag_unusual(
 
 def dm_curve(candidate: Candidate, points: int = 65) -> tuple[FloatArray, FloatArray] | None:
     """S/N against DM around the fold's own; None without sub-bands or a DM."""
-    pulse = find_pulse(folds := tidied([candidate]), align=True)
-    band = pulse.band
-    if band is None or candidate.dm is None or band.sweep_per_dm[0] < 1e-12:
+    pulse = find_pulse(tidied([candidate])[0], align=True)
+    dispersion, dm = pulse.dispersion, candidate.dm
+    if dispersion is None or dm is None or dispersion.sweep_per_dm < 1e-12:
         return None
-    half_span = min(_CURVE_HALF_SPAN_IN_WIDTHS * float(pulse.duty[0]), 2) / band.sweep_per_dm[0]
-    dm = band.dm[0]
+    dm = min(max(dm, -1e9), 1e9)
+    half_span = min(_CURVE_HALF_SPAN_IN_WIDTHS * pulse.duty, 2) / dispersion.sweep_per_dm
     dms = np.linspace(max(dm - half_span, min(dm, 0)), dm + half_span, points)
-    offsets = np.append(dms - dm, 0) * band.sweep_per_dm[0]
-    snr = band.snr_of(band.profiles_at(offsets[None]))[0]
-    return dms, snr[:-1] * pulse_evidence(folds, pulse)["snr"][0] / max(snr[-1], 1e-3)
+    snr = dispersion.snrs(dispersion.profiles_at(np.append(dms - dm, 0) * dispersion.sweep_per_dm))
+    return dms, snr[:-1] * evidence_of(candidate, pulse).snr / max(snr[-1], 1e-3)
 
 
 def describe(candidate: Candidate) -> list[str]:
     """The evidence in a few words, with nothing on what the fold is too faint to show."""
-    found = {name: values[0] for name, values in measure([candidate]).items()}
-    snr, patch_snr = found["snr"], found["patch_snr"]
+    found = evidence_of(candidate)
+    snr, patch_snr = found.snr, found.patch_snr
     if patch_snr < _FAINTEST_DESCRIBED:
         return [f"S/N {snr:.1f}: noise can do that"]
-    if snr < SIGNIFICANT_SNR <= patch_snr and found["bandwidth"] < _NARROW:
+    if snr < SIGNIFICANT_SNR <= patch_snr and found.bandwidth < _NARROW:
         words = [f"S/N {snr:.1f}, but {patch_snr:.0f} in part of the band"]
     else:
         words = [f"S/N {snr:.1f}: {'strong' if snr >= 12 else 'faint'}"]
-    words += _track_words(candidate, found["duty"])
-    if snr >= SIGNIFICANT_SNR and np.isfinite(persistence := found["persistence"]):
-        intermittent = "intermittent: " if persistence < _INTERMITTENT else ""
-        words.append(f"{intermittent}seen for {persistence:.0%} of the time")
+    words += _track_words(candidate, found.duty)
+    if snr >= SIGNIFICANT_SNR and math.isfinite(found.persistence):
+        intermittent = "intermittent: " if found.persistence < _INTERMITTENT else ""
+        words.append(f"{intermittent}seen for {found.persistence:.0%} of the time")
     if candidate.subbands is None or len(candidate.subbands) == 1:
         return [*words, "no sub-bands to test the DM"]
-    if np.isfinite(found["bandwidth"]):
-        words.append(f"fills {found['bandwidth']:.0%} of the band")
+    if math.isfinite(found.bandwidth):
+        words.append(f"fills {found.bandwidth:.0%} of the band")
+    return [*words, _dm_words(candidate, found)]
+
+
+def _dm_words(candidate: Candidate, found: Evidence) -> str:
     if candidate.dm is None:
-        return [*words, "DM unknown"]
-    if found["dispersed"] and found["bandwidth"] < _NARROW:
-        return [*words, "too narrow to be sure of the DM"]
-    if found["dispersed"]:
-        return [*words, f"dispersed: S/N {found['snr_dm0']:.1f} at DM 0"]
-    if found["snr_dm0"] > 1.1 * snr and snr >= _FAINTEST_DESCRIBED:
-        return [*words, f"not dispersed: S/N {found['snr_dm0']:.1f} at DM 0"]
+        return "DM unknown"
+    if found.dispersed and found.bandwidth < _NARROW:
+        return "too narrow to be sure of the DM"
+    if found.dispersed:
+        return f"dispersed: S/N {found.snr_dm0:.1f} at DM 0"
+    if found.snr_dm0 > 1.1 * found.snr and found.snr >= _FAINTEST_DESCRIBED:
+        return f"not dispersed: S/N {found.snr_dm0:.1f} at DM 0"
     error = candidate.refinement and candidate.refinement.dm_err
-    if error and candidate.dm > 5 * error and snr >= SIGNIFICANT_SNR and found["bandwidth"] > 0.5:
-        return [*words, f"dispersed: DM {candidate.dm:.1f} +/- {error:.2g}"]
-    return [*words, "DM cannot be told from 0"]
+    is_clear = found.snr >= SIGNIFICANT_SNR and found.bandwidth > 0.5
+    if is_clear and error and candidate.dm > 5 * error:
+        return f"dispersed: DM {candidate.dm:.1f} +/- {error:.2g}"
+    return "DM cannot be told from 0"
 
 
 def _track_words(candidate: Candidate, duty: float) -> list[str]:

@@ -5,6 +5,7 @@ stripe whatever the shape of the fold or the width of the pulse. Values run from
 is a row's mean. The `plain` ones of Guo et al. are only resized and stretched over that range.
 """
 
+import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -12,8 +13,8 @@ import numpy as np
 
 from psrvet.candidate import Candidate, FloatArray
 from psrvet.errors import ModelError
-from psrvet.folds.evidence import pulse_evidence
-from psrvet.folds.harmonics import by_shape, unit_stack
+from psrvet.folds.evidence import evidence_of, stacked
+from psrvet.folds.kernels.spectra import unit_panel
 from psrvet.folds.pulse import Panel, Pulse, find_pulse
 from psrvet.folds.views import close_up_bases
 
@@ -33,55 +34,44 @@ def settings_for(size: int, plain: bool = False) -> dict[str, Any]:
     return {"kind": "panels", "revision": PLAIN_REVISION if plain else REVISION, "size": size}
 
 
-def model_inputs(
-    candidates: Sequence[Candidate], settings: Mapping[str, Any]
-) -> dict[str, np.ndarray]:
-    """`subints` and `subbands` (N, size, size), `has_subbands`, and the evidence."""
+def inputs_of(fold: Candidate, settings: Mapping[str, Any]) -> dict[str, Any]:
+    """`subints` and `subbands` (size, size), `has_subbands` and, unless plain, the evidence."""
     size, revision = settings.get("size"), settings.get("revision")
     if revision not in (REVISION, PLAIN_REVISION) or size not in SIZES:
         raise ModelError("the model was trained on plots that this psrvet lacks; upgrade psrvet")
     if revision == PLAIN_REVISION:
-        return plots_of(candidates, int(size), plain=True)
-
-    def inputs(folds: list[Candidate]) -> dict[str, np.ndarray]:
-        pulse = find_pulse(folds)
-        return pulse_evidence(folds, pulse) | _plots(pulse, int(size))
-
-    return by_shape(inputs, candidates)
+        return _plain_plots(fold, int(size))
+    pulse = find_pulse(fold)
+    return evidence_of(fold, pulse)._asdict() | _plots(pulse, int(size))
 
 
 def plots_of(
     candidates: Sequence[Candidate], size: int, plain: bool = False
 ) -> dict[str, np.ndarray]:
-    """`model_inputs` without the evidence, which training does not need."""
+    """`inputs_of` each fold without the evidence, which training does not need."""
     if plain:
-        return by_shape(lambda folds: _plain_plots(folds, size), candidates)
-    return by_shape(lambda folds: _plots(find_pulse(folds), size), candidates)
+        return stacked(_plain_plots(fold, size) for fold in candidates)
+    return stacked(_plots(find_pulse(fold), size) for fold in candidates)
 
 
-def _plots(pulse: Pulse, size: int) -> dict[str, np.ndarray]:
+def _plots(pulse: Pulse, size: int) -> dict[str, Any]:
     return _named([_picture(p, size) for p in (pulse.time, pulse.band) if p is not None])
 
 
-def _plain_plots(folds: list[Candidate], size: int) -> dict[str, np.ndarray]:
-    stacks = ([p for fold in folds if (p := getattr(fold, plot)) is not None] for plot in PLOTS)
-    return _named([np.array([_resized(p, size) for p in panels]) for panels in stacks if panels])
+def _plain_plots(fold: Candidate, size: int) -> dict[str, Any]:
+    return _named([_resized(p, size) for p in (fold.subints, fold.subbands) if p is not None])
 
 
-def _named(stacks: list[FloatArray]) -> dict[str, np.ndarray]:
-    return {
-        "subints": stacks[0],
-        # A model of the frequency-phase plot alone then looks for the same stripe in the other.
-        "subbands": stacks[-1],
-        "has_subbands": np.full(len(stacks[0]), len(stacks) == 2),
-    }
+def _named(plots: list[FloatArray]) -> dict[str, Any]:
+    # A model of the frequency-phase plot alone then looks for the same stripe in the other.
+    return {"subints": plots[0], "subbands": plots[-1], "has_subbands": len(plots) == 2}
 
 
 def _resized(panel: FloatArray, size: int) -> FloatArray:
     from PIL import Image
 
     # As in any diagnostic plot, each row's level is taken off.
-    rows = unit_stack([panel], len(panel))[0]
+    rows = unit_panel(panel)
     picture = Image.fromarray(rows - rows.mean(axis=1, keepdims=True))
     plot = np.asarray(picture.resize((size, size), Image.Resampling.BILINEAR))
     return 2 * ((plot - plot.min()) / (np.ptp(plot) or np.float32(1))) - 1
@@ -89,15 +79,13 @@ def _resized(panel: FloatArray, size: int) -> FloatArray:
 
 def _picture(panel: Panel, size: int) -> FloatArray:
     spectra = panel.spectra
-    count, shares = spectra.count, spectra.shares(size)
-    basis = close_up_bases(spectra.nbin, spectra.rows.shape[-1], size, _MOST_WIDTHS)[panel.trial]
+    basis = close_up_bases(spectra.nbin, len(panel.profile), size, _MOST_WIDTHS)[panel.trial]
     # Smoothed to its own width, a broad faint pulse stands out as well as a narrow one.
     smoothing = _DETAIL + (1 - _DETAIL) * panel.template
-    variance = (np.square(np.repeat(smoothing, 2, axis=1) * basis[..., 0]) / 2).sum(axis=1)[:, None]
+    variance = np.square(np.repeat(smoothing, 2) * basis[:, 0]).sum() / 2
     # Whitening keeps red noise and shared samples from passing for a broad pulse.
-    gains = smoothing / np.maximum(spectra.noise, 1) * np.sqrt(count / (size * variance))
-    rows = spectra.rows * (panel.centring * gains)[:, None]
-    plots = shares @ (rows.view(np.float32) @ basis * np.float32(0.5))
+    gains = smoothing / np.maximum(spectra.noise, 1) * math.sqrt(spectra.nlive / (size * variance))
+    plots = spectra.shares(size) @ ((panel.rows * (gains / 2)).view(np.float32) @ basis)
     # Linear through the noise and logarithmic above it; 1 is 20 standard deviations.
     np.arcsinh(plots, out=plots)
     plots *= np.float32(1 / 3)

@@ -1,25 +1,27 @@
-"""The search for a pulse's track, from coarse to fine, in many folds of one shape at once."""
+"""The search for a pulse's track, from coarse to fine."""
 
 from functools import lru_cache
-from itertools import product
 from typing import NamedTuple
 
 import numpy as np
 
 from psrvet.candidate import FloatArray
-from psrvet.folds.harmonics import TINY, FoldSpectra, combine, power, rough_snr
-from psrvet.folds.snr import matched_weights, snr_by_phase, templates
-from psrvet.folds.tracks import SWEEP, advance, delays, even_times, time_basis
+from psrvet.folds.harmonics import FoldSpectra, combine, harmonics_of
+from psrvet.folds.kernels.cubes import scrunched
+from psrvet.folds.kernels.spectra import advance, matched_weights
+from psrvet.folds.kernels.tracks import drift_strengths, summed_profile, trial_powers, whiten
+from psrvet.folds.snr import snr_by_phase, templates
+from psrvet.folds.tracks import SWEEP, Axes, Axis, even_times, time_basis
 
-HARMONICS = 16
-
+_HARMONICS = 16
+_BANDS = 8
 # Searched noise reaches this once in a thousand folds.
 _SIGNIFICANT_SNR = 6.0
 _LEAST_GAIN = 16
 _LOUDEST_ROW = 2.5
 _PRIOR = 0.7
 _PROMISE = 4.5
-_MOVING = 14
+_DRIFTING = 14
 _CLEAR_SNR = 11
 
 
@@ -50,193 +52,140 @@ _FINE = Grid(harmonics=14, rows=32, step=0.035, slopes=2, curves=2, jerks=0, swe
 
 
 class Cells(NamedTuple):
-    """Folds as their first harmonics in a few cells of time and frequency."""
+    """A fold as its first harmonics in a few cells of time and frequency."""
 
     values: np.ndarray
-    """Fold x time x band x harmonic."""
-    times: FloatArray
-    """Fold x time, from -1 to 1."""
+    """Time x band x harmonic."""
+    time: Axis
     lags: FloatArray
-    """Fold x band: the share of the dispersion sweep, from 0.5 at the bottom to -0.5."""
+    """Each band's share of the dispersion sweep."""
     nbin: int
 
-    def subset(self, folds: np.ndarray) -> "Cells":
-        return Cells(self.values[folds], self.times[folds], self.lags[folds], self.nbin)
-
     def straightened(self, track: FloatArray) -> "Cells":
-        harmonics = self.values.shape[-1]
-        in_time = advance(delays(time_basis(self.times), track[:, :SWEEP]), harmonics)
-        values = self.values * in_time[:, :, None]
-        if self.lags.shape[1] > 1:
-            values *= advance(self.lags * track[:, SWEEP:], harmonics)[:, None]
-        return self._replace(values=values)
+        turns = (self.time.basis @ track[:SWEEP])[:, None] + self.lags * track[SWEEP]
+        return self._replace(values=self.values * advance(turns, self.values.shape[2]))
 
-    def rows(self) -> np.ndarray:
-        """Fold x row x harmonic: summed over the band, unless that is all there is."""
-        _, times, bands, _ = self.values.shape
-        if 1 in (times, bands):
-            return self.values.reshape(len(self.values), times * bands, -1)
-        return combine(np.ones((1, bands), np.float32), self.values)[:, :, 0]
+    def by_row(self) -> np.ndarray:
+        """The values, with the bands in the place of time if they are all there is."""
+        times, bands, harmonics = self.values.shape
+        return self.values.reshape(bands, 1, harmonics) if times == 1 else self.values
 
 
-def is_clear_and_straight(spectra: FoldSpectra) -> np.ndarray:
+def is_clear_and_straight(spectra: FoldSpectra) -> bool:
     """Whether a fold shows a pulse so well, in both panels, that only a fit can improve on it."""
-    found = np.ones(len(spectra.time.rows), bool)
-    for panel in filter(None, spectra):
-        found &= rough_snr(panel) > _CLEAR_SNR
-        if found.any() and panel.rows.shape[1] >= 8:
-            found[found] = _moving_harmonic(panel.rows[found, :, :HARMONICS], 0.2) == 0
-        elif panel.rows.shape[1] >= 3:
-            found[:] = False
-    return found
-
-
-def find_tracks(cells: Cells) -> FloatArray:
-    """Fold x 4: each fold's best track, or zeros where none is significantly better."""
-    count, times, bands, _ = cells.values.shape
-    cells = _whitened(cells)
-    tracks, to_beat = np.zeros((count, 4), np.float32), np.full(count, np.nan, np.float32)
-
-    def follow(folds: np.ndarray, first: Grid, *others: Grid, margin: float = 0) -> None:
-        track, can_pay = _best_trial(cells if len(folds) == count else cells.subset(folds), first)
-        folds, track = folds[can_pay], track[can_pay]
-        if not len(folds):
-            return
-        hopeful = cells.subset(folds)
-        for grid in others:
-            track += _best_trial(hopeful.straightened(track), grid)[0]
-        found = np.square(_significance(hopeful.straightened(track)))
-        if (is_new := np.isnan(to_beat[folds])).any():
-            as_it_came = np.square(_significance(hopeful.subset(np.flatnonzero(is_new))))
-            to_beat[folds[is_new]] = np.maximum(as_it_came + _LEAST_GAIN, _SIGNIFICANT_SNR**2)
-        better = found > to_beat[folds] + margin
-        tracks[folds[better]], to_beat[folds[better]] = track[better], found[better]
-
-    follow(np.arange(count), _ONE_AXIS if 1 in (times, bands) else _NEAR, _FINE)
-    if times >= 3:
-        follow(np.arange(count), _FAR, _MIDDLE, _FINE, margin=3)
-    if times >= 16:
-        values = cells.values
-        if len(moved := np.flatnonzero(tracks.any(axis=1))):
-            values = values.copy()
-            values[moved] = cells.subset(moved).straightened(tracks[moved]).values
-        harmonic = _moving_harmonic(cells._replace(values=values).rows(), 1.5, values)
-        if len(bent := np.flatnonzero(harmonic == 1)):
-            follow(bent, _WIDE, _MIDDLE_WITH_JERK, _FINE, margin=2 * _LEAST_GAIN)
-        for peaks in np.unique(harmonic[harmonic > 1]).tolist():
-            comb = _COMB._replace(peaks=peaks, step=_COMB.step / peaks)
-            follow(np.flatnonzero(harmonic == peaks), comb, _FINE, margin=_LEAST_GAIN)
-    return tracks
-
-
-def _whitened(cells: Cells) -> Cells:
-    """Every harmonic with the same noise, and no row loud enough to make a track alone."""
-    count, times, bands, harmonics = cells.values.shape
-    powers = power(cells.values)
-    rows = powers[:, 0] if times == 1 else (np.ones((1, bands), np.float32) @ powers)[:, :, 0]
-    live = np.maximum((rows[..., 0] > 0).sum(axis=1), 1)[:, None, None].astype(np.float32)
-    typical = np.ones((1, rows.shape[1]), np.float32) @ rows / live + TINY
-    for _ in range(2):
-        gains = np.minimum(_LOUDEST_ROW * typical / (rows + TINY), 1)
-        typical = np.ones((1, rows.shape[1]), np.float32) @ (rows * gains) / live + TINY
-    scales = np.sqrt(gains / (typical * live)).reshape(count, times, -1, harmonics)
-    return cells._replace(values=cells.values * scales)
-
-
-def _best_trial(cells: Cells, grid: Grid) -> tuple[FloatArray, np.ndarray]:
-    """Each fold's best track, and whether it beats noise and the start by enough to follow it."""
-    count, times, bands, harmonics = cells.values.shape
-    kept = min(grid.harmonics, harmonics // grid.peaks)
-    # A track needs more rows than it has terms.
-    grid = grid._replace(
-        harmonics=kept, rows=min(grid.rows, times), slopes=grid.slopes * (times >= 3),
-        curves=grid.curves * (times >= 6), sweeps=grid.sweeps * (bands >= 3),
-    )  # fmt: skip
-    trials, sweeps, factors, prior = _trials(grid)
-    values = cells.values[..., grid.peaks - 1 :: grid.peaks][..., :kept]
-    values = np.ascontiguousarray(values).reshape(count, times, -1)
-    shares = np.stack([_shares(fold.tobytes(), grid.rows) for fold in cells.times.round(2)])
-    values = combine(shares, values).reshape(count, grid.rows, bands, kept).transpose(0, 3, 2, 1)
-    dedisperse = advance(grid.peaks * sweeps[:, None] * cells.lags[:, None], kept).transpose(
-        0, 3, 1, 2
+    return all(
+        panel.rough_snr > _CLEAR_SNR
+        and not 3 <= len(panel.rows) < 8
+        and (len(panel.rows) < 3 or _drifting_harmonic(panel.rows[:, None], 0.2) == 0)
+        for panel in spectra
+        if panel is not None
     )
-    rows = np.ascontiguousarray(dedisperse) @ np.ascontiguousarray(values)
-    totals = np.empty((count, len(sweeps), len(trials)), np.float32)
-    for index, fold in enumerate(rows.view(np.float32)):
-        # One fold at a time, the trials stay in the processor's cache.
-        parts = (fold @ factors).reshape(kept, len(sweeps), 2, -1)
-        np.square(parts, out=parts)
-        total = np.add.reduce(parts, axis=0)
-        np.add(total[:, 0], total[:, 1], out=totals[index])
-    powers = totals.reshape(count, -1)
-    best = (powers + prior.reshape(-1)).argmax(axis=1)
-    found, at_start = powers[np.arange(count), best], powers[:, powers.shape[1] // 2]
-    can_pay = (found > kept + 3 * kept**0.5 + _PROMISE) & (found > at_start + 3)
-    track = np.column_stack([trials[best % len(trials)], sweeps[best // len(trials)]])
-    return track, can_pay
 
 
-@lru_cache(maxsize=32)
-def _trials(grid: Grid) -> tuple[FloatArray, FloatArray, FloatArray, FloatArray]:
-    """Tracks in time, sweeps, the matrices that sum rows along the tracks, and a log prior."""
-    axes = [np.arange(-steps, steps + 1) * grid.step for steps in grid[3:7]]
+def search_cube(cube: FloatArray, weights: FloatArray, axes: Axes) -> FloatArray:
+    """The best track, or zeros where none is significantly better than the fold's own."""
+    nsubint, nchan, nbin = cube.shape
+    bands = min(_BANDS, nchan)
+    profiles = scrunched(cube, weights, nsubint, bands).reshape(-1, nbin)
+    values = harmonics_of(profiles, _HARMONICS).reshape(nsubint, bands, -1)
+    groups = np.arange(nchan) * bands // nchan
+    lags = np.bincount(groups, axes.band.places) / np.bincount(groups)
+    return _find_track(Cells(values, axes.time, lags, nbin))
+
+
+def search_panels(spectra: FoldSpectra, axes: Axes) -> FloatArray:
+    """Without a cube, time and frequency are searched apart."""
+    (time, band), nowhere = spectra, np.zeros(1, np.float32)
+    rows = time.rows[:, None, :_HARMONICS].copy()
+    track = _find_track(Cells(rows, axes.time.merged(), nowhere, time.nbin))
+    if band is not None:
+        rows, instant = band.rows[None, :, :_HARMONICS].copy(), Axis(nowhere, time_basis(nowhere))
+        track += _find_track(Cells(rows, instant, axes.band.merged().places, band.nbin))
+    return track
+
+
+def _find_track(cells: Cells) -> FloatArray:
+    times, bands, _ = cells.values.shape
+    whiten(cells.by_row(), _LOUDEST_ROW)
+    best, to_beat = np.zeros(4), 0.0
+
+    def follow(first: Grid, *others: Grid, margin: float = 0) -> None:
+        nonlocal best, to_beat
+        track, is_promising = _best_trial(cells, first)
+        if not is_promising:
+            return
+        for grid in others:
+            track = track + _best_trial(cells.straightened(track), grid)[0]
+        to_beat = to_beat or max(_significance(cells) ** 2 + _LEAST_GAIN, _SIGNIFICANT_SNR**2)
+        found = _significance(cells.straightened(track)) ** 2
+        if found > to_beat + margin:
+            best, to_beat = track, found
+
+    follow(_ONE_AXIS if 1 in (times, bands) else _NEAR, _FINE)
+    if times >= 3:
+        follow(_FAR, _MIDDLE, _FINE, margin=3)
+    if times >= 16:
+        peaks = _drifting_harmonic((cells.straightened(best) if best.any() else cells).values, 1.5)
+        if peaks == 1:
+            follow(_WIDE, _MIDDLE_WITH_JERK, _FINE, margin=2 * _LEAST_GAIN)
+        elif peaks > 1:
+            follow(_COMB._replace(peaks=peaks, step=_COMB.step / peaks), _FINE, margin=_LEAST_GAIN)
+    return best
+
+
+def _best_trial(cells: Cells, grid: Grid) -> tuple[FloatArray, bool]:
+    """The best track, and whether it beats noise and the start by enough to follow it."""
+    times, bands, harmonics = cells.values.shape
+    tracks, prior, cosines, sines = _trials(grid, min(times, 48), min(bands, 3), harmonics)
+    kept, rows, _ = cosines.shape
+    shares = _shares(cells.time.places.tobytes(), rows)
+    values = combine(shares, cells.values.reshape(times, -1)).reshape(rows, bands, harmonics)
+    dedisperse = advance(tracks[:, 0, SWEEP:] * (grid.peaks * cells.lags), kept)
+    powers = trial_powers(values, grid.peaks, dedisperse, cosines, sines)
+    best = int((powers + prior).argmax())
+    least = max(kept + 3 * kept**0.5 + _PROMISE, powers.item(powers.size // 2) + 3)
+    return tracks[divmod(best, tracks.shape[1])], powers.item(best) > least
+
+
+@lru_cache(maxsize=64)
+def _trials(grid: Grid, times: int, bands: int, harmonics: int) -> tuple[FloatArray, ...]:
+    """Sweep x trial: the tracks, and a log prior. Then the factors that sum rows along them."""
+    # A track needs more rows than it has terms.
+    reach = grid.sweeps * (bands >= 3), grid.slopes * (times >= 3), grid.curves * (times >= 6)
+    axes = [np.arange(-steps, steps + 1) * grid.step for steps in (*reach, grid.jerks)]
+    sweeps, slopes, curves, jerks = np.meshgrid(*axes, indexing="ij")
     # The cubic moves a pulse half as far as the others do.
-    trials = np.array(list(product(axes[0], axes[1], 2 * axes[2])), np.float32)
-    turns = time_basis(even_times(grid.rows)) @ trials.T
-    factors = advance(turns * grid.peaks, grid.harmonics).transpose(2, 0, 1)
-    real = np.stack([np.concatenate([factors.real, factors.imag], axis=-1),
-                     np.concatenate([-factors.imag, factors.real], axis=-1)], axis=2)  # fmt: skip
-    distances = np.square(trials).sum(axis=1) + np.square(axes[3])[:, None]
+    tracks = np.stack([slopes, curves, 2 * jerks, sweeps], axis=-1).reshape(len(sweeps), -1, 4)
     # Small errors are the likelier, so that noise far away does not beat a faint pulse near by.
-    prior = -_PRIOR * np.log1p(distances / grid.step**2)
-    matrices = real.reshape(grid.harmonics, 2 * grid.rows, -1)
-    return trials, axes[3].astype(np.float32), matrices, prior.astype(np.float32)
+    prior = -_PRIOR * np.log1p(np.square(tracks / grid.step).sum(axis=-1), dtype=np.float32)
+    turns = time_basis(even_times(min(grid.rows, times))) @ tracks[0, :, :SWEEP].T
+    factors = advance(turns * grid.peaks, min(grid.harmonics, harmonics // grid.peaks))
+    factors = factors.transpose(2, 0, 1)
+    return tracks, prior, factors.real.copy(), factors.imag.copy()
 
 
 @lru_cache(maxsize=64)
 def _shares(times: bytes, size: int) -> FloatArray:
     """Size x row: how each row is divided between the nearest two of `size` equal ones."""
-    places = np.clip((np.frombuffer(times, np.float32) + 1) * (size / 2) - 0.5, 0, size - 1)
-    nearness = 1 - np.abs(places - np.arange(size, dtype=np.float32)[:, None])
+    places = (np.frombuffer(times, np.float32).round(2) + 1) * (size / 2) - 0.5
+    nearness = 1 - np.abs(np.clip(places, 0, size - 1) - np.arange(size, dtype=np.float32)[:, None])
     return np.clip(2 * nearness - 0.5, 0, 1)
 
 
-def _significance(cells: Cells) -> FloatArray:
+def _significance(cells: Cells) -> float:
     """The S/N of the summed profile: that of one pulse or, less a penalty, of any shape."""
-    rows = cells.rows()
-    count = rows.shape[1]
-    ones = np.ones((1, count), np.float32)
-    profile = combine(ones, rows)[:, 0]
-    totals = (ones @ power(rows))[:, 0]
-    # Whitening counted a bright pulse as noise. This gives back its likelihood ratio.
-    share = np.minimum(power(profile) / (count * np.maximum(totals, 1)), np.float32(0.999))
-    strength = -max(count - 1, 1) * np.log1p(-share)
-    profile *= np.sqrt(strength / (power(profile) + TINY))
-    shapes = templates(cells.nbin, profile.shape[1])[:7]
-    weights = matched_weights(shapes, np.ones(1, np.float32))
-    pulse = snr_by_phase(weights * profile[:, None], 64).max(axis=(1, 2))
-    any_shape = 2 * np.cumsum(strength - np.float32(2), axis=1).max(axis=1)
-    return np.maximum(pulse, np.sqrt(np.maximum(any_shape, 0)))
+    profile, of_any_shape = summed_profile(cells.by_row())
+    shapes = templates(cells.nbin, len(profile))[:7]
+    filters = matched_weights(shapes, np.ones(len(profile), np.float32))
+    return max(float(snr_by_phase(filters * profile, 64).max()), of_any_shape)
 
 
-def _moving_harmonic(rows: np.ndarray, least: float, cells: np.ndarray | None = None) -> np.ndarray:
+def _drifting_harmonic(cells: np.ndarray, least: float) -> int:
     """The harmonic that most clearly drifts from row to row, with `least` times its steady power.
 
     0 if there is none, and 1 for either of the first two.
     """
-    times = rows.shape[1]
-    mean = combine(np.full((1, times), 1 / times, np.float32), rows)
-    rest = rows - mean
-    steps = rest[:, :-1].conj() * rest[:, 1:]
-    if cells is not None and cells.shape[2] > 1:
-        # A high harmonic at the wrong DM cancels out in the sum over the band.
-        products = cells[:, :-1].conj() * cells[:, 1:]
-        steps[..., 2:] = combine(np.ones((1, cells.shape[2]), np.float32), products)[:, :, 0, 2:]
-    # The track may run one way and then the other, so each quarter has its own direction.
-    in_quarter = np.arange(times - 1) * 4 // (times - 1) == np.arange(4)[:, None]
-    quarters = np.abs(combine(in_quarter.astype(np.float32), steps))
-    strength = np.square(quarters).sum(axis=1) / (power(steps).sum(axis=1) / 4 + TINY)
-    # A pulse that stands still and varies in brightness is alike from row to row too.
-    strength *= quarters.sum(axis=1) > least * times * power(mean[:, 0])
-    is_moving = strength[:, :2].sum(axis=1) > 1.3 * _MOVING
-    return np.where(is_moving, 1, (strength.argmax(axis=1) + 1) * (strength.max(axis=1) > _MOVING))
+    strengths = drift_strengths(cells, _HARMONICS, least)
+    if sum(strengths[:2]) > 1.3 * _DRIFTING:
+        return 1
+    return strengths.index(max(strengths)) + 1 if max(strengths) > _DRIFTING else 0

@@ -4,13 +4,14 @@ Noise taken from bin-to-bin differences is too low wherever bins share samples o
 wanders. The scatter of a harmonic between rows includes both.
 """
 
-from dataclasses import dataclass
 from functools import lru_cache
+from typing import NamedTuple
 
 import numpy as np
 
 from psrvet.candidate import FloatArray
-from psrvet.folds.harmonics import Spectra
+from psrvet.folds.harmonics import MATRIX_BINS, Spectra, fourier_matrix
+from psrvet.folds.kernels.spectra import matched_weights
 
 FWHM_PER_SIGMA = 2.3548
 TRIAL_DUTIES = 0.45 * 0.6 ** np.arange(10)
@@ -18,17 +19,17 @@ TRIAL_DUTIES = 0.45 * 0.6 ** np.arange(10)
 _MIN_TRIAL_PHASES = 96
 
 
-@dataclass(frozen=True)
-class Peak:
-    """The strongest pulse of each fold."""
+class Peak(NamedTuple):
+    """A panel's strongest pulse."""
 
-    snr: FloatArray
-    phase: FloatArray
+    snr: float
+    phase: float
     """Turns."""
-    trial: np.ndarray
+    trial: int
     """Index of its width in TRIAL_DUTIES."""
     snr_by_duty: FloatArray
-    """Fold x trial width."""
+    filters: FloatArray
+    """Trial width x harmonic: the `matched_weights`."""
 
 
 def gaussian_harmonics(duty: float | FloatArray, harmonics: FloatArray) -> FloatArray:
@@ -36,6 +37,7 @@ def gaussian_harmonics(duty: float | FloatArray, harmonics: FloatArray) -> Float
     return np.exp(-np.minimum(2 * np.square(np.pi / FWHM_PER_SIGMA * duty * harmonics), 30))
 
 
+@lru_cache(maxsize=64)
 def resolved_duties(nbin: int) -> FloatArray:
     """The trial widths, none much narrower than a bin."""
     return np.maximum(TRIAL_DUTIES, 0.6 / nbin).astype(np.float32)
@@ -48,27 +50,19 @@ def templates(nbin: int, harmonics: int) -> FloatArray:
     return gaussian_harmonics(resolved_duties(nbin)[:, None], numbers)
 
 
-def matched_weights(shapes: FloatArray, noise: FloatArray) -> FloatArray:
-    """Weights w for which Re(sum(w * harmonics)) is the S/N of a pulse at phase 0."""
-    # Whatever makes a harmonic quieter than most has weakened the pulse there too.
-    whitened = shapes / np.maximum(noise, 1)
-    return whitened * np.sqrt(2 / np.square(whitened).sum(axis=-1, keepdims=True)) / noise
-
-
 def snr_by_phase(weighted: np.ndarray, nbin: int) -> FloatArray:
     """Slide a filter round the turn, on a grid that holds every bin so that rolls do not matter."""
-    phases = nbin * -(-_MIN_TRIAL_PHASES // nbin)
+    phases, harmonics = nbin * -(-_MIN_TRIAL_PHASES // nbin), weighted.shape[-1]
+    if phases <= MATRIX_BINS:
+        parts = weighted.astype(np.complex64, copy=False).view(np.float32)
+        return parts @ fourier_matrix(phases, harmonics).T
     padded = np.zeros((*weighted.shape[:-1], phases // 2 + 1), np.complex64)
-    padded[..., 1 : weighted.shape[-1] + 1] = weighted * np.float32(phases**0.5 / 2)
+    padded[..., 1 : harmonics + 1] = weighted * np.float32(phases**0.5 / 2)
     return np.fft.irfft(padded, phases, norm="ortho")
 
 
 def find_peak(spectra: Spectra) -> Peak:
-    shapes = templates(spectra.nbin, spectra.profile.shape[-1])
-    weights = matched_weights(shapes, spectra.noise[:, None])
-    plane = snr_by_phase(weights * spectra.profile[:, None], spectra.nbin)
-    by_duty = plane.max(axis=-1)
-    trial = by_duty.argmax(axis=-1)
-    folds = np.arange(len(trial))
-    phase = (plane[folds, trial].argmax(axis=-1) / plane.shape[-1]).astype(np.float32)
-    return Peak(by_duty[folds, trial], phase, trial, by_duty)
+    filters = matched_weights(templates(spectra.nbin, len(spectra.profile)), spectra.noise)
+    plane = snr_by_phase(filters * spectra.profile, spectra.nbin)
+    trial, place = divmod(int(plane.argmax()), plane.shape[1])
+    return Peak(plane.item(trial, place), place / plane.shape[1], trial, plane.max(axis=1), filters)

@@ -4,12 +4,14 @@ Scatter between rows counts a pulsar's own flickering as noise. Here the noise i
 filter in quadrature, which noise and RFI fill as much as the pulse's own, and a pulse does not.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
 
-from psrvet.candidate import FloatArray
-from psrvet.folds.harmonics import TINY, middle
+from psrvet.folds.harmonics import middle
+from psrvet.folds.kernels.pulse import best_patch, row_snrs, row_statistics
+from psrvet.folds.kernels.spectra import matched_weights
 from psrvet.folds.pulse import Panel
 from psrvet.folds.snr import templates
 
@@ -18,71 +20,49 @@ _VARIABLE = 1.5
 _RECURRING_SNR = 7
 # The power above the noise that it takes to say where the pulse is.
 _CLEAR = 45
-_USUAL_HARMONICS = 10
+_COLOURED = 1.5
 
 
 class Strengths(NamedTuple):
-    """One value for each fold."""
-
-    snr: FloatArray
+    snr: float
     """Of the sum of the rows."""
-    patch_snr: FloatArray
+    patch_snr: float
     """Of the rows that it is in, less what chance gives for choosing them."""
-    recurs: np.ndarray
+    recurs: bool
     """Whether it varies far more than noise does, and is clear in more rows than one."""
-    coverage: FloatArray
+    coverage: float
     """The share of the rows that it fills; NaN if it is too faint to say."""
 
 
 def strengths(panel: Panel) -> Strengths:
-    spectra = panel.spectra
+    spectra, rows, harmonics = panel.spectra, panel.spectra.nlive, len(panel.profile)
     # The sum's width is partly the noise's, so a pulse in a few rows may be wider than it.
-    trials = np.maximum(panel.trial[:, None] - np.arange(3), 0)
-    shapes = templates(spectra.nbin, spectra.rows.shape[-1])[trials]
-    along = shapes / np.linalg.norm(shapes, axis=2, keepdims=True) * panel.centring.conj()[:, None]
-    filters = (
-        np.concatenate([along, 1j * along[:, :1]], axis=1).astype(np.complex64).view(np.float32)
-    )
-    parts = spectra.rows.view(np.float32)
-    outputs = parts @ filters.transpose(0, 2, 1)
-    squares = np.square(outputs)
-    totals = np.vecdot(parts, parts)
-    rest = np.maximum(totals - squares[..., :3].max(axis=2) - squares[..., 3], 1e-4 * totals) + TINY
-    # With few harmonics a bright pulse passes for its row's noise, so the usual row counts too.
-    usual = middle(rest) * np.square(
-        np.minimum(spectra.weights / (middle(spectra.weights) + TINY), 1)
-    )
-    share = _USUAL_HARMONICS / (_USUAL_HARMONICS + parts.shape[-1] / 2)
-    rest *= np.clip(usual / rest, 0.05, 2) ** share
-    outputs *= np.sqrt(max(parts.shape[-1] - 2.5, 1) / rest)[..., None]
-    pulse, quadrature = outputs[..., 0], outputs[..., 3]
-    rows = spectra.count[:, 0]
-    squared = np.square(quadrature)
-    most = 3 * np.maximum(middle(squared) / 0.6, 1)
-    # A bright pulse that is a little out of place leaks into the quadrature of its own rows.
-    noise = np.maximum(np.minimum(squared, most).sum(axis=1) / rows * 1.1, 0.9)
+    shapes = templates(spectra.nbin, harmonics)[max(panel.trial - 2, 0) : panel.trial + 1]
+    pulse, quadrature = row_snrs(panel.rows, shapes, spectra.weights)
+    noise, total, squares, ranked = row_statistics(pulse, quadrature, rows)
+    snr, excess = total / math.sqrt(rows * noise), squares - rows * noise
+    patch_snr, patch_rows = best_patch(ranked, rows, noise, 0)
+    flickers = excess - total * total / rows > _VARIABLE * noise * rows and rows >= _FEWEST_ROWS
+    recurs = flickers and best_patch(ranked, rows, noise, ranked[0] - ranked[1])[0] > _RECURRING_SNR
+    if not (excess > _CLEAR * noise and rows >= 4 and harmonics >= 3):
+        return Strengths(snr, patch_snr, recurs, math.nan)
+    coverage = min(max(max(total, 0) ** 2 / (rows * excess), 1 / rows), 1)
+    if patch_snr > 1.2 * max(snr, 6):
+        # The search chose this fold for its noise too, which lifts the other rows of a faint patch.
+        coverage = min(coverage, patch_rows / rows)
+    return Strengths(snr, patch_snr, recurs, coverage)
 
-    total, excess = pulse.sum(axis=1), np.vecdot(pulse, pulse) - rows * noise
-    slanted = np.sqrt(np.square(pulse) + np.maximum(squared - most, 0))
-    ranked = np.sort(np.where(pulse > 3, slanted, pulse), axis=1)[:, ::-1]
-    counts = np.arange(1, ranked.shape[1] + 1, dtype=np.float32)
-    choices = 2 * counts * np.log(np.e * np.maximum(rows[:, None] / counts, 1 / np.e))
 
-    def best_rows(sums: FloatArray) -> tuple[FloatArray, FloatArray]:
-        gains = np.square(np.maximum(sums, 0)) / (counts * noise[:, None]) - choices
-        return np.sqrt(np.maximum(gains.max(axis=1), 0)), (gains.argmax(axis=1) + 1) / rows
+def most_snr(panel: Panel) -> float:
+    """A limit on `Strengths.snr` where the noise is far from white, as when bins share samples.
 
-    sums = np.cumsum(ranked, axis=1)
-    lead = ranked[:, :1] - ranked[:, 1:2] if len(counts) > 1 else ranked
-    snr, (patch_snr, patch) = total / np.sqrt(rows * noise), best_rows(sums)
-    flickers = (excess - total * total / rows > _VARIABLE * noise * rows) & (rows >= _FEWEST_ROWS)
-    coverage = np.clip(np.square(np.maximum(total, 0)) / (rows * excess + TINY), 1 / rows, 1)
-    # The search chose this fold for its noise too, which lifts the other rows of a faint patch.
-    coverage = np.where(patch_snr > 1.2 * np.maximum(snr, 6), np.minimum(coverage, patch), coverage)
-    is_clear = (excess > _CLEAR * noise) & (rows >= 4) & (parts.shape[-1] >= 6)
-    return Strengths(
-        snr=snr,
-        patch_snr=patch_snr,
-        recurs=flickers & (best_rows(sums - lead)[0] > _RECURRING_SNR),
-        coverage=np.where(is_clear, coverage, np.nan).astype(np.float32),
-    )
+    The rest of a row then says little of the noise under its pulse. So each harmonic's noise is
+    taken from all the rows, across that harmonic's own phase.
+    """
+    across = (panel.rows * np.exp(-1j * np.angle(panel.profile))).imag
+    variance = 2 * np.square(across).sum(axis=0) / max(panel.spectra.nlive - 1, 1)
+    variance = np.convolve(np.pad(variance, 1, "edge"), np.full(3, 1 / 3), "valid")
+    if np.average(variance, weights=panel.template**2) < _COLOURED * middle(variance).item():
+        return math.inf
+    noise = np.sqrt(np.maximum(variance, 0.1), dtype=np.float32)
+    return float(matched_weights(panel.template[None], noise)[0] @ panel.profile.real)

@@ -5,18 +5,19 @@ so neither the file format nor the array's shape reaches the net.
 """
 
 from collections.abc import Mapping, Sequence
-from functools import lru_cache, partial
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
 
 from psrvet.candidate import Candidate, FloatArray
 from psrvet.errors import ModelError
-from psrvet.folds.evidence import pulse_evidence
-from psrvet.folds.harmonics import FoldSpectra, by_shape
-from psrvet.folds.measures import NUMBERS, REFINEMENT_NUMBERS, numbers, refinement_numbers
-from psrvet.folds.pulse import ROWS, Panel, find_pulse
-from psrvet.folds.refine import ready, refine_alike
+from psrvet.folds import measures
+from psrvet.folds.evidence import evidence_of, stacked
+from psrvet.folds.kernels.pulse import compress
+from psrvet.folds.measures import NUMBERS, REFINEMENT_NUMBERS, ROWS, EvenPanel
+from psrvet.folds.pulse import Panel, find_pulse
+from psrvet.folds.refine import refined
 from psrvet.folds.snr import resolved_duties
 from psrvet.folds.tidy import tidied
 
@@ -28,7 +29,7 @@ TURN_BINS = 32
 ZOOM_BINS = 16
 PROFILE_BINS = 64
 _ZOOM_WIDTHS = 6
-_SATURATION = np.float32(12)
+_SATURATION = 12
 # Each row also has its pulse's S/N, after and before the rows were evened out.
 _ROW_LENGTH = TURN_BINS + ZOOM_BINS + 2
 
@@ -48,58 +49,45 @@ def shapes(settings: Mapping[str, Any] = SETTINGS) -> dict[str, tuple[int, ...]]
 def model_inputs(
     candidates: Sequence[Candidate], settings: Mapping[str, Any] = SETTINGS
 ) -> dict[str, np.ndarray]:
-    """The arrays of `shapes`, and the evidence, with one row for each candidate.
+    """`inputs_of` each candidate, in arrays with a row for each."""
+    return stacked(inputs_of(fold, settings) for fold in candidates)
 
-    With refinement, `folds` holds the folds that the views are of.
-    """
+
+def inputs_of(fold: Candidate, settings: Mapping[str, Any]) -> dict[str, Any]:
+    """The arrays of `shapes`, the `Evidence` and, with refinement, the refined fold as `folds`."""
     is_first = shapes(settings)["numbers"] == (NUMBERS,)
+    inputs: dict[str, Any] = {}
+    spectra = None
     if settings.get("refine"):
-        return by_shape(_refined_views, ready(candidates))
-    return by_shape(partial(_views, is_first), candidates if is_first else tidied(candidates))
+        fold, spectra = refined(fold)
+        inputs["folds"] = fold
+    elif not is_first:
+        (fold,) = tidied([fold])
+    pulse = find_pulse(fold, spectra, align=not is_first)
+    evidence = evidence_of(fold, pulse)
+    time, band = EvenPanel(pulse.time), pulse.band and EvenPanel(pulse.band)
+    numbers = measures.numbers(fold, pulse, time, band)
+    if not is_first:
+        numbers += measures.refinement_numbers(fold, pulse, evidence)
+    inputs.update(evidence._asdict())
+    inputs["subints"] = _panel_view(time)
+    inputs["subbands"] = _panel_view(band) if band else np.zeros_like(inputs["subints"])
+    inputs["profile"] = _picture(pulse.time, pulse.time.profile[None], PROFILE_BINS)[0]
+    inputs["numbers"] = np.array(numbers, np.float32)
+    return inputs
 
 
-def _refined_views(candidates: list[Candidate]) -> dict[str, np.ndarray]:
-    folds, spectra = refine_alike(candidates)
-    return _views(False, list(folds), spectra) | {"folds": folds}
+def _panel_view(even: EvenPanel) -> FloatArray:
+    return _picture(even.panel, even.rows, TURN_BINS, even.snrs[:, None], even.raw_snrs[:, None])
 
 
-def _views(
-    is_first: bool, candidates: list[Candidate], spectra: FoldSpectra | None = None
-) -> dict[str, np.ndarray]:
-    pulse = find_pulse(candidates, spectra, align=not is_first)
-    evidence = pulse_evidence(candidates, pulse)
-    subints = _panel_view(pulse.time)
-    profile = _pictures(pulse.time, pulse.time.profile[:, None], PROFILE_BINS)
-    more = [] if is_first else [refinement_numbers(candidates, evidence)]
-    return evidence | {
-        "subints": subints,
-        "subbands": np.zeros_like(subints) if pulse.band is None else _panel_view(pulse.band),
-        "profile": _compressed(profile)[:, 0],
-        "numbers": np.hstack([numbers(candidates, pulse), *more]),
-    }
-
-
-def _panel_view(panel: Panel) -> FloatArray:
-    strengths = [panel.row_snr[..., None], panel.raw_row_snr[..., None]]
-    return _compressed(_pictures(panel, panel.rows, TURN_BINS) + strengths)
-
-
-def _pictures(panel: Panel, rows: np.ndarray, turn_bins: int) -> list[FloatArray]:
+def _picture(panel: Panel, rows: np.ndarray, turn_bins: int, *columns: FloatArray) -> FloatArray:
     """Each row as the whole turn, and as a whitened close-up scaled to the pulse's width."""
-    spectra = panel.spectra
-    whole, close = _bases(spectra.nbin, rows.shape[-1], turn_bins)
-    whitening = np.repeat(1 / np.maximum(spectra.noise, 1), 2, axis=1)[:, None]
-    parts = rows.view(np.float32)
-    return [parts @ whole, (parts * whitening) @ close[panel.trial]]
-
-
-def _compressed(parts: list[FloatArray]) -> FloatArray:
-    """Side by side; linear through the noise and level far above it."""
-    image = np.concatenate(parts, axis=-1)
-    divisor = np.abs(image)
-    divisor *= 2 / _SATURATION
-    divisor += 2
-    image /= divisor
+    whole, close = _bases(panel.spectra.nbin, rows.shape[1], turn_bins)
+    whitened = rows * (1 / np.maximum(panel.spectra.noise, 1))
+    parts = rows.view(np.float32) @ whole, whitened.view(np.float32) @ close[panel.trial]
+    image = np.concatenate(parts + columns, axis=1)
+    compress(image, _SATURATION)
     return image
 
 

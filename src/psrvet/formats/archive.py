@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from psrvet.candidate import TOPOCENTRIC, Candidate, FloatArray
-from psrvet.folds.cube_builder import CubeBuilder, is_timeline
+from psrvet.folds.align import is_timeline
 from psrvet.folds.dedisperse import dedisperse
 from psrvet.formats.checks import Refusal, telescope_name
 from psrvet.physics.dispersion import DISPERSION_CONSTANT
@@ -54,20 +54,18 @@ def archive_candidate(
 
     # Low frequency first now, so that the panel need not be copied to sort it.
     order = slice(None, None, -1 if centres[0] > centres[-1] else 1)
-    builder = CubeBuilder(counts[:, 0].shape, sums=counts.shape[1] > 1) if keep_cube else None
-    subints, subbands = dedisperse(
-        counts[:, :, order], gains[:, :, order], turns[:, order], builder
-    )
+    sums = dedisperse(counts[:, :, order], gains[:, :, order], turns[:, order], keep_cube=keep_cube)
     centres, known = centres[order], known[order]
     if times is None or not is_timeline(times):
         times = np.cumsum(durations, dtype=np.float64) - durations / 2
-    cube = builder.cube(_filled(centres, known), times) if builder else None
+    cube = sums.cube(_filled(centres, known), times)
+    subbands = sums.subbands
     if not known.all():
         subbands, centres = subbands[known], centres[known]
     tobs = durations.sum(dtype=np.float64)
     candidate = Candidate(
         **_spin(periods, times, tobs),
-        subints=subints,
+        subints=sums.subints,
         subbands=subbands if has_band else None,
         freqs=centres if has_band else None,
         frame=TOPOCENTRIC,

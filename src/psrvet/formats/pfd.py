@@ -7,9 +7,9 @@ from typing import NamedTuple
 import numpy as np
 
 from psrvet.candidate import BARYCENTRIC, TOPOCENTRIC, Candidate, FloatArray
-from psrvet.folds.align import remove_baselines, roll_left, sum_rolled, whole_bins
+from psrvet.folds.align import Sums, roll_left, sum_rolled, whole_bins
 from psrvet.folds.cube import cube_from_panels
-from psrvet.folds.cube_builder import CubeBuilder
+from psrvet.folds.kernels.cubes import remove_baselines
 from psrvet.formats.checks import (
     Buffer,
     Refusal,
@@ -72,12 +72,12 @@ def parse(data: Buffer, recipe: str | None) -> Candidate:
     # PRESTO goes by each part's start, held in single precision, which may decide a rounding.
     starts = (np.arange(npart) * step).astype(np.float32).astype(np.float64)
     dm_shifts, time_shifts = _rounded(delays), _rounded(_drift(fold, starts))
-    builder = CubeBuilder(fold.cube.shape) if recipe is None else None
     shifts = (dm_shifts % nbin).astype(np.intp) - (time_shifts % nbin).astype(np.intp)[:, None]
-    panels = sum_rolled(fold.cube, shifts % nbin, builder)
-    profile = panels[:npart].sum(axis=0)
-    remove_baselines(panels)
-    _blank_dead_rows(panels, fold.stats[:, :, _PROF_VAR])
+    sums = sum_rolled(fold.cube, shifts % nbin, keep_cube=recipe is None)
+    profile = sums.subints.sum(axis=0)
+    remove_baselines(sums.subints)
+    remove_baselines(sums.subbands)
+    _blank_dead_rows(sums, fold.stats[:, :, _PROF_VAR])
 
     per_subband = fold.numchan // nsub
     centres = np.arange(nsub) * per_subband + (per_subband - 1) / 2
@@ -85,8 +85,8 @@ def parse(data: Buffer, recipe: str | None) -> Candidate:
     lengths = fold.dt * fold.stats[:, 0, _NUMDATA]
     tobs = lengths.sum()
     candidate = Candidate(
-        subints=panels[:npart],
-        subbands=panels[npart:] if nsub > 1 else None,
+        subints=sums.subints,
+        subbands=sums.subbands if nsub > 1 else None,
         freqs=freqs if nsub > 1 else None,
         top_mhz=fold.lofreq + (fold.numchan - 1) * fold.chan_wid if fold.lofreq > 0 else None,
         profile=profile,
@@ -106,11 +106,11 @@ def parse(data: Buffer, recipe: str | None) -> Candidate:
         telescope=telescope_name(fold.telescope),
         recipe_vectors={recipe: _featurelab_vectors(fold)} if recipe == "featurelab" else {},
     )
-    if builder is None:
+    if recipe is not None:
         return candidate
     middles = starts + lengths / 2
     slips = (time_shifts - _drift(fold, middles)) / nbin, (delays - dm_shifts) / nbin
-    return candidate.changed(cube=builder.cube(freqs, middles, slips))
+    return candidate.changed(cube=sums.cube(freqs, middles, *slips))
 
 
 def _unpack(data: Buffer) -> _Fold:
@@ -199,11 +199,11 @@ def _rounded(shifts: FloatArray) -> FloatArray:
     return np.floor(shifts + 0.5)
 
 
-def _blank_dead_rows(panels: FloatArray, variances: FloatArray) -> None:
+def _blank_dead_rows(sums: Sums, variances: FloatArray) -> None:
     """Masked and padded cells have no variance, and hold a constant with a rounding ripple."""
     # Some other writers leave all the statistics at zero.
     if 0 < np.count_nonzero(live := variances != 0) < live.size:
-        panels[~np.concatenate([live.any(axis=1), live.any(axis=0)])] = 0
+        sums.subints[~live.any(axis=1)] = sums.subbands[~live.any(axis=0)] = 0
 
 
 def _featurelab_vectors(fold: _Fold) -> tuple[FloatArray, FloatArray]:
@@ -211,7 +211,7 @@ def _featurelab_vectors(fold: _Fold) -> tuple[FloatArray, FloatArray]:
     npart, nsub, nbin = fold.cube.shape
     if not len(fold.dms):
         raise Refusal("the featurelab recipe needs trial DMs, and this .pfd has none")
-    subbands = sum_rolled(fold.cube, np.zeros((npart, nsub), np.intp))[npart:]
+    subbands = sum_rolled(fold.cube, np.zeros((npart, nsub), np.intp)).subbands
     remove_baselines(subbands)
     dms = np.append(fold.bestdm, np.linspace(fold.dms[0], fold.dms[-1], _FEATURELAB_DMS))
     shifts = (_rounded(_dm_delays(fold, dms[:, None])) % nbin).astype(np.intp)
@@ -248,7 +248,7 @@ def write_pfd(candidate: Candidate, path: str | os.PathLike[str]) -> None:
         mhz, bins_a_second = lofreq + np.arange(nsub) * chan_wid, 1 / period * nbin
         # The reader's own arithmetic, so that a shift of exactly half a bin rounds the same way.
         delay = dispersion_delay(dm, mhz) * bins_a_second
-        cube = roll_left(cube, np.tile(-whole_bins(delay, nbin) % nbin, npart))
+        cube = roll_left(cube, -whole_bins(delay, nbin) % nbin)
         dm_step = 1 / (dispersion_delay(1.0, mhz)[0] * bins_a_second or 1)
         dms = max(dm - nbin * dm_step, 0) + dm_step * np.arange(2 * nbin + 1)
 

@@ -10,7 +10,7 @@ import numpy as np
 from psrvet.candidate import BARYCENTRIC, TOPOCENTRIC, Candidate
 from psrvet.formats.checks import Buffer, NotACandidate, Refusal, check_shape, refuse_recipe
 
-_SIGPROC_TELESCOPES = {
+SIGPROC_TELESCOPES = {
     "1": "Arecibo", "2": "Ooty", "3": "Nancay", "4": "Parkes", "5": "Jodrell", "6": "GBT",
     "7": "GMRT", "8": "Effelsberg", "11": "LOFAR", "64": "MeerKAT",
 }  # fmt: skip
@@ -49,7 +49,7 @@ def parse(data: Buffer, recipe: str | None) -> Candidate:
         mjd=series.get("mjd"),
         source=str(series.get("source_name") or ""),
         telescope=str(
-            series.get("telescope") or _SIGPROC_TELESCOPES.get(str(series.get("telescope_id")), "")
+            series.get("telescope") or SIGPROC_TELESCOPES.get(str(series.get("telescope_id")), "")
         ),
         beam=str(series.get("ibeam", "")),
     )

@@ -4,7 +4,7 @@ import hashlib
 import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cache, cached_property
 from importlib import import_module
 from typing import Any, NamedTuple
 
@@ -12,11 +12,12 @@ import numpy as np
 
 from psrvet.candidate import Candidate, FloatArray
 from psrvet.errors import ModelError
+from psrvet.folds.evidence import evidence_of, flag_unusual, stacked
 from psrvet.onnx_session import onnx_session
 
 GRAPH = "model.onnx"
 
-# Each of these modules of `psrvet.folds` has `model_inputs(candidates, settings)`.
+# Each of these modules of `psrvet.folds` has `inputs_of(fold, settings)`.
 INPUT_MODULES = {"views": "views", "panels": "panels", "features": "lyon"}
 
 _BATCH = 256
@@ -85,25 +86,35 @@ class Model:
 
     def assess(self, candidates: Sequence[Candidate]) -> Assessment:
         """Scores, with the other columns of the ranked table."""
-        parts = [self._assess_batch(batch) for batch in _batches(candidates)]
-        nothing = Assessment(
-            np.empty(0),
-            np.empty(0),
-            np.empty(0),
-            np.empty(0, bool),
-            np.empty(0, object),
-            np.empty(0),
-        )
+        parts = [self.judge([*map(self.examine, batch)]) for batch in _batches(candidates)]
+        nothing = [np.empty(0, dtype) for dtype in (float, float, float, bool, object, float)]
         return Assessment(*map(np.concatenate, zip(nothing, *parts, strict=True)))
 
+    def inputs_of(self, fold: Candidate) -> dict[str, Any]:
+        """The graph's inputs by name."""
+        return _input_module(self.inputs["kind"]).inputs_of(fold, self.inputs)
+
     def prepare(self, candidates: Sequence[Candidate]) -> dict[str, np.ndarray]:
-        """The graph's inputs by name, one row for each candidate."""
-        module = import_module(f"psrvet.folds.{INPUT_MODULES[self.inputs['kind']]}")
-        return module.model_inputs(candidates, self.inputs)
+        """`inputs_of` each candidate, in arrays with a row for each."""
+        return stacked(map(self.inputs_of, candidates))
+
+    def examine(self, fold: Candidate) -> dict[str, Any]:
+        """All that `judge` needs of a fold: the graph's inputs, the evidence, and the fold."""
+        inputs = {"folds": fold} | self.inputs_of(fold)
+        return inputs if "snr" in inputs else inputs | evidence_of(fold)._asdict()
+
+    def judge(self, examined: Sequence[Mapping[str, Any]]) -> Assessment:
+        found = stacked(examined)
+        outputs = self.run(found)
+        score = self._scores(outputs)
+        unusual = flag_unusual(found, score, outputs.get("novelty"))
+        return Assessment(
+            score, found["snr"], found["duty"], unusual, found["folds"], found["peaks"]
+        )
 
     def score_inputs(self, inputs: Mapping[str, np.ndarray]) -> FloatArray:
         """Scores of prepared inputs, such as the rows of a feature table."""
-        return self._squash(self.run(inputs)["decision"])
+        return self._scores(self.run(inputs))
 
     def run(self, inputs: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
         """The graph's outputs by name."""
@@ -127,29 +138,16 @@ class Model:
             key: value for key, value in self.__dict__.items() if key not in ("_session", "private")
         }
 
-    def _assess_batch(self, candidates: Sequence[Candidate]) -> Assessment:
-        from psrvet.folds.evidence import flag_unusual, measure
-
-        inputs = self.prepare(candidates)
-        outputs = self.run(inputs)
-        score = self._squash(outputs["decision"])
-        evidence = inputs if "snr" in inputs else measure(candidates)
-        unusual = flag_unusual(evidence, score, outputs.get("novelty"))
-        return Assessment(
-            score,
-            evidence["snr"],
-            evidence["duty"],
-            unusual,
-            inputs.get("folds", np.array(candidates, object)),
-            evidence["peaks"],
-        )
-
-    def _squash(self, decision: np.ndarray) -> FloatArray:
-        margin = decision.reshape(-1).astype(np.float64) - self.threshold
-        # Large margins are compressed, or the brightest pulsars would all round to 1.
-        excess = np.maximum(np.abs(margin) - 8, 0)
-        margin = np.clip(margin, -8, 8) + np.sign(margin) * np.log1p(excess)
-        return np.exp(-np.logaddexp(0, -margin))
+    def _scores(self, outputs: Mapping[str, np.ndarray]) -> FloatArray:
+        """From the graph's own `log_odds` if it has them, and else from its `decision`."""
+        if "log_odds" in outputs:
+            log_odds = outputs["log_odds"].reshape(-1).astype(np.float64)
+        else:
+            margin = outputs["decision"].reshape(-1).astype(np.float64) - self.threshold
+            # Large margins are compressed, or the brightest pulsars would all round to 1.
+            excess = np.maximum(np.abs(margin) - 8, 0)
+            log_odds = np.clip(margin, -8, 8) + np.sign(margin) * np.log1p(excess)
+        return np.exp(-np.logaddexp(0, -log_odds))
 
     @cached_property
     def _session(self) -> Any:
@@ -157,6 +155,11 @@ class Model:
             return onnx_session(self.members[GRAPH])
         except Exception as error:
             raise ModelError(f"{self.name}: its graph cannot be loaded ({error})") from None
+
+
+@cache
+def _input_module(kind: str) -> Any:
+    return import_module(f"psrvet.folds.{INPUT_MODULES[kind]}")
 
 
 def _batches(candidates: Sequence[Candidate]) -> list[Sequence[Candidate]]:

@@ -7,8 +7,9 @@ import numpy as np
 from numpy.random import Generator
 
 from psrvet.candidate import Candidate, FloatArray
-from psrvet.folds.harmonics import middle, phasors, power, row_weights, unit_stack
-from psrvet.folds.snr import matched_weights, snr_by_phase, templates
+from psrvet.folds.harmonics import middle, phasors, power
+from psrvet.folds.kernels.spectra import matched_weights, row_weights, unit_panel
+from psrvet.folds.snr import snr_by_phase, templates
 from psrvet.physics.dispersion import dispersion_delay
 from psrvet.simulate.draws import complex_noise
 
@@ -129,7 +130,7 @@ class Canvas:
         """The S/N that psrvet would report for this profile, were the noise to leave it alone."""
         typical = middle(noise)
         relative = np.maximum(noise / typical, 0.3)
-        weights = matched_weights(templates(self.nbin, len(profile)), relative)
+        weights = matched_weights(templates(self.nbin, len(profile)), relative.astype(np.float32))
         return float(snr_by_phase(weights * profile / typical, self.nbin).max())
 
     def add_at_snr(self, signal: Signal, snr: float) -> None:
@@ -190,17 +191,18 @@ def _spread(change: np.ndarray, rows: np.ndarray, gains: FloatArray) -> None:
 def _evened(rows: np.ndarray) -> np.ndarray:
     if len(rows) < 4:
         return rows
-    weights = row_weights(np.abs(rows).mean(axis=1)[None], rows.shape[1]).T
+    weights = row_weights(np.abs(rows).mean(axis=1, dtype=np.float32), rows.shape[1])[:, None]
     return rows * (weights / (weights.mean() + 1e-20))
 
 
 def _levelled(panel: FloatArray, nbin: int) -> tuple[np.ndarray, FloatArray]:
     """A real panel's harmonics with its rows' gains divided out, and those gains."""
-    spectrum = np.fft.rfft(unit_stack([panel], len(panel))[0])[:, 1 : nbin // 2 + 1]
+    spectrum = np.fft.rfft(unit_panel(panel))[:, 1 : nbin // 2 + 1]
     rows = np.zeros((len(panel), nbin // 2), np.complex64)
     rows[:, : spectrum.shape[1]] = spectrum
     if nbin % 2 == 0:
         rows[:, -1] /= 2**0.5
     # The median ignores a burst of interference, which is no change of gain.
-    weights = row_weights(middle(np.abs(spectrum)).T, max(spectrum.shape[1] // 8, 1)).T
+    levels = middle(np.abs(spectrum))[:, 0].copy()
+    weights = row_weights(levels, max(spectrum.shape[1] // 8, 1))[:, None]
     return rows * weights, np.divide(1, weights, out=np.zeros_like(weights), where=weights > 0)

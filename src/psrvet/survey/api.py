@@ -4,6 +4,8 @@ import os
 from collections import defaultdict
 from collections.abc import Iterable
 from contextlib import closing
+from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -11,6 +13,7 @@ from psrvet.candidate import Candidate, FloatArray
 from psrvet.errors import UsageError
 from psrvet.files.locations import read
 from psrvet.files.names import named_like_tar
+from psrvet.folds.evidence import stacked
 from psrvet.models import Model, load_model
 from psrvet.survey.scoring import check_scores_folds
 from psrvet.workers.mapping import map_candidates
@@ -59,7 +62,10 @@ def score(
     if not rows_of:
         return scores
     check_scores_folds(model)
-    with closing(map_candidates(model.score, rows_of, jobs=jobs, recipe=model.recipe)) as batches:
+    batches = map_candidates(
+        partial(_scores, model), rows_of, each=model.inputs_of, jobs=jobs, recipe=model.recipe
+    )
+    with closing(batches):
         for batch in batches:
             for failure in batch.failures:
                 if _holds_many(failure.path):
@@ -72,6 +78,10 @@ def score(
             for place, location in enumerate(batch.locations):
                 scores[rows_of[location]] = batch.result[place]
     return scores
+
+
+def _scores(model: Model, inputs: list[dict[str, Any]]) -> FloatArray:
+    return model.score_inputs(stacked(inputs))
 
 
 def _holds_many(path: str) -> bool:

@@ -1,8 +1,9 @@
 """From candidates to their rows of the ranked table."""
 
-from collections.abc import Sequence
+from collections.abc import Generator, Iterable, Sequence
 from contextlib import suppress
-from functools import lru_cache
+from functools import lru_cache, partial
+from typing import Any
 
 import numpy as np
 
@@ -10,22 +11,41 @@ from psrvet.candidate import Candidate
 from psrvet.errors import CandidateError
 from psrvet.models import Model
 from psrvet.survey.rows import blank_rows
+from psrvet.workers.mapping import map_candidates
+from psrvet.workers.tasks import Batch
 
+_AS_READ = ["file_period", "file_dm", "file_snr", "low_mhz", "high_mhz"]
 _NUMBERS = ("period", "pdot", "pddot", "pepoch", "period_bary", "dm", "ra", "dec", "mjd", "tobs")
 _TEXTS = ("frame", "telescope", "beam", "fingerprint")
 
 
 def measure(model: Model, candidates: Sequence[Candidate]) -> np.ndarray:
     """A `ROW` for each candidate; NaN where the file does not say."""
-    rows = blank_rows(len(candidates))
-    for name in ("period", "dm", "snr"):
-        rows[f"file_{name}"] = [getattr(fold, name) for fold in candidates]
-    rows["low_mhz"] = [None if fold.freqs is None else fold.freqs[0] for fold in candidates]
-    rows["high_mhz"] = [f.top_mhz if f.freqs is None else f.freqs[-1] for f in candidates]
-    found = model.assess(candidates)._asdict()
+    return _rows(model, [_examine(model, fold) for fold in candidates])
+
+
+def map_rows(
+    model: Model, locations: Iterable[str], **options: Any
+) -> Generator[Batch, None, None]:
+    """`map_candidates` whose results are those of `measure`."""
+    each = partial(_examine, model)
+    return map_candidates(
+        partial(_rows, model), locations, each=each, recipe=model.recipe, **options
+    )
+
+
+def _examine(model: Model, fold: Candidate) -> tuple[tuple[Any, ...], dict[str, Any]]:
+    band = (None, fold.top_mhz) if fold.freqs is None else (fold.freqs[0], fold.freqs[-1])
+    return (fold.period, fold.dm, fold.snr, *band), model.examine(fold)
+
+
+def _rows(model: Model, examined: Sequence[tuple[tuple[Any, ...], dict[str, Any]]]) -> np.ndarray:
+    rows = blank_rows(len(examined))
+    rows[_AS_READ] = [as_read for as_read, _ in examined]
+    found = model.judge([inputs for _, inputs in examined])._asdict()
     candidates = found.pop("folds").tolist()
-    for name in found.keys() & rows.dtype.names:
-        rows[name] = found[name]
+    for name, values in found.items():
+        rows[name] = values
     for name in _NUMBERS:
         rows[name] = [getattr(fold, name) for fold in candidates]
     for name in _TEXTS:

@@ -7,7 +7,8 @@ import numpy as np
 
 from psrvet.candidate import Candidate
 from psrvet.errors import ReadError
-from psrvet.folds.harmonics import merge_rows, unit_stack
+from psrvet.folds.harmonics import merge_rows
+from psrvet.folds.kernels.spectra import unit_panel
 from psrvet.folds.refine import refine
 from psrvet.folds.tidy import tidied
 from psrvet.progress import progress_bar
@@ -25,7 +26,7 @@ def load_folds(
     failures = []
     with progress_bar("Reading", len(locations)) as advance:
         for batch in map_candidates(
-            _compacted, locations, jobs=jobs, recipe=None if refining else "default"
+            list, locations, each=_compacted, jobs=jobs, recipe=None if refining else "default"
         ):
             folds.update(zip(batch.locations, batch.result or [], strict=True))
             failures += batch.failures
@@ -49,14 +50,11 @@ def sample_of(locations: Sequence[str], most: int, seed: int) -> list[str]:
     return [locations[index] for index in np.sort(chosen)]
 
 
-def _compacted(candidates: list[Candidate]) -> list[Candidate]:
-    refined = iter(refine([fold for fold in candidates if fold.cube]))
-    return [
-        replace(
-            fold,
-            subints=unit_stack([fold.subints])[0],
-            subbands=None if fold.subbands is None else unit_stack([fold.subbands])[0],
-            freqs=None if fold.freqs is None else merge_rows(fold.freqs),
-        )
-        for fold in tidied([next(refined) if fold.cube else fold for fold in candidates])
-    ]
+def _compacted(fold: Candidate) -> Candidate:
+    (fold,) = refine([fold]) if fold.cube else tidied([fold])
+    return replace(
+        fold,
+        subints=merge_rows(unit_panel(fold.subints)),
+        subbands=None if fold.subbands is None else merge_rows(unit_panel(fold.subbands)),
+        freqs=None if fold.freqs is None else merge_rows(fold.freqs),
+    )

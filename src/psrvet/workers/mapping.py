@@ -42,16 +42,18 @@ class Workers(Protocol):
 
 
 def map_candidates(
-    function: Callable[[list[Candidate]], Any],
+    function: Callable[[list[Any]], Any],
     locations: Iterable[str | os.PathLike[str]],
     *,
+    each: Callable[[Candidate], Any] | None = None,
     jobs: int | None = None,
     recipe: str | None = None,
     scheduler: str | None = None,
 ) -> Generator[Batch, None, None]:
     """Read the locations and call `function` on up to a few hundred candidates at a time, in order.
 
-    A file that cannot be read, makes `function` raise or kills its worker becomes one failure.
+    With `each`, `function` is given what that made of each fold while it was still in the cache.
+    A file that cannot be read, makes either raise or kills its worker becomes one failure.
     `jobs=None` uses as many of the available cores as the work repays. `scheduler` is the address
     of a Dask scheduler. `function` must be picklable; it goes to each worker once.
     """
@@ -62,10 +64,10 @@ def map_candidates(
     if scheduler is not None:
         from psrvet.workers.cluster import Cluster
 
-        workers = Cluster(Job(function, recipe, os.getcwd()), scheduler)
+        workers = Cluster(Job(function, each, recipe, os.getcwd()), scheduler)
         tasks = _share_archives(divide(sources, _FILES_PER_DASK_TASK), workers.window // 2)
     else:
-        job = Job(function, recipe)
+        job = Job(function, each, recipe)
         jobs, size, sources = _plan(jobs, sources)
         if jobs == 1:
             yield from chain.from_iterable(map(job.run, divide(sources, size)))

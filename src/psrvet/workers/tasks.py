@@ -11,7 +11,6 @@ from psrvet.candidate import Candidate
 from psrvet.errors import PsrvetError, ReadError, WorkerError
 from psrvet.files.locations import Archive, Member, SidecarSnrs, load
 
-# Folds of one shape are measured together, and a beam has several shapes.
 CANDIDATES_PER_CALL = 256
 _ARRAY_BYTES_PER_CALL = 96 << 20
 _MEMBER_BYTES_PER_TASK = 32 << 20
@@ -41,7 +40,8 @@ class Task(NamedTuple):
 
 @dataclass(frozen=True)
 class Job:
-    function: Callable[[list[Candidate]], Any]
+    function: Callable[[list[Any]], Any]
+    each: Callable[[Candidate], Any] | None = None
     recipe: str | None = None
     folder: str = ""
     """Where relative locations start, for workers with another working directory."""
@@ -62,21 +62,28 @@ class Job:
         batch, candidates, size = Batch(), [], 0
         for location in locations:
             try:
-                candidate = load(location, recipe=self.recipe, folder=self.folder)
+                candidate, nbytes = self._read(location)
             except Exception as error:  # Whatever one file does, the others are still scored.
                 batch.failures.append(failure_of(location, error))
                 continue
             batch.locations.append(str(location))
             candidates.append(candidate)
-            size += candidate.subints.nbytes + getattr(candidate.subbands, "nbytes", 0)
-            size += candidate.cube.values.nbytes if candidate.cube else 0
+            size += nbytes
             if len(candidates) == CANDIDATES_PER_CALL or size > _ARRAY_BYTES_PER_CALL:
                 yield from self._apply(batch, candidates)
                 batch, candidates, size = Batch(), [], 0
         if candidates or batch.failures:
             yield from self._apply(batch, candidates)
 
-    def _apply(self, batch: Batch, candidates: list[Candidate]) -> list[Batch]:
+    def _read(self, location: str) -> tuple[Any, int]:
+        """The fold or what `each` makes of it, and about how many bytes that holds."""
+        fold = load(location, recipe=self.recipe, folder=self.folder)
+        nbytes = fold.subints.nbytes + getattr(fold.subbands, "nbytes", 0)
+        if self.each:
+            return self.each(fold), nbytes
+        return fold, nbytes + (fold.cube.values.nbytes if fold.cube else 0)
+
+    def _apply(self, batch: Batch, candidates: list[Any]) -> list[Batch]:
         try:
             batch.result = self.function(candidates) if candidates else None
         except Exception as error:

@@ -12,7 +12,7 @@ import numpy as np
 
 from psrvet.candidate import BARYCENTRIC, SECONDS_A_DAY, TOPOCENTRIC
 from psrvet.formats.checks import Refusal
-from psrvet.formats.riptide import _SIGPROC_TELESCOPES as SIGPROC_TELESCOPES
+from psrvet.formats.riptide import SIGPROC_TELESCOPES
 from psrvet.formats.searches.search import Beam, Search, candidates_of, duty_of
 from psrvet.physics.spin import SPEED_OF_LIGHT
 
