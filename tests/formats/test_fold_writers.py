@@ -120,4 +120,5 @@ def test_cutting_a_transmitter_out_of_a_written_cube_leaves_noise(tmp_path):
     write_pfd(fold_of(noise + (plain_cube(1500) - noise) * one_channel), tmp_path / "a.pfd")
     fold = read(tmp_path / "a.pfd")
     weights = np.tile(~one_channel.T, (32, 1)).astype(np.float32)
-    assert measure([fold.summed(fold.cube.values, weights)])["snr"][0] < 6
+    kept = fold.cube.values * weights[..., None]
+    assert measure([fold.with_panels(kept.sum(axis=1), kept.sum(axis=0))])["snr"][0] < 6
