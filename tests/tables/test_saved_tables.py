@@ -166,6 +166,14 @@ def test_merge_keeps_users_columns_even_from_a_row_that_repeats(cli):
     assert cli("merge", "fresh.csv", "-o", "all.csv").status == 2
 
 
+def test_rs_empty_cells_are_empty_and_a_frame_may_be_typed_in_any_case():
+    def as_r(row):
+        return {name: cell or "NA" for name, cell in row.items()} | {"frame": "Barycentric"}
+
+    read = read_tables(resaved(three(), "r.csv", as_r))
+    assert (read.known[0], read.frame[0], np.isnan(read.ra[0])) == ("", "barycentric", True)
+
+
 def test_a_passing_row_without_a_period_is_named():
     Path("t.csv").write_text("path,score,period\na,0.9,0.5\nlost,0.9,\nnoise,0.1,\n")
     read_tables("t.csv", note=(notes := []).append)

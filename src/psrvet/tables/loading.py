@@ -19,6 +19,8 @@ _VALUES = {
     "BOOLEAN": "lower(trim({0}::VARCHAR)) IN ('1', '1.0', 'true', 'yes')",
     "VARCHAR": "nullif({0}::VARCHAR, '')",
 }
+_NO_VALUE = ("NA", "N/A", "#N/A")
+"""How R and spreadsheets write an empty cell."""
 # Rows that the engine reads without complaint, but that may not mean what it took them for.
 _ODD_ROW = r"""
     SELECT count(*) FROM folds WHERE source = ? AND ({0} IS NULL OR regexp_matches({0}::VARCHAR,
@@ -128,6 +130,7 @@ def _parquet_rows(link: Path) -> str:
 def _clean_rows(table: Table, positions: Mapping[str, int], numbers: set[int]) -> Iterator[list]:
     beside = Path(table.path).absolute().parent
     for row in table.rows:
+        row = row._replace(cells=["" if text.upper() in _NO_VALUE else text for text in row.cells])
         cells = {
             name: table.number(row, at) if at in numbers else cell(row, at)
             for name, at in positions.items()

@@ -11,7 +11,7 @@ import numpy as np
 
 from psrvet.tables.cells import LazyTexts, each_distinct, taken
 from psrvet.tables.columns import Type
-from psrvet.tables.delimited import unguarded
+from psrvet.tables.delimited import column_name, unguarded
 from psrvet.tables.engine import Engine
 from psrvet.tables.loading import Opened, load, sql_type, view
 from psrvet.tables.places import locations
@@ -226,4 +226,6 @@ def _added_headings(file: Opened, kind: type[Ranked]) -> dict[str, int]:
 
 
 def _cleaned(text: str, name: str) -> str:
+    if name == "frame":
+        return column_name(text)
     return unguarded(text if name == "base" else text.strip())
