@@ -141,6 +141,10 @@ def test_a_rounded_copy_counts_once_without_fingerprints_too():
     assert len(quietly([resaved(table, "excel.csv", as_excel), table])) == 3
 
 
+def test_fingerprints_that_a_spreadsheet_took_for_numbers_are_unknown():
+    assert read_tables(three(fingerprint=["1.23457E+15"] * 3)).fingerprint == [""] * 3
+
+
 def test_copies_that_one_run_scored_keep_their_rows():
     assert len(read_tables(three(fingerprint=["a" * 16] * 3))) == 3
 

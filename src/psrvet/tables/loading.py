@@ -14,11 +14,6 @@ from psrvet.tables.columns import PARQUET_MAGIC, Column, Type
 from psrvet.tables.delimited import Row, Table, cell, csv_writer, read_table
 from psrvet.tables.engine import Engine, literal, read_csv, writing_scratch
 
-_VALUES = {
-    "DOUBLE": "CASE WHEN isfinite({0}::DOUBLE) THEN {0}::DOUBLE END",
-    "BOOLEAN": "lower(trim({0}::VARCHAR)) IN ('1', '1.0', 'true', 'yes')",
-    "VARCHAR": "nullif({0}::VARCHAR, '')",
-}
 _NO_VALUE = ("NA", "N/A", "#N/A")
 """How R and spreadsheets write an empty cell."""
 # Rows that the engine reads without complaint, but that may not mean what it took them for.
@@ -76,7 +71,7 @@ def load(
 
     def insertion(rows: str, places: Mapping[str, int]) -> str:
         names = ", ".join(f'"{name}"' for name in places)
-        values = ", ".join(_VALUES[types[name]].format(f"c{at}") for name, at in places.items())
+        values = ", ".join(_value(name, types[name], f"c{at}") for name, at in places.items())
         return f"INSERT INTO folds (source, {names}) SELECT {source}, {values} FROM {rows}"
 
     numbers = {at for name, at in positions.items() if types[name] == "DOUBLE"}
@@ -116,11 +111,23 @@ def view(
 ) -> None:
     """Make `folds` stand for one Parquet file, whose columns are as quick to read as a copy's."""
     cells = {name: f"#{positions[name] + 1}" if name in positions else "NULL" for name in types}
-    values = ", ".join(f'{_VALUES[types[name]].format(c)} AS "{name}"' for name, c in cells.items())
+    values = ", ".join(f'{_value(name, types[name], c)} AS "{name}"' for name, c in cells.items())
     engine.sql.execute("DROP TABLE folds")
     engine.sql.execute(
         f"CREATE VIEW folds AS SELECT 0 AS source, {values} FROM {_parquet_rows(file.link)}"
     )
+
+
+def _value(name: str, sql: str, cell: str) -> str:
+    if sql == "DOUBLE":
+        return f"if(isfinite({cell}::DOUBLE), {cell}::DOUBLE, NULL)"
+    text = f"{cell}::VARCHAR"
+    if sql == "BOOLEAN":
+        return f"lower(trim({text})) IN ('1', '1.0', 'true', 'yes')"
+    if name == "fingerprint":
+        # A spreadsheet takes a few for numbers, and writes 1.23457E+15.
+        return f"nullif(if(contains({text}, '+'), '', {text}), '')"
+    return f"nullif({text}, '')"
 
 
 def _parquet_rows(link: Path) -> str:

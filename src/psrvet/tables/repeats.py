@@ -12,8 +12,7 @@ _WHERE = r"""replace(replace(CASE WHEN starts_with(path, '/') THEN path
 _UP = r"regexp_replace({}, '/[^/]*[^/.][^/]*/\.\./', '/', 'g')"
 _ALL_UP = _UP.format(_UP.format(_UP.format(_WHERE)))
 _FILE = f"hash(CASE WHEN contains(path, '../') THEN {_ALL_UP} ELSE {_WHERE} END)"
-# A spreadsheet takes a few fingerprints for numbers, and writes 1.23457E+15.
-_FINGERPRINT = "if(NOT contains(fingerprint, '+'), hash(fingerprint), 0::UBIGINT)"
+_FINGERPRINT = "if(fingerprint IS NULL, 0::UBIGINT, hash(fingerprint))"
 _NAME = "if(score IS NULL, 0::UBIGINT, hash(path, round(score, 3)))"
 _CLOSE = {"file_period": 1e-5, "file_dm": 1e-3, "mjd": 1e-4, "ra": 1e-4, "dec": 1e-4}
 """How far rounding may move the numbers of a fold that has no fingerprint."""
