@@ -48,6 +48,21 @@ FaintPairs = Annotated[
 MixedModels = Annotated[
     bool, typer.Option("--mixed-models", help="Accept tables that different models scored.")
 ]
+Previous = Annotated[
+    str | None,
+    typer.Option(
+        metavar="SIGNALS", help="An earlier signal table: keep its names, and mark what is new."
+    ),
+]
+Confirmations = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--confirmations",
+        metavar="FILE",
+        help="A table from psrvet confirm. May repeat. "
+        "Default: each confirmed.csv beside the tables or in a folder beside them.",
+    ),
+]
 
 _DEGREES = {"arcsec": 1 / 3600, '"': 1 / 3600, "arcmin": 1 / 60, "'": 1 / 60, "deg": 1.0}
 

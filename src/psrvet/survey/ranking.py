@@ -3,7 +3,6 @@
 import os
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import ExitStack, closing
-from functools import partial
 from itertools import chain
 from typing import TYPE_CHECKING, Protocol, TextIO
 
@@ -24,11 +23,10 @@ from psrvet.models import Model, load_model
 from psrvet.output import Kind, check_outputs, is_stream, writing_text
 from psrvet.progress import progress_bar
 from psrvet.survey.rows import Rows
-from psrvet.survey.scoring import check_scores_folds, measure
+from psrvet.survey.scoring import check_scores_folds, map_rows
 from psrvet.tables.pipelines import SCORE_TABLE
 from psrvet.tables.ranked import REFINED, Ranked
 from psrvet.tables.writing import save
-from psrvet.workers.mapping import map_candidates
 
 if TYPE_CHECKING:
     from psrvet.catalogue.reading import Catalogue
@@ -156,13 +154,8 @@ def _score_folds(
     check_scores_folds(model)
     snrs = {}
     total = None if any(isinstance(source, Archive) for source in sources) else len(sources)
-    batches = map_candidates(
-        partial(measure, model),
-        journal.stamped(sources) if journal else sources,
-        jobs=jobs,
-        recipe=model.recipe,
-        scheduler=scheduler,
-    )
+    stamped = journal.stamped(sources) if journal else sources
+    batches = map_rows(model, stamped, jobs=jobs, scheduler=scheduler)
     with closing(batches), progress_bar("Scoring", total) as advance:
         for batch in batches:
             if journal:
