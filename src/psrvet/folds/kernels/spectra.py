@@ -21,11 +21,11 @@ def unit_panel(panel: np.ndarray) -> np.ndarray:
     values: cython.const[cython.double][:, ::1] = np.ascontiguousarray(panel, np.float64)
     unit: Matrix = np.empty(panel.shape, np.float32)
     # Baselines can dwarf the signal, so go before precision is dropped. Halves cannot overflow.
-    peak = 1e-300
+    peak: float = 1e-300
     for row in range(len(values)):
         for phase in range(values.shape[1]):
             peak = max(peak, abs(values[row, phase] / 2 - values[row, 0] / 2))
-    scale = 1 / peak
+    scale: float = 1 / peak
     for row in range(len(values)):
         for phase in range(values.shape[1]):
             unit[row, phase] = (values[row, phase] / 2 - values[row, 0] / 2) * scale
@@ -160,7 +160,7 @@ def matched_weights(shapes: Matrix, noise: Vector) -> np.ndarray:
     """For each shape, weights w for which Re(sum(w * harmonics)) is its S/N at phase 0."""
     weights: Matrix = np.empty((len(shapes), len(noise)), np.float32)
     for shape in range(len(shapes)):
-        total = 0.0
+        total: float = 0.0
         for harmonic in range(len(noise)):
             # Whatever makes a harmonic quieter than most has weakened the pulse there too.
             weights[shape, harmonic] = shapes[shape, harmonic] / max(noise[harmonic], 1)

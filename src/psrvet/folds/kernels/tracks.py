@@ -26,9 +26,10 @@ def whiten(cells: Cells, loudest: float) -> None:
     live = max(live, 1)
     scales: Matrix = np.empty((ntime, harmonics), np.float32)
     for harmonic in range(harmonics):
-        total = 1e300
+        total: float = 1e300
         for _ in range(3):
-            most, total = loudest * total / live, 1e-60
+            most: float = loudest * total / live
+            total = 1e-60
             for time in range(ntime):
                 total += min(powers[time, harmonic], most)
         for time in range(ntime):
@@ -104,7 +105,9 @@ def drift_strengths(cells: Cells, harmonics: Index, least: float) -> list:
         for quarter in range(4):
             drift: cython.floatcomplex = 0
             for time in range((quarter * nstep + 3) // 4, ((quarter + 1) * nstep + 3) // 4):
-                step = (rows[time, harmonic] - mean).conjugate() * (rows[time + 1, harmonic] - mean)
+                step: cython.floatcomplex = (rows[time, harmonic] - mean).conjugate() * (
+                    rows[time + 1, harmonic] - mean
+                )
                 # A high harmonic at the wrong DM cancels out in the sum over the band.
                 if harmonic >= 2 and cells.shape[1] > 1:
                     step = 0
@@ -130,7 +133,8 @@ def least_squares(basis: Matrix, live: Vector, pulls: Vector, stiffness: Vector)
     nrow, nterm = basis.shape[0], basis.shape[1]
     levers: Doubles = np.zeros((nrow, nterm))
     for term in range(nterm):
-        moment, total = 0.0, 1e-20
+        moment: float = 0.0
+        total: float = 1e-20
         for row in range(nrow):
             moment += stiffness[row] * basis[row, term]
             total += stiffness[row]
