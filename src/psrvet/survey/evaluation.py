@@ -3,7 +3,6 @@
 import math
 import os
 from dataclasses import dataclass, field, replace
-from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -18,11 +17,10 @@ from psrvet.progress import progress_bar
 from psrvet.sifting.annotate import annotate
 from psrvet.sifting.detections import Detections
 from psrvet.survey.rows import blank_rows
-from psrvet.survey.scoring import check_scores_folds, measure
+from psrvet.survey.scoring import check_scores_folds, map_rows
 from psrvet.tables.feature_tables import is_feature_table, read_feature_table
 from psrvet.tables.frames import data_frame
 from psrvet.tables.labels import LabelledSet, read_labels
-from psrvet.workers.mapping import map_candidates
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -203,11 +201,8 @@ def _score_folds(
     check_scores_folds(model)
     row_of = {path: row for row, path in enumerate(labelled.paths)}
     values = blank_rows(len(labelled))
-    batches = map_candidates(
-        partial(measure, model), labelled.paths, jobs=jobs, recipe=model.recipe
-    )
     with progress_bar("Scoring", len(labelled)) as advance:
-        for batch in batches:
+        for batch in map_rows(model, labelled.paths, jobs=jobs):
             if batch.locations:
                 values[[row_of[location] for location in batch.locations]] = batch.result
             errors |= {failure.path: failure.cause for failure in batch.failures}
