@@ -74,7 +74,7 @@ def test_checkbox_gives_up_the_keys_and_the_spared_tile_outlasts_a_double_press(
     keys(page, "g")
     click(page, "[name=hide_rfi]")
     keys(page, "a", "ArrowRight", " ", "r")
-    says(page, "#question", "Among them: 1 known pulsar and 3 passing folds")
+    says(page, "#question", "Among them: 1 known pulsar and 4 passing folds")
     page.keyboard.press("Enter")
     page.keyboard.press("r")
     settled(page)

@@ -40,7 +40,7 @@ export function open(state, row = rowAt(state)) {
 
 export function showMembers(state, row = rowAt(state)) {
   if (isLoading(state) || !state.queue.length) return {};
-  const shown = { box: null, view: "gallery", openedFrom: null, wanted: row };
+  const shown = { box: null, view: "gallery", openedFrom: null, wanted: row, atEnd: false };
   if (state.group) return { ...atRow(state, row), ...shown };
   const { view, box, marked } = state;
   return { ...shown, group: { row: rowAt(state), view, box, marks: [...marked] }, marked: new Set() };
@@ -59,7 +59,7 @@ export function back(state) {
     case "box":
       return dropBox(state);
     case "signal":
-      return { ...ungrouped(state), view: group.view, box: group.box, wanted: group.row };
+      return { ...ungrouped(state), view: group.view, box: group.box, wanted: group.row, atEnd: false };
   }
 }
 
