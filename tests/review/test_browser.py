@@ -26,7 +26,7 @@ def test_keys_label_move_on_undo_and_redo(visits, table):
     group = dict.fromkeys("abd", "KNOWN_PSR")
     assert stored_labels(table) == group | {"c": "T1_CAND", "e": "RFI", "g": "T2_CAND"}
     keys(page, "u", "u", "u", "u")
-    expect(page.locator("#last")).to_have_text("3 folds undone (known): a.npz and others")
+    expect(page.locator("#last")).to_have_text("1 signal undone (known): a.npz")
     keys(page, "y", "Shift+U")
     shows(page, "c")
     assert stored_labels(table) == group | {"c": "T1_CAND"}
@@ -43,7 +43,7 @@ def test_held_key_double_click_and_the_end_of_the_queue_label_nothing_more(visit
     shows(page, "e")
     keys(page, "End", "s", "n")
     expect(page.locator("#last")).to_contain_text("end of the queue")
-    assert stored_labels(table) == {"a": "NOISE", "c": "RFI", "h": "T1_CAND"}
+    assert stored_labels(table) == dict.fromkeys("abd", "NOISE") | {"c": "RFI", "h": "T1_CAND"}
     keys(page, "ArrowLeft", "w")
     assert stored_labels(table)["h"] == "T2_CAND"
 
@@ -56,10 +56,12 @@ def test_marks_last_until_they_are_labelled_or_cleared(visits, tmp_path):
     keys(page, "ArrowDown", "ArrowDown")
     expect(page.locator("#position")).to_have_text("9 of 12, 7 marked (7 not on this page)")
     keys(page, "r")
-    expect(page.locator("#question")).to_contain_text("Label 7 marked folds as RFI?")
+    expect(page.locator("#question")).to_contain_text(
+        "Label 7 marked signals, with 7 folds, as RFI?"
+    )
     keys(page, "Escape", "ArrowLeft", "Enter", "s", "g", "Home")
     assert tile_names(page, ".marked") == marked[:-1]
-    keys(page, "r")
+    keys(page, "r", "Enter")
     assert stored_labels(table) == dict.fromkeys(marked, "RFI") | {"c07": "T1_CAND"}
     keys(page, "a", "Escape")
     expect(page.locator("#last")).to_have_text("1 mark cleared")
@@ -69,7 +71,7 @@ def test_gallery_shows_the_folds_of_a_signal_and_typing_there_is_no_label(visits
     page = visits.open(table)
     keys(page, "m")
     assert tile_names(page) == list("abd")
-    keys(page, "a", " ", "r", "Escape")
+    keys(page, "a", " ", "r", "Enter", "Escape")
     shows(page, "a")
     keys(page, "m")
     page.keyboard.type("/J0000 unsrwx")
@@ -87,7 +89,7 @@ def test_gallery_shows_the_folds_of_a_signal_and_typing_there_is_no_label(visits
 
 def test_box_takes_only_what_is_drawn_and_is_labelled_after_one_question(visits, table):
     page = visits.open(table)
-    keys(page, "s")
+    keys(page, "q", "s")
     page.get_by_label("Lowest DM").fill("20")
     keys(page, "Enter", "p", "r")
     expect(page.locator("#last")).to_contain_text("drag a box")
@@ -125,10 +127,8 @@ def test_note_stays_with_its_label_and_is_exported(visits, table):
     page.keyboard.press("t")
     page.keyboard.type("runs")
     keys(page, "Escape")
-    assert [each[1::2] for each in open_labelling(table).opinions(0)] == [
-        ("T1_CAND", "sure? run again")
-    ]
-    assert stored_labels(table) == {"a": "T1_CAND"}
+    assert open_labelling(table).opinions(0)[0].note == "sure? run again"
+    assert stored_labels(table) == dict.fromkeys("abd", "T1_CAND")
     with page.expect_download() as download:
         page.get_by_role("button", name="Export CSV").click()
     assert f"{table.parent}/beam/a.npz,1," in Path(download.value.path()).read_text()
@@ -140,12 +140,12 @@ def test_new_ranking_waits_until_it_is_asked_for_and_leaves_the_marks(visits, ta
     keys(page, "q", "r")
     page.get_by_role("button", name="Adapt").click()
     keys(page, "g", "a", " ")
-    expect(page.locator("#adapting")).to_contain_text("Step 2: training")
+    expect(page.locator("#adapting")).to_contain_text("Step 2 of 3: learning, 25%")
     expect(page.locator("progress")).to_have_attribute("value", "0.25")
     hold.unlink()
     expect(page.locator("#adapting")).to_contain_text("ranked.adapted-1.psrvet")
     assert (tile_names(page), tile_names(page, ".marked")) == (list("abcdefgh"), list("cdefgh"))
-    keys(page, "r")
+    keys(page, "r", "Enter")
     assert stored_labels(table) == dict.fromkeys("acdefgh", "RFI")
     page.get_by_role("button", name="Use this ranking").click()
     expect(page.locator(".tile .name").first).to_have_text("h.npz")
@@ -210,7 +210,7 @@ def test_page_fits_and_works_by_touch(visits, tmp_path, width):
     page = visits.open(table, width=width, height=780, has_touch=True)
     assert page.locator("#candidate .plot text").first.bounding_box()["height"] >= 9
     page.locator("[data-key=s]").tap()
-    expect(page.locator("#last")).to_contain_text("1 fold saved as strong")
+    expect(page.locator("#last")).to_contain_text("1 signal saved as strong")
     assert width < 1280 or page.locator("#last").evaluate(FITS)
     page.locator("[data-view=gallery]").tap()
     settled(page)
@@ -220,6 +220,6 @@ def test_page_fits_and_works_by_touch(visits, tmp_path, width):
     settled(page)
     page.locator("[data-key=n]").tap()
     settled(page)
-    assert stored_labels(table) == {LONG: "T1_CAND", "c": "NOISE"}
+    assert stored_labels(table) == dict.fromkeys([LONG, "b", "d"], "T1_CAND") | {"c": "NOISE"}
     assert page.evaluate("document.documentElement.scrollWidth") == width
     assert page.locator("main").bounding_box()["height"] > 500

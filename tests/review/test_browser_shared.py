@@ -3,15 +3,23 @@
 import random
 import sqlite3
 from contextlib import closing
+from dataclasses import dataclass
 from urllib.parse import urlsplit
 
 import pytest
 from page_kit import keys, many_rows, settled, shows, tile_names
 from playwright.sync_api import expect
-from review_kit import open_labelling, running_app, serving, stored_labels, write_survey
+from review_kit import ROWS, open_labelling, running_app, serving, stored_labels, write_survey
 
 from psrvet.labels.events import Label
 from psrvet.labels.store import DEFAULT_NAME
+
+
+@pytest.fixture
+def table(tmp_path):
+    """Each fold is a signal by itself."""
+    return write_survey(tmp_path / "survey", [row for row in ROWS if row[0] not in "bd"])
+
 
 PRESSES = b"POST /api/presses"
 
@@ -23,7 +31,7 @@ def test_second_tab_sees_the_firsts_labels_and_cannot_undo_them(visits, table):
     shows(second, "a")
     keys(first, "s")
     expect(second.locator("#candidate .verdict")).to_have_text("strong")
-    expect(second.locator("#progress")).to_have_text("1 of 8 labelled")
+    expect(second.locator("#progress")).to_have_text("1 of 6 labelled")
     keys(second, "u")
     expect(second.locator("#last")).to_contain_text("Nothing to undo")
     assert stored_labels(table) == {"a": "T1_CAND"}
@@ -58,7 +66,7 @@ def test_answer_that_is_cut_off_repeats_nothing_and_is_not_called_unsaved(page, 
     keys(page, "s")
     relay.cuts, relay.cuts_left = PRESSES, 3
     keys(page, "r")
-    expect(page.locator("#last")).to_have_text("1 fold saved as RFI: c.npz")
+    expect(page.locator("#last")).to_have_text("1 signal saved as RFI: c.npz")
     relay.cuts_left = 3
     keys(page, "u")
     assert (relay.cuts_left, stored_labels(table)) == (0, {"a": "T1_CAND"})
@@ -85,7 +93,7 @@ def test_label_is_not_shown_before_it_is_stored_and_typing_meanwhile_is_no_key(p
     page.keyboard.press("s")
     page.keyboard.press("ArrowLeft")
     expect(page.locator("#candidate .badges")).to_have_text("saving…")
-    expect(page.locator("#progress")).to_have_text("0 of 8 labelled")
+    expect(page.locator("#progress")).to_have_text("0 of 6 labelled")
     page.keyboard.type("/run")
     relay.holds = None
     settled(page)
@@ -93,7 +101,7 @@ def test_label_is_not_shown_before_it_is_stored_and_typing_meanwhile_is_no_key(p
 
 
 def test_plot_that_has_not_come_cannot_be_labelled(visits, relay, table):
-    relay.holds = b"/api/candidates/7"
+    relay.holds = b"/api/candidates/5"
     shows(page := visits.tab(relay.address), "a")
     page.keyboard.press("End")
     page.keyboard.press("n")
@@ -104,7 +112,7 @@ def test_plot_that_has_not_come_cannot_be_labelled(visits, relay, table):
     shows(page, "h")
     page.keyboard.type("runs\n")
     settled(page)
-    assert [each[1::2] for each in open_labelling(table).opinions(7)] == [("UNCAT", "no runs")]
+    assert open_labelling(table).opinions(5)[0].note == "no runs"
     assert stored_labels(table) == {}
 
 
@@ -151,7 +159,7 @@ def test_adapt_is_followed_through_failed_polls_and_can_be_cancelled(page, relay
     keys(page, "r")
     relay.cuts, relay.cuts_left = b"/api/news", 4
     page.get_by_role("button", name="Adapt").click()
-    expect(page.locator("#adapting")).to_contain_text("Step 2: training")
+    expect(page.locator("#adapting")).to_contain_text("Step 2 of 3: learning")
     page.get_by_role("button", name="Cancel").click()
     expect(page.locator("#adapting")).to_contain_text("cancelled")
     expect(page.get_by_role("button", name="Adapt")).to_be_enabled()
@@ -174,13 +182,38 @@ def selected(page):
     return tile_names(page, ".marked") or tile_names(page, ".current")
 
 
+@dataclass
+class Press:
+    tab: int
+    label: str | None
+    names: list[str]
+    is_signal: bool
+    stands: bool = True
+    cleared: list[str] | None = None
+
+
+def outcome(presses):
+    """A fold's own label comes before its signal's, but gives way to the signal's first."""
+    own, of_signal = {}, {}
+    for press in presses:
+        if press.cleared is None:
+            press.cleared = [
+                name for name in press.names if press.is_signal and not of_signal.get(name)
+            ]
+            press.cleared = [name for name in press.cleared if own.get(name)]
+        if press.stands:
+            (of_signal if press.is_signal else own).update(dict.fromkeys(press.names, press.label))
+            own.update(dict.fromkeys(press.cleared))
+    return of_signal | {name: label for name, label in own.items() if label}
+
+
 @pytest.mark.parametrize("seed", [1, 2])
 def test_screen_and_database_agree_after_random_actions(visits, tmp_path, seed):
     relay = visits.relay(table := write_survey(tmp_path, many_rows(12)))
     pages = [visits.tab(relay.address) for _ in range(2)]
     rng, database, bob = random.Random(seed), open_labelling(table), open_labelling(table, "bob")
     relay.cuts = PRESSES
-    presses, undone = [], ([], [])  # Each press is its tab, its label, its folds, and if it stands.
+    presses, undone = [], ([], [])
     for page in pages:
         shows(page, "c00")
 
@@ -189,21 +222,22 @@ def test_screen_and_database_agree_after_random_actions(visits, tmp_path, seed):
         page, relay.cuts_left = pages[tab], rng.random() < 0.2
         if what < 0.3:
             key, names = rng.choice([*CODES]), selected(page)
+            is_signal = "signal" in page.locator("#reach").text_content()
             keys(page, key)
             if page.locator("#question").is_visible():
-                keys(page, "Escape")
-            if names:
-                presses.append([tab, CODES[key], names, True])
+                keys(page, "Enter" if names else "Escape")
+            if names and "double press" not in page.locator("#last").text_content():
+                presses.append(Press(tab, CODES[key], names, is_signal))
                 undone[tab].clear()
         elif what < 0.4:
             keys(page, "u")
-            for press in [each for each in presses if each[0] == tab and each[3]][-1:]:
-                press[3] = False
+            for press in [each for each in presses if each.tab == tab and each.stands][-1:]:
+                press.stands = False
                 undone[tab].append(press)
         elif what < 0.45:
             keys(page, "y")
-            if undone[tab]:
-                undone[tab].pop()[3] = True
+            if undone[tab] and "Not redone" not in page.locator("#last").text_content():
+                undone[tab].pop().stands = True
         elif what < 0.5:
             bob.label([rng.randrange(12)], Label.RFI)
         elif what < 0.53:
@@ -211,11 +245,11 @@ def test_screen_and_database_agree_after_random_actions(visits, tmp_path, seed):
             settled(page)
         else:
             keys(page, rng.choice(MOVES))
-        expected = {name: code for _, code, names, stands in presses if stands for name in names}
+        expected = outcome(presses)
         stored = [f"{list(Label)[number]}" for number in database.mine()]
         assert stored == [expected.get(f"c{n:02}") or "UNCAT" for n in range(12)]
 
-    assert sum(stands for *_, stands in presses) > 3
+    assert sum(press.stands for press in presses) > 3
     labelled = (~database.given(Label.NONE)).sum()
     for page in pages:
         page.get_by_role("button", name="Reset").click()

@@ -18,6 +18,7 @@ export function render(state) {
   showFilters(state);
   setText($("#position"), placeWords(state));
   setText($("#scope"), scopeWords(state));
+  setText($("#reach"), read.showsSignals(state) ? "Label the signal:" : "Label the fold:");
   const inBox = state.box ? " in the box that you drew. Esc drops it" : "";
   setText($("#empty p"), `No candidate passes these filters${inBox}.`);
   const saving = state.outbox.length ? `${count(state.outbox.length)} saving…` : "";
@@ -75,10 +76,8 @@ function placeWords(state) {
 
 function scopeWords(state) {
   if (isLoading(state) || !state.queue.length) return "";
-  const extent = state.extent && `${state.extent}; one fold is shown for each signal`;
-  const reach = read.showsSignals(state) ? "a key judges the signal" : "a key judges the fold";
-  const parts = [extent, state.view !== "scatter" && reach, ESCAPES[read.innermost(state)]];
-  return parts.filter(Boolean).join("; ");
+  const extent = state.extent && `one fold a signal: ${state.extent}`;
+  return [ESCAPES[read.innermost(state)], extent].filter(Boolean).join("; ");
 }
 
 function linkWords({ link, outbox }) {
