@@ -15,7 +15,8 @@ from psrvet.errors import UsageError
 
 if TYPE_CHECKING:
     from psrvet.catalogue.reading import Catalogue
-    from psrvet.survey.ranking import Layout
+    from psrvet.tables.candyjar import CandyJarTable
+    from psrvet.tables.pipelines import Layout
     from psrvet.tables.ranked import Ranked
 
 
@@ -128,7 +129,9 @@ def score(
         raise typer.Exit(1)
 
 
-def _pipeline_layout(layout: Format, columns: list[str], candyjar: str | None) -> "Layout | None":
+def _pipeline_layout(
+    layout: Format, columns: list[str], candyjar: str | None
+) -> "Layout | CandyJarTable | None":
     if (layout == Format.CANDYJAR) != (candyjar is not None):
         raise UsageError("--format candyjar and --candyjar candidates.csv go together")
     if candyjar is not None:

@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import ExitStack, closing
 from itertools import chain
-from typing import TYPE_CHECKING, Protocol, TextIO
+from typing import TYPE_CHECKING
 
 from psrvet.errors import UsageError
 from psrvet.files.discovery import (
@@ -20,28 +20,18 @@ from psrvet.files.names import named_like_candidate
 from psrvet.files.plots import Pictures
 from psrvet.formats.checks import NO_CANDIDATE
 from psrvet.models import Model, load_model
-from psrvet.output import Kind, check_outputs, is_stream, writing_text
+from psrvet.output import check_outputs, is_stream, writing_text
 from psrvet.progress import progress_bar
 from psrvet.survey.rows import Rows
 from psrvet.survey.scoring import check_scores_folds, map_rows
-from psrvet.tables.pipelines import SCORE_TABLE
+from psrvet.tables.pipelines import SCORE_TABLE, Layout
 from psrvet.tables.ranked import REFINED, Ranked
 from psrvet.tables.writing import save
 
 if TYPE_CHECKING:
     from psrvet.catalogue.reading import Catalogue
     from psrvet.survey.journal import Journal
-
-
-class Layout(Protocol):
-    """Another program's layout of the scores."""
-
-    @property
-    def kind(self) -> Kind: ...
-
-    def check(self, locations: Iterable[str]) -> None: ...
-
-    def write(self, table: Ranked, file: TextIO) -> None: ...
+    from psrvet.tables.candyjar import CandyJarTable
 
 
 def rank(
@@ -56,7 +46,7 @@ def rank(
     refine: bool = True,
     resume: bool = False,
     overwrite: bool = False,
-    layout: Layout | None = None,
+    layout: "Layout | CandyJarTable | None" = None,
     other_inputs: Sequence[PathLike] = (),
     on_resume: Callable[[int, int], None] = lambda kept, outdated: None,
     on_plots_left: Callable[[int], None] = lambda count: None,
@@ -112,7 +102,9 @@ def rank(
         add_rows(_score_tables(named, sources, model, rows, beside_others=bool(pictures)))
         del sources
         if found := pictures.to_read(rows.folds()) if pictures else []:
-            add_rows(_prepared(found, layout))
+            if layout:
+                layout.check(found)
+            add_rows(layout.numbered(found) if layout else found)
         if not len(rows):
             raise nothing_found(named)
         if found and not (plots or pictures.named) and rows.failed_only_as(*NO_CANDIDATE):
@@ -127,15 +119,6 @@ def rank(
         elif output is not None:
             save([table], output)
     return table
-
-
-def _prepared(plots: list[str], layout: Layout | None) -> list[str]:
-    """CandyJar's table, wherever it is kept, gives the numbers of the plots that it lists."""
-    from psrvet.tables.candyjar import CandyJarTable
-
-    if layout:
-        layout.check(plots)
-    return layout.numbered(plots) if isinstance(layout, CandyJarTable) else plots
 
 
 def model_cell(model: Model) -> str:

@@ -13,7 +13,7 @@ from psrvet.files.namesakes import namesakes
 from psrvet.formats.candyjar import sidecar_of
 from psrvet.formats.sidecars import Sidecar
 from psrvet.output import Kind
-from psrvet.tables.delimited import Table, column_name, is_data, read_table, split_line, text_lines
+from psrvet.tables.delimited import Row, Table, column_name, read_table, split_line, text_lines
 from psrvet.tables.pipelines import (
     FAILED,
     OUR_SCORE,
@@ -32,7 +32,6 @@ SHOWN_COLUMNS = (
 )
 
 _DECIMAL_COMMA = re.compile(r"[+-]?\d*,\d+(?:[eE][+-]?\d+)?")
-_PNG_PATH = re.compile(r"png.?path", re.IGNORECASE)
 _OF_SIDECAR = ("period", "pdot", "pddot", "pepoch", "dm", "snr", "ra", "dec", "mjd", "tobs")
 
 
@@ -73,7 +72,7 @@ def candyjar_folds(table: Table, note: Callable[[str], None]) -> Ranked:
 
 
 class CandyJarTable:
-    """Lines are split on bare commas, as CandyJar itself splits them."""
+    """The copy has bare commas between its cells, as CandyJar needs."""
 
     kind = Kind(
         SCORE_TABLE.name, lambda path: SCORE_TABLE.recognises(path) or _is_scored_copy(path)
@@ -81,35 +80,23 @@ class CandyJarTable:
 
     def __init__(self, path: str, columns: Sequence[str] = ()) -> None:
         check_column_names(columns)
-        self.path = path
         self.problems: list[str] = []
         """After `write`, a message for each row that no candidate matched."""
-        self._lines = _with_commas(path)
-        header = next(filter(_is_header, self._lines), None)
-        if header is None:
+        self._table = table = _open(path)
+        if not table.header:
             raise TableError(f"{path}: has no png_path column; give CandyJar's candidates.csv")
-        self._start = self._lines.index(header)
-        self._names = names = _names(header)
-        columns = columns or [DEFAULT_COLUMN]
+        names, columns = table.names, columns or [DEFAULT_COLUMN]
         if "png_path" in map(column_name, columns):
             raise TableError(f"{path}: png_path names the candidates, so it cannot take a score")
         self._replaced = [names.index(column_name(c)) for c in columns if column_name(c) in names]
         self._added = [column for column in columns if column_name(column) not in names]
-        for number in filter(self._is_row, range(len(self._lines))):
-            line, place = self._lines[number], f"{path}, line {number + 1}"
-            if _is_header(line) and _names(line) != names:
-                raise TableError(f"{place}: this header differs from the first")
-            if (width := line.count(",") + 1) != len(names):
-                raise TableError(f"{place}: {width} cells between commas, not {len(names)}")
+        self._lines = list(text_lines(path))
+        self._rows = {row.line: self._checked(row) for row in table.rows}
 
     def matches(self, paths: Sequence[str]) -> Iterator[tuple[dict[str, str], list[int]]]:
         """Each row's cells by column name, and the positions in `paths` that fit its plot best."""
-        lines = (line for number, line in enumerate(self._lines) if self._is_row(number))
-        rows = [
-            dict(zip(self._names, _cells(line), strict=True))
-            for line in lines
-            if not _is_header(line)
-        ]
+        names = self._table.names
+        rows = [dict(zip(names, cells, strict=True)) for cells in self._rows.values()]
         found = namesakes((row["png_path"] for row in rows), paths)
         return ((row, found[row["png_path"]]) for row in rows)
 
@@ -127,73 +114,50 @@ class CandyJarTable:
         """Namesakes are allowed: their folders decide."""
 
     def write(self, table: Ranked, file: TextIO) -> None:
-        scores, matches = list(score_texts(table)), self.matches(table.path)
-        self.problems = []
-        for number, line in enumerate(self._lines):
-            if not self._is_row(number):
-                file.write(line)
-                continue
+        scores = dict(zip(self._rows, self._scores(table), strict=True))
+        header, delimiter = self._table.header, self._table.delimiter
+        for number, line in enumerate(self._lines, 1):
             text = line.rstrip("\r\n")
-            cells = text.split(",")
-            if _is_header(line):
-                cells += self._added
-            else:
-                row, found = next(matches)
-                if len({scores[at] for at in found}) == 1:
-                    score = scores[found[0]]
-                else:
-                    score = FAILED
-                    self._note_problem(number, row["png_path"], [table.path[at] for at in found])
+            if number in scores:
+                cells = text.split(",") if delimiter == "," else self._rows[number].copy()
                 for column in self._replaced:
-                    cells[column] = score
-                cells += [score] * len(self._added)
-            file.write(",".join(cells) + (line[len(text) :] or "\n"))
+                    cells[column] = scores[number]
+                changed = ",".join(cells + [scores[number]] * len(self._added))
+            elif split_line(text, delimiter) == header:
+                changed = ",".join(header + self._added)
+            else:
+                changed = text if text.startswith("#") else text.replace(delimiter, ",")
+            file.write(changed + (line[len(text) :] or "\n"))
 
-    def _is_row(self, number: int) -> bool:
-        """The header counts, but not what stands above it."""
-        return number >= self._start and is_data(_cells(self._lines[number]), ",")
+    def _scores(self, table: Ranked) -> Iterator[str]:
+        scores = list(score_texts(table))
+        for line, (row, found) in zip(self._rows, self.matches(table.path), strict=True):
+            if len({scores[at] for at in found}) == 1:
+                yield scores[found[0]]
+                continue
+            paths = [table.path[at] for at in found]
+            cause = f"both {paths[0]} and {paths[1]} match" if paths else "no file matches"
+            self.problems.append(f"{self._table.path}, line {line}: {cause} {row['png_path']}")
+            yield FAILED
 
-    def _note_problem(self, number: int, png: str, paths: list[str]) -> None:
-        cause = f"both {paths[0]} and {paths[1]} match" if paths else "no file matches"
-        self.problems.append(f"{self.path}, line {number + 1}: {cause} {png}")
+    def _checked(self, row: Row) -> list[str]:
+        table, cells = self._table, [text.strip() for text in row.raw or row.cells]
+        if table.delimiter != ",":
+            cells = [c.replace(",", ".") if _DECIMAL_COMMA.fullmatch(c) else c for c in cells]
+        if "png_path" in cells:
+            raise table.error(row, "this header differs from the first")
+        if len(cells) != len(table.header):
+            raise table.error(row, f"{len(cells)} cells, not {len(table.header)}")
+        if "," in "".join(cells):
+            raise table.error(row, "CandyJar cannot read a comma in a cell")
+        return cells
 
 
 def _open(path: str | Path) -> Table:
     return read_table(path, lambda names: "png_path" in names)
 
 
-def _with_commas(path: str) -> list[str]:
-    """The file's lines, as CandyJar would have them if it has another separator."""
-    delimiter, lines = _open(path).delimiter, list(text_lines(path))
-    in_table = False
-    for number, line in enumerate(lines if delimiter != "," else ()):
-        cells = split_line(line.replace("\t", " ") if delimiter == " " else line, delimiter)
-        in_table |= "png_path" in map(column_name, cells)
-        if in_table and is_data(cells, delimiter):
-            cells = [c.replace(",", ".") if _DECIMAL_COMMA.fullmatch(c) else c for c in cells]
-            if "," in "".join(cells):
-                raise TableError(
-                    f"{path}, line {number + 1}: CandyJar cannot read a comma in a cell"
-                )
-            lines[number] = ",".join(cells) + line[len(line.rstrip("\r\n")) :]
-        elif in_table and not line.startswith("#"):
-            lines[number] = line.replace(delimiter, ",")
-    return lines
-
-
-def _cells(line: str) -> list[str]:
-    return [cell.strip().strip('"') for cell in line.split(",")]
-
-
 def _is_scored_copy(path: Path) -> bool:
     table = _open(path)
     columns = zip(*(row.cells for row in table.rows), strict=False) if table.header else ()
     return any(all(map(OUR_SCORE.fullmatch, column)) for column in columns)
-
-
-def _names(line: str) -> list[str]:
-    return [column_name(cell) for cell in line.split(",")]
-
-
-def _is_header(line: str) -> bool:
-    return line[:1] != "#" and _PNG_PATH.search(line) is not None and "png_path" in _names(line)

@@ -3,6 +3,8 @@
 import os
 import shutil
 from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
+from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
 
@@ -64,58 +66,42 @@ def load(
     source: int,
     positions: Mapping[str, int],
     types: Mapping[str, str],
+    *,
+    alone: bool,
 ) -> None:
-    """`positions` says where in the file each column of `folds` is, and `types` gives its type."""
+    """`types` are the columns of `folds`, and `positions` says where the file has them."""
     table = file.table
+    cells = {name: f"#{positions[name] + 1}" if name in positions else "NULL" for name in types}
+    values = ", ".join(f'{_value(name, types[name], at)} AS "{name}"' for name, at in cells.items())
+    selection = f"SELECT {source} AS source, {values} FROM"
     engine.parquet = table.path if file.is_parquet else ""
-
-    def insertion(rows: str, places: Mapping[str, int]) -> str:
-        names = ", ".join(f'"{name}"' for name in places)
-        values = ", ".join(_value(name, types[name], f"c{at}") for name, at in places.items())
-        return f"INSERT INTO folds (source, {names}) SELECT {source}, {values} FROM {rows}"
+    if file.is_parquet:
+        # One file is as quick to read in place as its copy would be.
+        action = "DROP TABLE folds; CREATE VIEW folds AS" if alone else "INSERT INTO folds"
+        engine.sql.execute(f"{action} {selection} {_parquet_rows(file.link)}")
+        return
 
     numbers = {at for name, at in positions.items() if types[name] == "DOUBLE"}
     in_file = {
         f"c{at}": "DOUBLE" if at in numbers else "VARCHAR" for at in range(len(table.header))
     }
-    if file.is_parquet:
-        rows = f"{_parquet_rows(file.link)} AS t({', '.join(in_file)})"
-        engine.sql.execute(insertion(rows, positions))
-        return
     odd_rows = _ODD_ROW.format('"path"' if "path" in positions else f'"{next(iter(positions))}"')
     for decimal in {",": ".", " ": ""}.get(table.delimiter, ".,"):
         engine.sql.begin()
-        try:
+        with suppress(duckdb.InvalidInputException, duckdb.DataError, duckdb.NotSupportedError):
             rows = read_csv(file.link, in_file, table.delimiter, decimal)
-            engine.sql.execute(insertion(rows, positions))
+            engine.sql.execute(f"INSERT INTO folds {selection} {rows}")
             if engine.sql.execute(odd_rows, [source]).fetchall() == [(0,)]:
                 engine.sql.commit()
                 return
-        except (duckdb.InvalidInputException, duckdb.DataError, duckdb.NotSupportedError):
-            pass
         engine.sql.rollback()
 
     # Titles, comments, padding and mistakes are left to the slower reader, which can name a line.
     clean = engine.folder / "clean.csv"
     with writing_scratch(), clean.open("w", encoding="utf-8", newline="") as text:
-        csv_writer(text).writerow(positions)
-        csv_writer(text).writerows(_clean_rows(table, positions, numbers))
-    in_clean = {f"c{at}": in_file[f"c{was}"] for at, was in enumerate(positions.values())}
-    rows = read_csv(clean, in_clean, extra=", parallel=false")
-    engine.sql.execute(insertion(rows, {name: at for at, name in enumerate(positions)}))
-    clean.unlink()
-
-
-def view(
-    engine: Engine, file: Opened, positions: Mapping[str, int], types: Mapping[str, str]
-) -> None:
-    """Make `folds` stand for one Parquet file, whose columns are as quick to read as a copy's."""
-    cells = {name: f"#{positions[name] + 1}" if name in positions else "NULL" for name in types}
-    values = ", ".join(f'{_value(name, types[name], c)} AS "{name}"' for name, c in cells.items())
-    engine.sql.execute("DROP TABLE folds")
-    engine.sql.execute(
-        f"CREATE VIEW folds AS SELECT 0 AS source, {values} FROM {_parquet_rows(file.link)}"
-    )
+        csv_writer(text).writerows(chain([in_file], _clean_rows(table, positions, numbers)))
+    rows = read_csv(clean, in_file, extra=", parallel=false")
+    engine.sql.execute(f"INSERT INTO folds {selection} {rows}")
 
 
 def _value(name: str, sql: str, cell: str) -> str:
@@ -135,16 +121,14 @@ def _parquet_rows(link: Path) -> str:
 
 
 def _clean_rows(table: Table, positions: Mapping[str, int], numbers: set[int]) -> Iterator[list]:
-    beside = Path(table.path).absolute().parent
+    columns = range(len(table.header))
     for row in table.rows:
         row = row._replace(cells=["" if text.upper() in _NO_VALUE else text for text in row.cells])
-        cells = {
-            name: table.number(row, at) if at in numbers else cell(row, at)
-            for name, at in positions.items()
-        }
+        cells = [table.number(row, at) if at in numbers else cell(row, at) for at in columns]
         if row.raw and "path" in positions:
-            cells |= _with_their_spaces(row, positions, beside)
-        yield list(cells.values())
+            for name, text in _with_their_spaces(row, positions, Path(table.path).parent).items():
+                cells[positions[name]] = text
+        yield cells
 
 
 def _with_their_spaces(row: Row, positions: Mapping[str, int], beside: Path) -> dict[str, str]:

@@ -13,7 +13,7 @@ from psrvet.tables.cells import LazyTexts, each_distinct, taken
 from psrvet.tables.columns import Type
 from psrvet.tables.delimited import column_name, unguarded
 from psrvet.tables.engine import Engine
-from psrvet.tables.loading import Opened, load, sql_type, view
+from psrvet.tables.loading import Opened, load, sql_type
 from psrvet.tables.places import locations
 from psrvet.tables.ranked import Ranked
 from psrvet.tables.repeats import repeats
@@ -46,10 +46,7 @@ class Store:
         for source, file in enumerate(files):
             positions = {self._added[heading]: at for heading, at in headings[source].items()}
             positions |= _own_positions(file, kind)
-            if file.is_parquet and len(files) == 1:
-                view(engine, file, positions, self._types)
-            else:
-                load(engine, file, source, positions, self._types)
+            load(engine, file, source, positions, self._types, alone=len(files) == 1)
             if issubclass(kind, Ranked):
                 self._is_rounded.append(widen_errors(engine, source))
         if issubclass(kind, Ranked):

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, TextIO
+from typing import Any, ClassVar, TextIO
 
 from psrvet.errors import UsageError
 from psrvet.files.locations import Archive, base_name
@@ -17,6 +17,7 @@ from psrvet.tables.writing import is_as_written
 FAILED = "-1"
 """The score of a file that failed, as in PICS's Python 3 port."""
 OUR_SCORE = re.compile(rf"{FAILED}|[01]\.\d{{{SCORE_DECIMALS}}}")
+SCORE_TABLE = Kind("a table of psrvet's scores", lambda path: _is_score_table(path))
 
 
 def score_texts(table: Ranked) -> Iterator[str]:
@@ -63,9 +64,7 @@ class Layout:
     joined_by: Callable[[str], str] | None = None
     """What the pipeline knows a row by, which no two rows may share."""
 
-    @property
-    def kind(self) -> Kind:
-        return SCORE_TABLE
+    kind: ClassVar[Kind] = SCORE_TABLE
 
     def with_columns(self, columns: Sequence[str]) -> "Layout":
         if columns and self.first_column is None:
@@ -85,6 +84,10 @@ class Layout:
                     f"{key}; score one beam at a time, and name each file once"
                 )
             first[key] = location
+
+    def numbered(self, plots: list[str]) -> list[str]:
+        """It has no numbers to give them, as CandyJar's table has."""
+        return plots
 
     def write(self, table: Ranked, file: TextIO) -> None:
         self.check(table.path)
@@ -129,6 +132,3 @@ def _is_score_table(path: Path) -> bool:
     else:
         scores = [line.rpartition(" ")[2] for line in lines]
     return bool(scores) and all(map(OUR_SCORE.fullmatch, scores))
-
-
-SCORE_TABLE = Kind("a table of psrvet's scores", _is_score_table)
