@@ -80,6 +80,7 @@ class CandyJarTable:
 
     def __init__(self, path: str, columns: Sequence[str] = ()) -> None:
         check_column_names(columns)
+        self.path = path
         self.problems: list[str] = []
         """After `write`, a message for each row that no candidate matched."""
         self._table = table = _open(path)
@@ -137,7 +138,7 @@ class CandyJarTable:
                 continue
             paths = [table.path[at] for at in found]
             cause = f"both {paths[0]} and {paths[1]} match" if paths else "no file matches"
-            self.problems.append(f"{self._table.path}, line {line}: {cause} {row['png_path']}")
+            self.problems.append(f"{self.path}, line {line}: {cause} {row['png_path']}")
             yield FAILED
 
     def _checked(self, row: Row) -> list[str]:
