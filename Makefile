@@ -1,25 +1,33 @@
 PYTHON ?= python3
 BIN := .venv/bin
 LOWEST := .venv/lowest
-BASE_TESTS := tests/formats tests/observing tests/survey tests/tables tests/drawing tests/cli/test_info.py \
-	tests/test_no_trace.py --ignore tests/survey/test_dask.py
+BASE_TESTS := tests/folds tests/formats tests/observing tests/survey tests/tables tests/drawing \
+	tests/cli/test_info.py tests/test_no_trace.py --ignore tests/survey/test_dask.py
 
-.PHONY: demo test test-lowest
+.PHONY: demo docs test test-lowest
 
 demo: .venv/base-installed
 	$(BIN)/psrvet demo
 
-test: .venv/extras-installed
+docs: .venv/extras-installed
+	$(BIN)/sphinx-build --quiet --fail-on-warning --nitpicky --fresh-env docs site
+
+# The tests run on kernels with bounds checks; one of them compares the other builds with that.
+test: docs
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
-	$(BIN)/pytest -n 2 --dist loadfile
+	$(BIN)/python tools/build_kernels.py
+	$(BIN)/python tools/build_kernels.py --checked
+	PSRVET_KERNELS=checked $(BIN)/pytest -n 2 --dist loadfile
 
-# The base install, from a wheel, with each dependency at its declared lower bound.
+# The base install, from a wheel built without the system's compiler, with each dependency at its
+# declared lower bound.
 test-lowest:
 	$(PYTHON) -m venv --clear $(LOWEST)
 	$(PYTHON) tools/lowest_versions.py > $(LOWEST)/pins.txt
-	$(LOWEST)/bin/pip install --quiet -c $(LOWEST)/pins.txt .
+	PATH=$(abspath $(LOWEST)/bin) CC= $(LOWEST)/bin/pip install --quiet -c $(LOWEST)/pins.txt .
+	$(LOWEST)/bin/python -W error::UserWarning -c "import psrvet.folds.kernels"
 	$(LOWEST)/bin/psrvet demo -o $(LOWEST)/demo
 	$(LOWEST)/bin/pip install --quiet -c $(LOWEST)/pins.txt \
 		astropy fastapi httpx hypothesis onnx pandas psutil pytest pytest-xdist scipy uvicorn
