@@ -35,9 +35,7 @@ def turn_over(labelled, model, jobs):
             decision = Neg(snr)
         }""")
     members = {"model.onnx": graph.SerializeToString()}
-    return Model(
-        "test", VIEWS, members, -3.3, figures={"labels": len(labels), "recall": float("nan")}
-    ), ["all is well"]
+    return Model("test", VIEWS, members, -3.3), ["all is well"]
 
 
 def refuse(labelled, model, jobs):

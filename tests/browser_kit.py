@@ -8,9 +8,6 @@ import shutil
 from contextlib import contextmanager
 from types import SimpleNamespace
 
-from marionette_driver.keys import Keys
-from marionette_driver.marionette import Marionette
-
 FIREFOX = shutil.which("firefox-esr") or shutil.which("firefox")
 
 _OFFLINE = {
@@ -26,15 +23,11 @@ _ONE_PROCESS_FOR_PAGES = {
     "dom.ipc.processCount": 1,
     "dom.ipc.processPrelaunch.enabled": False,
 }
+# WebDriver's codes.
 _NAMED_KEYS = {
-    "ArrowLeft": Keys.ARROW_LEFT,
-    "ArrowRight": Keys.ARROW_RIGHT,
-    "End": Keys.END,
-    "Enter": Keys.RETURN,
-    "Escape": Keys.ESCAPE,
-    "Home": Keys.HOME,
-    "Shift": Keys.SHIFT,
-}
+    "Enter": "\ue006", "Shift": "\ue008", "Escape": "\ue00c", "End": "\ue010", "Home": "\ue011",
+    "ArrowLeft": "\ue012", "ArrowRight": "\ue014",
+}  # fmt: skip
 
 
 def launch_chromium(playwright):
@@ -44,6 +37,8 @@ def launch_chromium(playwright):
 
 @contextmanager
 def firefox_tab(folder):
+    from marionette_driver.marionette import Marionette
+
     driver = Marionette(
         bin=FIREFOX, port=0, headless=True, prefs=_OFFLINE | _ONE_PROCESS_FOR_PAGES,
         workspace=str(folder), gecko_log=str(folder / "firefox.log"), startup_timeout=300,
@@ -82,9 +77,6 @@ class FirefoxTab:
         self._driver.set_window_rect(
             width=size["width"] + frame[0], height=size["height"] + frame[1]
         )
-
-    def screenshot(self, path):
-        path.write_bytes(self._driver.screenshot(format="binary", full=False))
 
     def _press(self, chord):
         keys = chord.split("+")

@@ -85,11 +85,19 @@ def open_labelling(table, user="ann"):
     return Labelling(ranking.table, store, ranking.sifted.signal_of)
 
 
+def mine(verdicts):
+    """The user's label of each row, as a position in LABELS."""
+    verdicts.catch_up()
+    changes, labels = verdicts.changes(0), np.zeros(len(verdicts.table), int)
+    labels[changes.rows] = changes.mine
+    return labels
+
+
 def stored_labels(table, user="ann"):
     """What a fresh start finds: CandyJar's word for each labelled file, by its stem."""
     sifted, databases = ranking_of(table).sifted, reading.databases_of([table])
     with reading.stored_labels(sifted.folds, databases, user, signal_of=sifted.signal_of) as labels:
-        pairs = zip(labels.table.path, labels.mine(), strict=True)
+        pairs = zip(labels.table.path, mine(labels), strict=True)
     return {os.path.basename(p).removesuffix(".npz"): str(LABELS[n]) for p, n in pairs if n}  # noqa: PTH119
 
 

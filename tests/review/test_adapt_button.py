@@ -54,22 +54,25 @@ def test_adapt_shows_progress_replaces_nothing_and_is_offered_after_a_move(table
         assert press(client, 2, "T1_CAND").json()["refusal"] is None
         hold.unlink()
         wait_until(lambda: status(client)["state"] != "running")
-        result = status(client)["result"]
-        assert (status(client)["run"], result["ranking"]["name"]) == (1, "ranked.adapted-2.csv")
-        assert (result["passes_before"], result["unreadable"]) == (5, 1)
-        assert result["findings"] == ["all is well", "1 labelled file unreadable, and left out"]
-        assert result["figures"] == {"labels": 2, "recall": None}
+        assert status(client)["run"] == 1
+        assert status(client)["message"].partition(" worth a look in the new ranking, ")[2] == (
+            "from 5. Adapted from multiview, and saved as ranked.adapted-2.csv and "
+            "ranked.adapted-2.psrvet. Checks: all is well; 1 labelled file unreadable, and left "
+            "out; 1 file could no longer be read."
+        )
         assert queue(client, "order=best") == "abcdefgh"
         new = queue(client, "order=best&ranking=2")
     files = [table.parent / "beam" / f"{name}.npz" for name in new[:-1]]
-    scores = psrvet.score(files, table.with_name(result["model"])).tolist()
+    scores = psrvet.score(files, table.with_name("ranked.adapted-2.psrvet")).tolist()
     assert (new[0], new[-1], scores) == ("h", "g", sorted(scores, reverse=True))
     assert given(table) == {"labels": {"a": 1, "e": 0}, "model": "multiview"}
     assert (table.read_bytes(), earlier.read_text()) == (before, "earlier")
 
     moved = shutil.move(table.parent, tmp_path / "moved")
     with connected(moved / "ranked.csv") as client:
-        assert client.get("/api/news").json()["rankings"] == [result["ranking"]]
+        assert client.get("/api/news").json()["rankings"] == [
+            {"number": 2, "name": "ranked.adapted-2.csv"}
+        ]
         assert queue(client, "order=best&ranking=2") == new
     with connected(moved / "ranked.adapted-2.csv") as client:
         assert client.get("/api/news").json()["rankings"] == []

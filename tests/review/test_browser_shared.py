@@ -9,7 +9,7 @@ from urllib.parse import urlsplit
 import pytest
 from page_kit import keys, many_rows, settled, shows, tile_names
 from playwright.sync_api import expect
-from review_kit import ROWS, open_labelling, running_app, serving, stored_labels, write_survey
+from review_kit import ROWS, mine, open_labelling, running_app, serving, stored_labels, write_survey
 
 from psrvet.labels.events import Label
 from psrvet.labels.store import DEFAULT_NAME
@@ -207,7 +207,7 @@ def outcome(presses):
     return of_signal | {name: label for name, label in own.items() if label}
 
 
-@pytest.mark.parametrize("seed", [1, 2])
+@pytest.mark.parametrize("seed", [1, 3])
 def test_screen_and_database_agree_after_random_actions(visits, tmp_path, seed):
     relay = visits.relay(table := write_survey(tmp_path, many_rows(12)))
     pages = [visits.tab(relay.address) for _ in range(2)]
@@ -246,7 +246,7 @@ def test_screen_and_database_agree_after_random_actions(visits, tmp_path, seed):
         else:
             keys(page, rng.choice(MOVES))
         expected = outcome(presses)
-        stored = [f"{list(Label)[number]}" for number in database.mine()]
+        stored = [f"{list(Label)[number]}" for number in mine(database)]
         assert stored == [expected.get(f"c{n:02}") or "UNCAT" for n in range(12)]
 
     assert sum(press.stands for press in presses) > 3
@@ -258,5 +258,5 @@ def test_screen_and_database_agree_after_random_actions(visits, tmp_path, seed):
         for row, code in enumerate(stored):
             tile = page.locator(f".tile[data-row='{row}']")
             expect(tile).to_have_attribute("data-label", code)
-            expect(tile.locator(".others")).to_have_text("others: RFI" * bool(bob.mine()[row]))
+            expect(tile.locator(".others")).to_have_text("others: RFI" * bool(mine(bob)[row]))
         expect(page.locator("#progress")).to_contain_text(f"{labelled} of 12 labelled")

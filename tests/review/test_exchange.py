@@ -62,7 +62,7 @@ def test_exported_names_stay_text_in_a_spreadsheet(cli, tmp_path):
     table = write_survey(tmp_path, [("=1+1,x", *ROWS[0][1:6], {"known": "@SUM(1)"})])
     open_labelling(table, "=ann").label([0], Label.RFI, note="+1")
     cli("review", table, "--export", path := tmp_path / "beam" / "labels.csv")
-    assert path.read_text().splitlines()[1].startswith(""""'=1+1,x.npz",0,'@SUM(1),RFI,'=ann,""")
+    assert path.read_text().splitlines()[1].startswith(""""./=1+1,x.npz",0,'@SUM(1),RFI,'=ann,""")
     assert rows_of(path.read_text())[0]["note"] == "'+1"
     assert read_labels(path).paths == [f"{tmp_path}/beam/=1+1,x.npz"]
     assert "CandyJar cannot read" in cli("review", table, "--export", path, "--format=candyjar").err

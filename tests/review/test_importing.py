@@ -8,6 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from review_kit import (
     ROWS,
+    mine,
     open_labelling,
     press,
     ranking_of,
@@ -259,15 +260,15 @@ def test_no_judgement_is_lost_under_a_shared_login_whatever_was_pressed(table, t
         for is_ours, row, label, whole in presses:
             (ours if is_ours else colleague).label([row], label, members=members if whole else None)
         (file := theirs.with_name("l.csv")).write_bytes(labels_csv(colleague))
-        before = ours.mine()
+        before = mine(ours)
         bring_in(ours, file if by_export else colleague.store.path)
-        for row, pair in enumerate(zip(before, colleague.mine(), strict=True)):
+        for row, pair in enumerate(zip(before, mine(colleague), strict=True)):
             labels = {each.label for each in ours.opinions(row)}
             assert labels == {LABELS[number] for number in pair if number}
-        assert (ours.mine() == before)[before > 0].all()
-        if colleague.mine().any():
+        assert (mine(ours) == before)[before > 0].all()
+        if mine(colleague).any():
             withdraw(ours)
-        assert (ours.mine() == before).all()
+        assert (mine(ours) == before).all()
 
     check()
 

@@ -15,6 +15,7 @@ from hypothesis import strategies as st
 from review_kit import (
     ROWS,
     label_one_of_each,
+    mine,
     open_labelling,
     ranking_of,
     save_table,
@@ -123,18 +124,18 @@ def test_undo_and_redo_retrace_every_step_even_after_a_restart(table):
     def check(presses):
         labelling, history = open_labelling(table), []
         for row, label, group in presses:
-            history.append(labelling.mine().tolist())
+            history.append(mine(labelling).tolist())
             labelling.label([row], label, members=members if group else None)
-            assert group or label == Label.NONE or LABELS[labelling.mine()[row]] == label
+            assert group or label == Label.NONE or LABELS[mine(labelling)[row]] == label
         labelling = open_labelling(table)
-        history.append(labelling.mine().tolist())
+        history.append(mine(labelling).tolist())
         for step, states in ((labelling.undo, history[-2::-1]), (labelling.redo, history[1:])):
             for state in states:
                 step()
-                assert labelling.mine().tolist() == state
+                assert mine(labelling).tolist() == state
         while labelling.undo().row is not None:
             pass
-        assert not labelling.mine().any()
+        assert not mine(labelling).any()
 
     check()
 
@@ -187,7 +188,7 @@ def test_two_apps_on_one_database_see_each_others_labels(table):
     one, other = open_labelling(table), open_labelling(table)
     one.label([1], Label.STRONG)
     other.label([0], Label.RFI, members=groups(table))
-    assert [LABELS[n] for n in one.mine()[:4]] == ["RFI", "T1_CAND", "UNCAT", "RFI"]
+    assert [LABELS[n] for n in mine(one)[:4]] == ["RFI", "T1_CAND", "UNCAT", "RFI"]
 
 
 def test_database_is_private(table):
@@ -245,7 +246,7 @@ def test_labels_survive_renaming_and_packing(score, tmp_path, fingerprints, late
     found.read(range(len(found.table)))  # As the app does to show them.
     labels = {
         Path(path).stem: LABELS[n]
-        for path, n in zip(found.table.path, found.mine(), strict=True)
+        for path, n in zip(found.table.path, mine(found), strict=True)
         if n
     }
     assert labels == {"renamed": "KNOWN_PSR", "packed": "T1_CAND", "h": "RFI", "f": "T2_CAND"}
@@ -258,7 +259,7 @@ def test_label_of_an_unreadable_file_does_not_pass_to_a_later_good_one(score, tm
     assert stored_labels(score(tmp_path)) == {"late": "NOISE"}
     write_fold(good.with_name("late.npz"), 3, seed=9)
     (stale := open_labelling(table)).read([1])
-    assert not stale.mine().any()
+    assert not mine(stale).any()
     assert stored_labels(score(tmp_path)) == {}
 
 

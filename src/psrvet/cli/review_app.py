@@ -45,8 +45,8 @@ def serve(
         port = listener.getsockname()[1]
         sizes = f"{counted(len(ranking.sifted.leads), 'signal')} in {counted(len(ranking), 'fold')}"
         say(f"{sizes}; {store.user}'s labels are kept in {store.path}")
-        for saved in adapter.saved()[-1:]:
-            say(f"Adapt made {saved.name} earlier; the page offers its ranking")
+        for number in rankings.saved[-1:]:
+            say(f"the page offers {rankings.names.table(number).name}, which Adapt made earlier")
         say(f"from another machine, first run: ssh -NL {port}:{HOST}:{port} {socket.gethostname()}")
         say("open this address, and stop with Ctrl-C:")
         print(f"http://{HOST}:{port}/?token={token}", flush=True)

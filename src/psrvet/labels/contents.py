@@ -17,8 +17,6 @@ from psrvet.labels.events import Fold, FoldKey
 from psrvet.labels.store import LabelStore
 from psrvet.tables.ranked import Ranked
 
-_PRINTED_PRECISION = 1e-6
-
 
 class Contents:
     """A row stands for the fold that was scored, until its file is read and found to hold another.
@@ -28,7 +26,7 @@ class Contents:
 
     def __init__(self, table: Ranked, folder: str) -> None:
         self.table, self._folder = table, folder
-        self._scored = _Index(np.fromiter(map(_number, table.fingerprint), np.uint64, len(table)))
+        self._scored = cache(_Index(table.fingerprint).rows)
         self.replaced: set[int] = set()
         """Rows whose files were found to hold another fold than the one that was scored."""
         self._seen: dict[int, Fold] = {}
@@ -52,10 +50,8 @@ class Contents:
         return f"{file}{MEMBER_SEPARATOR}{member}" if member else file
 
     def fingerprint(self, row: int) -> str:
-        if row in self._seen:
-            return self._seen[row].fingerprint
-        number = self._scored.values[row]
-        return f"{number:016x}" if number else ""
+        text = self._seen[row].fingerprint if row in self._seen else self.table.fingerprint[row]
+        return text if FINGERPRINT.fullmatch(text) else ""
 
     def fold(self, row: int) -> Fold:
         numbers = (float(self.table.file_period[row]), float(self.table.file_dm[row]))
@@ -74,8 +70,8 @@ class Contents:
         (self.replaced.add if has_changed(candidate, *scored) else self.replaced.discard)(row)
 
     def rows_of(self, key: FoldKey) -> list[int]:
-        scored = self._scored.rows(_number(key)) if isinstance(key, str) else ()
-        return sorted(row for row in {*scored, *self._rows.get(key, ())} if key in self.keys(row))
+        rows = {*self._scored(key), *self._rows.get(key, ())}
+        return sorted(row for row in rows if key in self.keys(row))
 
     def keys(self, row: int) -> set[FoldKey]:
         """All that labels of this row may be stored under."""
@@ -84,7 +80,7 @@ class Contents:
 
     def find(self, fold: Fold, folder: str) -> list[int]:
         """Look for a stored fold by its place. Returns rows that only reading can settle."""
-        if self._scored.rows(_number(fold.fingerprint)):
+        if self._scored(fold.key):
             return []
         rows = [
             row
@@ -96,7 +92,7 @@ class Contents:
             self._rows[fold.key].add(row)
         if not fold.fingerprint or self.rows_of(fold.key):
             return []
-        return [row for row in (*rows, *self._unnamed_like(fold)) if row not in self._seen]
+        return [row for row in rows if row not in self._seen]
 
     def _holds(self, row: int, stored: Fold) -> bool:
         if stored.fingerprint and self.fingerprint(row):
@@ -109,38 +105,29 @@ class Contents:
     def _rows_by_location(self, name: str) -> dict[str, list[int]]:
         # Names are compared first, since resolving a million paths on a network disk is slow.
         rows = defaultdict(list)
-        for row in self._names.rows(_name_number(name)):
+        for row in self._names.rows(name):
             rows[self.location(row)].append(row)
         return rows
-
-    def _unnamed_like(self, fold: Fold) -> list[int]:
-        """Rows without a fingerprint that have this fold's period."""
-        period = fold.period or math.inf
-        return self._periods.rows(*(period * (1 + side * _PRINTED_PRECISION) for side in (-1, 1)))
 
     @cached_property
     def _names(self) -> "_Index":
         table = self.table
         # Only a name that is not UTF-8 is spelled otherwise in its location.
         paths = (table.location[n] if "\\x" in path else path for n, path in enumerate(table.path))
-        return _Index(np.fromiter(map(_name_number, paths), np.int64, len(table)))
-
-    @cached_property
-    def _periods(self) -> "_Index":
-        return _Index(np.where(self._scored.values, np.nan, self.table.file_period))
+        return _Index(map(base_name, paths))
 
 
 class _Index:
-    """Finds rows by a number, which must not be 0."""
+    """Finds rows by a text. A dict of a million would take twice as long, and 100 MB."""
 
-    def __init__(self, values: np.ndarray) -> None:
-        self.values, self._order = values, np.argsort(values)
-        self._sorted = values[self._order]
+    def __init__(self, texts: Iterable[str]) -> None:
+        hashes = np.fromiter(map(hash, texts), np.int64)
+        self._order = np.argsort(hashes)
+        self._sorted = hashes[self._order]
 
-    def rows(self, low: float, high: float | None = None) -> list[int]:
-        number, find = self.values.dtype.type, self._sorted.searchsorted
-        found = self._order[find(number(low)) : find(number(high or low), "right")]
-        return found.tolist() if low else []
+    def rows(self, text: FoldKey) -> list[int]:
+        first, last = self._sorted.searchsorted([hash(text), hash(text) + 1])
+        return self._order[first:last].tolist()
 
 
 def places_of(fold: Fold, then: str, now: str) -> Iterable[str]:
@@ -176,11 +163,3 @@ def _alike(one: Fold, other: Fold) -> bool:
     dms = (one.dm, other.dm)
     same_dm = dms[0] is None or dms[1] is None or math.isclose(dms[0], dms[1], abs_tol=0.51)
     return same_dm and same_period(one.period, other.period)
-
-
-def _number(fingerprint: str) -> int:
-    return int(fingerprint, 16) if FINGERPRINT.fullmatch(fingerprint) else 0
-
-
-def _name_number(path: str) -> int:
-    return hash(base_name(path))

@@ -1,9 +1,8 @@
 """The labels in an export, ours or CandyJar's, as it was written or as a spreadsheet saved it."""
 
-import math
 from collections.abc import Iterator
 from contextlib import suppress
-from datetime import UTC, datetime
+from datetime import datetime
 from functools import cached_property
 from hashlib import sha256
 from pathlib import Path
@@ -85,19 +84,17 @@ class Export:
         with suppress(ValueError):  # A spreadsheet may have respelled it past reading.
             moment = datetime.fromisoformat(self.cell(row, "time"))
             if moment.tzinfo:
-                event = event._replace(tab="", time=moment.astimezone(UTC).timestamp())
+                event = event._replace(tab="", time=moment.timestamp())
         label = self._as_edited(event, label, self.cell(row, "label"))
         return event._replace(label=None if label == Label.NONE else label)
 
     def _as_edited(self, event: Event, classification: Label, text: str) -> Label:
         """Where `label` and `classification` differ, the one that is not as it was exported."""
         number = parse_label(text)
+        is_word = text.casefold() in _LABEL_OF_WORD
         typed = _LABEL_OF_WORD.get(text.casefold(), Label.STRONG if number else Label.NOISE)
-        if (
-            not text
-            or typed == classification
-            or (text[0].isdigit() and number == parse_label(classification))
-        ):
+        agree = typed == classification if is_word else number == parse_label(classification)
+        if agree or not text:
             return classification
         said = {
             earlier.label
@@ -115,9 +112,7 @@ class Export:
         written, fingerprint = self.cell(row, "path"), self.cell(row, "fingerprint")
         location = str(Path(self._finder.folder, written))
         if FINGERPRINT.fullmatch(fingerprint):
-            column = self._columns.get("file_period")
-            period = math.nan if column is None else self.table.number(row, column)
-            return Fold(fingerprint, location, period if period > 0 else None)
+            return Fold(fingerprint, location, None)
         try:
             location = self._finder.locate(written, search=True)
         except LookupError:

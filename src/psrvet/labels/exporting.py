@@ -1,39 +1,57 @@
 """Labels as files for `psrvet adapt`, `train` and `evaluate`, for colleagues and for CandyJar."""
 
-import io
 import os
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from psrvet.candidate import SECONDS_A_DAY
+from psrvet.candidate import SECONDS_A_DAY, FloatArray
 from psrvet.errors import OutputError
 from psrvet.files.locations import MEMBER_SEPARATOR, split
+from psrvet.labels.attribution import Author
 from psrvet.labels.events import NAMES, Label, Opinion, Role
 from psrvet.labels.export_reading import Export
-from psrvet.labels.importing import is_held
+from psrvet.labels.importing import by_author
 from psrvet.labels.verdicts import Verdicts
 from psrvet.output import Kind
 from psrvet.tables.candyjar import CandyJarTable
-from psrvet.tables.delimited import as_text, csv_writer
+from psrvet.tables.columns import Columnar, file_name, integer, number, text
+from psrvet.tables.delimited import as_text
 from psrvet.tables.labels import parse_label
-from psrvet.tables.ranked import Ranked
+from psrvet.tables.writing import csv_text
 
 CLEAR_SNR = 8
 """A fainter fold may belong to a signal, but looks like noise, and so would teach wrongly."""
 
-_NUMBERS = ("period", "dm", "ra", "dec", "file_period")
-_OUR_HEADER = [
-    "path", "label", "group", "classification", "user", "time", "note", "disagreement",
-    *_NUMBERS, "fingerprint", "signal_label",
-]  # fmt: skip
 _CANDYJAR_HEADER = ["beamid", "utc", "png", "classification"]
 _MJD_ZERO = np.datetime64("1858-11-17")
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class LabelExport(Columnar):
+    """A row for each person's word on each fold."""
+
+    path: Sequence[str] = file_name("Absolute, but for files under the export's own folder.")
+    label: FloatArray = integer("1 or 0; empty for weak, disputed, unreadable or too faint.")
+    group: Sequence[str] = text("Keeps the folds of one signal on one side of a split.")
+    classification: Sequence[str] = text("KNOWN_PSR, T1_CAND, T2_CAND, RFI, NOISE or UNCAT.")
+    user: Sequence[str] = text("Who gave it.")
+    time: Sequence[str] = text("When, in UTC. An import knows the label by it.")
+    note: Sequence[str] = text("That person's note on the fold.")
+    disagreement: Sequence[str] = text("Each person with their label, where these differ.")
+    period: FloatArray = number(".12g", "s", "As in the fold table.")
+    dm: FloatArray = number(".7g", "pc/cm³", "As in the fold table.")
+    ra: FloatArray = number(".6f", "deg", "As in the fold table.")
+    dec: FloatArray = number(".6f", "deg", "As in the fold table.")
+    file_period: FloatArray = number(".12g", "s", "As in the fold table.")
+    fingerprint: Sequence[str] = text("Of the fold that was labelled.")
+    signal_label: Sequence[str] = text("The classification again, if it is the signal's.")
 
 
 class Judged(NamedTuple):
@@ -81,22 +99,24 @@ def _shown(opinions: list[Opinion], snr: float) -> Label:
 
 def labels_csv(verdicts: Verdicts, folder: str | None = None) -> bytes:
     """A line for each person's word on each fold. Paths are absolute, but under `folder`."""
-    text = io.StringIO()
-    writer = csv_writer(text)
-    writer.writerow(_OUR_HEADER)
+    rows = []
     for fold in judged_folds(verdicts):
-        path, group = (as_text(_relative(name, folder)) for name in (fold.location, fold.group))
+        path, group = _relative(fold.location, folder), _relative(fold.group, folder)
         labels = {each.user: each.label for each in fold.opinions if each.label != Label.NONE}
         sides = "; ".join(f"{user}: {NAMES[label]}" for user, label in labels.items())
-        disagreement = as_text(sides) if len(set(labels.values())) > 1 else ""
-        numbers = [*_numbers(verdicts, fold.row), verdicts.contents.fingerprint(fold.row)]
+        disagreement = sides if len(set(labels.values())) > 1 else ""
+        cells = _cells(verdicts, fold.row)
         for each in fold.opinions:
             when = datetime.fromtimestamp(each.time, UTC).isoformat(timespec="milliseconds")
-            said = [each.label, as_text(each.user), when, as_text(each.note), disagreement]
+            said = [each.label, each.user, when, each.note, disagreement]
             training_label = fold.training_label if each.user in labels else None
             of_signal = "" if each.role == Role.OWN else each.label
-            writer.writerow([path, training_label, group, *said, *numbers, of_signal])
-    return _encoded(text.getvalue())
+            rows.append([path, training_label, group, *said, *cells, of_signal])
+    columns: dict[str, Any] = {}
+    for at, (name, column) in enumerate(LabelExport.columns.items()):
+        values = [row[at] for row in rows]
+        columns[name] = values if column.is_text else np.array(values, float)
+    return csv_text(LabelExport(**columns)).encode()
 
 
 def candyjar_csv(
@@ -113,10 +133,10 @@ def candyjar_csv(
         rows = _rows_of(candidates, verdicts, labels)
     lines = [",".join(_CANDYJAR_HEADER) + "\n"]
     for beam, utc, png, label in rows:
-        if re.search(r'[,\r\n]|^"', png):
+        if re.search(r'[,\r\n\ud800-\udfff]|^"', png):
             raise OutputError(f"{png!r}: CandyJar cannot read this name; export our CSV instead")
         lines.append(f"{as_text(beam)},{as_text(utc)},{as_text(png)},{label}\n")
-    return _encoded("".join(lines))
+    return "".join(lines).encode()
 
 
 def exports_of(verdicts: Verdicts, content: bytes) -> Kind:
@@ -129,8 +149,9 @@ def exports_of(verdicts: Verdicts, content: bytes) -> Kind:
             labelled = (row for row in export.rows if row.cells[-1] != Label.NONE)
             is_ours = all(as_text(export.cell(row, "png")) in plots for row in labelled)
         else:
-            is_ours = header in (_OUR_HEADER[:4], _OUR_HEADER[:-1], _OUR_HEADER)
-        return is_ours and is_held(export, verdicts)
+            is_ours = header == list(LabelExport.columns)[: max(len(header), 4)]
+        authors = by_author(export.events()).values() if is_ours else ()
+        return is_ours and not any(Author(verdicts, events).unheard for events in authors)
 
     return Kind("an earlier export of these labels", loses_nothing)
 
@@ -143,15 +164,13 @@ def _touched_since_labelled(verdicts: Verdicts, row: int) -> bool:
     return False
 
 
-def _numbers(verdicts: Verdicts, row: int) -> list[str]:
-    values = {name: getattr(verdicts.table, name)[row] for name in _NUMBERS}
+def _cells(verdicts: Verdicts, row: int) -> list[float | str | None]:
+    """From `period` to `fingerprint`."""
+    table, fold = verdicts.table, verdicts.contents.fold(row)
     if row in verdicts.contents.replaced:
-        fold = verdicts.contents.fold(row)
-        values = dict(zip(_NUMBERS, (fold.period, fold.dm, None, None, fold.period), strict=True))
-    return [
-        "" if value is None or np.isnan(value) else format(value, Ranked.columns[name].spec)
-        for name, value in values.items()
-    ]
+        return [fold.period, fold.dm, None, None, fold.period, fold.fingerprint]
+    numbers = (table.period, table.dm, table.ra, table.dec, table.file_period)
+    return [*(column[row] for column in numbers), fold.fingerprint]
 
 
 def _own_rows(
@@ -188,14 +207,4 @@ def _rows_of(
 
 
 def _relative(location: str, folder: str | None) -> str:
-    if folder is None:
-        return location
-    return location.removeprefix(folder.rstrip(os.sep) + os.sep)
-
-
-def _encoded(text: str) -> bytes:
-    try:
-        return text.encode()
-    except UnicodeEncodeError as error:
-        line = text[: error.start].rpartition("\n")[2]
-        raise OutputError(f"the file name that starts {line!r} is not UTF-8; rename it") from None
+    return location.removeprefix(folder.rstrip(os.sep) + os.sep) if folder else location

@@ -8,7 +8,7 @@ import sqlite3
 import time
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import closing, contextmanager, suppress
+from contextlib import closing, contextmanager
 from pathlib import Path
 
 from psrvet.errors import OutputError, TableError, cannot_read
@@ -34,15 +34,11 @@ class LabelStore:
     def __init__(self, path: PathLike | None, user: str, *, copy: bool = False) -> None:
         self.path, self.user = Path(path or DEFAULT_NAME).absolute(), user
         self.folder = os.path.realpath(self.path.parent)
-        self._file = None if path is None else _checked_file(path, copy)
-        self._is_copy, self._last_read = copy or path is None, (0, "")
+        inode = None if path is None else _checked_file(path, copy)
+        self._inode, self._last_read = None if copy else inode, ()
         try:
-            self._db = _connect(":memory:" if self._is_copy else self.path)
-            try:
-                self._prepare(copy and path is not None)
-            except BaseException:
-                self.close()
-                raise
+            self._db = _connect(":memory:" if self._inode is None else self.path)
+            self._prepare(copy and path is not None)
         except (sqlite3.Error, TableError) as error:
             raise TableError(f"{path}: cannot be opened as a label database ({error})") from None
 
@@ -53,7 +49,7 @@ class LabelStore:
         """By number, in the order in which they were added."""
         text = os.fsdecode  # Paths are kept as bytes, since a file's name need not be UTF-8.
         folds, roles, events = defaultdict(list), defaultdict(list), {}
-        with self._reading():
+        with self._using("the labels cannot be read"):
             rows = self._db.execute(
                 "SELECT id, key, kind, user, tab, time, label, note, folder, target, places, batch "
                 "FROM events WHERE id > ? ORDER BY id",
@@ -88,7 +84,7 @@ class LabelStore:
         """Those that lack a fingerprint but not a period, each with its event's folder."""
         query = """SELECT DISTINCT location, period, dm, folder FROM folds JOIN events ON event = id
             WHERE fingerprint = '' AND period IS NOT NULL"""
-        with self._reading():
+        with self._using("the labels cannot be read"):
             return [
                 (Fold("", os.fsdecode(location), period, dm), os.fsdecode(folder))
                 for location, period, dm, folder in self._db.execute(query)
@@ -136,39 +132,36 @@ class LabelStore:
 
     def _check_in_place(self) -> None:
         """SQLite would go on reading a file that has lost its name, and call it read-only."""
-        if self._is_copy:
-            return
-        change = "moved or deleted"
-        with suppress(OSError):
-            if self.path.stat().st_ino == self._file and self._has_what_was_read():
-                return
+        self._db.execute("PRAGMA shrink_memory")  # Cached pages would hide a file copied over it.
+        query = "SELECT 1 FROM events WHERE id = ? AND key = ?"
+        if not self.path.exists():
+            change = "moved or deleted"
+        elif self.path.stat().st_ino != self._inode or (
+            self._last_read and not self._db.execute(query, self._last_read).fetchall()
+        ):
             change = "replaced"
+        else:
+            return
         raise TableError(
             f"{self.path}: was {change} while the app ran; put it back, or start the app again"
         )
 
-    def _has_what_was_read(self) -> bool:
-        self._db.execute("PRAGMA shrink_memory")  # Cached pages would hide a file copied over it.
-        query = "SELECT 1 FROM events WHERE id = ? AND key = ?"
-        return not self._last_read[0] or bool(self._db.execute(query, self._last_read).fetchall())
-
     @contextmanager
-    def _reading(self) -> Iterator[None]:
+    def _using(self, failure: str) -> Iterator[None]:
         try:
-            self._check_in_place()
+            if self._inode is not None:
+                self._check_in_place()
             yield
+        except TableError:
+            raise
         except (sqlite3.Error, ValueError, TypeError) as error:
-            raise TableError(f"{self.path}: the labels cannot be read ({error})") from None
+            raise TableError(f"{self.path}: {failure} ({error})") from None
 
     @contextmanager
     def _writing(self) -> Iterator[None]:
-        try:
-            self._check_in_place()
-            with self._db:
-                self._db.execute("BEGIN IMMEDIATE")
-                yield
-        except sqlite3.Error as error:
-            raise OutputError(f"{self.path}: nothing was saved ({error})") from None
+        with self._using("nothing was saved"), self._db:
+            self._db.execute("BEGIN IMMEDIATE")
+            yield
 
 
 def _connect(path: PathLike) -> sqlite3.Connection:

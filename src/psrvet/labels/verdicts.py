@@ -48,12 +48,6 @@ class Verdicts:
         complete_fingerprints(store)
         self.catch_up()
 
-    def mine(self) -> np.ndarray:
-        """The label that the store's user has given each row, as a position in LABELS."""
-        with self._lock:
-            self.catch_up()
-            return self._mine.copy()
-
     def given(self, label: Label) -> np.ndarray:
         """For each row, whether anybody has given it this label. NONE means that nobody has."""
         everybody = self._everybody()

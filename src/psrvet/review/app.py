@@ -1,7 +1,6 @@
 """The labelling app's routes. A candidate is asked for by its row, never by a path."""
 
 import time
-from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -103,9 +102,9 @@ def create_app(
     @app.get("/api/news")
     def news(since: int = 0) -> Response:
         labelling.catch_up()
-        changes, saved = labelling.changes(since)._asdict(), list(map(asdict, adapter.saved()))
-        rest = {"adapt": asdict(adapter.status), "rankings": saved, "clock": time.time()}
-        return JSONResponse({"changes": changes, **rest})
+        saved = [{"number": n, "name": rankings.names.table(n).name} for n in rankings.saved]
+        rest = {"adapt": adapter.status._asdict(), "rankings": saved, "clock": time.time()}
+        return JSONResponse({"changes": labelling.changes(since)._asdict(), **rest})
 
     @app.post("/api/presses")
     def presses(asked: Presses) -> Response:

@@ -64,8 +64,9 @@ class Ranking:
     def __len__(self) -> int:
         return len(self.table)
 
-    def passes(self) -> int:
-        return int((self.table.score >= PASS_SCORE).sum())
+    def of(self, table: Ranked) -> "Ranking":
+        """The same rows with other scores, sifted alike."""
+        return Ranking(table, self.catalogue, self.options)
 
     def members(self, row: int) -> np.ndarray:
         """The rows of this row's signal, the lead first."""

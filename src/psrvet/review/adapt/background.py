@@ -23,9 +23,9 @@ _NICENESS = 5
 
 
 class Background:
-    """`work`, its argument and its result must be picklable."""
+    """`work`, its arguments and its result must be picklable."""
 
-    def __init__(self, work: Callable[[Any], Any]) -> None:
+    def __init__(self, work: Callable[..., Any]) -> None:
         context = multiprocessing.get_context("spawn")
         self._pipe, theirs = context.Pipe()
         self._process = context.Process(target=_serve, args=(work, theirs))
@@ -33,9 +33,9 @@ class Background:
         theirs.close()
         self._stopping = threading.Lock()
 
-    def result(self, argument: Any, report: Report) -> Any:
+    def result(self, arguments: tuple, report: Report) -> Any:
         try:
-            self._pipe.send(argument)
+            self._pipe.send(arguments)
             while (message := self._pipe.recv())[0] == "progress":
                 report(*message[1])
         except (EOFError, OSError):
@@ -55,7 +55,7 @@ class Background:
             self._process.join()
 
 
-def _serve(work: Callable[[Any], Any], pipe: Connection) -> None:
+def _serve(work: Callable[..., Any], pipe: Connection) -> None:
     # Ctrl-C reaches the whole process group, and the parent ends this one.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
@@ -63,7 +63,7 @@ def _serve(work: Callable[[Any], Any], pipe: Connection) -> None:
     os.nice(_NICENESS)
     try:
         with reporting(lambda *progress: pipe.send(("progress", progress))):
-            pipe.send(("result", work(pipe.recv())))
+            pipe.send(("result", work(*pipe.recv())))
     except Exception as error:  # Whatever went wrong, the page must hear of it.
         if not isinstance(error, PsrvetError | OSError):
             print_exc()

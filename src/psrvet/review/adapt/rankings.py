@@ -2,7 +2,6 @@
 
 import os
 import re
-import threading
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cache
@@ -12,6 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from psrvet.drawing.facts import printable
 from psrvet.errors import TableError
 from psrvet.review.queues import Ranking
 from psrvet.tables.ranked import Ranked
@@ -30,7 +30,7 @@ class Names(NamedTuple):
 
     @classmethod
     def of(cls, tables: Sequence[str], folder: Path) -> "Names":
-        stem = Path(tables[0]).stem + f"+{len(tables) - 1}" * (len(tables) > 1)
+        stem = printable(Path(tables[0]).stem) + f"+{len(tables) - 1}" * (len(tables) > 1)
         found = _ADAPTED.fullmatch(stem)
         return cls(folder, found[1], int(found[2])) if found else cls(folder, stem, 0)
 
@@ -54,16 +54,14 @@ class Rankings:
     """All have the same rows, so a tab can keep to the one that it shows. The tables' own is 0."""
 
     def __init__(self, own: Ranking, names: Names) -> None:
-        self.names, self.numbers = names, names.saved()
-        self._read, self._lock = {0: own}, threading.Lock()
+        self.names, self.saved = names, names.saved()
+        self._read = {0: own}
 
     def __getitem__(self, number: int) -> Ranking:
         if number not in self._read:
-            with self._lock:
-                if number not in self._read:
-                    own = self._read[0]
-                    table = _in_order_of(own.table, self.names.table(number))
-                    self._read[number] = Ranking(table, own.catalogue, own.options)
+            own = self._read[0]
+            table = _in_order_of(own.table, self.names.table(number))
+            self._read[number] = own.of(table)
         return self._read[number]
 
 
@@ -74,11 +72,10 @@ def _in_order_of(own: Ranked, path: Path) -> Ranked:
         folder, name = os.path.split(location)
         return real(folder), name
 
-    by_place = {place(location): row for row, location in enumerate(new.location)}
-    rows = np.array([by_place.get(place(location), -1) for location in own.location])
-    if len(absent := np.flatnonzero(rows < 0)):
-        by_content = {text: row for row, text in enumerate(new.fingerprint) if text}
-        rows[absent] = [by_content.get(own.fingerprint[row], -1) for row in absent.tolist()]
+    row_of = {place(location): row for row, location in enumerate(new.location)}
+    by_content = {text: row for row, text in enumerate(new.fingerprint) if text}
+    folds = zip(own.location, own.fingerprint, strict=True)
+    rows = np.array([row_of.get(place(at), by_content.get(text, -1)) for at, text in folds])
     if len(absent := np.flatnonzero(rows < 0)):
         raise TableError(
             f"{path}: lacks {len(absent):,} of these folds, such as {own.path[absent[0]]}; "

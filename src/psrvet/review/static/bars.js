@@ -108,17 +108,9 @@ function showAdapt(state) {
   $("#use-ranking").value = news.offer?.number;
 }
 
-function adaptWords({ state, message, result }, offer) {
+function adaptWords({ state, message }, offer) {
   if (state === "idle") return `Adapt made another ranking earlier: ${offer.name}.`;
-  if (state === "running") return `Adapting. ${message}. You can go on labelling.`;
-  if (state !== "done") return message;
-  const { ranking, model, parent, passes, passes_before, unreadable, findings } = result;
-  return [
-    `${count(passes)} worth a look in the new ranking, from ${count(passes_before)}.`,
-    unreadable ? `${counted(unreadable, "file")} could no longer be read.` : "",
-    `Adapted from ${parent}, and saved as ${ranking.name} and ${model}.`,
-    findings.length ? `Checks: ${findings.join("; ")}.` : "",
-  ].join(" ");
+  return state === "running" ? `Adapting. ${message}. You can go on labelling.` : message;
 }
 
 function showQuestion({ asking }) {

@@ -153,7 +153,7 @@ export function isDisputed(state, row) {
 
 // What there is to say of Adapt: its run, or else a ranking that it made another day.
 export function adaptNews({ adapt, rankings, ranking, dismissed }) {
-  const newest = adapt.result?.ranking ?? rankings.at(-1);
+  const newest = rankings.at(-1);
   const offer = newest && newest.number !== ranking ? newest : null;
   const id = `${adapt.run} ${adapt.state}`;
   if (id === dismissed || (adapt.state === "idle" && !offer)) return null;
