@@ -1,4 +1,4 @@
-"""Compile the modules of `psrvet.folds.kernels` that have changed, beside their source.
+"""Compile `psrvet.folds.kernels`, if it has changed, beside its source.
 
 python tools/build_kernels.py [--checked]
 """
@@ -6,6 +6,7 @@ python tools/build_kernels.py [--checked]
 import argparse
 import os
 import platform
+import re
 import shlex
 import shutil
 import subprocess
@@ -18,18 +19,17 @@ from tempfile import TemporaryDirectory
 KERNELS = Path(__file__).parents[1] / "src/psrvet/folds/kernels"
 HEADERS = Path(sysconfig.get_path("include"))
 SUFFIX = sysconfig.get_config_var("EXT_SUFFIX")
-# Cython's code for arrays is most of each module's, so it is compiled once, as a module of its own.
-_SHARED = "_arrays"
+_SIBLING_IMPORT = re.compile(r"^from psrvet\.folds\.kernels\..*", re.MULTILINE)
 
 # Sums may be reordered, which lets them be vectorised. Unlike -ffast-math, this keeps NaN and inf.
 _FLAGS = [
-    "-shared", "-fPIC", "-g0", "-fwrapv", "-fno-strict-aliasing", "-fno-math-errno",
+    "-shared", "-fPIC", "-w", "-g0", "-DNDEBUG", "-fno-strict-aliasing", "-fno-math-errno",
     "-fno-trapping-math", "-fno-signed-zeros", "-fassociative-math", "-fcx-limited-range",
     *(["-undefined", "dynamic_lookup"] if sys.platform == "darwin" else []),
     # Debian keeps a part of Python's headers in the folder above.
     f"-I{HEADERS}", "-idirafter", str(HEADERS.parent),
 ]  # fmt: skip
-_DIRECTIVES = "wraparound=False,cdivision=True,infer_types=True"
+_DIRECTIVES = "wraparound=False,cdivision=True,infer_types=True,auto_pickle=False"
 _FLAGS_OF_BUILD = {"baseline": ["-O3"], "avx2": ["-O3", "-mavx2", "-mfma"], "checked": ["-O1"]}
 SHIPPED = ("baseline", "avx2") if platform.machine() == "x86_64" else ("baseline",)
 
@@ -52,47 +52,37 @@ def system_compiler():
 
 def compile_kernels(folder, builds):
     """Bring each build under `folder` up to date."""
-    compiler = system_compiler() or ZIG
-    names = [_SHARED, *sorted(source.stem for source in KERNELS.glob("[!_]*.py"))]
-    for module in folder.glob(f"*/*{SUFFIX}"):
-        if module.name.removesuffix(SUFFIX) not in names:
-            module.unlink()
+    sources = sorted(KERNELS.glob("[!_]*.py"))
+    changed = max(path.stat().st_mtime for path in [Path(__file__), *sources])
+    modules = {build: folder / build / f"kernels{SUFFIX}" for build in builds}
+    stale = [
+        b for b, path in modules.items() if not path.exists() or path.stat().st_mtime < changed
+    ]
+    if not stale:
+        return
     with TemporaryDirectory() as scratch, ThreadPoolExecutor(os.cpu_count()) as pool:
-        jobs = [pool.submit(_compile, name, folder, builds, compiler, scratch) for name in names]
-        for job in jobs:
+        translated = _translated(sources, Path(scratch), is_checked="checked" in builds)
+        for job in [pool.submit(_compile, translated, build, modules[build]) for build in stale]:
             job.result()
 
 
-def _compile(name, folder, builds, compiler, scratch):
-    sources = [Path(__file__), *KERNELS.glob(f"{name}.py"), *KERNELS.glob("*.pxd")]
-    changed = max(path.stat().st_mtime for path in sources)
-    environment = os.environ | {"ZIG_GLOBAL_CACHE_DIR": scratch, "ZIG_LOCAL_CACHE_DIR": scratch}
-    for build in builds:
-        module = folder / build / (name + SUFFIX)
-        if module.exists() and module.stat().st_mtime > changed:
-            continue
-        translated = _translated(name, Path(scratch), is_checked=build == "checked")
-        module.parent.mkdir(parents=True, exist_ok=True)
-        # A process that has the old module loaded keeps it only if the file is a new one.
-        module.unlink(missing_ok=True)
-        command = [*compiler, *_FLAGS, *_FLAGS_OF_BUILD[build], translated, "-o", module, "-lm"]
-        subprocess.run(command, env=environment, check=True)
+def _translated(sources, scratch, is_checked):
+    """The C file of the sources, joined without their imports of each other."""
+    joined = scratch / "kernels.py"
+    joined.write_text("".join(_SIBLING_IMPORT.sub("", source.read_text()) for source in sources))
+    directives = f"boundscheck={is_checked},initializedcheck={is_checked},{_DIRECTIVES}"
+    subprocess.run([sys.executable, "-m", "cython", "-3", "-X", directives, joined], check=True)
+    return joined.with_suffix(".c")
 
 
-def _translated(name, scratch, is_checked):
-    """The C file of a module."""
-    translated = scratch / ("checked" if is_checked else "shipped") / f"{name}.c"
-    if translated.exists():
-        return translated
-    translated.parent.mkdir(exist_ok=True)
-    if name == _SHARED:
-        arguments = [f"--generate-shared={translated}"]
-    else:
-        directives = f"boundscheck={is_checked},initializedcheck={is_checked},{_DIRECTIVES}"
-        arguments = ["-3", "-X", directives, f"--shared=psrvet.folds.kernels.{_SHARED}"]
-        arguments += [KERNELS / f"{name}.py", "-o", translated]
-    subprocess.run([sys.executable, "-m", "cython", *arguments], check=True)
-    return translated
+def _compile(translated, build, module):
+    module.parent.mkdir(parents=True, exist_ok=True)
+    # A process that has the old module loaded keeps it only if the file is a new one.
+    module.unlink(missing_ok=True)
+    compiler = system_compiler() or ZIG
+    caches = dict.fromkeys(["ZIG_GLOBAL_CACHE_DIR", "ZIG_LOCAL_CACHE_DIR"], str(translated.parent))
+    command = [*compiler, *_FLAGS, *_FLAGS_OF_BUILD[build], translated, "-o", module, "-lm"]
+    subprocess.run(command, env=os.environ | caches, check=True)
 
 
 if __name__ == "__main__":

@@ -75,10 +75,9 @@ def sum_rolled(cube: FloatArray, shifts: IntArray, *, keep_cube: bool = False) -
 
     def summed(mend: Callable[[FloatArray], FloatArray]) -> Sums:
         sums = Sums(cube.shape, np.float64, keep_cube=keep_cube)
-        step = max(1, BLOCK_VALUES // cube[0].size)
+        step = max(1, 8 * BLOCK_VALUES // cube[0].size)
         for time in range(0, len(cube), step):
-            # A file's values may be unaligned in memory, or in the other byte order.
-            block = cube[time : time + step].astype(np.float64, order="C")
+            block = np.ascontiguousarray(cube[time : time + step], np.float64)
             sums.add(mend(block), time, 0, shifts[time : time + step])
         return sums
 

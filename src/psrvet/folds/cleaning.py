@@ -9,8 +9,9 @@ import numpy as np
 
 from psrvet.candidate import FloatArray
 from psrvet.folds.align import roll_left, whole_bins
-from psrvet.folds.harmonics import SIGMA_PER_MAD, TINY, FoldSpectra, middle
+from psrvet.folds.harmonics import SIGMA_PER_MAD, TINY, middle
 from psrvet.folds.kernels.cubes import profile_powers, remove_baselines, scrunched
+from psrvet.folds.kernels.spectra import Spectra
 
 # Of a sub-integration over a quiet one, and of a sub-band over a middling one, since a bandpass
 # is never flat. Each has the quantile of the rows' weights that it is compared with.
@@ -37,21 +38,18 @@ class Weighing(NamedTuple):
     loud_rows: np.ndarray
 
 
-def looks_dirty(spectra: FoldSpectra) -> bool:
+def looks_dirty(subints: Spectra, subbands: Spectra | None) -> bool:
     """Whether a row of either panel stands out. What shows in neither does no harm."""
-    for panel, (most, quantile) in zip(spectra, _MOST_LOUDNESS, strict=True):
-        if panel is not None and len(panel.rows) >= 4:
-            weights = sorted(filter(None, panel.weights.tolist()))
-            if weights and most * weights[0] < weights[int(len(weights) * quantile)]:
-                return True
-    rows = spectra.time.rows[:, :_BROAD_HARMONICS]
-    rest = rows - rows.sum(axis=0) / len(rows)
-    broad = sorted(np.vecdot(rest, rest).real.tolist())
-    return broad[-1] > _MOST_BROAD_POWER * broad[len(broad) // 2]
+    return subints.broad_loudness(_BROAD_HARMONICS) > _MOST_BROAD_POWER or any(
+        panel and len(panel.rows) >= 4 and panel.loudness(quantile) > most
+        for panel, (most, quantile) in zip((subints, subbands), _MOST_LOUDNESS, strict=True)
+    )
 
 
 def weigh(cube: FloatArray) -> Weighing:
     powers = profile_powers(cube)
+    # A zapped profile may keep a rounding ripple.
+    powers[powers < 1e-9 * _live_quantiles(powers.ravel(), 0.9)] = 0
     scaled = powers / (powers.max() or 1)
     return Weighing(powers, _profile_weights(scaled), _loud_rows(scaled, cube.shape[2]))
 

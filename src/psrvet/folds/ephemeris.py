@@ -1,27 +1,20 @@
 """From the track that was taken out of a fold to its period, derivatives and DM."""
 
 import math
-from typing import Any, NamedTuple
+from typing import Any
 
 from psrvet.candidate import Candidate, Refinement
-from psrvet.folds.tracks import CURVE, JERK, LINE_IN_CUBIC, SLOPE, SWEEP
+from psrvet.folds.tracks import CURVE, JERK, LINE_IN_CUBIC, SLOPE, SWEEP, Track, delay_per_dm
 from psrvet.physics.spin import Spin
 
 
-class Solution(NamedTuple):
-    track: list[float]
-    covariance: list[list[float]]
-    """NaN on the diagonal for a term that the fold cannot measure."""
-    delay_per_dm: float
-    """Seconds across the band."""
-    cut: float
+def corrected(fold: Candidate, track: Track, variances: list[list[float]], cut: float) -> Candidate:
+    """The fold with its numbers at mid-observation. Without a duration, its period must stay.
 
-
-def corrected(fold: Candidate, solution: Solution) -> Candidate:
-    """The fold with its numbers at mid-observation. Without a duration, its period must stay."""
-    slope, curve, jerk, sweep = solution.track
+    `variances` is the track's covariance, with NaN for a term that the fold cannot measure.
+    """
+    slope, curve, jerk, sweep = track
     slope -= 2 * LINE_IN_CUBIC * jerk
-    variances = solution.covariance
     changes: dict[str, Any] = {}
     errors: dict[str, Any] = {}
     if fold.tobs:
@@ -38,13 +31,13 @@ def corrected(fold: Candidate, solution: Solution) -> Candidate:
             errors["pdot_err"] = _error(variances[CURVE][CURVE], 2 * scale / half)
             if not _tells_pdot(fold, curve, variances[CURVE][CURVE]):
                 changes["pdot"] = changes["pddot"] = errors["pdot_err"] = None
-    if fold.dm is not None and solution.delay_per_dm > 1e-12:
-        dm_per_turn = fold.period / solution.delay_per_dm
+    if fold.dm is not None and (delay := delay_per_dm(fold)) > 1e-12:
+        dm_per_turn = fold.period / delay
         if math.isfinite(dm := fold.dm + sweep * dm_per_turn):
             changes["dm"], errors["dm_err"] = dm, _error(variances[SWEEP][SWEEP], dm_per_turn)
     refinement = Refinement(
         slope, curve, jerk, sweep, file_period=fold.period, file_dm=fold.dm,
-        on_cube=fold.cube is not None, cut=solution.cut, **errors,
+        on_cube=fold.cube is not None, cut=cut, **errors,
     )  # fmt: skip
     return fold.changed(**changes, refinement=refinement, cube=None)
 

@@ -7,10 +7,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from psrvet.candidate import PASS_SCORE, Candidate, FloatArray
-from psrvet.folds.pulse import Pulse, find_pulse
-from psrvet.folds.shape import count_peaks, fitted_duty
-from psrvet.folds.strengths import most_snr, strengths
+from psrvet.folds.kernels.pulse import Pulse
+from psrvet.folds.kernels.shape import count_peaks, fitted_duty
+from psrvet.folds.kernels.spectra import Spectra
+from psrvet.folds.kernels.strengths import Strengths, most_snr
 from psrvet.folds.tidy import tidied
+from psrvet.folds.tracks import Axis, delay_per_dm
+
+FoldSpectra = tuple[Spectra, Spectra | None]
 
 SIGNIFICANT_SNR = 8.0
 
@@ -53,22 +57,40 @@ def stacked(folds: Iterable[Mapping[str, Any]]) -> dict[str, np.ndarray]:
     return {name: np.array([row[name] for row in rows]) for name in (rows[0] if rows else ())}
 
 
+def spectra_of(fold: Candidate) -> FoldSpectra:
+    """Of both panels. One sub-band counts as none."""
+    if fold.subbands is None or len(fold.subbands) == 1:
+        return Spectra(fold.subints), None
+    return Spectra(fold.subints), Spectra(fold.subbands)
+
+
+def find_pulse(
+    fold: Candidate, spectra: FoldSpectra | None = None, *, align: bool = False
+) -> Pulse:
+    """`align` allows for panels at different phases."""
+    pulse = Pulse(*(spectra or spectra_of(fold)), align)
+    if pulse.band:
+        sweep_per_dm = (delay_per_dm(fold) + 1e-30) / min(max(fold.period, 1e-9), 1e9)
+        pulse.disperse(Axis.in_band(fold).merged().places + 0.5, sweep_per_dm, fold.dm)
+    return pulse
+
+
 def evidence_of(fold: Candidate, pulse: Pulse | None = None) -> Evidence:
     pulse = pulse or find_pulse(tidied([fold])[0], align=True)
-    in_time = strengths(pulse.time)
-    in_band = pulse.band and strengths(pulse.band)
+    in_time = Strengths(pulse.time)
+    in_band = pulse.band and Strengths(pulse.band)
     snr = row_snr = pulse.snr
     if in_time.recurs:
         row_snr = max(snr, in_time.snr, in_band.snr if in_band else 0)
         snr = max(snr, min(in_time.snr, most_snr(pulse.time)))
-        if in_band and pulse.band:
+        if in_band:
             snr = max(snr, min(in_band.snr, most_snr(pulse.band)))
     patch_snr, bandwidth, snr_dm0, sweep = snr, math.nan, math.nan, math.nan
     # Without sub-bands, the search's DM is all there is to go by.
     dispersed = fold.dm is not None and fold.dm > 2
-    if in_band and pulse.dispersion:
+    if in_band:
         patch_snr, bandwidth = max(snr, in_band.patch_snr), in_band.coverage
-        snr_dm0, sweep = snr * pulse.dispersion.share_at_dm0, pulse.dispersion.sweep
+        snr_dm0, sweep = snr * pulse.share_at_dm0, pulse.sweep
         # Only the part of the band that holds the signal can measure its DM.
         lit_sweep = sweep * bandwidth if bandwidth < _NARROW else sweep
         dispersed = lit_sweep > pulse.duty and snr_dm0 < 0.9 * snr
@@ -97,14 +119,13 @@ def flag_unusual(
 def dm_curve(candidate: Candidate, points: int = 65) -> tuple[FloatArray, FloatArray] | None:
     """S/N against DM around the fold's own; None without sub-bands or a DM."""
     pulse = find_pulse(tidied([candidate])[0], align=True)
-    dispersion, dm = pulse.dispersion, candidate.dm
-    if dispersion is None or dm is None or dispersion.sweep_per_dm < 1e-12:
+    if pulse.band is None or candidate.dm is None or pulse.sweep_per_dm < 1e-12:
         return None
-    dm = min(max(dm, -1e9), 1e9)
-    half_span = min(_CURVE_HALF_SPAN_IN_WIDTHS * pulse.duty, 2) / dispersion.sweep_per_dm
+    dm = min(max(candidate.dm, -1e9), 1e9)
+    half_span = min(_CURVE_HALF_SPAN_IN_WIDTHS * pulse.duty, 2) / pulse.sweep_per_dm
     dms = np.linspace(max(dm - half_span, min(dm, 0)), dm + half_span, points)
-    snr = dispersion.snrs(dispersion.profiles_at(np.append(dms - dm, 0) * dispersion.sweep_per_dm))
-    return dms, snr[:-1] * evidence_of(candidate, pulse).snr / max(snr[-1], 1e-3)
+    snrs = np.array([pulse.snr_at(offset) for offset in (dms - dm) * pulse.sweep_per_dm])
+    return dms, snrs * evidence_of(candidate, pulse).snr / max(pulse.snr_at(0), 1e-3)
 
 
 def describe(candidate: Candidate) -> list[str]:

@@ -11,7 +11,8 @@ import numpy as np
 from psrvet.candidate import Candidate, FloatArray
 from psrvet.errors import CandidateError, ModelError
 from psrvet.folds.harmonics import fourier_matrix, harmonics_of, merge_rows
-from psrvet.folds.kernels.spectra import summed_along, unit_panel
+from psrvet.folds.kernels.arrays import summed_along
+from psrvet.folds.kernels.spectra import unit_panel
 from psrvet.physics.dispersion import dispersion_delay
 
 DEFAULT_RECIPE = "default"
@@ -94,19 +95,17 @@ def dm_curve(fold: Candidate) -> FloatArray:
     variance = 2 * np.vecdot(bands, bands).real
     live = variance > _DEAD_BAND_POWER * variance.max()
     bands *= (live / np.sqrt(variance * np.count_nonzero(live) + ~live))[:, None]
-    turns = _sweep(fold)
-    offsets = _CURVE_OFFSETS if turns.any() else np.zeros(1)
-    profiles = summed_along(bands, offsets[:, None] * turns)
+    lags, sweep = _sweep(fold)
+    profiles = summed_along(bands, lags, (_CURVE_OFFSETS * sweep).tolist() if sweep else [0])
     curve = profiles.view(np.float32) @ fourier_matrix(_CURVE_BINS, bands.shape[1]).T
     return np.resize(2 * curve.max(axis=1), len(_CURVE_OFFSETS))
 
 
-def _sweep(fold: Candidate) -> FloatArray:
-    """Delay in turns of each merged sub-band at the fold's DM, or at DM 1 if that is more."""
-    if fold.freqs is None:
-        return np.zeros(1)
-    freqs = merge_rows(fold.freqs, _CURVE_BANDS)
-    return dispersion_delay(0 if fold.dm is None else max(abs(fold.dm), 1), freqs) / fold.period
+def _sweep(fold: Candidate) -> tuple[FloatArray, float]:
+    """Each merged sub-band's share of the turns across the band at the DM, or at DM 1 if more."""
+    freqs = np.ones(1) if fold.freqs is None else merge_rows(fold.freqs, _CURVE_BANDS)
+    delays = dispersion_delay(0 if fold.dm is None else max(abs(fold.dm), 1), freqs)
+    return (delays / (delays[0] or 1)).astype(np.float32), delays[0] / fold.period
 
 
 def _stretched(profile: FloatArray) -> FloatArray:

@@ -5,7 +5,6 @@ stripe whatever the shape of the fold or the width of the pulse. Values run from
 is a row's mean. The `plain` ones of Guo et al. are only resized and stretched over that range.
 """
 
-import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -13,10 +12,10 @@ import numpy as np
 
 from psrvet.candidate import Candidate, FloatArray
 from psrvet.errors import ModelError
-from psrvet.folds.evidence import evidence_of, stacked
+from psrvet.folds.evidence import evidence_of, find_pulse, stacked
+from psrvet.folds.kernels.pulse import Panel, Pulse
 from psrvet.folds.kernels.spectra import unit_panel
-from psrvet.folds.pulse import Panel, Pulse, find_pulse
-from psrvet.folds.views import close_up_bases
+from psrvet.folds.views import close_up
 
 # Stored models name the revision that they were trained on. A released one never changes.
 REVISION = 1
@@ -78,14 +77,13 @@ def _resized(panel: FloatArray, size: int) -> FloatArray:
 
 
 def _picture(panel: Panel, size: int) -> FloatArray:
-    spectra = panel.spectra
-    basis = close_up_bases(spectra.nbin, len(panel.profile), size, _MOST_WIDTHS)[panel.trial]
+    basis, template = close_up(panel, size, _MOST_WIDTHS), np.asarray(panel.template)
     # Smoothed to its own width, a broad faint pulse stands out as well as a narrow one.
-    smoothing = _DETAIL + (1 - _DETAIL) * panel.template
+    smoothing = _DETAIL + (1 - _DETAIL) * template
     variance = np.square(np.repeat(smoothing, 2) * basis[:, 0]).sum() / 2
     # Whitening keeps red noise and shared samples from passing for a broad pulse.
-    gains = smoothing / np.maximum(spectra.noise, 1) * math.sqrt(spectra.nlive / (size * variance))
-    plots = spectra.shares(size) @ ((panel.rows * (gains / 2)).view(np.float32) @ basis)
+    gains = smoothing / np.maximum(panel.noise, 1) / (2 * np.sqrt(variance))
+    plots = (panel.even_rows(size) * gains).view(np.float32) @ basis
     # Linear through the noise and logarithmic above it; 1 is 20 standard deviations.
     np.arcsinh(plots, out=plots)
     plots *= np.float32(1 / 3)

@@ -5,18 +5,19 @@ but not searched for, and a cube is cleaned only if a panel shows something in i
 """
 
 from collections.abc import Sequence
+from operator import add
 
 import numpy as np
 
 from psrvet.candidate import Candidate, FloatArray
 from psrvet.folds import cleaning
-from psrvet.folds.ephemeris import Solution, corrected
-from psrvet.folds.harmonics import FoldSpectra
+from psrvet.folds.ephemeris import corrected
+from psrvet.folds.evidence import FoldSpectra, spectra_of
 from psrvet.folds.kernels.cubes import scrunched
 from psrvet.folds.search import is_clear_and_straight, search_cube, search_panels
 from psrvet.folds.tidy import tidied
 from psrvet.folds.timing import last_step
-from psrvet.folds.tracks import CURVE, SLOPE, SWEEP, Axes, advanced
+from psrvet.folds.tracks import CURVE, SLOPE, SWEEP, Axis, Track, advanced, delay_per_dm
 
 # A pulse that moves within a row is smeared unevenly, which no fit of the rows can undo.
 _SMEARING_ERROR = 0.15
@@ -31,45 +32,43 @@ def refine(candidates: Sequence[Candidate]) -> list[Candidate]:
 def refined(fold: Candidate) -> tuple[Candidate, FoldSpectra]:
     """One fold, and the spectra of its new panels."""
     fold = _ready(fold)
-    spectra = FoldSpectra.of(fold)
+    spectra = spectra_of(fold)
     if fold.refinement is not None:
         return fold, spectra
-    axes, track, cut = Axes.of(fold), np.zeros(4), 0.0
-    is_open = not is_clear_and_straight(spectra)
+    time, band = Axis.in_time(fold), Axis.in_band(fold)
+    track, cut = [0.0] * 4, 0.0
+    is_open = not all(is_clear_and_straight(panel) for panel in spectra if panel)
     if fold.cube is not None:
-        fold, track, cut = _refined_cube(fold, axes, is_open, cleaning.looks_dirty(spectra))
-        if track.any():
-            axes = axes.slipped(None, None)
-        if track.any() or cut:
-            spectra = FoldSpectra.of(fold)
-    elif is_open:
-        track = search_panels(spectra, axes)
-        axes = axes.slipped(axes.time.delays(track[:SWEEP]), axes.band.delays(track[SWEEP:]))
+        fold, track, cut = _refined_cube(fold, time, band, is_open, cleaning.looks_dirty(*spectra))
+        if any(track):
+            time, band = time.late_by(0 * time.slips), band.late_by(0 * band.slips)
+        if any(track) or cut:
+            spectra = spectra_of(fold)
+    elif is_open and any(track := search_panels(*spectra, time, band)):
+        time, band = (
+            time.late_by(time.delays(track[:SWEEP])),
+            band.late_by(band.delays(track[SWEEP:])),
+        )
 
-    step, covariance = last_step(spectra, axes, track, on_cube=fold.cube is not None)
-    if (track + step).any():
-        fold = _straightened(fold, axes, step)
-        spectra = FoldSpectra.of(fold)
-        slope, curve, jerk = np.abs(track[:SWEEP])
-        steepest = (slope + 4 * curve + 5 * jerk) / len(fold.subints)
-        for term in (SLOPE, CURVE):
-            covariance[term, term] += (_SMEARING_ERROR * steepest**2) ** 2
-    solution = Solution(
-        (track + step).tolist(), covariance.tolist(), axes.delay_per_dm.item(0), cut
-    )
-    return corrected(fold, solution), spectra
+    step, covariance = last_step(*spectra, time, band, track, on_cube=fold.cube is not None)
+    slope, curve, jerk, _ = map(abs, track)
+    steepest = (slope + 4 * curve + 5 * jerk) / len(fold.subints)
+    for term in (SLOPE, CURVE):
+        covariance[term][term] += (_SMEARING_ERROR * steepest**2) ** 2
+    if any(track) or any(step):
+        fold = _straightened(fold, time.delays(step[:SWEEP]), band.delays(step[SWEEP:]))
+        spectra = spectra_of(fold)
+    return corrected(fold, list(map(add, track, step)), covariance, cut), spectra
 
 
 @np.errstate(all="ignore")
 def cleaned(fold: Candidate) -> Candidate:
     """The fold and its cube with interference cut out, and nothing moved."""
     fold = _ready(fold)
-    if fold.cube is None or not cleaning.looks_dirty(FoldSpectra.of(fold)):
+    if fold.cube is None or not cleaning.looks_dirty(*spectra_of(fold)):
         return fold
-    dm_turns = _dm_turns(fold, Axes.of(fold))
-    values, weights, _ = cleaning.cleaned(
-        fold.cube.values, cleaning.weigh(fold.cube.values), dm_turns
-    )
+    weighing, dm_turns = cleaning.weigh(fold.cube.values), _dm_turns(fold, Axis.in_band(fold), 0)
+    values, weights, _ = cleaning.cleaned(fold.cube.values, weighing, dm_turns)
     cube = fold.cube._replace(values=values * weights[..., None])
     return _summed(fold, values, weights).changed(cube=cube)
 
@@ -89,27 +88,26 @@ def _ready(fold: Candidate) -> Candidate:
 
 
 def _refined_cube(
-    fold: Candidate, axes: Axes, is_open: bool, is_dirty: bool
-) -> tuple[Candidate, FloatArray, float]:
+    fold: Candidate, time: Axis, band: Axis, is_open: bool, is_dirty: bool
+) -> tuple[Candidate, Track, float]:
     """The fold summed again along its best track, that track, and the share that was cut."""
     assert fold.cube is not None
-    values, track, cut = fold.cube.values, np.zeros(4), 0.0
+    values, cut = fold.cube.values, 0.0
     weighing = cleaning.weigh(values) if is_dirty else None
     weights = weighing.weights if weighing else np.ones(values.shape[:2], np.float32)
-    if is_open:
-        track = search_cube(values, weights, axes)
-    if track.any():
-        in_time, in_band = axes.time.delays(track[:SWEEP]), axes.band.delays(track[SWEEP:])
-        values = advanced(values, in_time[:, None] + in_band)
+    track = search_cube(values, weights, time, band) if is_open else [0.0] * 4
+    if any(track):
+        values = advanced(values, time.delays(track[:SWEEP])[:, None] + band.delays(track[SWEEP:]))
     if weighing:
-        dm_turns = _dm_turns(fold, axes) + axes.band.places * track[SWEEP]
+        dm_turns = _dm_turns(fold, band, track[SWEEP])
         values, weights, cut = cleaning.cleaned(values, weighing, dm_turns)
-    return _summed(fold, values, weights) if cut or track.any() else fold, track, cut
+    return _summed(fold, values, weights) if cut or any(track) else fold, track, cut
 
 
-def _dm_turns(fold: Candidate, axes: Axes) -> FloatArray:
+def _dm_turns(fold: Candidate, band: Axis, sweep: float) -> FloatArray:
     """Each sub-band's dispersion delay. Without a DM, no burst can be told to be undispersed."""
-    return axes.delay_per_dm * (0.0 if fold.dm is None else fold.dm / fold.period)
+    across = 0.0 if fold.dm is None else fold.dm * delay_per_dm(fold) / fold.period
+    return band.places.astype(np.float64) * (across + sweep) + across / 2
 
 
 def _summed(fold: Candidate, values: FloatArray, weights: FloatArray) -> Candidate:
@@ -120,8 +118,7 @@ def _summed(fold: Candidate, values: FloatArray, weights: FloatArray) -> Candida
     return fold.changed(subints=subints, subbands=subbands, profile=subints.sum(0, np.float64))
 
 
-def _straightened(fold: Candidate, axes: Axes, step: FloatArray) -> Candidate:
-    subints, subbands = advanced(fold.subints, axes.time.delays(step[:SWEEP])), fold.subbands
-    if subbands is not None:
-        subbands = advanced(subbands, axes.band.delays(step[SWEEP:]))
+def _straightened(fold: Candidate, in_time: FloatArray, in_band: FloatArray) -> Candidate:
+    subints = advanced(fold.subints, in_time)
+    subbands = None if fold.subbands is None else advanced(fold.subbands, in_band)
     return fold.changed(subints=subints, subbands=subbands, profile=subints.sum(0, np.float64))

@@ -1,35 +1,16 @@
-"""An honest S/N: the best Gaussian matched filter, each harmonic whitened by its own scatter.
-
-Noise taken from bin-to-bin differences is too low wherever bins share samples or the baseline
-wanders. The scatter of a harmonic between rows includes both.
-"""
+"""Gaussian matched filters."""
 
 from functools import lru_cache
-from typing import NamedTuple
 
 import numpy as np
 
 from psrvet.candidate import FloatArray
-from psrvet.folds.harmonics import MATRIX_BINS, Spectra, fourier_matrix
-from psrvet.folds.kernels.spectra import matched_weights
+from psrvet.folds.harmonics import MATRIX_BINS, fourier_matrix
 
 FWHM_PER_SIGMA = 2.3548
 TRIAL_DUTIES = 0.45 * 0.6 ** np.arange(10)
 
 _MIN_TRIAL_PHASES = 96
-
-
-class Peak(NamedTuple):
-    """A panel's strongest pulse."""
-
-    snr: float
-    phase: float
-    """Turns."""
-    trial: int
-    """Index of its width in TRIAL_DUTIES."""
-    snr_by_duty: FloatArray
-    filters: FloatArray
-    """Trial width x harmonic: the `matched_weights`."""
 
 
 def gaussian_harmonics(duty: float | FloatArray, harmonics: FloatArray) -> FloatArray:
@@ -55,14 +36,7 @@ def snr_by_phase(weighted: np.ndarray, nbin: int) -> FloatArray:
     phases, harmonics = nbin * -(-_MIN_TRIAL_PHASES // nbin), weighted.shape[-1]
     if phases <= MATRIX_BINS:
         parts = weighted.astype(np.complex64, copy=False).view(np.float32)
-        return parts @ fourier_matrix(phases, harmonics).T
+        return parts.dot(fourier_matrix(phases, harmonics).T)
     padded = np.zeros((*weighted.shape[:-1], phases // 2 + 1), np.complex64)
     padded[..., 1 : harmonics + 1] = weighted * np.float32(phases**0.5 / 2)
     return np.fft.irfft(padded, phases, norm="ortho")
-
-
-def find_peak(spectra: Spectra) -> Peak:
-    filters = matched_weights(templates(spectra.nbin, len(spectra.profile)), spectra.noise)
-    plane = snr_by_phase(filters * spectra.profile, spectra.nbin)
-    trial, place = divmod(int(plane.argmax()), plane.shape[1])
-    return Peak(plane.item(trial, place), place / plane.shape[1], trial, plane.max(axis=1), filters)

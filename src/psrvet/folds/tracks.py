@@ -11,12 +11,15 @@ import numpy as np
 
 from psrvet.candidate import Candidate, FloatArray
 from psrvet.folds.harmonics import MAX_ROWS, merge_rows
-from psrvet.folds.kernels.spectra import advance
-from psrvet.physics.dispersion import dispersion_delay
+from psrvet.folds.kernels.arrays import advancing_rows
+from psrvet.physics.dispersion import dispersion_delay, sweep_per_dm
 
 SLOPE, CURVE, JERK, SWEEP = range(4)
 # Less this much of a straight line, the cubic is independent of the slope. Searches use it so.
 LINE_IN_CUBIC = 0.6
+
+
+Track = list[float]
 
 
 class Axis(NamedTuple):
@@ -27,57 +30,53 @@ class Axis(NamedTuple):
     sweep, from 0.5 at the bottom of the band to -0.5 at the top."""
     basis: FloatArray
     """Row x term: turns of delay for each turn of slope, curve and jerk, or of sweep."""
-    slips: FloatArray | None = None
+    slips: FloatArray
     """Turns by which each row is known to be late."""
 
-    def delays(self, terms: FloatArray) -> FloatArray:
+    @classmethod
+    def in_time(cls, fold: Candidate) -> "Axis":
+        _, _, seconds, slips, _ = fold.cube or (None,) * 5
+        axis = _time_axis(len(fold.subints), None if seconds is None else seconds.tobytes())
+        return axis if slips is None else axis.late_by(slips)
+
+    @classmethod
+    def in_band(cls, fold: Candidate) -> "Axis":
+        axis = _band_axis((np.ones(1) if fold.freqs is None else fold.freqs).tobytes())
+        slips = fold.cube and fold.cube.band_slips
+        return axis if slips is None else axis.late_by(slips)
+
+    def delays(self, terms: Track) -> FloatArray:
         """Turns by which each row is late on this track, slips included."""
-        return self.basis @ terms if self.slips is None else self.basis @ terms + self.slips
+        return self.basis.dot(np.array(terms, np.float32)) + self.slips
+
+    def late_by(self, slips: FloatArray) -> "Axis":
+        return Axis(self.places, self.basis, slips.astype(np.float32))
 
     def merged(self) -> "Axis":
         """Of the rows of the panel's `Spectra`."""
-        if len(self.places) <= MAX_ROWS:
-            return self
-        slips = None if self.slips is None else merge_rows(self.slips)
-        return Axis(merge_rows(self.places), merge_rows(self.basis), slips)
+        return self if len(self.places) <= MAX_ROWS else Axis(*map(merge_rows, self))
 
 
-class Axes(NamedTuple):
-    time: Axis
-    band: Axis
-    delay_per_dm: FloatArray
-    """Seconds behind the top of the band."""
-
-    @classmethod
-    def of(cls, fold: Candidate) -> "Axes":
-        _, _, seconds, time_slips, band_slips = fold.cube or (None,) * 5
-        time = _time_axis(len(fold.subints), None if seconds is None else seconds.tobytes())
-        lags, delay_per_dm = dispersion_of(fold)
-        return cls(Axis(*time, time_slips), Axis(lags, lags[:, None], band_slips), delay_per_dm)
-
-    def slipped(self, in_time: FloatArray | None, in_band: FloatArray | None) -> "Axes":
-        time, band = self.time._replace(slips=in_time), self.band._replace(slips=in_band)
-        return Axes(time, band, self.delay_per_dm)
-
-
-def dispersion_of(fold: Candidate) -> tuple[FloatArray, FloatArray]:
-    """Each sub-band's `Axis.places`, and its seconds of delay for each unit of DM."""
-    return _dispersion((np.ones(1) if fold.freqs is None else fold.freqs).tobytes())
+def delay_per_dm(fold: Candidate) -> float:
+    """Seconds across the band."""
+    return 0.0 if fold.freqs is None else sweep_per_dm(fold.freqs.item(0), fold.freqs.item(-1))
 
 
 # The folds of a beam share their axes.
 @lru_cache(maxsize=64)
-def _dispersion(freqs: bytes) -> tuple[FloatArray, FloatArray]:
+def _band_axis(freqs: bytes) -> Axis:
     delays = dispersion_delay(1.0, np.frombuffer(freqs))
-    return (delays / (delays[0] + 1e-30) - 0.5).astype(np.float32), delays
+    lags = (delays / (delays[0] + 1e-30) - 0.5).astype(np.float32)
+    return Axis(lags, lags.reshape(-1, 1), np.zeros_like(lags))
 
 
 @lru_cache(maxsize=64)
-def _time_axis(rows: int, middles: bytes | None) -> tuple[FloatArray, FloatArray]:
+def _time_axis(rows: int, middles: bytes | None) -> Axis:
     seconds = np.arange(float(rows)) if middles is None else np.frombuffer(middles)
     first, last = seconds[0], seconds[-1]
     times = (2 * seconds - first - last) * ((1 - 1 / rows) / (last - first + 1e-30))
-    return times.astype(np.float32), time_basis(times.astype(np.float32))
+    times = times.astype(np.float32)
+    return Axis(times, time_basis(times), np.zeros_like(times))
 
 
 @lru_cache(maxsize=256)
@@ -94,8 +93,9 @@ def time_basis(times: FloatArray) -> FloatArray:
 def advanced(profiles: FloatArray, turns: FloatArray, *, keep_nyquist: bool = False) -> FloatArray:
     """Profiles (last axis) moved earlier by any fraction of a bin, without their baselines."""
     nbin = profiles.shape[-1]
-    moved = (nbin - keep_nyquist) // 2
-    spectra = np.fft.rfft(profiles - profiles[..., :1], norm="ortho")
-    spectra[..., 0] = 0
-    spectra[..., 1 : moved + 1] *= advance(turns, moved)
-    return np.fft.irfft(spectra, nbin, norm="ortho")
+    spectra = np.fft.rfft((profiles - profiles[..., :1]).reshape(-1, nbin), norm="ortho")
+    spectra[:, 0] = 0
+    if moved := (nbin - keep_nyquist) // 2:
+        turns = np.broadcast_to(turns - np.rint(turns), profiles.shape[:-1]).astype(np.float32)
+        spectra[:, 1 : moved + 1] *= advancing_rows(turns.ravel(), moved)
+    return np.fft.irfft(spectra, nbin, norm="ortho").reshape(profiles.shape)

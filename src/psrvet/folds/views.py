@@ -6,17 +6,16 @@ so neither the file format nor the array's shape reaches the net.
 
 from collections.abc import Mapping, Sequence
 from functools import lru_cache
+from math import asinh, isfinite, log
 from typing import Any
 
 import numpy as np
 
-from psrvet.candidate import Candidate, FloatArray
+from psrvet.candidate import Candidate, FloatArray, Refinement
 from psrvet.errors import ModelError
-from psrvet.folds import measures
-from psrvet.folds.evidence import evidence_of, stacked
-from psrvet.folds.kernels.pulse import compress
-from psrvet.folds.measures import NUMBERS, REFINEMENT_NUMBERS, ROWS, EvenPanel
-from psrvet.folds.pulse import Panel, find_pulse
+from psrvet.folds.evidence import Evidence, evidence_of, find_pulse, stacked
+from psrvet.folds.kernels.measures import DM_NUMBERS, PANEL_NUMBERS, ROWS, EvenPanel
+from psrvet.folds.kernels.pulse import Panel, Pulse
 from psrvet.folds.refine import refined
 from psrvet.folds.snr import resolved_duties
 from psrvet.folds.tidy import tidied
@@ -29,9 +28,9 @@ TURN_BINS = 32
 ZOOM_BINS = 16
 PROFILE_BINS = 64
 _ZOOM_WIDTHS = 6
-_SATURATION = 12
 # Each row also has its pulse's S/N, after and before the rows were evened out.
 _ROW_LENGTH = TURN_BINS + ZOOM_BINS + 2
+_NUMBERS, _REFINEMENT_NUMBERS = 7 + 2 * PANEL_NUMBERS + DM_NUMBERS, 18
 
 
 def shapes(settings: Mapping[str, Any] = SETTINGS) -> dict[str, tuple[int, ...]]:
@@ -42,7 +41,7 @@ def shapes(settings: Mapping[str, Any] = SETTINGS) -> dict[str, tuple[int, ...]]
         "subints": (ROWS, _ROW_LENGTH),
         "subbands": (ROWS, _ROW_LENGTH),
         "profile": (PROFILE_BINS + ZOOM_BINS,),
-        "numbers": (NUMBERS + REFINEMENT_NUMBERS * (settings["revision"] > 1),),
+        "numbers": (_NUMBERS + _REFINEMENT_NUMBERS * (settings["revision"] > 1),),
     }
 
 
@@ -55,7 +54,7 @@ def model_inputs(
 
 def inputs_of(fold: Candidate, settings: Mapping[str, Any]) -> dict[str, Any]:
     """The arrays of `shapes`, the `Evidence` and, with refinement, the refined fold as `folds`."""
-    is_first = shapes(settings)["numbers"] == (NUMBERS,)
+    is_first = shapes(settings)["numbers"] == (_NUMBERS,)
     inputs: dict[str, Any] = {}
     spectra = None
     if settings.get("refine"):
@@ -65,45 +64,52 @@ def inputs_of(fold: Candidate, settings: Mapping[str, Any]) -> dict[str, Any]:
         (fold,) = tidied([fold])
     pulse = find_pulse(fold, spectra, align=not is_first)
     evidence = evidence_of(fold, pulse)
-    time, band = EvenPanel(pulse.time), pulse.band and EvenPanel(pulse.band)
-    numbers = measures.numbers(fold, pulse, time, band)
+    time = EvenPanel(pulse.time)
+    inputs["subints"] = time.picture(*_bases(pulse.time, TURN_BINS))
+    inputs["profile"] = time.profile_picture(*_bases(pulse.time, PROFILE_BINS))
+    numbers = [asinh(pulse.snr), log(pulse.duty), log(min(max(fold.period, 1e-3), 10))]
+    numbers += time.comb_numbers() + time.numbers()
+    if pulse.band:
+        band = EvenPanel(pulse.band)
+        inputs["subbands"] = band.picture(*_bases(pulse.band, TURN_BINS))
+        numbers += band.numbers() + band.dm_numbers(pulse)
+    else:
+        inputs["subbands"] = np.zeros_like(inputs["subints"])
+        numbers += [0.0] * (PANEL_NUMBERS + DM_NUMBERS)
     if not is_first:
-        numbers += measures.refinement_numbers(fold, pulse, evidence)
-    inputs.update(evidence._asdict())
-    inputs["subints"] = _panel_view(time)
-    inputs["subbands"] = _panel_view(band) if band else np.zeros_like(inputs["subints"])
-    inputs["profile"] = _picture(pulse.time, pulse.time.profile[None], PROFILE_BINS)[0]
+        numbers += _refinement_numbers(fold, pulse, evidence)
     inputs["numbers"] = np.array(numbers, np.float32)
-    return inputs
+    return inputs | evidence._asdict()
 
 
-def _panel_view(even: EvenPanel) -> FloatArray:
-    return _picture(even.panel, even.rows, TURN_BINS, even.snrs[:, None], even.raw_snrs[:, None])
+def _refinement_numbers(fold: Candidate, pulse: Pulse, evidence: Evidence) -> list[float]:
+    """How far the fold was moved, and how unevenly the pulse shows."""
+    moved = fold.refinement or Refinement()
+    turns = [abs(moved.slope), abs(moved.curve), abs(moved.jerk), abs(moved.sweep)]
+    widths = [term / pulse.duty for term in turns]
+    # A panel that was straightened alone left its error in the other, as smearing.
+    smearing = [0, 0] if moved.on_cube else [sum(widths[:3]), widths[3]]
+    snrs = [evidence.row_snr, max(evidence.row_snr, evidence.patch_snr)]
+    found = [asinh(size) for size in [10 * term for term in turns] + widths + smearing + snrs]
+    # Without sub-bands, nothing else tells the net that the search found this near DM 0.
+    found += [0, asinh(15)] if fold.dm is None else [1, asinh(min(max(fold.dm, 0), 30) / 2)]
+    for share in (evidence.persistence, evidence.bandwidth):
+        found += [1, log(share)] if isfinite(share) else [0, 0]
+    return found
 
 
-def _picture(panel: Panel, rows: np.ndarray, turn_bins: int, *columns: FloatArray) -> FloatArray:
-    """Each row as the whole turn, and as a whitened close-up scaled to the pulse's width."""
-    whole, close = _bases(panel.spectra.nbin, rows.shape[1], turn_bins)
-    whitened = rows * (1 / np.maximum(panel.spectra.noise, 1))
-    parts = rows.view(np.float32) @ whole, whitened.view(np.float32) @ close[panel.trial]
-    image = np.concatenate(parts + columns, axis=1)
-    compress(image, _SATURATION)
-    return image
+def _bases(panel: Panel, turn_bins: int) -> tuple[FloatArray, FloatArray]:
+    """For the whole turn, and for a close-up scaled to the pulse's width."""
+    return phase_basis(len(panel.noise), turn_bins, 1), close_up(panel, ZOOM_BINS, _ZOOM_WIDTHS)
 
 
-@lru_cache(maxsize=64)
-def _bases(nbin: int, harmonics: int, turn_bins: int) -> tuple[FloatArray, FloatArray]:
-    close = close_up_bases(nbin, harmonics, ZOOM_BINS, _ZOOM_WIDTHS)
-    return phase_basis(harmonics, turn_bins, 1), close
+def close_up(panel: Panel, bins: int, widths: int) -> FloatArray:
+    """A `phase_basis` over this many widths of the pulse, or the turn."""
+    span = min(widths * resolved_duties(panel.nbin)[panel.trial], 1)
+    return phase_basis(len(panel.noise), bins, float(span))
 
 
-@lru_cache(maxsize=64)
-def close_up_bases(nbin: int, harmonics: int, bins: int, widths: int) -> FloatArray:
-    """For each trial width of the pulse, a `phase_basis` over that many widths, or the turn."""
-    spans = np.minimum(widths * resolved_duties(nbin), 1)
-    return np.stack([phase_basis(harmonics, bins, float(span)) for span in spans])
-
-
+@lru_cache(maxsize=1024)
 def phase_basis(harmonics: int, bins: int, span: float) -> FloatArray:
     """From interleaved real and imaginary parts to bins of unit noise, with flux conserved."""
     orders = np.arange(1, harmonics + 1)[:, None]

@@ -8,7 +8,8 @@ from numpy.random import Generator
 
 from psrvet.candidate import Candidate, FloatArray
 from psrvet.folds.harmonics import middle, phasors, power
-from psrvet.folds.kernels.spectra import matched_weights, row_weights, unit_panel
+from psrvet.folds.kernels.pulse import matched_weights
+from psrvet.folds.kernels.spectra import row_weights, unit_panel
 from psrvet.folds.snr import snr_by_phase, templates
 from psrvet.physics.dispersion import dispersion_delay
 from psrvet.simulate.draws import complex_noise

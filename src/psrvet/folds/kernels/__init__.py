@@ -1,13 +1,15 @@
 """The hot loops: typed Python that Cython compiles when the package is built.
 
-Each module is built for any processor of the architecture, and on x86-64 again with AVX2. The build
-that this node can run goes first on the package's path, where it hides the source beside this file.
-`$PSRVET_KERNELS` names another: `baseline`, or `checked` for a developer's with bounds checks.
+The files are compiled as one module, so that they call each other at the speed of C; no two may
+define the same name. It is built for any processor of the architecture, and on x86-64 again with
+AVX2. The build that this node can run stands in for each file. `$PSRVET_KERNELS` names another:
+`baseline`, or `checked` for a developer's with bounds checks.
 """
 
 import os
+import sys
 import warnings
-from importlib.machinery import EXTENSION_SUFFIXES
+from importlib import import_module
 from pathlib import Path
 
 from numpy._core._multiarray_umath import __cpu_features__
@@ -15,12 +17,14 @@ from numpy._core._multiarray_umath import __cpu_features__
 _HAS_AVX2 = __cpu_features__.get("AVX2") and __cpu_features__.get("FMA3")
 BUILD = os.environ.get("PSRVET_KERNELS") or ("avx2" if _HAS_AVX2 else "baseline")
 
-_folder = Path(__file__).with_name("built") / BUILD
-if any(_folder.glob(f"*{EXTENSION_SUFFIXES[0]}")):
-    __path__.insert(0, str(_folder))
-else:
+try:
+    _compiled = import_module(f"{__name__}.built.{BUILD}.kernels")
+except ModuleNotFoundError:
     warnings.warn(
         f"psrvet has no {BUILD} build of its kernels, so it will be very slow. Install Python's "
         "headers (python3-dev or python3-devel), then psrvet again with pip's --no-cache-dir",
         stacklevel=1,
     )
+else:
+    for _source in Path(__file__).parent.glob("[!_]*.py"):
+        sys.modules[f"{__name__}.{_source.stem}"] = _compiled

@@ -1,17 +1,14 @@
 """Passes over a cube of time x frequency x phase."""
 
-import cython
-import numpy as np
+from psrvet.folds.kernels.arrays import *
 
 Real = cython.fused_type(cython.float, cython.double)
-Index = cython.typedef(cython.Py_ssize_t)
-Matrix = cython.typedef(cython.float[:, ::1])
 Cube = cython.typedef(cython.float[:, :, ::1])
 Source = cython.typedef(cython.const[cython.float][:, :, ::1])
 
 
 def add_rolled(
-    block: Real[:, :, ::1],
+    block: cython.const[Real][:, :, ::1],
     shifts: Index[:, ::1],
     first_time: Index,
     first_channel: Index,
@@ -34,11 +31,11 @@ def add_rolled(
                 raise ValueError("a shift must be less than a turn")
             band = first_channel + channel
             row, column = (first_time + time) // times_a_cell, band // channels_a_cell
-            baseline = block[time, channel, 0]
+            baseline: Real = block[time, channel, 0]
             for lap in range(2):
                 start, stop = (nbin - shift) * lap, nbin - shift * (1 - lap)
                 for phase in range(start, stop):
-                    value = block[time, channel, phase + shift - nbin * lap]
+                    value: Real = block[time, channel, phase + shift - nbin * lap]
                     subint[phase] += value
                     subbands[band, phase] += value
                     cube[row, column, phase] += cython.cast(cython.float, value - baseline)
@@ -48,15 +45,15 @@ def remove_baselines(rows: Real[:, ::1]) -> None:
     """Subtract each row's mean. A row that varies only by rounding becomes zeros."""
     nbin = rows.shape[1]
     for row in range(len(rows)):
-        total: Real = 0
+        level: Real = 0
         ripple: Real = 0
         for phase in range(nbin):
-            total += rows[row, phase]
-        mean: Real = total / nbin
+            level += rows[row, phase]
+        mean: Real = level / nbin
         for phase in range(nbin):
             rows[row, phase] -= mean
             ripple += abs(rows[row, phase])
-        if ripple <= abs(total) * 1e-13:
+        if ripple <= abs(level) * 1e-13:
             rows[row, :] = 0
 
 
@@ -77,11 +74,11 @@ def profile_powers(cube: Source) -> np.ndarray:
     powers: Matrix = np.empty((cube.shape[0], cube.shape[1]), np.float32)
     for time in range(cube.shape[0]):
         for channel in range(cube.shape[1]):
-            total: cython.float = 0
+            level: cython.float = 0
             squares: cython.float = 0
             for phase in range(cube.shape[2]):
-                value = cube[time, channel, phase] - cube[time, channel, 0]
-                total += value
+                value: cython.float = cube[time, channel, phase] - cube[time, channel, 0]
+                level += value
                 squares += value * value
-            powers[time, channel] = max(squares - total * total / cube.shape[2], 0)
+            powers[time, channel] = max(squares - level * level / cube.shape[2], 0)
     return np.asarray(powers)

@@ -1,229 +1,201 @@
-"""Measures of a pulse that has been turned to phase 0. Profiles and rows are harmonics, from 1."""
+"""A fold's strongest pulse, by the best Gaussian matched filter.
 
-import cython
-import numpy as np
-from cython.cimports.libc.math import asinh, cos, exp, log, pi, sin, sqrt
+Each harmonic is whitened by its own scatter between rows. Noise taken from bin-to-bin differences
+would be too low wherever bins share samples or the baseline wanders.
+"""
 
-from psrvet.folds.kernels.spectra import ranked
+from psrvet.folds.kernels.arrays import *
+from psrvet.folds.kernels.spectra import Spectra
+from psrvet.folds.snr import resolved_duties, snr_by_phase, templates
 
-Index = cython.typedef(cython.Py_ssize_t)
-Vector = cython.typedef(cython.float[::1])
-Matrix = cython.typedef(cython.float[:, ::1])
-Profile = cython.typedef(cython.floatcomplex[::1])
-Rows = cython.typedef(cython.floatcomplex[:, ::1])
-
-
-def row_snrs(rows: Rows, shapes: Matrix, weights: Vector) -> tuple:
-    """Each row through the last of these shapes, and through that in quadrature, over the noise
-    that none of them takes from the row. `weights` are those that evened the rows out."""
-    nrow, harmonics = rows.shape[0], rows.shape[1]
-    pulse: Vector = np.empty(nrow, np.float32)
-    quadrature: Vector = np.empty(nrow, np.float32)
-    rest: Vector = np.empty(nrow, np.float32)
-    for row in range(nrow):
-        most = 0.0
-        for shape in range(len(shapes)):
-            filtered: cython.floatcomplex = 0
-            norm: cython.float = 0
-            total: cython.float = 0
-            for harmonic in range(harmonics):
-                filtered += rows[row, harmonic] * shapes[shape, harmonic]
-                norm += shapes[shape, harmonic] ** 2
-                total += _power(rows[row, harmonic])
-            pulse[row], quadrature[row] = filtered.real / sqrt(norm), filtered.imag / sqrt(norm)
-            most = max(most, pulse[row] ** 2)
-        rest[row] = max(total - most - quadrature[row] ** 2, 1e-4 * total) + 1e-20
-    # With few harmonics a bright pulse passes for its row's noise, so the usual row counts too.
-    usual_rest: float = ranked(rest, nrow // 2)
-    usual_weight: float = ranked(weights, nrow // 2) + 1e-20
-    for row in range(nrow):
-        usual = usual_rest * min(weights[row] / usual_weight, 1.0) ** 2
-        pull = log(min(max(usual / rest[row], 0.05), 2.0)) * 10 / (10 + harmonics)
-        scale = sqrt(max(2 * harmonics - 2.5, 1.0) / (rest[row] * exp(pull)))
-        pulse[row] *= scale
-        quadrature[row] *= scale
-    return pulse, quadrature
+# With fewer sub-integrations than this, the sub-bands give the better noise estimate.
+_FEW_SUBINTS = 4
+_MAX_SWEEP = 1e6
 
 
-def row_statistics(pulse: Vector, quadrature: Vector, count: Index) -> tuple:
-    """Of `count` live rows: the variance of their noise, the sums of the pulse and of its squares,
-    and the rows' S/N from the best to the worst."""
-    nrow = len(pulse)
-    squares: Vector = np.empty(nrow, np.float32)
-    for row in range(nrow):
-        squares[row] = quadrature[row] ** 2
-    # A bright pulse that is a little out of place leaks into the quadrature of its own rows.
-    most: float = 3 * max(ranked(squares, nrow // 2) / 0.6, 1)
-    result = np.empty(nrow, np.float32)
-    snrs: Vector = result
-    noise = total = power = 0.0
-    for row in range(nrow):
-        noise += min(squares[row], most)
-        total += pulse[row]
-        power += pulse[row] ** 2
-        leaked = max(squares[row] - most, 0.0)
-        snrs[row] = sqrt(pulse[row] ** 2 + leaked) if pulse[row] > 3 else pulse[row]
-    result.sort()
-    return max(1.1 * noise / count, 0.9), total, power, result[::-1]
+@cython.cclass
+class Panel:
+    """A panel's strongest pulse: its `snr`, its `phase`, and its width's `trial` in TRIAL_DUTIES.
+
+    After `centre`, `rows` and `profile` are turned so that the fold's pulse lies at phase 0.
+    `template` is then that pulse's harmonics, and `filter` its `matched_weights`.
+    """
+
+    nbin = cython.declare(Index, visibility="readonly")
+    trial = cython.declare(Index, visibility="readonly")
+    template = cython.declare(Vector, visibility="readonly")
+    noise = cython.declare(Vector, visibility="readonly")
+    spectra: Spectra
+    snr: float
+    phase: float
+    snr_by_duty: Vector
+    shapes: Matrix
+    filters: Matrix
+    filter: Vector
+    rows: Rows
+    profile: Profile
+
+    def __init__(self, spectra: Spectra) -> None:
+        self.spectra, self.noise, self.nbin = spectra, spectra.noise, spectra.nbin
+        self.shapes = templates(self.nbin, len(self.noise))
+        self.filters = matched_weights(self.shapes, self.noise)
+        plane = slid(spectra.profile, self.filters, self.nbin)
+        self.snr_by_duty = np.empty(len(plane), np.float32)
+        for trial in range(len(plane)):
+            place = _highest(plane[trial])
+            self.snr_by_duty[trial] = plane[trial, place]
+            if trial == 0 or plane[trial, place] > self.snr:
+                self.snr, self.phase, self.trial = (
+                    plane[trial, place],
+                    float(place) / plane.shape[1],
+                    trial,
+                )
+
+    @cython.cfunc
+    def centre(self, phase: float, trial: Index) -> cython.void:
+        self.trial, self.template, self.filter = trial, self.shapes[trial], self.filters[trial]
+        self.rows = np.empty((len(self.spectra.rows), len(self.noise)), np.complex64)
+        self.profile = advancing(np.empty(len(self.noise), np.complex64), phase)
+        for row in range(len(self.rows)):
+            multiply(self.rows[row], self.spectra.rows[row], self.profile)
+        multiply(self.profile, self.spectra.profile, self.profile)
+
+    @cython.cfunc
+    def shares(self, size: Index) -> Matrix:
+        """Size x row: weights that spread the live rows evenly over `size` new ones."""
+        shares: Matrix = np.zeros((size, len(self.rows)), np.float32)
+        height: float = float(size) / self.spectra.nlive
+        start: float = 0
+        for row in range(len(self.rows)):
+            if self.spectra.weights[row]:
+                first: Index = cython.cast(Index, start)
+                for new in range(first, min(cython.cast(Index, start + height) + 1, size)):
+                    shares[new, row] = max(min(start + height, new + 1) - max(start, new), 0)
+                start += height
+        return shares
+
+    @cython.ccall
+    def even_rows(self, size: Index) -> np.ndarray:
+        """The rows, as if the fold had been cut into this many of unit noise."""
+        result = np.zeros((size, len(self.profile)), np.complex64)
+        even: Rows = result
+        shares, scale = self.shares(size), sqrt(float(self.spectra.nlive) / size)
+        for new in range(size):
+            for row in range(len(self.rows)):
+                if shares[new, row]:
+                    add_to(even[new], self.rows[row], shares[new, row] * scale)
+        return result
 
 
-def best_patch(snrs: cython.float[:], count: Index, noise: float, handicap: float) -> tuple:
-    """The S/N of the best few rows, less what chance gives for choosing them, and their number."""
-    total, best = -handicap, -1e300
-    size: Index = 1
-    for taken in range(1, len(snrs) + 1):
-        total += snrs[taken - 1]
-        choices = 2 * taken * max(1 + log(cython.cast(float, count) / taken), 0.0)
-        gain = max(total, 0.0) ** 2 / (taken * noise) - choices
-        if gain > best:
-            best, size = gain, taken
-    return sqrt(max(best, 0.0)), size
+@cython.cclass
+class Pulse:
+    """`duty` is the trial FWHM in turns that gives the `snr`, and `best` the panel that gave both.
+
+    `sweep` is the turns of dispersion delay across the band, and `share_at_dm0` the S/N at DM 0
+    over that at the fold's DM. Both are NaN without a DM or sub-bands.
+    """
+
+    time = cython.declare(Panel, visibility="readonly")
+    band = cython.declare(Panel, visibility="readonly")
+    best = cython.declare(Panel, visibility="readonly")
+    snr = cython.declare(cython.double, visibility="readonly")
+    duty = cython.declare(cython.double, visibility="readonly")
+    sweep = cython.declare(cython.double, visibility="readonly")
+    sweep_per_dm = cython.declare(cython.double, visibility="readonly")
+    share_at_dm0 = cython.declare(cython.double, visibility="readonly")
+    lags: Vector
+    undispersed: Profile
+
+    def __init__(self, subints: Spectra, subbands: object, align: bool) -> None:
+        """`align` allows for panels at different phases."""
+        self.best = self.time = Panel(subints)
+        self.band = None if subbands is None else Panel(subbands)
+        self.sweep = self.share_at_dm0 = math.nan
+        phase = self.time.phase
+        if self.band is not None:
+            lag: float = _lag(subints, subbands) if align else 0
+            if subints.nlive < min(_FEW_SUBINTS, self.band.spectra.nlive):
+                self.best, phase = self.band, self.band.phase - lag
+            self.band.centre(phase + lag, self.best.trial)
+        self.time.centre(phase, self.best.trial)
+        self.snr, self.duty = self.best.snr, resolved_duties(subints.nbin)[self.best.trial]
+
+    def disperse(self, lags: Vector, sweep_per_dm: float, dm: object) -> None:
+        """`lags` are the sub-bands' shares of the sweep, from 0 at the top to 1 at the bottom."""
+        self.lags, self.sweep_per_dm = lags, sweep_per_dm
+        if dm is not None:
+            self.sweep = clip(dm * sweep_per_dm, -_MAX_SWEEP, _MAX_SWEEP)
+            self.undispersed = self._profile_at(-self.sweep)
+            at_dm = self._snr_of(self.band.spectra.profile)
+            self.share_at_dm0 = self._snr_of(self.undispersed) / max(at_dm, 1e-3)
+
+    def snr_at(self, offset: float) -> float:
+        """With the sweep greater by so many turns, and this pulse's filter at the best phase."""
+        return self._snr_of(self._profile_at(offset))
+
+    @cython.cfunc
+    def _profile_at(self, offset: float) -> Profile:
+        profile: Profile = summed_along(self.band.spectra.rows, self.lags, [offset])[0]
+        scale_by(profile, 1 / sqrt(self.band.spectra.nlive))
+        return profile
+
+    @cython.cfunc
+    def _snr_of(self, profile: Profile) -> float:
+        return best_snr(
+            profile, self.band.filters[self.band.trial : self.band.trial + 1], self.band.nbin
+        )
 
 
-def sweep_left(
-    rows: Rows, profile: Profile, noise: Vector, template: Vector, lags: Vector
-) -> tuple:
-    """The sweep in turns that is left in rows of unit noise, and its error, by least squares."""
-    edges: Profile = np.empty(len(profile), np.complex64)
-    stiffness = 0.0
-    for harmonic in range(len(profile)):
-        radians = 2 * pi * (harmonic + 1)
-        strength = _power(profile[harmonic]) / noise[harmonic] ** 2
-        # Harmonics that are mostly noise would blur the pulse's edges.
-        weight = radians * max(strength / (strength + 9), template[harmonic])
-        edges[harmonic] = profile[harmonic].conjugate() * (weight / noise[harmonic] ** 2)
-        stiffness += radians * weight * strength
-    centre = moment = information = 0.0
-    for row in range(len(rows)):
-        centre += lags[row] / len(rows)
-    for row in range(len(rows)):
-        pull: cython.float = 0
+@cython.ccall
+def matched_weights(shapes: Matrix, noise: Vector) -> np.ndarray:
+    """For each shape, weights w for which Re(sum(w * harmonics)) is its S/N at phase 0."""
+    result = np.empty((len(shapes), len(noise)), np.float32)
+    weights: Matrix = result
+    for shape in range(len(shapes)):
+        for harmonic in range(len(noise)):
+            # Whatever makes a harmonic quieter than most has weakened the pulse there too.
+            weights[shape, harmonic] = shapes[shape, harmonic] / max(noise[harmonic], 1)
+        scale: cython.float = sqrt(2 / dot(weights[shape], weights[shape]))
+        for harmonic in range(len(noise)):
+            weights[shape, harmonic] *= scale / noise[harmonic]
+    return result
+
+
+@cython.ccall
+def best_snr(profile: Profile, filters: Matrix, nbin: Index) -> float:
+    """Of all these filters, at any phase."""
+    plane = slid(profile, filters, nbin)
+    return max([plane[trial, _highest(plane[trial])] for trial in range(len(plane))])
+
+
+@cython.cfunc
+def slid(profile: Profile, filters: Matrix, nbin: Index) -> Matrix:
+    """Filter x phase: the S/N as each filter slides round the turn."""
+    result = np.empty((len(filters), len(profile)), np.complex64)
+    weighted: Rows = result
+    for trial in range(len(filters)):
         for harmonic in range(len(profile)):
-            pull -= (rows[row, harmonic] * edges[harmonic]).imag
-        moment += pull * (lags[row] - centre) / sqrt(len(rows))
-        information += stiffness * (lags[row] - centre) ** 2 / len(rows)
-    return moment / (information + 1e-3), 1 / sqrt(2 * (information + 1e-3))
-
-
-def comb_odds(profile: Profile, noise: Vector, most_peaks: Index) -> list:
-    """For 1, 2, ... peaks: the log odds that the first few of the harmonics that so many equal
-    peaks would fill have a higher mean power than noise."""
-    odds = []
-    for peaks in range(1, min(most_peaks, len(profile)) + 1):
-        total = best = 0.0
-        for terms in range(1, len(profile) // peaks + 1):
-            total += _power(profile[terms * peaks - 1]) / noise[terms * peaks - 1] ** 2
-            if total - terms > best:
-                best = max(best, total - terms - terms * log(total / terms))
-        odds.append(best - log(peaks))
-    return odds
-
-
-def fitted_width(profile: Profile, noise: Vector, start: float, least: float, most: float) -> float:
-    """The standard deviation in turns of the Gaussian that fits best, by a compass search."""
-    width, phase, step = start, 0.0, 0.25
-    best = _gaussian_snr(profile, noise, width, phase)
-    for attempt in range(200):
-        direction, sign = attempt % 4 // 2, 1 - 2 * (attempt % 2)
-        if attempt % 4 == 0:
-            before = best
-        trial_width = min(max(width * (1 + sign * step * direction), least), most)
-        trial_phase = phase + sign * step * width * (1 - direction)
-        snr = _gaussian_snr(profile, noise, trial_width, trial_phase)
-        if snr > best:
-            best, width, phase = snr, trial_width, trial_phase
-        if attempt % 4 == 3 and best == before:
-            step /= 3
-            if step < 0.003:
-                break
-    return width
+            weighted[trial, harmonic] = profile[harmonic] * filters[trial, harmonic]
+    return snr_by_phase(result, nbin)
 
 
 @cython.cfunc
-def _gaussian_snr(profile: Profile, noise: Vector, width: float, phase: float) -> float:
-    fall = exp(-2 * (pi * width) ** 2)
-    turn: cython.doublecomplex = cos(2 * pi * phase) + 1j * sin(2 * pi * phase)
-    factor, shape, ratio = turn, fall, fall
-    signal = norm = 0.0
-    for harmonic in range(len(profile)):
-        whitened = shape / max(noise[harmonic], 1)
-        signal += whitened * (profile[harmonic] * factor).real / noise[harmonic]
-        norm += whitened * whitened
-        # Harmonic n of a Gaussian is `fall` to the power of n squared.
-        ratio *= fall * fall
-        shape *= ratio
-        factor *= turn
-        if shape < 1e-4:
-            break
-    return signal / sqrt(norm / 2)
-
-
-def profile_numbers(profile: Profile, noise: Vector, template: Vector, listed: Index) -> list:
-    """For the net: the first harmonics' strength and noise, the S/N were the noise white, and the
-    power over the noise's."""
-    strengths, noises = [0.0] * listed, [0.0] * listed
-    signal = norm = excess = 0.0
-    for harmonic in range(len(profile)):
-        strength = _power(profile[harmonic]) / noise[harmonic] ** 2
-        if harmonic < listed:
-            strengths[harmonic], noises[harmonic] = asinh(sqrt(strength)), log(noise[harmonic])
-        signal += profile[harmonic].real * template[harmonic]
-        norm += template[harmonic] ** 2
-        excess += strength - 1
-    return [*strengths, *noises, asinh(signal * sqrt(2 / norm)), asinh(excess / sqrt(len(profile)))]
-
-
-def coverage(snrs: Vector, nblock: Index) -> float:
-    """The fraction of the rows over which the pulse is seen."""
-    size = len(snrs) // nblock
-    mean = mean_square = 0.0
-    for block in range(nblock):
-        level = 0.0
-        for row in range(block * size, (block + 1) * size):
-            level += snrs[row] / size
-        mean += level / nblock
-        mean_square += level * level / nblock
-    excess = max(mean_square - mean * mean - 0.5 / size, 0.0)
-    return max(mean, 0.0) ** 2 / (max(mean, 0.0) ** 2 + excess + 1e-20)
-
-
-def loudness(weights: Vector, count: Index) -> np.ndarray:
-    """How loud each row was before these weights evened `count` live ones out; 0 if it is dead."""
-    usual = 0.0
-    for row in range(len(weights)):
-        usual += weights[row] / count
-    levels: Vector = np.empty(len(weights), np.float32)
-    for row in range(len(weights)):
-        levels[row] = min(usual / weights[row], 30.0) if weights[row] else 0
-    return np.asarray(levels)
-
-
-def drift_numbers(rows: Rows, profile: Profile, harmonics: Index) -> list:
-    """For the net: how alike neighbouring rows are without the profile, as drifting interference
-    leaves them, in phase and in quadrature; and the loudest row's share of the power."""
-    share: cython.float = 1 / sqrt(len(rows))
-    likeness: cython.doublecomplex = 0
-    total = loudest = 0.0
-    for row in range(len(rows)):
-        power = 1e-6
-        for harmonic in range(min(harmonics, len(profile))):
-            rest = rows[row, harmonic] - profile[harmonic] * share
-            power += _power(rest)
-            if row:
-                likeness += (rows[row - 1, harmonic] - profile[harmonic] * share).conjugate() * rest
-        total += power
-        loudest = max(loudest, power)
-    return [likeness.real / total, abs(likeness.imag) / total, log(loudest / total)]
-
-
-def compress(image: Matrix, saturation: cython.float) -> None:
-    """In place: linear through the noise, and level far above it."""
-    for row in range(image.shape[0]):
-        for column in range(image.shape[1]):
-            image[row, column] /= 2 + 2 * abs(image[row, column]) / saturation
+def _highest(values: Vector) -> Index:
+    place: Index = 0
+    for index in range(len(values)):
+        if values[index] > values[place]:
+            place = index
+    return place
 
 
 @cython.cfunc
-@cython.exceptval(check=False)
-def _power(value: cython.floatcomplex) -> cython.float:
-    return value.real * value.real + value.imag * value.imag
+def _lag(subints: Spectra, subbands: Spectra) -> float:
+    """Turns by which the sub-bands come later. Both sum to one profile, noise and all."""
+    result = np.empty(min(len(subints.profile), len(subbands.profile)), np.complex64)
+    cross: Profile = result
+    for harmonic in range(len(cross)):
+        product = subbands.profile[harmonic] * subints.profile[harmonic].conjugate()
+        # The root keeps a bright broad feature from outweighing the noise's detail.
+        cross[harmonic] = product * (1 / sqrt(sqrt(power(product)) + 1e-20))
+    likeness: Vector = snr_by_phase(result, min(subints.nbin, subbands.nbin))
+    return float(_highest(likeness)) / len(likeness)

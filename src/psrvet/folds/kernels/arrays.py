@@ -1,0 +1,147 @@
+"""What every kernel imports: the types and the smallest sums. Harmonics are counted from 1."""
+
+import math
+
+import cython
+import numpy as np
+from cython.cimports.libc.math import asinh, cos, exp, fabs, floor, log, log1p, pi, sin, sqrt
+
+Index = cython.typedef(cython.Py_ssize_t)
+Vector = cython.typedef(cython.float[::1])
+Matrix = cython.typedef(cython.float[:, ::1])
+Doubles = cython.typedef(cython.double[:, ::1])
+Profile = cython.typedef(cython.floatcomplex[::1])
+Rows = cython.typedef(cython.floatcomplex[:, ::1])
+
+
+@cython.cfunc
+@cython.exceptval(check=False)
+def power(value: cython.floatcomplex) -> cython.float:
+    return value.real * value.real + value.imag * value.imag
+
+
+@cython.cfunc
+def clip(value: float, low: float, high: float) -> float:
+    return min(max(value, low), high)
+
+
+@cython.cfunc
+def total(values: Vector) -> float:
+    found: cython.float = 0
+    for index in range(len(values)):
+        found += values[index]
+    return found
+
+
+@cython.cfunc
+def dot(values: Vector, others: Vector) -> float:
+    found: cython.float = 0
+    for index in range(len(values)):
+        found += values[index] * others[index]
+    return found
+
+
+@cython.cfunc
+def energy(profile: Profile) -> float:
+    found: cython.float = 0
+    for harmonic in range(len(profile)):
+        found += power(profile[harmonic])
+    return found
+
+
+@cython.cfunc
+def filtered(profile: Profile, weights: Vector) -> cython.floatcomplex:
+    found: cython.floatcomplex = 0
+    for harmonic in range(len(profile)):
+        found += profile[harmonic] * weights[harmonic]
+    return found
+
+
+@cython.cfunc
+def ranked(values: Vector, place: Index) -> float:
+    """The value that sorting would put at this place. Quicker than sorting for a few."""
+    found: float = -3e38
+    for index in range(len(values)):
+        below: cython.int = 0
+        for other in range(len(values)):
+            below += values[other] < values[index]
+        found = max(found, values[index] if below <= place else found)
+    return found
+
+
+@cython.cfunc
+def smoothed(values: Vector, index: Index) -> float:
+    """The mean of a value and its two neighbours."""
+    return (values[max(index - 1, 0)] + values[index] + values[min(index + 1, len(values) - 1)]) / 3
+
+
+@cython.cfunc
+def count_above(values: Vector, least: float) -> Index:
+    count: Index = 0
+    for index in range(len(values)):
+        count += values[index] > least
+    return count
+
+
+@cython.cfunc
+def scale_by(profile: Profile, factor: cython.float) -> cython.void:
+    for harmonic in range(len(profile)):
+        profile[harmonic] *= factor
+
+
+@cython.cfunc
+def add_to(sums: Profile, profile: Profile, weight: cython.float) -> cython.void:
+    for harmonic in range(len(sums)):
+        sums[harmonic] += profile[harmonic] * weight
+
+
+@cython.cfunc
+def summed(rows: Rows, weight: cython.float) -> Profile:
+    sums: Profile = np.zeros(rows.shape[1], np.complex64)
+    for row in range(len(rows)):
+        add_to(sums, rows[row], weight)
+    return sums
+
+
+@cython.cfunc
+def multiply(product: Profile, profile: Profile, factors: Profile) -> cython.void:
+    for harmonic in range(len(product)):
+        product[harmonic] = profile[harmonic] * factors[harmonic]
+
+
+@cython.cfunc
+def advancing(factors: Profile, turns: float) -> Profile:
+    """`factors`, filled with those that move a profile earlier by these turns."""
+    angle: float = 2 * pi * (turns - floor(turns + 0.5))
+    factors[0] = cos(angle) + 1j * sin(angle)
+    known: Index = 1
+    while known < len(factors):
+        # Each pass doubles the harmonics that are known.
+        last = factors[known - 1]
+        for harmonic in range(min(known, len(factors) - known)):
+            factors[known + harmonic] = factors[harmonic] * last
+        known *= 2
+    return factors
+
+
+def advancing_rows(turns: Vector, harmonics: Index) -> np.ndarray:
+    """Row x harmonic: the `advancing` factors of each row."""
+    result = np.empty((len(turns), harmonics), np.complex64)
+    factors: Rows = result
+    for row in range(len(turns)):
+        advancing(factors[row], turns[row])
+    return result
+
+
+@cython.ccall
+def summed_along(rows: Rows, lags: Vector, sweeps: list) -> np.ndarray:
+    """Sweep x harmonic: the sum of the rows, each moved earlier by its lag times the sweep."""
+    result = np.zeros((len(sweeps), rows.shape[1]), np.complex64)
+    sums: Rows = result
+    moved: Profile = np.empty(rows.shape[1], np.complex64)
+    for trial in range(len(sweeps)):
+        sweep: float = sweeps[trial]
+        for row in range(len(rows)):
+            multiply(moved, rows[row], advancing(moved, sweep * lags[row]))
+            add_to(sums[trial], moved, 1)
+    return result

@@ -1,0 +1,194 @@
+"""A fold in a few cells of time and frequency, and the power of their sum along trial tracks."""
+
+from psrvet.folds.kernels.arrays import *
+
+Block = cython.typedef(cython.floatcomplex[:, :, ::1])
+
+_LOUDEST_ROW = cython.declare(cython.double, 2.5)
+_PRIOR = cython.declare(cython.double, 0.7)
+
+
+@cython.cclass
+class Cells:
+    """`values` is time x band x harmonic. The rest are as in `tracks.Axis`."""
+
+    values: Block
+    times: Vector
+    basis: object
+    lags: Vector
+
+    def __init__(self, values: Block, times: Vector, basis: np.ndarray, lags: Vector) -> None:
+        self.values, self.times, self.basis, self.lags = values, times, basis, lags
+
+    def whiten(self) -> None:
+        """Give the sum's harmonics unit noise, with no row loud enough to make a track alone."""
+        cells = self._by_row()
+        powers: Matrix = np.zeros((cells.shape[2], len(cells)), np.float32)
+        for row in range(len(cells)):
+            for band in range(cells.shape[1]):
+                for harmonic in range(len(powers)):
+                    powers[harmonic, row] += power(cells[row, band, harmonic])
+        nlive = max(count_above(powers[0], 0), 1)
+        scales: Matrix = np.empty((len(cells), len(powers)), np.float32)
+        for harmonic in range(len(powers)):
+            clipped: float = total(powers[harmonic]) + 1e-60
+            for _ in range(2):
+                most: float = _LOUDEST_ROW * clipped / nlive
+                clipped = 1e-60
+                for row in range(len(cells)):
+                    clipped += min(powers[harmonic, row], most)
+            for row in range(len(cells)):
+                scales[row, harmonic] = sqrt(most / max(powers[harmonic, row], most) / clipped)
+        for row in range(len(cells)):
+            for band in range(cells.shape[1]):
+                for harmonic in range(len(powers)):
+                    cells[row, band, harmonic] *= scales[row, harmonic]
+
+    def straightened(self, track: list) -> object:
+        values = self.values
+        delays: Vector = self.basis.dot(np.array(track[:3], np.float32))
+        sweep: float = track[3]
+        moved: Block = np.empty((len(values), values.shape[1], values.shape[2]), np.complex64)
+        factors: Rows = np.empty((values.shape[1] + 1, values.shape[2]), np.complex64)
+        for band in range(values.shape[1]):
+            advancing(factors[band + 1], self.lags[band] * sweep)
+        for time in range(len(values)):
+            in_time = advancing(factors[0], delays[time])
+            for band in range(values.shape[1]):
+                for harmonic in range(len(in_time)):
+                    factor = in_time[harmonic] * factors[band + 1, harmonic]
+                    moved[time, band, harmonic] = values[time, band, harmonic] * factor
+        return Cells(moved, self.times, self.basis, self.lags)
+
+    def best_trial(
+        self, tracks: Matrix, factors: np.ndarray, sweeps: Index, step: float, peaks: Index
+    ) -> tuple:
+        """The likeliest of these tracks or their opposites, with up to `sweeps` steps of sweep.
+
+        `factors` (harmonic x row x track, as pairs of reals) sum rows along the tracks, the first
+        of which is straight. Returns the track, its power, and that of the straight one.
+        """
+        parts = self._dedispersed(len(factors), factors.shape[1], sweeps, step * peaks, peaks)
+        sums: Block = (parts @ factors).view(np.complex64)
+        powers: Matrix = np.zeros((sums.shape[1], len(tracks)), np.float32)
+        for harmonic in range(len(sums)):
+            for sweep in range(2 * sweeps + 1):
+                for track in range(len(tracks)):
+                    real = sums[harmonic, 2 * sweep, track]
+                    imag = sums[harmonic, 2 * sweep + 1, track] * cython.cast(
+                        cython.floatcomplex, 1j
+                    )
+                    powers[2 * sweep, track] += power(real + imag)
+                    powers[2 * sweep + 1, track] += power(real - imag)
+        best: float = -1e30
+        at_row = at_track = 0
+        for row in range(len(powers)):
+            for track in range(len(tracks)):
+                if powers[row, track] > best:
+                    # Small errors are likelier, so far noise does not beat a faint pulse nearby.
+                    steps = dot(tracks[track], tracks[track]) / step**2 + (row // 2 - sweeps) ** 2
+                    if (odds := powers[row, track] - _PRIOR * log1p(steps)) > best:
+                        best, at_row, at_track = odds, row, track
+        terms = [tracks[at_track, term] * (1 - 2 * (at_row % 2)) for term in range(3)]
+        return (
+            [*terms, (at_row // 2 - sweeps) * step],
+            powers[at_row, at_track],
+            powers[2 * sweeps, 0],
+        )
+
+    @cython.cfunc
+    def _dedispersed(self, harmonics: Index, nrow: Index, sweeps: Index, step: float, peaks: Index):
+        """Harmonic x (each sweep's real, then imaginary part) x row, in `nrow` equal rows."""
+        values, nband = self.values, len(self.lags)
+        even: Block = np.zeros((harmonics, nrow, nband), np.complex64)
+        for time in range(len(values)):
+            place = clip((self.times[time] + 1) * nrow / 2 - 0.5, 0, nrow - 1)
+            below: Index = cython.cast(Index, place)
+            for row in range(below, min(below + 2, nrow)):
+                share: cython.float = clip(1.5 - 2 * abs(place - row), 0, 1)
+                for harmonic in range(harmonics if share else 0):
+                    for band in range(nband):
+                        even[harmonic, row, band] += (
+                            values[time, band, (harmonic + 1) * peaks - 1] * share
+                        )
+        result = np.empty((harmonics, 4 * sweeps + 2, nrow), np.float32)
+        parts: cython.float[:, :, ::1] = result
+        factors: Rows = np.empty((2, nband), np.complex64)
+        for sweep in range(2 * sweeps + 1):
+            for band in range(nband):
+                advancing(factors[0, band : band + 1], (sweep - sweeps) * step * self.lags[band])
+                factors[1, band] = 1
+            for harmonic in range(harmonics):
+                multiply(factors[1], factors[1], factors[0])
+                for row in range(nrow):
+                    value: cython.floatcomplex = 0
+                    for band in range(nband):
+                        value += even[harmonic, row, band] * factors[1, band]
+                    parts[harmonic, 2 * sweep, row] = value.real
+                    parts[harmonic, 2 * sweep + 1, row] = value.imag
+        return result
+
+    def summed_profile(self) -> tuple:
+        """The sum of whitened cells in units of its noise, and its S/N whatever its shape."""
+        rows = _summed_bands(self._by_row())
+        profile = summed(rows, 1)
+        excess: float = 0
+        most: float = 0
+        for harmonic in range(len(profile)):
+            apart: float = 0
+            for row in range(len(rows)):
+                apart += power(rows[row, harmonic])
+            # Whitening counted a bright pulse as noise. This gives back its likelihood ratio.
+            share: float = min(power(profile[harmonic]) / (len(rows) * max(apart, 1)), 0.999)
+            strength: float = -max(len(rows) - 1, 1) * log1p(-share)
+            profile[harmonic] *= sqrt(strength / (power(profile[harmonic]) + 1e-20))
+            excess += strength - 2
+            most = max(most, excess)
+        return profile, sqrt(2 * most)
+
+    def drift_strengths(self, least: float) -> list:
+        """How clearly each harmonic turns from row to row; 0 below `least` of its steady power."""
+        cells, rows = self.values, _summed_bands(self.values)
+        mean, nstep = summed(rows, 1.0 / len(rows)), len(rows) - 1
+        steps: Rows = np.zeros((nstep, len(mean)), np.complex64)
+        for time in range(nstep):
+            # A high harmonic at the wrong DM cancels out in the sum over the band.
+            for band in range(cells.shape[1]):
+                for harmonic in range(len(mean)):
+                    before = cells[time, band, harmonic].conjugate()
+                    steps[time, harmonic] += before * cells[time + 1, band, harmonic]
+            for harmonic in range(len(mean) if cells.shape[1] == 1 else min(2, len(mean))):
+                before = (rows[time, harmonic] - mean[harmonic]).conjugate()
+                steps[time, harmonic] = before * (rows[time + 1, harmonic] - mean[harmonic])
+        strengths = []
+        for harmonic in range(len(mean)):
+            size = squares = chance = 0.0
+            # The track may run one way and then the other, so each quarter has its own direction.
+            for quarter in range(4):
+                drift: cython.floatcomplex = 0
+                for time in range((quarter * nstep + 3) // 4, ((quarter + 1) * nstep + 3) // 4):
+                    drift += steps[time, harmonic]
+                    chance += power(steps[time, harmonic]) / 4
+                size += sqrt(power(drift))
+                squares += power(drift)
+            # A pulse that stands still and varies in brightness is alike from row to row too.
+            is_drifting = size > least * len(rows) * power(mean[harmonic])
+            strengths.append(squares / (chance + 1e-20) if is_drifting else 0.0)
+        return strengths
+
+    @cython.cfunc
+    def _by_row(self) -> Block:
+        """The values, with the bands in the place of time if they are all there is."""
+        if len(self.values) > 1:
+            return self.values
+        return np.asarray(self.values).reshape(len(self.lags), 1, -1)
+
+
+@cython.cfunc
+def _summed_bands(cells: Block) -> Rows:
+    rows: Rows = np.zeros((len(cells), cells.shape[2]), np.complex64)
+    for time in range(len(cells)):
+        for band in range(cells.shape[1]):
+            for harmonic in range(cells.shape[2]):
+                rows[time, harmonic] += cells[time, band, harmonic]
+    return rows

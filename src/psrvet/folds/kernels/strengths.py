@@ -1,0 +1,116 @@
+"""The pulse's strength in each row against that row's own noise, however much the pulse varies.
+
+Scatter between rows counts a pulsar's own flickering as noise. Here the noise is taken from the
+filter in quadrature, which noise and RFI fill as much as the pulse's own, and a pulse does not.
+"""
+
+from psrvet.folds.kernels.arrays import *
+from psrvet.folds.kernels.pulse import Panel, matched_weights
+from psrvet.folds.kernels.spectra import variance_across
+
+_FEWEST_ROWS = 6
+_VARIABLE = 1.5
+_RECURRING_SNR = 7
+# The power above the noise that it takes to say where the pulse is.
+_CLEAR = 45
+_COLOURED = 1.5
+
+
+@cython.cclass
+class Strengths:
+    """`snr` is that of the rows' sum, and `patch_snr` that of the rows that the pulse is in.
+
+    `recurs` says that it varies far more than noise does, and is clear in more rows than one.
+    `coverage` is the share of the rows that it fills; NaN if it is too faint to say.
+    """
+
+    snr = cython.declare(cython.double, visibility="readonly")
+    patch_snr = cython.declare(cython.double, visibility="readonly")
+    recurs = cython.declare(cython.bint, visibility="readonly")
+    coverage = cython.declare(cython.double, visibility="readonly")
+
+    def __init__(self, panel: Panel) -> None:
+        nrow, nlive = len(panel.rows), panel.spectra.nlive
+        outputs = _row_outputs(panel)
+        pulse, quadrature = outputs[0], outputs[1]
+        # A bright pulse that is a little out of place leaks into the quadrature of its own rows.
+        most: float = 3 * max(ranked(quadrature, nrow // 2) / 0.6, 1)
+        noise: float = 0
+        snrs = []
+        for row in range(nrow):
+            noise += 1.1 * min(quadrature[row], most) / nlive
+            leaked: float = max(quadrature[row] - most, 0)
+            snrs.append(sqrt(pulse[row] ** 2 + leaked) if pulse[row] > 3 else pulse[row])
+        snrs.sort(reverse=True)
+        noise = max(noise, 0.9)
+        signal, excess = total(pulse), dot(pulse, pulse) - nlive * noise
+        self.snr = signal / sqrt(nlive * noise)
+        self.patch_snr, patch_rows = _best_patch(snrs, nlive, noise)
+        if nlive >= _FEWEST_ROWS and excess - signal**2 / nlive > _VARIABLE * noise * nlive:
+            self.recurs = _best_patch([snrs[1], *snrs[1:]], nlive, noise)[0] > _RECURRING_SNR
+        else:
+            self.recurs = False
+        self.coverage = math.nan
+        if excess > _CLEAR * noise and nlive >= 4 and len(panel.profile) >= 3:
+            self.coverage = clip(max(signal, 0) ** 2 / (nlive * excess), 1.0 / nlive, 1)
+            # The search chose this fold for its noise too, which lifts a faint patch's other rows.
+            if self.patch_snr > 1.2 * max(self.snr, 6):
+                self.coverage = min(self.coverage, float(patch_rows) / nlive)
+
+
+def most_snr(panel: Panel) -> float:
+    """A limit on `Strengths.snr` where the noise is far from white, as when bins share samples.
+
+    The rest of a row then says little of the noise under its pulse. So each harmonic's noise is
+    taken from all the rows, across that harmonic's own phase.
+    """
+    variance = np.asarray(variance_across(panel.rows, panel.profile, panel.spectra.nlive))
+    shape = np.asarray(panel.template)
+    if shape**2 @ variance < _COLOURED * (shape @ shape) * ranked(variance, len(variance) // 2):
+        return math.inf
+    weights = matched_weights(shape[None], np.sqrt(np.maximum(2 * variance, 0.1)))
+    return filtered(panel.profile, weights[0]).real
+
+
+@cython.cfunc
+def _row_outputs(panel: Panel) -> Matrix:
+    """Each row's S/N, and the square of that in quadrature, against the rest of the row."""
+    nrow, harmonics, weights = len(panel.rows), len(panel.profile), panel.spectra.weights
+    outputs: Matrix = np.zeros((3, nrow), np.float32)
+    pulse, quadrature, rest = outputs[0], outputs[1], outputs[2]
+    # The sum's width is partly the noise's, so a pulse in a few rows may be wider than it.
+    for trial in range(max(panel.trial - 2, 0), panel.trial + 1):
+        shape = panel.shapes[trial]
+        norm = sqrt(dot(shape, shape))
+        for row in range(nrow):
+            output = filtered(panel.rows[row], shape)
+            pulse[row], quadrature[row] = output.real / norm, (output.imag / norm) ** 2
+            rest[row] = max(rest[row], pulse[row] ** 2)
+    for row in range(nrow):
+        whole = energy(panel.rows[row])
+        rest[row] = max(whole - rest[row] - quadrature[row], 1e-4 * whole) + 1e-20
+    # With few harmonics a bright pulse passes for its row's noise, so the usual row counts too.
+    usual_rest, usual_weight = ranked(rest, nrow // 2), ranked(weights, nrow // 2) + 1e-20
+    for row in range(nrow):
+        usual: float = usual_rest * min(weights[row] / usual_weight, 1) ** 2
+        pull: float = log(clip(usual / rest[row], 0.05, 2)) * 10 / (10 + harmonics)
+        variance: float = rest[row] * exp(pull) / max(2 * harmonics - 2.5, 1)
+        pulse[row] /= sqrt(variance)
+        quadrature[row] /= variance
+    return outputs
+
+
+@cython.cfunc
+def _best_patch(snrs: list, nlive: float, noise: float) -> tuple[float, Index]:
+    """The S/N of the first few rows, less what chance gives for choosing them, and their number."""
+    signal: float = 0
+    best: float = -1e300
+    size: Index = 1
+    for taken in range(1, len(snrs) + 1):
+        signal += cython.cast(float, snrs[taken - 1])
+        gain: float = max(signal, 0) ** 2 / (taken * noise) - 2 * taken * max(
+            1 + log(nlive / taken), 0
+        )
+        if gain > best:
+            best, size = gain, taken
+    return sqrt(max(best, 0)), size
