@@ -128,8 +128,10 @@ def make_folder(folder: Path) -> None:
         raise OutputError(f"{folder}: cannot be made ({error.strerror or error})") from None
 
 
-def write_bytes(path: PathLike, content: bytes, *, private: bool = False) -> None:
-    with replacing(path, private=private) as scratch:
+def write_bytes(
+    path: PathLike, content: bytes, *, private: bool = False, sync: bool = True
+) -> None:
+    with replacing(path, private=private, sync=sync) as scratch:
         scratch.write_bytes(content)
 
 
@@ -143,10 +145,11 @@ def writing_text(path: PathLike) -> Iterator[TextIO]:
 
 
 @contextmanager
-def replacing(path: PathLike, *, private: bool = False) -> Iterator[Path]:
+def replacing(path: PathLike, *, private: bool = False, sync: bool = True) -> Iterator[Path]:
     """Yield an empty scratch file that takes the place of `path` if the block succeeds.
 
     A `private` file can be read by its owner alone. Any other keeps the mode of the old one.
+    Without `sync`, it may be empty after a loss of power.
     """
     try:
         if is_stream(path):
@@ -159,7 +162,8 @@ def replacing(path: PathLike, *, private: bool = False) -> Iterator[Path]:
         descriptor = _claim(scratch, 0o666 if mode is None else 0o600)
         try:
             yield scratch
-            os.fsync(descriptor)
+            if sync:
+                os.fsync(descriptor)
             if mode is not None:
                 with suppress(PermissionError):  # Some file systems have no modes.
                     scratch.chmod(stat.S_IMODE(mode))

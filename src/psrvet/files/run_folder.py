@@ -45,7 +45,7 @@ def write_folder(
         if os.path.realpath(path) not in read:
             path.unlink()
     for path, content in contents.items():
-        write_bytes(path, content)
+        write_bytes(path, content, sync=False)  # There may be thousands.
     left = {path: recorded for path, recorded in earlier if path not in contents and path.exists()}
     _write(record, [*new, *left.items()])
     for path in left:

@@ -63,8 +63,11 @@ def repeats(engine: Engine, folders: list[str], is_rounded: list[bool]) -> Pairs
         ordered = np.sort(keys[keys != 0])
         if (ordered[1:] == ordered[:-1]).any():
             pairs = _with_best_of_key(keys, fetch(worth))
-            same = is_same(pairs)
-            rows, better = np.append(rows, pairs[0][same]), np.append(better, pairs[1][same])
+            later, best = np.array(pairs)[:, is_same(pairs)]
+            # A row that was the better one may now have a better one still.
+            successor = np.arange(len(keys))
+            successor[later] = best
+            rows, better = np.append(rows, later), np.append(successor[better], best)
     return rows, better
 
 
