@@ -12,9 +12,10 @@ import numpy as np
 
 from psrvet.catalogue.reading import Catalogue, read_catalogue
 from psrvet.folds.evidence import measure
-from psrvet.physics.sky import unit_vectors
+from psrvet.physics.sky import has_position, unit_vectors
 from psrvet.sifting.annotate import annotate
 from psrvet.sifting.detections import Detections
+from psrvet.sifting.detections import measure as measured
 from psrvet.sifting.known import match_known
 from psrvet.tables.labels import read_labels
 from psrvet.workers.mapping import map_candidates
@@ -76,8 +77,11 @@ def names(real, labelled, catalogue):
         # Where the labels give no name, or an older one, the name found is the fold's own.
         own = labelled.groups[row] if listed[row] else same_source(labelled.groups[row], known[row])
         others = Catalogue([source for source in catalogue.sources if source.name != own])
-        without_own[row] = len(match_known(real.subset([row]), others).row)
-    for where, rows in (("with", real.has_position), ("without", ~real.has_position)):
+        without_own[row] = len(match_known(measured(real.subset([row])), others).row)
+    for where, rows in (
+        ("with", has_position(real.ra, real.dec)),
+        ("without", ~has_position(real.ra, real.dec)),
+    ):
         right = (known == labelled.groups)[listed & rows]
         report(f"catalogued pulsars {where} a position: right name", right)
         report("  another name", ((known != "") & (known != labelled.groups))[listed & rows])
@@ -95,7 +99,9 @@ def same_source(label, found):
 def new_pulsars(real, catalogue):
     print("New pulsars (drawn) that get a name")
     known = catalogue.columns
-    template = real.subset(np.flatnonzero(real.has_position & (real.low_mhz > 1000))[:1])
+    template = real.subset(
+        np.flatnonzero(has_position(real.ra, real.dec) & (real.low_mhz > 1000))[:1]
+    )
     for cluster, prefix in CLUSTERS.items():
         members = np.flatnonzero(np.char.startswith(known["name"], prefix))
         like = Detections(period=[1], score=1, ra=known["ra"][members[0]], tobs=3600,
@@ -135,13 +141,13 @@ def old_pulsars(catalogue):
         "  at half the period": {"period": period / 2},
         "  with no position, at a DM 2% away": {"ra": np.nan, "dm": known["dm"] * (1 + sign / 50)},
     }.items():
-        found = match_known(scored(np.full(count, 20.0), **seen | changes), catalogue)
+        found = match_known(measured(scored(np.full(count, 20.0), **seen | changes)), catalogue)
         right = np.sum(found.row == found.source)
         print(f"  {what:62}{right:5} and {len(found.row) - right:3} of {count}")
 
 
 def named(detections, catalogue):
-    return np.isin(np.arange(len(detections)), match_known(detections, catalogue).row)
+    return np.isin(np.arange(len(detections)), match_known(measured(detections), catalogue).row)
 
 
 def lost(background, drawn):
@@ -200,7 +206,7 @@ def interference(real, labelled):
     report("non-pulsars flagged", flagged[~is_pulsar])
     report("pulsars flagged", flagged[is_pulsar])
     sky = unit_vectors(survey.ra, survey.dec)
-    same = np.abs(survey.log_period[:, None] - survey.log_period) < 1e-4
+    same = np.abs(np.log(survey.period[:, None] / survey.period)) < 1e-4
     places = [len(np.unique((sky[near] * 6).round(), axis=0)) for near in same]
     report(
         "  of those whose period (to 1e-4) is in 8 parts of the sky", flagged[np.array(places) >= 8]

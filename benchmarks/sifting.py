@@ -27,9 +27,9 @@ def tally(folds, pulsar, true_period):
     """`pulsar` names each row's, or is -1. Pulsars; those seen, at their period, and lost."""
     found = SiftedFolds(folds)
     wanted = np.unique(pulsar[(pulsar >= 0) & (folds.score >= 0.5)])
-    leads = found.leads[~found.signals.rfi]
+    leads = found.leads[~found.summary.rfi]
     top = leads[: int(LOOKS * len(wanted))]
-    right = top[np.abs(folds.period[top] / true_period[top] - 1) < 3e-3]
+    right = top[np.abs(found.summary.period[: len(top)] / true_period[top] - 1) < 3e-3]
     seen, at_period, listed = (np.isin(wanted, pulsar[rows]).sum() for rows in (top, right, leads))
     return np.array([len(wanted), seen, at_period, len(wanted) - listed])
 

@@ -45,7 +45,7 @@ def population(rng, count, fastest, slowest, **columns):
         (folds(1.0007 / 250.123456789, ra=90, dec=23.4, dm=30), "J0600+2326", "1"),
         (folds(1.23455, ra=30, dec=41.5, dm=15), "J0200+40", "1"),
         (folds(P * 1.002), "", ""),
-        (folds(P, dm=60), "", ""),
+        (folds(P, dm=60, duty=0.01), "", ""),
         (folds(P, ra=153), "", ""),
         (folds(P, ra=NAN, dm=NAN), "", ""),
         (folds(P / 7, ra=NAN, dm=117, snr=5), "", ""),
@@ -71,7 +71,7 @@ def test_a_crowded_cluster_names_its_own_pulsars_and_few_new_ones():
 
 def test_a_listed_rfi_period_flags_its_harmonics_anywhere():
     catalogue = Catalogue([Source("mains", 0.02, 1e-3, is_rfi=True)])
-    periods = [0.020008, 0.004, 0.0213, 0.02 * 5 / 7]
+    periods = [0.020008, 0.004, 0.0213, 0.02001 * 5 / 7]
     found = annotate(folds(periods, ra=[1, NAN, 1, 1], dm=0.3), catalogue)
     assert (found.harmonic, found.rfi.tolist()) == (
         ["1", "1/5", "", ""],
@@ -81,7 +81,7 @@ def test_a_listed_rfi_period_flags_its_harmonics_anywhere():
 
 def test_harmonics_share_a_group_that_a_stranger_stays_out_of():
     a, b = np.array([(1, 1), (1, 2), (2, 1), (2, 7), (7, 6), (1, 20), (2, 13)]).T
-    period = [*(P * a / b * (1 + 1e-5 * np.cos(b))), 0.4321, P / 3]
+    period = [*(P * a / b * (1 + 1e-5 * np.cos(b))), 0.4321, P / 3 * 1.0003]
     snr = [*(70 / np.sqrt(a * b)), 100, 30]
     found = annotate(folds(period, snr, dm=[120, 121, 119, 112, 126, 123, 118, 120, 400]))
     assert found.group.tolist() == [2] * 7 + [1, 3]

@@ -6,8 +6,9 @@ from scoring_kit import rows_of
 
 from psrvet.catalogue.reading import Catalogue, read_catalogue
 from psrvet.catalogue.records import Source, source_of
-from psrvet.sifting import in_view, known
-from psrvet.sifting.detections import Detections, ratios
+from psrvet.sifting.detections import Detections, measure
+from psrvet.sifting.known import match_known
+from psrvet.sifting.ratios import ratio_texts, ratios
 
 NAN = np.nan
 BEAM = {"score": 0.9, "tobs": 600, "low_mhz": 1200, "high_mhz": 1500, "duty": 0.04}
@@ -18,8 +19,8 @@ PULSAR = Source("own", 0.05, **HERE)
 def names(sources, period, **columns):
     folds = Detections(period=np.atleast_1d(period), **BEAM | HERE | columns)
     found = [""] * len(folds)
-    for row, source, ratio, _ in zip(*known.match_known(folds, Catalogue(sources)), strict=True):
-        found[row] = f"{sources[source].name} {ratios().text(ratio)}"
+    for row, source, ratio, _ in zip(*match_known(measure(folds), Catalogue(sources)), strict=True):
+        found[row] = f"{sources[source].name} {ratio_texts(np.exp(ratios().log[[ratio]]))[0]}"
     return found
 
 
@@ -36,15 +37,15 @@ def test_a_pulsars_own_entry_beats_a_brighter_neighbours_exact_harmonic(others):
     [
         (0.05, {"dm": 50}, "own 1"),
         (0.05, {"dm": 85, "ra": 150.2}, "own 1"),
-        (0.05, {"dm": 50, "ra": 150.6}, ""),
-        (0.025, {"dm": 50}, ""),
+        (0.05, {"dm": 30, "ra": 150.6}, ""),
+        (0.0125, {"dm": 45}, ""),
         (0.05, {"dm": 0}, ""),
         (0.05, {"dec": 0.77}, "own 1"),
         (0.05, {"dec": 0.99, "ra": 150.5}, "own 1"),
         (0.05, {"dec": 1.01}, ""),
         (0.05, {"ra": 0, "dec": 0}, "own 1"),
         (0.050004, {"period_bary": 0.05}, "own 1"),
-        (0.05, {"period_bary": 0.050004}, ""),
+        (0.050004, {"period_bary": 0.050008}, ""),
         (0.05, {"period_bary": 0.1}, "own 1"),
     ],
 )
@@ -67,7 +68,7 @@ def test_without_a_position_a_rare_period_makes_up_for_a_common_dm():
     crowd = [Source("other", 0.3 + n / 200, dm=60 + n / 12, ra=9, dec=9) for n in range(100)]
     for period, name in ((5.5, "own 1"), (0.5025, "")):
         own = Source("own", period, dm=61, ra=9, dec=9)
-        assert names([*crowd, own], period, ra=NAN) == [name]
+        assert names([*crowd, own], period * 1.00009, ra=NAN) == [name]
 
 
 @pytest.mark.parametrize(
@@ -94,11 +95,8 @@ def test_a_folds_name_does_not_depend_on_the_rows_beside_it(seed):
     period = period / rng.integers(1, 3, 40)
     ra = np.where(rng.random(40) < 0.2, NAN, ra + rng.normal(0, 0.4, 40))
     together = names(sources, period, dm=dm, ra=ra, dec=dec)
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(known, "_ROWS_AT_ONCE", 7)
-        patch.setattr(in_view, "_PAIRS_AT_ONCE", 5)
-        patch.setattr(in_view, "_CELLS_AT_ONCE", 2)
-        assert names(sources, period, dm=dm, ra=ra, dec=dec) == together
+    alone = [names(sources, period[n], dm=dm[n], ra=ra[n], dec=dec[n])[0] for n in range(0, 40, 8)]
+    assert alone == together[::8]
     assert sum(map(bool, together)) > 20
 
 

@@ -6,9 +6,7 @@ from hypothesis import strategies as st
 
 from psrvet.catalogue.reading import Catalogue
 from psrvet.catalogue.records import Source
-from psrvet.sifting.detections import Detections
-from psrvet.sifting.in_view import nearby_pairs
-from psrvet.sifting.known import match_known
+from psrvet.sifting.detections import Detections, measure
 from psrvet.sifting.nearest import nearest_known
 
 NAN = np.nan
@@ -34,29 +32,30 @@ def test_the_closest_pulsar_on_the_sky_is_astropys(seed):
     catalogue = Catalogue(sources)
     folds = Detections(period=np.full(100, 0.5), score=1, dm=10, ra=here[0], dec=here[1])
     apart = SkyCoord(*here, unit="deg")[:, None].separation(SkyCoord(*there, unit="deg")).deg
-    found = nearest_known(folds, catalogue)
+    found = nearest_known(measure(folds), catalogue, np.full(100, -1))
     assert found.source.tolist() == apart.argmin(axis=1).tolist()
     assert found.separation == pytest.approx(apart.min(axis=1), abs=1e-4)
     assert (found.period_difference, found.dm_difference) == (
         pytest.approx(-0.5),
         pytest.approx(-490),
     )
-    paired = {pair for pairs in nearby_pairs(folds, catalogue) for pair in zip(*pairs, strict=True)}
-    assert set(zip(*np.nonzero(apart < 0.75), strict=True)) <= paired
 
 
 def test_in_a_cluster_or_without_a_position_the_nearest_is_the_most_alike():
     folds = Detections(
-        period=[0.0052, 0.0052, 0.0055, NAN], score=1, dm=239, ra=[267, NAN, 267, NAN], dec=-24.7
+        period=[0.0052, 0.0052, 0.011], score=1, dm=239, ra=[267, NAN, 267], dec=-24.7
     )
-    found = nearest_known(folds, CLUSTER, match_known(folds, CLUSTER))
-    assert found.source.tolist() == [1, 1, 0, -1]
-    assert found.separation == pytest.approx([0.2, NAN, 0.1, NAN], abs=1e-4, nan_ok=True)
-    assert found.period_difference == pytest.approx([2e-4, 2e-4, 0, NAN], nan_ok=True)
-    assert found.dm_difference == pytest.approx([1, 1, -1, NAN], nan_ok=True)
+    found = nearest_known(measure(folds), CLUSTER, np.array([-1, -1, 0]))
+    assert found.source.tolist() == [1, 1, 0]
+    assert found.separation == pytest.approx([0.2, NAN, 0.1], abs=1e-4, nan_ok=True)
+    assert found.period_difference == pytest.approx([2e-4, 2e-4, 0])
+    assert found.dm_difference == pytest.approx([1, 1, -1])
 
 
 @pytest.mark.parametrize("sources", [[], CLUSTER.sources[3:]])
 def test_a_catalogue_without_pulsars_has_no_nearest(sources):
     folds = Detections(period=[0.3, 0.3], score=1, ra=[10, NAN], dec=5)
-    assert nearest_known(folds, Catalogue(sources)).source.tolist() == [-1, -1]
+    assert nearest_known(measure(folds), Catalogue(sources), np.full(2, -1)).source.tolist() == [
+        -1,
+        -1,
+    ]

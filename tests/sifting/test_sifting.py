@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from sifting_kit import ARCSEC, FIRST_RELEASE, P, at, noise, rows, sifted, small_survey, tiling
 
 from psrvet.catalogue.galaxy import galaxy_dm
-from psrvet.sifting import signals
+from psrvet.sifting import parts
 from psrvet.sifting.arrays import roots
 from psrvet.sifting.sifted import SiftedFolds
 
@@ -122,11 +122,11 @@ def test_a_period_all_over_the_sky_is_one_row_of_rfi_in_a_survey_of_one_beam():
     where = {"ra": 20 + 40.0 * np.arange(8), "mjd": 60000 + np.arange(8.0)}
     found = sifted(rows(0.2345678, 20, **where), rows(P, 10)).signals
     assert (found.rfi.tolist(), found.folds.tolist()) == ([False, True], [1, 8])
-    assert "all over the sky" in found.why[1]
+    assert "other directions" in found.why[1]
 
 
-@pytest.mark.parametrize(("dms", "is_rfi"), [(10 + 40.0 * np.arange(13), True), (10, False)])
-def test_another_dm_clears_a_signal_at_a_lines_period_only_if_the_line_keeps_one_dm(dms, is_rfi):
+@pytest.mark.parametrize(("dms", "is_rfi"), [(10 + 40.0 * np.arange(13), True), (1, False)])
+def test_dispersion_clears_a_signal_at_a_lines_period_only_if_the_line_has_none(dms, is_rfi):
     beams, snr = LAYOUTS["13-beam"][0], np.linspace(31, 28, 13)
     line = [
         rows(0.0234567, snr, dm=dms, ra=30 * n + beams.real, dec=beams.imag, mjd=60000 + n)
@@ -212,7 +212,7 @@ def test_neither_the_order_of_rows_nor_the_size_of_parts_changes_a_signal(seed):
     folds = small_survey(seed)
     whole = SiftedFolds(folds)
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(signals, "ROWS_IN_PART", 50)
+        patch.setattr(parts, "ROWS_IN_PART", 50)
         shuffled = SiftedFolds(folds.take(np.random.default_rng(seed).permutation(len(folds))))
     assert memberships(shuffled) == memberships(whole)
     assert (whole.signal_of[folds.score >= 0.5] >= 0).all()

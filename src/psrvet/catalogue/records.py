@@ -3,6 +3,7 @@
 import math
 from typing import NamedTuple
 
+from psrvet.physics.budget import WIDE_ORBIT
 from psrvet.physics.sky import degrees_of
 
 _OBLIQUITY = math.radians(23.4392911)
@@ -19,8 +20,9 @@ STATED_ERRORS = 2
 Record = dict[str, str]
 """Each parameter as it was written, and under `KEY_ERR` its uncertainty."""
 
-# The speed, over that of light, allowed to a binary whose orbit is not known.
-_UNKNOWN_ORBIT = 3e-4
+_COARSEST_PERIOD = 0.02
+# A pulsar that is placed only by its discovery beam has not been timed, nor its period checked.
+_UNTIMED_DEGREES, _UNTIMED_PERIOD = 0.2, 6e-3
 # No pulsar slows faster. TEMPO's P1 is in units of 1e-15.
 _LARGEST_PERIOD_DERIVATIVE = 1e-7
 
@@ -63,7 +65,11 @@ def source_of(record: Record) -> Source | None:
         spread = abs(_number(record, "TOLERANCE", 1e-3))
         return Source(record["PSRJ"], period, spread, is_rfi=True)
     # "0.7" is far more often a round number than a period known to one figure.
-    spread = abs(_number(record, "TOLERANCE", min(rounding, 5e-3) + _orbital_speed(record)))
+    rounding = min(rounding, _COARSEST_PERIOD)
+    ra, dec, position_error = _position(record)
+    if position_error > _UNTIMED_DEGREES:
+        rounding = max(rounding, _UNTIMED_PERIOD)
+    spread = abs(_number(record, "TOLERANCE", rounding + _orbital_speed(record)))
     derivative = _number(record, "P1", -_number(record, "F1", 0) * period**2)
     if "P1" in record and abs(derivative) > _LARGEST_PERIOD_DERIVATIVE:
         derivative *= 1e-15
@@ -79,7 +85,9 @@ def source_of(record: Record) -> Source | None:
         derivative,
         _number(record, "PEPOCH"),
         _number(record, "DM"),
-        *_position(record),
+        ra,
+        dec,
+        position_error,
         next(fluxes, 0.0 if "NRAD" in record.get("TYPE", "") else math.nan),
         period_error=period_error,
         dm_error=_uncertainty(record, "DM"),
@@ -126,7 +134,7 @@ def _orbital_speed(record: Record) -> float:
     days = _number(record, "PB", 0)
     orbits_per_second = 1 / (days * 86400) if days else _number(record, "FB0", 0)
     if not (orbits_per_second and "A1" in record):
-        return _UNKNOWN_ORBIT if orbits_per_second or "BINARY" in record else 0.0
+        return WIDE_ORBIT / 2 if orbits_per_second or "BINARY" in record else 0.0
     eccentricity = min(abs(_number(record, "ECC", 0)), 0.99)
     speed = 2 * math.pi * _number(record, "A1") * orbits_per_second
     return abs(speed) * math.sqrt((1 + eccentricity) / (1 - eccentricity))

@@ -29,12 +29,13 @@ def merge(
     from psrvet.output import check_outputs
     from psrvet.sifting import merging
     from psrvet.tables.pipelines import SCORE_TABLE
+    from psrvet.tables.store import open_tables
     from psrvet.tables.writing import write_pages
 
     if output in STANDARD_OUTPUT:
         catalogue = catalogue_from(catalogues)
-        with merging.joining(tables, added=True, mixed_models=mixed_models, note=say) as joined:
-            print_table(partial(write_pages, merging.merged_pages(joined, catalogue, say)))
+        with open_tables(tables, added=True, mixed_models=mixed_models, note=say) as store:
+            print_table(partial(write_pages, merging.merged_pages(store, catalogue, say)))
         return
     inputs = [*(catalogues or []), os.environ.get("PSRCAT_FILE")]
     check_outputs((output, SCORE_TABLE), inputs=inputs, overwrite=overwrite)

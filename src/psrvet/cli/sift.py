@@ -14,6 +14,7 @@ from psrvet.cli.survey_options import (
     DmRange,
     FaintPairs,
     MixedModels,
+    Previous,
     Tables,
     catalogue_from,
     options_from,
@@ -43,6 +44,7 @@ def sift(
         str | None,
         typer.Option(metavar="FILE", help="Also list each signal's folds, with their ratios."),
     ] = None,
+    previous: Previous = None,
     beam_size: BeamSize = None,
     dm_range: DmRange = None,
     faint_pairs: FaintPairs = False,
@@ -51,7 +53,8 @@ def sift(
 ) -> None:
     """One row for each signal, with its harmonics, beams and epochs, in the order to look at them.
 
-    It needs only the tables, not the folds. RFI is kept, at the bottom.
+    It needs only the tables, not the folds. RFI is kept, at the bottom. Give the folder of
+    `psrvet pick` beside the tables, and a signal keeps what the search saw in other beams.
     """
     from psrvet.output import check_outputs
     from psrvet.sifting.driver import sifting_tables
@@ -66,14 +69,16 @@ def sift(
     outputs = (output, SIGNAL_TABLE), (members, MEMBER_TABLE)
     check_outputs(*outputs, inputs=inputs, overwrite=overwrite)
     catalogue = catalogue_from(catalogues)
-    with sifting_tables(tables, catalogue, options, mixed_models=mixed_models, note=say) as found:
+    with sifting_tables(
+        tables, catalogue, options, previous=previous, mixed_models=mixed_models, note=say
+    ) as found:
         if output is None:
             print_table(partial(write_pages, found.signal_pages()))
         else:
             save(found.signal_pages(), output, found.store.engine)
         if members is not None:
             save(found.member_pages(), members, found.store.engine)
-        say(summary(found.totals))
+        say(summary(found.counts))
 
 
 def summary(counts: "Counts") -> str:

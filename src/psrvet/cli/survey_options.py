@@ -86,11 +86,10 @@ def catalogue_from(paths: list[str] | None) -> "Catalogue | None":
 def options_from(
     beam_size: str | None, dm_range: tuple[float, float] | None, faint_pairs: bool
 ) -> "Options":
-    from psrvet.sifting.driver import checked
     from psrvet.sifting.signals import Options
 
     size = degrees_from(beam_size)
-    return checked(Options(beam_size=size, dm_range=dm_range, faint_pairs=faint_pairs))
+    return Options(beam_size=size, dm_range=dm_range, faint_pairs=faint_pairs)
 
 
 def degrees_from(text: str | None) -> float | None:

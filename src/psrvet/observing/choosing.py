@@ -17,10 +17,8 @@ from psrvet.observing.observations import Fold
 from psrvet.observing.targets import Target, observations_of
 from psrvet.output import PathLike
 from psrvet.physics.sky import j_name
-from psrvet.sifting.beams import pointings
 from psrvet.sifting.driver import FoundOnDisk
-from psrvet.sifting.findings import Rfi
-from psrvet.sifting.found import ratio_texts
+from psrvet.sifting.ratios import ratio_texts
 from psrvet.tables.ranked import Ranked
 
 MOST_SIGNALS = 1000
@@ -56,7 +54,7 @@ def sifted_targets(
     found: FoundOnDisk, top: int, choose: Chooser | None, telescope: str
 ) -> list[Target]:
     if choose is None:
-        signals, lone = np.flatnonzero(found.summary.rfi == Rfi.NO)[:top], np.empty(0, int)
+        signals, lone = np.flatnonzero(~found.summary.rfi)[:top], np.empty(0, int)
     else:
         # What a person chose is followed up even if it was taken for RFI, or has no signal.
         rows = _chosen(found.store.whole(), choose)
@@ -66,7 +64,7 @@ def sifted_targets(
     rows = np.union1d(np.flatnonzero(np.isin(found.signal_of, signals)), lone)
     pages = list(found.store.pages(rows))
     folds = [fold for page in pages for fold in _folds(page)]
-    pointing = pointings(np.array([fold.mjd for fold in folds]))
+    pointing = found.epoch[rows]
     starts = np.cumsum([0, *map(len, pages)])
 
     def row_at(place: int) -> Ranked:
@@ -96,7 +94,7 @@ def listed_targets(table: Ranked, top: int, choose: Chooser | None, telescope: s
     table = table.take(rows if choose is None else _chosen(table, choose))
     _check_count(len(table))
     targets = []
-    for row, (fold, pointing) in enumerate(zip(_folds(table), pointings(table.mjd), strict=True)):
+    for row, (fold, pointing) in enumerate(zip(_folds(table), range(len(table)), strict=True)):
         if fold.frame == BARYCENTRIC:
             # Its period holds only for the beam's position, which the signal's has replaced.
             fold = replace(fold, ra=math.nan, dec=math.nan)

@@ -22,7 +22,7 @@ from psrvet.observing.par_files import MARK
 from psrvet.observing.scripts import BEAMS, Scripts
 from psrvet.output import Kind, PathLike, check_outputs, head, make_folder, write_bytes
 from psrvet.physics.sites import SITES, site_of
-from psrvet.sifting.driver import checked, sifting_tables
+from psrvet.sifting.driver import sifting_tables
 from psrvet.sifting.signals import Options
 from psrvet.tables.signals import SIGNAL_TABLE
 from psrvet.tables.store import Note, Tables, read_ranked, warn
@@ -61,7 +61,7 @@ def followup(
         known = ", ".join(site.name for site in SITES)
         raise UsageError(f"--telescope {telescope}: its site is not known; these are: {known}")
     choose = folds if folds is None or callable(folds) else partial(rows_of_files, folds)
-    options = checked(Options(beam_size=beam_size, dm_range=dm_range, faint_pairs=faint_pairs))
+    options = Options(beam_size=beam_size, dm_range=dm_range, faint_pairs=faint_pairs)
     paths, (catalogue, catalogue_files) = list(as_strings(tables)), as_catalogue(catalogue)
 
     if signal_tables := list(filter(_is_signal_table, paths)):

@@ -20,6 +20,8 @@ EARTH_SPIN = 2e-6
 """What is left of that after barycentring without a site."""
 EARTH_ACCELERATION = 0.05
 """m/s^2, at most, of a telescope."""
+LIGHT_TIME = 580.0
+"""Seconds, at most, between a time at the telescope and the same pulse's at the barycentre."""
 
 WIDE_ORBIT = 2.3e-3
 """From one side of a tight orbit to the other. The Double Pulsar swings by 2.0e-3."""

@@ -17,7 +17,7 @@ from psrvet.progress import progress_bar
 from psrvet.review.pages import PAGES
 from psrvet.review.report_choice import Column, ReportFilters, choose, known_pulsars
 from psrvet.review.report_entries import Entries, told_apart
-from psrvet.sifting.driver import FoundOnDisk, checked, sifting_tables
+from psrvet.sifting.driver import FoundOnDisk, sifting_tables
 from psrvet.sifting.signals import Options
 from psrvet.tables.store import Note, Tables, warn
 
@@ -47,7 +47,7 @@ def write_report(
     if Path(output).suffix.lower() not in (".html", ".htm"):
         raise UsageError(f"{output}: the report's name must end in .html")
     paths, (catalogue, catalogue_files) = list(as_strings(tables)), as_catalogue(catalogue)
-    filters, options = filters or ReportFilters(), checked(options or Options())
+    filters, options = filters or ReportFilters(), options or Options()
     inputs: list[PathLike] = [*paths, *catalogue_files, *filters.databases]
     check_outputs((output, REPORT), inputs=inputs, overwrite=overwrite)
     with sifting_tables(paths, catalogue, options, mixed_models=mixed_models, note=note) as found:
@@ -71,7 +71,7 @@ def write_report(
             names=told_apart([entry.card.folder + entry.card.name for entry in entries]),
             best=len(choice.best),
             matching=choice.matching,
-            failed=found.totals.failed,
+            failed=found.counts.failed,
             failures=source.failures(),
         )
         with writing_text(output) as file:
@@ -81,7 +81,7 @@ def write_report(
 
 def _totals(found: FoundOnDisk, column: Column) -> list[list[str]]:
     """Each is a number and its words."""
-    counts, known = found.totals, known_pulsars(found)
+    counts, known = found.counts, known_pulsars(found)
     unusual = int((found.store.column("unusual") & ~found.store.column("rfi")).sum())
     totals = [
         counted(len(found.store), "candidate"),

@@ -14,7 +14,6 @@ from psrvet.labels.events import NAMES, Label
 from psrvet.labels.reading import stored_labels
 from psrvet.sifting.arrays import greatest
 from psrvet.sifting.driver import FoundOnDisk
-from psrvet.sifting.findings import Rfi
 
 Range = tuple[float | None, float | None]
 Column = Callable[[str], np.ndarray]
@@ -89,7 +88,7 @@ def choose(found: FoundOnDisk, column: Column, filters: ReportFilters, top: int)
         return values
 
     is_shown = per_signal(~in_signal & ~np.isnan(score), np.array(True))
-    is_rfi = per_signal(store.column("rfi"), summary.rfi != Rfi.NO)
+    is_rfi = per_signal(store.column("rfi"), summary.rfi)
     for name in _FORMS:
         if (limits := getattr(filters, name)) != _OPEN:
             values = per_signal(column(name)) if name in ("score", "snr") else column(name)
@@ -100,7 +99,7 @@ def choose(found: FoundOnDisk, column: Column, filters: ReportFilters, top: int)
     if filters.hide_known:
         is_named = np.zeros(len(store), bool)
         is_named[store.rows_with("known")] = True
-        is_shown &= ~per_signal(is_named, found.seen.source[summary.named] >= 0)
+        is_shown &= ~per_signal(is_named, summary.source >= 0)
     if filters.labels:
         is_wanted, is_labelled = _labelled(found, filters)
         is_shown &= per_signal(is_wanted) | (
@@ -135,5 +134,5 @@ def _labelled(found: FoundOnDisk, filters: ReportFilters) -> np.ndarray:
 
 def known_pulsars(found: FoundOnDisk) -> int:
     """Among the signals. The catalogue also names RFI."""
-    sources = np.unique(found.seen.source[found.summary.named])
+    sources = np.unique(found.summary.source)
     return int((~found.names.is_rfi[sources[sources >= 0]]).sum()) if found.names else 0

@@ -19,7 +19,7 @@ from psrvet.review.cards import Card, plot_card, table_card
 from psrvet.review.report_choice import Column
 from psrvet.review.signal_cards import SignalCard, date_text, describe_signal, listed_epochs
 from psrvet.sifting.driver import FoundOnDisk
-from psrvet.sifting.found import ratio_texts
+from psrvet.sifting.ratios import ratio_texts
 from psrvet.sifting.sifted import Membership
 from psrvet.tables.ranked import Ranked
 
@@ -56,7 +56,7 @@ class Entry(NamedTuple):
 class Entries:
     def __init__(self, found: FoundOnDisk, column: Column, originals: bool) -> None:
         self._found, self._column, self._originals = found, column, originals
-        self._signals = Membership(found, found.place, column)
+        self._signals = Membership(found)
 
     def led_by(self, leads: np.ndarray) -> Iterator[Entry]:
         for start in range(0, len(leads), _SIGNALS_AT_ONCE):
@@ -89,7 +89,7 @@ class Entries:
                 brightest = folds([epoch.row for epoch in epochs[signal]])
                 card = describe_signal(whole, 0, beams, epochs[signal], brightest)
                 lead = replace(lead, known=whole.known, harmonic=whole.harmonic, rfi=whole.rfi)
-                others = _members(folds(members[signal]), lead)
+                others = _members(folds(members[signal]), lead, whole.period[0])
                 unlisted = int(whole.folds[0]) - 1 - len(others)
             yield Entry(
                 plot_card(lead, 0, halves=True), card, others, unlisted, self._picture(lead)
@@ -123,13 +123,13 @@ def _small_address(picture: Original) -> str:
     return data_address("image/jpeg", file.getvalue())
 
 
-def _members(folds: Ranked, lead: Ranked) -> list[Member]:
+def _members(folds: Ranked, lead: Ranked, period: float) -> list[Member]:
     # Unlike commonpath, it takes absolute and relative paths together.
     shared = os.path.commonprefix([*folds.path, *lead.path]).rfind("/") + 1  # noqa: RUF071
     folds = replace(folds, path=[path[shared:] for path in folds.path])
     return [
         Member(table_card(folds, row), ratio, date_text(folds.mjd[row]))
-        for row, ratio in enumerate(ratio_texts(folds.period / lead.period[0]))
+        for row, ratio in enumerate(ratio_texts(folds.period / period))
     ]
 
 

@@ -13,7 +13,7 @@ from psrvet.candidate import SECONDS_A_DAY
 from psrvet.drawing.beam_map import beam_map
 from psrvet.drawing.facts import Facts, counted, period_text, position_text, printable
 from psrvet.review.cards import table_card
-from psrvet.sifting.found import ratio_texts
+from psrvet.sifting.ratios import ratio_texts
 from psrvet.sifting.sifted import BeamMap, Epoch, SiftedFolds
 from psrvet.tables.ranked import Ranked
 from psrvet.tables.signals import Signals

@@ -1,5 +1,5 @@
-"""From folds to signals. `score`, `merge`, `sift`, the report and the app all go through here.
+"""From detections to signals, by one association model: see docs/methods/association.md.
 
-Each pointing is worked out alone, into sightings (`groups`, `fading`, `coincidence`). Those of the
-whole survey are then compared (`lines`, `epochs`) and put in order (`reasons`). `signals` runs it.
+`odds` weighs a pair, and `links` finds the pairs. Each epoch is worked out alone, into `sightings`;
+`signals` joins those of all the epochs, and `order` ranks them. The numbers are in `parameters`.
 """

@@ -1,11 +1,17 @@
-"""The columns of the ranked table that depend on a catalogue or on the other rows."""
+"""The columns of the fold table that depend on a catalogue or on the other rows."""
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from psrvet.sifting.detections import Detections, ratios
-from psrvet.sifting.signals import UNSCORED, InMemory, Names, Sifting, sift_survey
+from psrvet.sifting.birdies import Matches
+from psrvet.sifting.detections import Detections, Measured
+from psrvet.sifting.known import Names
+from psrvet.sifting.parameters import MERGE
+from psrvet.sifting.parts import InMemory
+from psrvet.sifting.ratios import ratio_texts, ratios
+from psrvet.sifting.signals import UNSCORED, Sifting, sift_survey
 
 if TYPE_CHECKING:
     from psrvet.catalogue.reading import Catalogue
@@ -30,28 +36,55 @@ def annotate(folds: Detections, catalogue: "Catalogue | None" = None) -> Annotat
 def annotations(folds: Detections, sifting: Sifting, names: Names | None) -> Annotations:
     rows, group = np.argsort(-folds.score, kind="stable"), np.zeros(len(folds), int)
     group[rows] = group_numbers(sifting, rows)
-    return Annotations(*name_cells(names, len(folds), *sifting.named), group, sifting.rfi)
+    cells = name_cells(sifting, names, np.arange(len(folds)), folds.period)
+    return Annotations(*cells, group, sifting.rfi)
 
 
 def group_numbers(sifting: Sifting, rows: np.ndarray) -> np.ndarray:
     """Of these rows, counting from 1 as they come; 0 for one that was not scored."""
-    sighting = sifting.sighting[rows]
-    first, grouped = np.arange(len(rows), dtype=np.int32), np.flatnonzero(sighting >= 0)
-    signal, scored = sifting.signal[sighting[grouped]], sighting != UNSCORED
-    earliest = np.full(len(sifting.signal), len(rows), np.int32)
-    np.minimum.at(earliest, signal, first[grouped])
-    first[grouped] = earliest[signal]
-    is_first = scored & (first == np.arange(len(rows), dtype=np.int32))
-    return np.cumsum(is_first, dtype=np.int32)[first] * scored
+    group, position = sifting.group[rows], np.arange(len(rows), dtype=np.int32)
+    first, grouped = position.copy(), np.flatnonzero(group >= 0)
+    earliest = np.full(group.max(initial=0) + 1, len(rows), np.int32)
+    np.minimum.at(earliest, group[grouped], position[grouped])
+    first[grouped] = earliest[group[grouped]]
+    is_scored = group != UNSCORED
+    return np.cumsum(is_scored & (first == position), dtype=np.int32)[first] * is_scored
 
 
 def name_cells(
-    names: Names | None, count: int, at: np.ndarray, source: np.ndarray, ratio: np.ndarray
+    sifting: Sifting, names: Names | None, rows: np.ndarray, period: np.ndarray
 ) -> tuple[list[str], list[str]]:
-    """The columns `known` and `harmonic`, empty but `at` those positions."""
-    known, harmonic = [""] * count, [""] * count
-    if names:
-        texts = {index: ratios().text(index) for index in set(ratio.tolist())}
-        for row, name, index in zip(at.tolist(), source.tolist(), ratio.tolist(), strict=True):
-            known[row], harmonic[row] = names.names[name], texts[index]
+    """`known` and `harmonic` for these rows: their signal's name, or else their own."""
+    known, harmonic = [""] * len(rows), [""] * len(rows)
+    if not names:
+        return known, harmonic
+    own, signal = sifting.named, sifting.signal_of[rows]
+    source = np.append(sifting.summary.source, -1)[signal]
+    ratio = period / np.append(sifting.summary.period, np.nan)[signal]
+    at = own.row.searchsorted(rows)
+    alone = np.flatnonzero((source < 0) & (own.row.searchsorted(rows, "right") > at))
+    source[alone], ratio[alone] = own.source[at[alone]], np.exp(ratios().log[own.ratio[at[alone]]])
+    named = np.flatnonzero(source >= 0)
+    for row, text in zip(named.tolist(), ratio_texts(ratio[named]), strict=True):
+        known[row], harmonic[row] = names.names[source[row]], text
     return known, harmonic
+
+
+def names_in_table(
+    rows: np.ndarray, known: Sequence[str], harmonic: Sequence[str], rfi: np.ndarray
+) -> Names | None:
+    """The names that these rows, which ascend, were given when they were scored."""
+    if not len(rows):
+        return None
+    names, source = np.unique(np.array(known, object), return_inverse=True)
+    index = {text: at for at, text in enumerate(ratio_texts(np.exp(ratios().log)))}
+    ratio = np.array([index.get(text, -1) for text in harmonic])
+    # A row whose ratio was lost is taken as it stands, unless another knows better.
+    odds = 2 * MERGE + np.log(ratios().rarity[-1] / ratios().rarity[ratio])
+
+    def match(asked: np.ndarray, seen: Measured) -> Matches:
+        place = np.minimum(rows.searchsorted(asked), len(rows) - 1)
+        at = np.flatnonzero(rows[place] == asked)
+        return Matches(at, source[place[at]], ratio[place[at]].clip(min=0), odds[place[at]])
+
+    return Names(names.tolist(), np.bincount(source, rfi) > 0, match)

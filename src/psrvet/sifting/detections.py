@@ -1,30 +1,23 @@
-"""The folds of a table as arrays, and how closely two detections of one signal agree."""
+"""Folds and search candidates as arrays: as a table gives them, and with their errors."""
 
-import math
 from binascii import crc32
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, fields
-from functools import cache, cached_property
+from enum import IntEnum
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from psrvet.candidate import BARYCENTRIC, PASS_SCORE
+from psrvet.candidate import BARYCENTRIC, PASS_SCORE, SECONDS_A_DAY
 from psrvet.folds.evidence import SIGNIFICANT_SNR
-from psrvet.physics.dispersion import DISPERSION_CONSTANT
-from psrvet.physics.sky import unit_vectors
-
-EARTH_DOPPLER = 1.05e-4
-"""The Earth's orbit and spin move a period by at most this fraction."""
-
-SIMPLE_RATIOS = 12
-"""The rank, in `ratios()`, up to which a fold at that ratio is no surprise."""
+from psrvet.physics import budget
+from psrvet.physics.frames import earth_doppler
+from psrvet.physics.sky import has_position, unit_vectors
+from psrvet.sifting.arrays import hashed
+from psrvet.sifting.parameters import DETECTED_SNR, PROMISING_SCORE, TYPICAL_BAND, WIDEST_BEAM
 
 _POSITIVE = {"period", "tobs", "low_mhz", "high_mhz", "duty"}
-_TYPICAL_TOBS = 300.0
-_TYPICAL_DUTY = 0.1
-_LARGEST_TERM = 16
-_HIGHEST_HARMONIC = 32
+_ABSURD = 1e9
 
 
 def _unknown() -> np.ndarray:
@@ -33,7 +26,7 @@ def _unknown() -> np.ndarray:
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Detections:
-    """One value in each array for each fold. NaN, or a column left out, means not known."""
+    """Columns of the fold table. NaN, or a column that is left out, means not known."""
 
     period: np.ndarray
     score: np.ndarray
@@ -46,116 +39,204 @@ class Detections:
     low_mhz: np.ndarray = field(default_factory=_unknown)
     high_mhz: np.ndarray = field(default_factory=_unknown)
     duty: np.ndarray = field(default_factory=_unknown)
-    """The pulse's width in turns."""
+    peaks: np.ndarray = field(default_factory=_unknown)
     period_bary: np.ndarray = field(default_factory=_unknown)
     pdot: np.ndarray = field(default_factory=_unknown)
     pepoch: np.ndarray = field(default_factory=_unknown)
     period_err: np.ndarray = field(default_factory=_unknown)
+    pdot_err: np.ndarray = field(default_factory=_unknown)
     dm_err: np.ndarray = field(default_factory=_unknown)
     unusual: np.ndarray = field(default_factory=_unknown)
     barycentric: np.ndarray = field(default_factory=_unknown)
-    """1 where that is the period's frame."""
+    """1 where that is the period's frame, and 0 where it is the telescope's."""
     beam: np.ndarray = field(default_factory=_unknown)
     """A number that stands for the beam's label."""
+    searched: np.ndarray = field(default_factory=_unknown)
+    """1 for a search's candidate. Unlike a fold, it was not told where to look."""
 
     @classmethod
-    def of(cls, columns: Mapping[str, Any] | np.ndarray) -> "Detections":
-        """From the table's `COLUMNS_USED`, in which `frame` and `beam` are text."""
+    def of(cls, columns: Mapping[str, Any] | np.ndarray, searched: bool = False) -> "Detections":
+        """From a table's `COLUMNS_USED`, in which `frame` and `beam` are text."""
         values = {name: columns[name] for name in COLUMNS_USED}
-        values["barycentric"] = _coded(values.pop("frame"), BARYCENTRIC.__eq__)
+        values["barycentric"] = _coded(values.pop("frame"), _frame_number)
         values["beam"] = _coded(values["beam"], _beam_number)
-        return cls(**values)
+        return cls(**values, searched=np.array([searched]))
+
+    @classmethod
+    def joined(cls, parts: Sequence["Detections"]) -> "Detections":
+        names = (column.name for column in fields(cls))
+        return cls(
+            **{name: np.concatenate([[], *(vars(x)[name] for x in parts)]) for name in names}
+        )
 
     def __post_init__(self) -> None:
-        for column in fields(self):
-            values = np.asarray(getattr(self, column.name), dtype=np.float64)
+        for name, given in vars(self).items():
+            values = np.asarray(given, dtype=np.float64)
             # A damaged header must not overflow the arithmetic of every other row.
-            absurd = (values > 1e9) | (values < (1e-9 if column.name in _POSITIVE else -1e9))
+            absurd = (values > _ABSURD) | (
+                values < (1 / _ABSURD if name in _POSITIVE else -_ABSURD)
+            )
             if absurd.any():
                 values = np.where(absurd, np.nan, values)
-            self.__dict__[column.name] = np.broadcast_to(values, np.shape(self.period))
+            vars(self)[name] = np.broadcast_to(values, np.shape(self.period))
 
     def __len__(self) -> int:
         return len(self.period)
 
     def subset(self, rows: np.ndarray) -> "Detections":
-        """These rows, without what was derived from them. Leading rows in order are not copied."""
-        picked = slice(len(rows)) if np.array_equal(rows, np.arange(len(rows))) else rows
         part = object.__new__(Detections)
-        for column in fields(self):
-            values = getattr(self, column.name)
+        for name, values in vars(self).items():
             # A column that was left out is one value, seen many times.
             is_constant = values.strides == (0,) and len(values) > 0
-            kept = np.broadcast_to(values[0], len(rows)) if is_constant else values[picked]
-            part.__dict__[column.name] = kept
+            vars(part)[name] = (
+                np.broadcast_to(values[0], len(rows)) if is_constant else values[rows]
+            )
         return part
 
-    @cached_property
-    def log_period(self) -> np.ndarray:
-        return np.log(self.period)
+    def strongest_first(self) -> np.ndarray:
+        """The rows that have a period and a score, in an order that depends on values alone."""
+        tie = hashed(*vars(self).values())
+        order = np.lexsort((tie, -self.score, -np.nan_to_num(self.snr), -self.grade()))
+        return order[np.isfinite(self.period + self.score)[order]]
 
-    @cached_property
-    def has_position(self) -> np.ndarray:
-        # Search programs write 0, 0 when they were given no position.
-        return np.isfinite(self.ra) & (np.abs(self.dec) <= 90) & ((self.ra != 0) | (self.dec != 0))
-
-    @cached_property
-    def direction(self) -> np.ndarray:
-        """Unit vectors, (folds, 3); zero for a fold without a position."""
-        vectors = unit_vectors(self.ra, self.dec)
-        vectors[~self.has_position] = 0
-        return vectors
-
-    @cached_property
-    def beam_radius(self) -> np.ndarray:
-        """Degrees from its beam's centre at which a pulsar is still seen."""
-        mhz = (self.low_mhz + self.high_mhz) / 2
-        return np.clip(0.5 * 1400 / np.where(mhz > 0, mhz, 1400), 0.5, 4)
-
-    @cached_property
-    def is_significant(self) -> np.ndarray:
-        return (self.snr >= SIGNIFICANT_SNR) | (self.score >= PASS_SCORE) | (self.unusual > 0)
-
-    @cached_property
-    def duration(self) -> np.ndarray:
-        return np.where(self.tobs > 0, self.tobs, _TYPICAL_TOBS)
-
-    @cached_property
-    def rounding(self) -> np.ndarray:
-        """The fraction by which a period copied from a plot or a paper may have been cut short."""
-        mantissa = self.period / 10 ** np.floor(np.log10(self.period))
-        error = np.zeros(len(self))
-        for decimals in (4, 3, 2):
-            is_round = np.abs(mantissa - mantissa.round(decimals)) < 1e-9
-            error[is_round] = 10.0**-decimals / mantissa[is_round]
-        return np.where(self.tobs > 0, 0, error)
-
-    @cached_property
-    def period_error(self) -> np.ndarray:
-        """The fraction by which the period may be wrong before the pulse drifts out of itself."""
-        return np.clip(self._duty, 0.05, 0.3) * self.period / self.duration + self.rounding
-
-    @cached_property
-    def dm_smear(self) -> np.ndarray:
-        """The DM error that smears the pulse by its own width; NaN without a band."""
-        sweep_per_dm = DISPERSION_CONSTANT * (self.low_mhz**-2 - self.high_mhz**-2)
-        return self._duty * self.period / np.where(sweep_per_dm > 0, sweep_per_dm, np.nan)
-
-    @cached_property
-    def dm_error(self) -> np.ndarray:
-        """`dm_smear`, within sober bounds."""
-        size = np.abs(self.dm)
-        smear = np.where(np.isnan(self.dm_smear), 2 + 0.1 * size, self.dm_smear)
-        return np.clip(smear, 1 + 0.03 * size, 10 + 0.25 * size)
-
-    @property
-    def _duty(self) -> np.ndarray:
-        return np.where(self.duty > 0, self.duty, _TYPICAL_DUTY)
+    def grade(self) -> np.ndarray:
+        # A search's noise may reach any S/N, and its scores allow for that.
+        is_bright = (self.snr >= SIGNIFICANT_SNR) & ~(self.searched > 0)
+        is_significant = is_bright | (self.score >= PASS_SCORE)
+        reached = {
+            Grade.SIGNIFICANT: is_significant | (self.unusual > 0),
+            Grade.PROMISING: self.score >= PROMISING_SCORE,
+            Grade.DETECTED: (self.snr >= DETECTED_SNR) | (self.searched > 0),
+        }
+        return np.select([*reached.values()], [*reached]).astype(np.int8)
 
 
-COLUMNS_USED = tuple(
-    "frame" if column.name == "barycentric" else column.name for column in fields(Detections)
+COLUMNS_USED = (
+    *(
+        column.name
+        for column in fields(Detections)
+        if column.name not in ("barycentric", "searched")
+    ),
+    "frame",
 )
+
+
+class Grade(IntEnum):
+    """What a detection is worth alone."""
+
+    NOISE = 0
+    DETECTED = 1
+    PROMISING = 2
+    SIGNIFICANT = 3
+
+
+class Measured(NamedTuple):
+    """What the model compares. Millions are held at once, so the types are narrow.
+
+    Tolerances are three standard errors; those of a period are fractions of it.
+    """
+
+    log_period: np.ndarray
+    """At the telescope, in the middle of the observation."""
+    middle: np.ndarray
+    """MJD."""
+    direction: np.ndarray
+    """Unit vectors; zero without a position."""
+    grade: np.ndarray
+    is_rounded: np.ndarray
+    """Whether its period is quoted to so few figures that many pulsars would share it."""
+    epoch: np.ndarray
+    pulsar: np.ndarray
+    """The catalogue's entry whose own period it shows, or -1."""
+    harmonics: np.ndarray
+    """At how many ratios it has been seen."""
+    highest: np.ndarray
+    """The highest harmonic among them."""
+    beams: np.ndarray
+    """How many its epoch has."""
+    spacing: np.ndarray
+    """Degrees between the beams around its own."""
+    widest_beam: np.ndarray
+    tolerance: np.ndarray
+    doppler: np.ndarray
+    """What `log_period` gains at the barycentre."""
+    doppler_tolerance: np.ndarray
+    orbit: np.ndarray
+    """How far its period may move between any two epochs."""
+    rate: np.ndarray
+    """The fraction by which its period changes in a second."""
+    duration: np.ndarray
+    dm: np.ndarray
+    dm_tolerance: np.ndarray
+    dm_smear: np.ndarray
+    snr: np.ndarray
+    score: np.ndarray
+
+
+def measure(rows: Detections) -> Measured:
+    """As if each were alone in its epoch, and had no name."""
+    is_placed = has_position(rows.ra, rows.dec)
+    direction = np.where(is_placed[:, None], unit_vectors(rows.ra, rows.dec), np.float32(0))
+    doppler, doppler_tolerance = _doppler(rows, direction, is_placed)
+    duration = np.nan_to_num(rows.tobs).clip(max=SECONDS_A_DAY)
+    rate = np.nan_to_num(rows.pdot / rows.period)
+    rate = rate.clip(-budget.EARTH_DOPPLER, budget.EARTH_DOPPLER)
+    # A derivative holds only within its observation.
+    to_middle = duration / 2 - (rows.pepoch - rows.mjd) * SECONDS_A_DAY
+    moved = np.where(np.abs(to_middle) <= duration / 2 + 1, rate * to_middle, 0).clip(-1 / 2, 1 / 2)
+
+    # What has a date or a duration was not copied from a paper, however round it is.
+    rounding = budget.rounding(np.where(np.isnan(rows.mjd) & (duration == 0), rows.period, np.nan))
+    tolerance = budget.period_tolerance(rows.period, rows.period_err, rows.tobs, rows.duty)
+    has_band = rows.low_mhz < rows.high_mhz
+    low, high = np.where(has_band, [rows.low_mhz, rows.high_mhz], np.array(TYPICAL_BAND)[:, None])
+    smear = budget.dm_smear(rows.period, rows.duty, low, high)
+    middle_mhz = np.fmax((rows.low_mhz + rows.high_mhz) / 2, rows.high_mhz / 2)
+    widest_beam = np.clip(WIDEST_BEAM[0] * np.fmax(1400 / middle_mhz, 1), *WIDEST_BEAM)
+    is_accelerated = budget.is_accelerated(rows.period, rows.pdot, rows.pdot_err)
+    # A fold may be at a DM and period that it was given. A search's errors hold its own grid.
+    is_fold = ~(rows.searched > 0)
+    dm_tolerance = budget.dm_tolerance(rows.dm, rows.dm_err, smear)
+    single = {
+        "spacing": widest_beam,
+        "widest_beam": widest_beam,
+        "tolerance": np.fmin(tolerance, 1) + rounding + 2 * budget.EARTH_SPIN * is_fold,
+        "doppler": doppler,
+        "doppler_tolerance": doppler_tolerance,
+        "orbit": budget.orbit_allowance(rows.period, is_accelerated),
+        "rate": np.abs(rate),
+        "duration": duration,
+        "dm": rows.dm,
+        "dm_tolerance": np.where(is_fold, dm_tolerance, np.fmax(budget.SIGMAS * rows.dm_err, 1)),
+        "dm_smear": smear.clip(1, _ABSURD),
+        "snr": np.fmax(np.nan_to_num(rows.snr, nan=SIGNIFICANT_SNR), 1),
+    }
+    return Measured(
+        log_period=np.log(rows.period) + moved - doppler * (rows.barycentric > 0),
+        middle=rows.mjd + duration / 2 / SECONDS_A_DAY,
+        direction=direction,
+        grade=rows.grade(),
+        is_rounded=rounding > budget.EARTH_DOPPLER,
+        epoch=np.zeros(len(rows), np.int32),
+        pulsar=np.full(len(rows), -1, np.int32),
+        harmonics=np.ones(len(rows), np.int16),
+        highest=np.ones(len(rows), np.int16),
+        beams=np.ones(len(rows), np.int32),
+        score=rows.score,
+        **{name: values.astype(np.float32) for name, values in single.items()},
+    )
+
+
+def _doppler(
+    rows: Detections, direction: np.ndarray, is_placed: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """The file's own barycentric period goes before one that is worked out."""
+    stated = np.log(np.abs(rows.period_bary) / rows.period + 1 / _ABSURD)
+    is_stated = (np.abs(stated) < budget.EARTH_DOPPLER) & ~(rows.barycentric > 0)
+    is_known = is_stated | (rows.barycentric > 0)
+    is_known |= (rows.barycentric == 0) & is_placed & np.isfinite(rows.mjd)
+    doppler = np.where(is_stated, stated, earth_doppler(rows.mjd, direction))
+    return doppler, np.where(is_known, budget.EARTH_SPIN, budget.EARTH_DOPPLER)
 
 
 def _coded(texts: Any, number: Callable[[str], float]) -> np.ndarray:
@@ -169,47 +250,11 @@ def _coded(texts: Any, number: Callable[[str], float]) -> np.ndarray:
     return np.fromiter(map(numbers.__getitem__, cells), float, len(cells))
 
 
+def _frame_number(frame: str) -> float:
+    return frame == BARYCENTRIC if frame else np.nan
+
+
 def _beam_number(label: str) -> float:
     """`04` and `4` are one beam, as a spreadsheet would have it."""
     label = label.strip()
-    return crc32(label.lstrip("0").encode(errors="replace")) % 10**9 if label else np.nan
-
-
-class Ratios(NamedTuple):
-    """Fractions a / b by which the period of a harmonic fold differs from the true one."""
-
-    log: np.ndarray
-    """Ascending."""
-    a: np.ndarray
-    b: np.ndarray
-    rank: np.ndarray
-    """How many ratios are at least this likely: each is one more way to match by chance."""
-
-    def nearest(self, log_ratio: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Index of the nearest ratio, and the fraction by which it is missed."""
-        index = np.searchsorted((self.log[1:] + self.log[:-1]) / 2, log_ratio)
-        return index, np.abs(log_ratio - self.log[index])
-
-    def could_dim(self, index: np.ndarray, snr: np.ndarray, to: np.ndarray) -> np.ndarray:
-        """Whether a signal of this S/N could still reach `to` when folded at the ratio."""
-        # Folding at a / b of the period divides a narrow pulse's S/N by about sqrt(a b).
-        return 1.6 * snr / np.sqrt(self.a[index] * self.b[index]) >= to
-
-    def text(self, index: int) -> str:
-        a, b = self.a[index], self.b[index]
-        return f"{a}" if b == 1 else f"{a}/{b}"
-
-
-@cache
-def ratios() -> Ratios:
-    terms = range(1, _HIGHEST_HARMONIC + 1)
-    pairs = [
-        (a, b)
-        for a in terms
-        for b in terms
-        if math.gcd(a, b) == 1 and (a == 1 or max(a, b) <= _LARGEST_TERM)
-    ]
-    a, b = np.array(sorted(pairs, key=lambda pair: pair[0] / pair[1])).T
-    # A Fourier search finds the harmonics of a frequency (a = 1) far more often than the rest.
-    rarity = np.where(a == 1, b, 2 * a * b)
-    return Ratios(np.log(a / b), a, b, (rarity <= rarity[:, None]).sum(axis=1))
+    return crc32(label.lstrip("0").encode(errors="replace")) % _ABSURD if label else np.nan

@@ -1,30 +1,29 @@
 """`psrvet.sift`: from fold tables to the table of signals."""
 
+import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import replace
 from itertools import chain
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from psrvet.catalogue.reading import Catalogue, CatalogueOrFiles, as_catalogue
-from psrvet.errors import UsageError
 from psrvet.output import PathLike, check_outputs
-from psrvet.sifting.findings import Rfi
-from psrvet.sifting.found import Counts, Found, ratio_texts
-from psrvet.sifting.merging import joining, note_catalogues
-from psrvet.sifting.order import summarise
+from psrvet.sifting.found import Found
+from psrvet.sifting.naming import Previous, read_previous
+from psrvet.sifting.on_disk import OnDisk, read_searched
+from psrvet.sifting.ratios import ratio_texts
 from psrvet.sifting.sifted import SiftedFolds
 from psrvet.sifting.signals import Options
 from psrvet.tables.on_disk import Store
+from psrvet.tables.picked import SEARCHED
 from psrvet.tables.ranked import Ranked
 from psrvet.tables.signals import SIGNAL_TABLE, Members, Signals
-from psrvet.tables.store import Note, Tables, files_among, listed, warn
+from psrvet.tables.store import Note, Tables, files_among, listed, open_tables, warn
 from psrvet.tables.writing import save
-
-_LARGEST_BEAM = 90.0
 
 
 def sift(
@@ -32,6 +31,7 @@ def sift(
     output: PathLike | None = None,
     *,
     catalogue: CatalogueOrFiles = None,
+    previous: Previous = None,
     beam_size: float | None = None,
     dm_range: tuple[float, float] | None = None,
     faint_pairs: bool = False,
@@ -40,41 +40,46 @@ def sift(
 ) -> Signals:
     """One row for each signal in the tables of `psrvet score`, in the order to look at them.
 
-    `tables` are CSV or Parquet files, or what `psrvet.rank` returned. `beam_size` is the FWHM in
-    degrees. The rest is as in `psrvet sift`, whose notes become warnings.
+    `tables` are CSV or Parquet files, or what `psrvet.rank` returned, and may include the folder
+    of `psrvet.pick`. `previous` is an earlier result or its file, whose names are kept.
+    `beam_size` is the FWHM in degrees. The rest is as in `psrvet sift`; its notes become warnings.
     """
-    options = checked(Options(beam_size=beam_size, dm_range=dm_range, faint_pairs=faint_pairs))
+    options = Options(beam_size=beam_size, dm_range=dm_range, faint_pairs=faint_pairs)
     catalogue, inputs = as_catalogue(catalogue)
     tables = tables if type(tables) is Ranked else listed(tables)
     inputs += files_among(listed(tables))
     check_outputs((output, SIGNAL_TABLE), inputs=inputs, overwrite=overwrite)
     if isinstance(tables, Ranked):
-        signals = SiftedFolds(tables, catalogue, options).signals
+        signals = SiftedFolds(tables, catalogue, options, previous).signals
     else:
-        with sifting_tables(tables, catalogue, options, mixed_models=mixed_models) as found:
+        with sifting_tables(
+            tables, catalogue, options, previous=previous, mixed_models=mixed_models
+        ) as found:
             signals = _joined(list(found.signal_pages()))
     if output is not None:
         save([signals], output)
     return signals
 
 
-def checked(options: Options) -> Options:
-    if options.beam_size is not None and not 0 < options.beam_size < _LARGEST_BEAM:
-        raise UsageError(f"the beam's size must be above 0 and below {_LARGEST_BEAM:g} degrees")
-    if options.dm_range is not None and not options.dm_range[0] <= options.dm_range[1]:
-        raise UsageError("give the range of DM with its lower end first")
-    return options
-
-
-@dataclass(frozen=True, eq=False)
 class FoundOnDisk(Found):
-    store: Store
-    place: np.ndarray
-    """A number for each fold's beam."""
+    """For tables of any size: neither the folds nor the signals' rows are ever all in memory.
 
-    @cached_property
-    def totals(self) -> Counts:
-        return self.counts(self.store.column("score"))
+    `picked` are folders of `psrvet pick`, which hold what the search saw in other beams.
+    """
+
+    def __init__(
+        self,
+        store: Store,
+        catalogue: Catalogue | None,
+        options: Options,
+        previous: Previous = None,
+        note: Note = warn,
+        picked: Sequence[PathLike] = (),
+    ) -> None:
+        self.store, earlier = store, read_previous(previous)
+        survey = OnDisk(store, list(map(read_searched, picked)))
+        sifting, names = survey.sifted(catalogue, options, note, name_all=False)
+        super().__init__(sifting, store.column, names, catalogue, earlier)
 
     def signal_pages(self) -> Iterator[Signals]:
         start = 0
@@ -83,12 +88,11 @@ class FoundOnDisk(Found):
             start += len(leads)
 
     def member_pages(self) -> Iterator[Members]:
-        rows, stop = self.member_order(self.store.column("snr")), 0
-        periods = self.store.column("period")[self.summary.lead]
+        rows, stop = self.member_order(), 0
         for page in self.store.pages(rows):
             signal = self.signal_of[rows[stop : (stop := stop + len(page))]]
-            page = replace(page, rfi=self.summary.rfi[signal] != Rfi.NO)
-            ratio = ratio_texts(page.period / periods[signal])
+            page = replace(page, rfi=self.summary.rfi[signal])
+            ratio = ratio_texts(page.period / self.summary.period[signal])
             yield Members(**vars(page), signal=signal + 1, ratio=ratio)
 
 
@@ -98,25 +102,22 @@ def sifting_tables(
     catalogue: Catalogue | None,
     options: Options,
     *,
+    previous: Previous = None,
     mixed_models: bool = False,
     note: Note = warn,
 ) -> Iterator[FoundOnDisk]:
-    """For tables of any size: neither the folds nor the signals' rows are ever all in memory."""
-    with joining(tables, mixed_models=mixed_models, note=note) as joined:
-        if catalogue is None:
-            note_catalogues(joined.store, note)
-        names = joined.names(catalogue)
-        sifting = joined.sifted(names, options, name_all=False)
-        found = FoundOnDisk(
-            sifting.seen,
-            *summarise(sifting, options),
-            names,
-            catalogue,
-            joined.store,
-            sifting.place,
-        )
-        del sifting
-        yield found
+    tables, picked = without_picked(tables)
+    with open_tables(tables, mixed_models=mixed_models, note=note) as store:
+        yield FoundOnDisk(store, catalogue, options, previous, note, picked)
+
+
+def without_picked(tables: Tables) -> tuple[list[Any], list[str]]:
+    """The tables, and apart from them the folders of `psrvet pick`."""
+    tables = listed(tables)
+    picked = [path for path in files_among(tables) if Path(path, SEARCHED).is_file()]
+    return [
+        each for each in tables if isinstance(each, Ranked) or os.fspath(each) not in picked
+    ], picked
 
 
 def _joined(pages: Sequence[Signals]) -> Signals:

@@ -1,152 +1,151 @@
-"""How a signal's S/N falls over the beams of a pointing, and where that puts its source."""
+"""Whether a signal's S/N over the beams is that of a point source, and where the source is."""
 
 from typing import NamedTuple
 
 import numpy as np
 
-from psrvet.sifting.arrays import best_of, correlation, quantile, starts
-from psrvet.sifting.beams import LARGE_TILING, Beams
-from psrvet.sifting.folds import Folds
+from psrvet.sifting import parameters as model
+from psrvet.sifting.arrays import batches, best_of, places_in_runs, stacked, starts
+from psrvet.sifting.observations import NEIGHBOURS, Tiling
+from psrvet.sifting.odds import TINY
 
-_BRIGHTEST = 12
-"""How many of a signal's beams are compared with each other."""
-_SIGNALS_AT_ONCE = 4096
-_LIT, _SIDE_LOBE = 0.5, 0.3
-"""Fractions of the peak S/N."""
-_SURELY_FOUND = 10
-_FEWEST_FOR_TREND = 7
+BRIGHTEST = 12
+"""A signal is judged by this many of its beams, and by all those around its brightest."""
+_HALF_POWER = 4 * np.log(2)
+_RINGS = np.array([1 / 3, 2 / 3 * np.exp(1j * np.pi / 6), 7 / 6])
+_POSITIONS = np.append(0, np.outer(_RINGS, np.exp(2j * np.pi * np.arange(6) / 6)))
+"""Where the source is tried, in spacings from its brightest beam."""
 
 
-class Pattern(NamedTuple):
-    """One value for each label."""
+class Fading(NamedTuple):
+    """For each signal that is in several beams."""
 
-    beams: np.ndarray
-    flat: np.ndarray
-    """It does not fade over beams that are too far apart for one source."""
-    doubtful: np.ndarray
-    """It is brighter in a far beam than a side lobe usually makes it."""
-    fades: np.ndarray
-    """It falls steadily from a centre, over many beams."""
-    adjacent: np.ndarray
-    """Its second beam is beside its first, as a source's would be."""
-    compact: np.ndarray
-    """So are others, in a tiling so large that RFI would not do that by chance."""
+    label: np.ndarray
+    log_odds: np.ndarray
+    """For RFI, which is equally bright anywhere, and against a point source."""
     direction: np.ndarray
-    """Of the source, (labels, 3); zero where one beam is all there is to go by."""
 
 
-def beam_pattern(folds: Folds, beams: Beams, rows: np.ndarray, label: np.ndarray) -> Pattern:
-    """Judge the `rows` that share each `label`, which is less than the number of folds."""
-    size = len(folds)
-    best = best_of(label * len(beams.spacing) + beams.of_fold[rows], -folds.snr[rows])
-    rows, label = rows[best], label[best]
-    count = np.bincount(label, minlength=size)
-    flat, doubtful, fades, adjacent, compact = np.zeros((5, size), bool)
-    pattern = Pattern(count, flat, doubtful, fades, adjacent, compact, np.zeros((size, 3)))
-    several = np.flatnonzero(count[label] > 1)
-    order = several[np.lexsort((rows[several], -folds.snr[rows[several]], label[several]))]
-    rows, label = rows[order], label[order]
-    first = np.flatnonzero(starts(label))
-    for start in range(0, len(first), _SIGNALS_AT_ONCE):
-        some = first[start : start + _SIGNALS_AT_ONCE]
-        used = np.arange(_BRIGHTEST) < count[label[some], None]
-        top = rows[some[:, None] + np.arange(_BRIGHTEST) * used]
-        _judge_brightest(folds, beams, top, used, label[some], pattern)
-    _judge_all(folds, beams, rows, label, pattern)
-    return pattern
+def judge_fading(
+    tiling: Tiling, label: np.ndarray, spot: np.ndarray, snr: np.ndarray, beam_size: float | None
+) -> Fading:
+    """Of the detections that share each label. `beam_size` is the FWHM in degrees, if known."""
+    key = label.astype(np.int64) << 32 | spot
+    best = best_of(key, -snr)
+    best = best[tiling.direction[spot[best]].any(axis=1)]
+    best = best[np.bincount(label[best])[label[best]] > 1]
+    key, snr = key[best], snr[best]
+    order = np.lexsort((-snr, label[best]))
+    order = order[places_in_runs(label[best][order]) < BRIGHTEST]
+    label, spot = label[best][order], spot[best][order]
+    is_centre = starts(label)
+    brightest = np.repeat(spot[is_centre, None], BRIGHTEST, axis=1)
+    brightest[np.cumsum(is_centre) - 1, places_in_runs(label)] = spot
+    label, centre = label[is_centre], spot[is_centre]
+
+    found = []
+    for some in batches(np.full(len(label), len(_POSITIONS) * NEIGHBOURS)):
+        beams = np.sort(np.hstack([tiling.neighbours[centre[some]], brightest[some]]), axis=1)
+        wanted = label[some, None].astype(np.int64) << 32 | beams
+        at = key.searchsorted(wanted).clip(max=len(key) - 1)
+        is_used = np.diff(beams, prepend=-1) > 0
+        level = np.where(is_used & (key[at] == wanted), snr[at], 0)
+        found.append(
+            Fading(label[some], *_fit(tiling, centre[some], beams, is_used, level, beam_size))
+        )
+    return stacked(found)
 
 
-def _judge_brightest(
-    folds: Folds,
-    beams: Beams,
-    top: np.ndarray,
-    used: np.ndarray,
-    label: np.ndarray,
-    pattern: Pattern,
-) -> None:
-    """`top` is signals x beams, brightest first. Lengths are in spacings."""
-    beam, snr = beams.of_fold[top], folds.snr[top] * used
-    level, centre = snr / snr[:, :1], beam[:, 0]
-    spacing = beams.spacing[centre, None]
-    offset = (beams.direction[beam] - beams.direction[centre, None]) / spacing[:, :, None]
-    dots = offset @ offset.transpose(0, 2, 1)
-    squared = np.einsum("sii->si", dots)
-    distance, width = np.sqrt(squared), beams.width[centre, None] / spacing
+def _fit(
+    tiling: Tiling,
+    centre: np.ndarray,
+    beams: np.ndarray,
+    is_used: np.ndarray,
+    snr: np.ndarray,
+    beam_size: float | None,
+) -> tuple[np.ndarray, np.ndarray]:
+    """Arrays are signals x beams, and `snr` is 0 in a beam that did not find the signal."""
+    axes = np.stack([tiling.step[centre], tiling.across[centre]], axis=2)
+    lengths = np.linalg.norm(axes, axis=1) + TINY
+    chord = tiling.direction[beams] - tiling.direction[centre, None]
+    x, y = np.moveaxis(chord @ (axes / lengths[:, None] ** 2), 2, 0)
+    # The chord is kept for a beam so far away that its projection is near again.
+    distance = np.maximum(np.hypot(x, y), np.linalg.norm(chord, axis=2) / lengths[:, 1:])
+    offset = (distance * np.exp(1j * np.arctan2(y, x))).astype(np.complex64)
+    spacing = np.degrees(lengths)
+    if beam_size is None:
+        widths = np.minimum(model.BEAM_WIDTHS, tiling.widest_beam[centre, None] / spacing[:, 1:])
+    else:
+        widths = beam_size / np.sqrt(spacing.prod(axis=1, keepdims=True))
 
-    far = distance > 0.5 + np.hypot(0.5, width / 2) + 0.15 * width
-    # However wide the beams are, a source that shows in two also shows in one between them.
-    between = np.maximum(squared[:, None], squared[:, :, None] + squared[:, None] - 2 * dots)
-    bridged = (between < 0.64 * squared[:, :, None]).any(axis=2)
-    gap = np.where(snr >= _SURELY_FOUND, 1.6, 2.5)
-    far |= ~bridged & (distance > (np.maximum(gap, width) if beams.size_is_given else gap))
-
-    far_level = level * far
-    adjacent = (distance[:, 1] < 1.4) & (distance[:, 1] > 0) & folds.is_significant[top[:, 1]]
-    pattern.flat[label] = (far_level >= _LIT).sum(axis=1) >= 2
-    pattern.doubtful[label] = far_level.max(axis=1) >= np.where(far[:, 1], _SIDE_LOBE, 0.45)
-    pattern.adjacent[label] = adjacent & ~pattern.doubtful[label]
-    third = used[:, 2] & ~far[:, 2] & (distance[:, 2] < 2.1)
-    is_large = (beams.around[centre] >= LARGE_TILING) & ~beams.are_horns[centre]
-    pattern.compact[label] = pattern.adjacent[label] & third & is_large
-
-    lobe = used & ~far & (distance < 3)
-    typical = width[:, 0] / 1.3 if beams.size_is_given else np.minimum(width[:, 0] / 2, 1.3)
-    peak = _peak(offset, np.where(lobe, snr, 0), typical)
-    located = (lobe & (distance > 0)).any(axis=1)
-    pattern.direction[label] = (beams.direction[centre] + peak * spacing) * located[:, None]
+    is_other = is_used & (beams != centre[:, None])
+    source = np.stack([_as_source(offset, is_other, snr, width) for width in widths.T], axis=1)
+    log_odds = _as_rfi(is_other, snr) - _log_mean(source)
+    best_width = np.take_along_axis(widths, source.argmax(axis=1)[:, None], axis=1)
+    peak = _peak(offset, snr * (distance < 2 * np.maximum(best_width, 1)), best_width[:, 0])
+    return log_odds, tiling.direction[centre] + np.einsum("ijk,ik->ij", axes, peak)
 
 
-def _peak(offset: np.ndarray, snr: np.ndarray, fwhm: np.ndarray) -> np.ndarray:
-    """Fit a Gaussian beam to log S/N. Its width is near `fwhm` unless the beams say otherwise."""
-    terms = np.concatenate(
-        [np.ones_like(offset[:, :, :1]), offset, -(offset**2).sum(axis=2, keepdims=True)], axis=2
-    )
-    # Side lobes are in the fainter beams, so no beam counts for more than its share of the peak.
-    weights = (snr / snr[:, :1] * np.minimum(snr[:, :1], 30)) ** 2
-    weighted = (terms * weights[:, :, None]).transpose(0, 2, 1)
-    curvature = 4 * np.log(2) / fwhm**2
-    prior = np.full((len(snr), 5), 1e-2)
-    prior[:, 4] = 2 / curvature**2
-    moments = weighted @ np.log(np.maximum(snr, 1) / snr[:, :1])[:, :, None]
-    moments[:, 4, 0] += prior[:, 4] * curvature
-    fit = np.linalg.solve(weighted @ terms + prior[:, None] * np.eye(5), moments)[:, :, 0]
-    peak = fit[:, 1:4] / (2 * np.maximum(fit[:, 4], curvature / 10)[:, None])
+def _as_source(
+    offset: np.ndarray, is_other: np.ndarray, snr: np.ndarray, width: np.ndarray
+) -> np.ndarray:
+    """The log-likelihood of the other beams, given the brightest, over the source's positions."""
+    peak = snr.max(axis=1)[:, None, None]
+
+    def log_gain(distance: np.ndarray) -> np.ndarray:
+        fall = _HALF_POWER * (distance / width[:, None, None]).astype(np.float32) ** 2
+        return np.log(np.exp(-np.minimum(fall, -np.log(TINY))) + np.float32(model.SIDE_LOBE))
+
+    at_centre = log_gain(np.abs(_POSITIONS)[:, None])
+    gain = log_gain(np.abs(offset[:, None] - _POSITIONS[:, None].astype(np.complex64)))
+    expected, snr = np.log(peak) + gain - at_centre, snr[:, None]
+    floor, growth = model.BEAM_MISFIT
+    scatter = np.sqrt(floor**2 + (growth * gain) ** 2 + 2 / np.fmax(snr, model.DETECTED_SNR) ** 2)
+    found = _normal(np.log(np.fmax(snr, 1)) - expected, scatter)
+    # A logistic curve stands for the normal distribution's integral.
+    too_faint = (1 - np.tanh((expected - np.log(model.DETECTED_SNR + 1)) / scatter)) / 2
+    listed = 1 - model.MISSED_BEAM
+    each = np.where(snr > 0, listed * found, model.MISSED_BEAM + listed * too_faint)
+    # Now and then a detection has another cause.
+    each += model.FAINT_IS_REAL * model.MISSED_BEAM
+    total = (np.log(each) * is_other[:, None]).sum(axis=2)
+    # Few sources are bright enough to be found where the gain is low.
+    weight = 2 * at_centre[:, :, 0]
+    return _log_mean(total + weight) - _log_mean(weight)
+
+
+def _as_rfi(is_other: np.ndarray, snr: np.ndarray) -> np.ndarray:
+    """The same, if any share of the beams shows the signal, at about one S/N."""
+    is_found = is_other & (snr > 0)
+    found, beams = is_found.sum(axis=1), is_other.sum(axis=1)
+    log_factorial = np.append(0, np.cumsum(np.log(np.arange(1, snr.shape[1] + 2))))
+    which = log_factorial[found] + log_factorial[beams - found] - log_factorial[beams + 1]
+    log_snr = np.log(np.fmax(snr, 1))
+    residual = (log_snr - (log_snr.sum(axis=1) / (found + 1))[:, None]) * (snr > 0)
+    scatter = np.array(model.RFI_SCATTERS)
+    levels = -(residual**2).sum(axis=1, keepdims=True) / (2 * scatter**2)
+    levels -= found[:, None] * np.log(np.sqrt(2 * np.pi) * scatter)
+    return which + _log_mean(levels) - np.log(found + 1) / 2
+
+
+def _peak(offset: np.ndarray, snr: np.ndarray, width: np.ndarray) -> np.ndarray:
+    """Fit a Gaussian to log S/N. Its FWHM is near `width` unless the beams say otherwise."""
+    terms = np.stack([np.ones(snr.shape), offset.real, offset.imag, -(np.abs(offset) ** 2)], axis=2)
+    level = snr / snr.max(axis=1, keepdims=True)
+    weighted = (terms * (level[:, :, None] / model.BEAM_MISFIT[0]) ** 2).transpose(0, 2, 1)
+    curvature = _HALF_POWER / width**2
+    # The source is within about a spacing, and the curvature is known to its own size.
+    prior = np.outer(1 / curvature**2, [0, 1 / 4, 1 / 4, 1])
+    moments = (weighted @ np.log(level + TINY)[:, :, None])[:, :, 0]
+    moments[:, 3] += 1 / curvature
+    fit = np.linalg.solve(weighted @ terms + prior[:, None] * np.eye(4), moments[:, :, None])
+    peak = fit[:, 1:3, 0] / (2 * np.maximum(fit[:, 3], curvature[:, None] / 4))
     return peak / np.maximum(np.linalg.norm(peak, axis=1, keepdims=True), 1)
 
 
-def _judge_all(
-    folds: Folds, beams: Beams, rows: np.ndarray, label: np.ndarray, pattern: Pattern
-) -> None:
-    """Weigh every beam of each signal. `rows` come by label, brightest first."""
-    begins = starts(label)
-    signal, label, centre = np.cumsum(begins) - 1, label[begins], beams.of_fold[rows[begins]]
-    size, count = len(label), pattern.beams[label]
-    level = folds.snr[rows] / folds.snr[rows[begins]][signal]
-    offset = beams.direction[beams.of_fold[rows]] - beams.direction[centre][signal]
-    distance = np.linalg.norm(offset, axis=1) / beams.spacing[centre][signal]
-    # Beyond the main lobe nothing falls further, and the brightest beam is so by definition.
-    lobe = ~begins
-    trend = correlation(signal[lobe], np.minimum(distance, 5)[lobe], np.log(level[lobe]), size)
-    median, faintest = (quantile(signal, level, size, share) for share in (0.5, 0))
-    significance = -trend * np.sqrt(count)
-    fades = (count >= _FEWEST_FOR_TREND) & (trend < -0.6) & (significance > 2.4) & (faintest < 0.7)
+def _normal(residual: np.ndarray, scatter: np.ndarray) -> np.ndarray:
+    return np.exp(-((residual / scatter) ** 2) / 2) / (np.float32(np.sqrt(2 * np.pi)) * scatter)
 
-    lit = np.bincount(signal, level >= _LIT, size)
-    widths = beams.width[centre] / beams.spacing[centre]
-    if beams.size_is_given:
-        everywhere = lit > 3 + 1.2 * widths**2
-    else:
-        filled = (count >= np.maximum(0.7 * beams.around[centre], 10)) & (median >= 0.45)
-        everywhere = np.where(beams.are_horns[centre], lit >= 4, filled)
-    everywhere &= np.bincount(signal, distance, size) > 0
-    # A bright pulsar that falls between horns is little brighter there than in their side lobes.
-    beside = distance[np.flatnonzero(begins) + 1] < 1.4
-    stands_out = beside & (median < 0.4) & (count >= 6) & (lit <= 5)
-    flat = pattern.flat[label] | everywhere
-    pattern.fades[label] = fades
-    pattern.flat[label] = flat & ~fades & ~stands_out
-    pattern.doubtful[label] = (pattern.doubtful[label] | flat) & ~fades
-    # Equal S/N over a small tiling speaks neither for a source nor against it.
-    is_even = (count >= 0.7 * beams.around[centre]) & (median >= 0.7)
-    pattern.adjacent[label] = (pattern.adjacent[label] & ~flat & ~is_even) | fades
-    pattern.compact[label] = (pattern.compact[label] & ~flat & ~is_even) | fades
+
+def _log_mean(logs: np.ndarray) -> np.ndarray:
+    return np.logaddexp.reduce(logs, axis=1) - np.log(logs.shape[1])

@@ -1,83 +1,111 @@
 """The rows of the signal table, made of what sifting found and of the leads' own rows."""
 
-from dataclasses import dataclass
-from fractions import Fraction
+from collections.abc import Callable
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from psrvet import __version__
+from psrvet.candidate import PASS_SCORE
 from psrvet.catalogue.galaxy import galaxy_dm
 from psrvet.catalogue.reading import Catalogue
-from psrvet.sifting.annotate import name_cells
-from psrvet.sifting.detections import Detections, ratios
-from psrvet.sifting.findings import Rfi
-from psrvet.sifting.known import Matches
-from psrvet.sifting.nearest import Nearest, nearest_known
-from psrvet.sifting.order import Summary
+from psrvet.sifting.arrays import take
+from psrvet.sifting.known import Names
+from psrvet.sifting.naming import NEW, history, signal_name, unique
+from psrvet.sifting.nearest import nearest_known
+from psrvet.sifting.ratios import ratio_texts
 from psrvet.sifting.reasons import reasons
-from psrvet.sifting.sightings import Sightings
-from psrvet.sifting.signals import Names
+from psrvet.sifting.signals import Sifting
 from psrvet.tables.cells import LazyTexts
+from psrvet.tables.picked import Searched
 from psrvet.tables.ranked import Ranked
 from psrvet.tables.signals import Signals
+
+_SCALED = ("period", "pdot", "pddot", "period_err", "pdot_err", "period_bary")
 
 
 class Counts(NamedTuple):
     folds: int
     failed: int
     lone: int
-    """Folds that are alone, and neither pass nor are unusual. They get no row."""
+    """Folds that get no row, since they neither pass nor are unusual, and nothing backs them."""
     signals: int
     rfi: int
 
 
-@dataclass(frozen=True, eq=False)
 class Found:
-    """The signals of a survey, still to be joined with the rows of their leads."""
+    """The signals of a survey. `column` gives the numbers of its rows, from memory or disk."""
 
-    seen: Sightings
-    summary: Summary
-    signal_of: np.ndarray
-    """The position of each fold's signal, or -1."""
-    names: Names | None
-    catalogue: Catalogue | None
+    def __init__(
+        self,
+        sifting: Sifting,
+        column: Callable[[str], np.ndarray],
+        names: Names | None,
+        catalogue: Catalogue | None,
+        previous: Signals | None,
+    ) -> None:
+        self.sifting, self.column, self.names, self.catalogue = sifting, column, names, catalogue
+        self.summary, self.signal_of = sifting.summary, sifting.signal_of
+        self.epoch, self.place = sifting.epoch, sifting.place
+        self._previous, self._history = previous, history(sifting, column, previous)
+        self.status = self._history.status
+        self.is_new = np.array(self.status, str) == NEW
+        self._known = [*(names.names if names else ()), ""]
 
-    def counts(self, score: np.ndarray) -> Counts:
-        failed, rfi = int(np.isnan(score).sum()), int((self.summary.rfi != Rfi.NO).sum())
-        lone = int((self.signal_of < 0).sum()) - failed
-        return Counts(len(score) - failed, failed, lone, len(self.summary.lead), rfi)
+    @cached_property
+    def counts(self) -> Counts:
+        score, is_left = self.column("score"), self.signal_of < 0
+        failed = int(np.isnan(score).sum())
+        lone = int((is_left & (score < PASS_SCORE)).sum())
+        return Counts(
+            len(score) - failed, failed, lone, len(self.status), int(self.summary.rfi.sum())
+        )
 
-    def member_order(self, snr: np.ndarray) -> np.ndarray:
-        """The folds that have a signal: by signal, each lead first and then the brightest."""
-        is_lead = np.zeros(len(snr), bool)
-        is_lead[self.summary.lead] = True
+    @cached_property
+    def signal_names(self) -> list[str]:
+        summary, seen, previous = self.summary, self.sifting.measured, self._previous
+        period = np.exp(seen.log_period + seen.doppler * ~summary.rfi)
+        known = map(self._known.__getitem__, summary.source.tolist())
+        fresh = [
+            *map(signal_name, known, summary.ra.tolist(), summary.dec.tolist(), period.tolist())
+        ]
+        old = [*previous.name, ""] if previous is not None else [""]
+        kept = [old[row] for row in self._history.earlier.tolist()]
+        given = iter(unique((name for name, own in zip(fresh, kept, strict=True) if not own), old))
+        return unique(own or next(given) for own in kept)
+
+    def member_order(self) -> np.ndarray:
+        """The rows that have a signal: by signal, each lead first and then the brightest."""
         rows = np.flatnonzero(self.signal_of >= 0)
-        return rows[np.lexsort((-snr[rows], ~is_lead[rows], self.signal_of[rows]))]
+        follows = self.summary.lead[self.signal_of[rows]] != rows
+        return rows[np.lexsort((-self.column("snr")[rows], follows, self.signal_of[rows]))]
 
     def signals(self, leads: Ranked, start: int = 0) -> Signals:
         """Those from position `start` on, given the rows of their leads."""
-        rows = slice(start, start + len(leads))
-        summary, seen, size = self.summary.part(rows), self.seen, len(leads)
-        x, y, z = seen.direction[summary.located].astype(float).T
-        located = seen.is_located[summary.located] & (summary.rfi == Rfi.NO)
-        ra = np.where(located, np.degrees(np.arctan2(y, x)) % 360, leads.ra)
-        dec = np.where(located, np.degrees(np.arctan2(z, np.hypot(x, y))), leads.dec)
-        placed = Detections.of(vars(leads) | {"ra": ra, "dec": dec})
-        dm_galaxy = galaxy_dm(ra, np.where(placed.has_position, dec, np.nan))
-
-        at = np.flatnonzero(seen.source[summary.named] >= 0)
-        named = summary.named[at]
-        to_source = ratios().log[seen.ratio[named]] - seen.log_period[named]
-        ratio = ratios().nearest(placed.log_period[at] + to_source)[0]
-        known, harmonic = name_cells(self.names, size, at, seen.source[named], ratio)
-        nearest, identity = Nearest(np.full(size, -1), *np.full((3, size), np.nan)), leads.catalogue
-        if self.catalogue is not None:
-            matches = Matches(at, seen.source[named], ratio, np.zeros(len(at)))
-            nearest = nearest_known(placed, self.catalogue, matches)
-            identity = LazyTexts.repeating(self.catalogue.identity, size)
-        names = [*(self.names.names if self.names else ()), ""]
+        rows, size = slice(start, start + len(leads)), len(leads)
+        summary = take(self.summary, rows)
+        is_moved = (summary.beams > 1) & ~summary.rfi & np.isfinite(summary.ra)
+        ra, dec = np.where(is_moved, [summary.ra, summary.dec], [leads.ra, leads.dec])
+        dm_galaxy = galaxy_dm(summary.ra, summary.dec)
+        known = [self._known[source] for source in summary.source.tolist()]
+        nearest = nearest_known(take(self.sifting.measured, rows), self.catalogue, summary.source)
+        why = reasons(
+            summary,
+            "candidate" if isinstance(leads, Searched) else "fold",
+            lead_snr=leads.snr,
+            lead_score=leads.score,
+            dm=leads.dm,
+            ratio=ratio_texts(leads.period / summary.period),
+            known=known,
+            dm_galaxy=dm_galaxy,
+            maybe_ratio=ratio_texts(
+                np.where(summary.maybe < 0, 1, summary.period / self.summary.period[summary.maybe])
+            ),
+        )
+        scale = summary.period / leads.period
         columns: dict[str, Any] = {
+            **{name: getattr(leads, name) * scale for name in _SCALED},
             "signal": (numbers := np.arange(rows.start, rows.stop) + 1),
             "group": numbers,
             "ra": ra,
@@ -86,27 +114,21 @@ class Found:
             "beams": summary.beams,
             "epochs": summary.epochs,
             "known": known,
-            "harmonic": harmonic,
-            "rfi": summary.rfi != Rfi.NO,
-            "why": reasons(seen, self.summary, rows, known, dm_galaxy),
+            "harmonic": ["1" if name else "" for name in known],
+            "rfi": summary.rfi,
+            "why": why,
             "chance": summary.chance.astype(float),
             "maybe": np.where(summary.maybe >= 0, summary.maybe + 1, np.nan),
-            "nearest": [names[source] for source in nearest.source.tolist()],
+            "nearest": [self._known[source] for source in nearest.source.tolist()],
             "nearest_separation": nearest.separation,
             "nearest_period": nearest.period_difference,
             "nearest_dm": nearest.dm_difference,
             "dm_galaxy": dm_galaxy,
+            "name": self.signal_names[rows],
+            "status": self.status[rows],
+            "named_in": self._history.named_in[rows],
             "version": LazyTexts.repeating(__version__, size),
-            "catalogue": identity,
         }
+        if self.catalogue is not None:
+            columns["catalogue"] = LazyTexts.repeating(self.catalogue.identity, size)
         return Signals(**vars(leads) | columns)
-
-
-def ratio_texts(ratio: np.ndarray) -> list[str]:
-    """Such as `1`, `1/2` or `3/2`."""
-    index, miss = ratios().nearest(np.log(ratio))
-    texts = {each: ratios().text(each) for each in set(index.tolist())}
-    return [
-        texts[each] if is_listed else str(Fraction(exact).limit_denominator(128))
-        for each, is_listed, exact in zip(index.tolist(), miss < 0.01, ratio.tolist(), strict=True)
-    ]

@@ -1,240 +1,185 @@
-"""Naming the folds that show a catalogued pulsar or a listed RFI period.
+"""Naming the detections that show a catalogued pulsar or a listed birdie.
 
-A wrong name loses a discovery. So agreement in period, DM and position is not enough: it must also
-be unlikely by chance, given how many sources and harmonics were there to choose from.
+An entry is a head like any other. Its rivals are the pulsars yet to be found, which lie where the
+known ones do: so a cluster needs a closer match than an empty field.
 """
 
-from collections.abc import Iterator
-from typing import NamedTuple
+from collections.abc import Callable, Iterator, Sequence
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from psrvet.candidate import SECONDS_A_DAY
-from psrvet.catalogue.reading import Catalogue
-from psrvet.catalogue.records import STATED_ERRORS
-from psrvet.physics.dispersion import DISPERSION_CONSTANT
-from psrvet.sifting.detections import EARTH_DOPPLER, SIMPLE_RATIOS, Detections, ratios
-from psrvet.sifting.in_view import Pairs, may_have_lost_its_sign, nearby_pairs, reach, separation
+from psrvet.physics.budget import SIGMAS
+from psrvet.physics.sky import may_have_lost_its_sign, separation
+from psrvet.sifting import parameters as model
+from psrvet.sifting.arrays import batches, hashed, spans, stacked, take
+from psrvet.sifting.birdies import NO_MATCHES, Matches, match_birdies, most_from_period
+from psrvet.sifting.detections import Grade, Measured
+from psrvet.sifting.odds import TINY, WIDEST_MISS, dm_density, dm_e_folds, dm_width, in_either_frame
+from psrvet.sifting.ratios import nearest_ratio, ratios
 
-# Limits on (fraction by which the periods may differ) x (matches tried before this one).
-_CHANCE_OF_FUNDAMENTAL = 5e-3
-_CHANCE_OF_HARMONIC = 9e-3
-_CHANCE_WITHOUT_POSITION = 3.5e-3
+if TYPE_CHECKING:
+    from psrvet.catalogue.reading import Catalogue
 
-_BARYCENTRIC_DOUBT = 3e-5
-"""Takes the place of the Earth's motion, for spin-down and glitches that no entry lists."""
-_WIDEST_MISS_WITHOUT_POSITION = 6e-3
-_DAYS_TO_UNKNOWN_EPOCH = 30 * 365.25
-_SHARE_OF_LIKE_PERIOD = 0.3
-_OCTAVE_STRIDE = 1e6
-"""More than any DM, so that one sorted key holds both the octave of a period and a DM."""
-_ROWS_AT_ONCE = 1 << 18
-
-# A fold is clearly dispersed if its DM is one that a pulsar has, delays the pulse by twice its
-# width, and the model does not plainly reject it, as it does narrow-band RFI at any DM.
-_SMALLEST_DM = 2
-_PLAINLY_REJECTED = 0.05
-_TYPICAL_SWEEP = DISPERSION_CONSTANT * (1250.0**-2 - 1550.0**-2)
-
-# Added to a match's chance, so that each kind of match goes before the next.
-_OWN_ENTRY, _OWN_ENTRY_IN_DOUBT, _HARMONIC, _LISTED_RFI = range(4)
+FARTHEST_SIDE_LOBE = 8
+"""Widest beams."""
+SEEN_FROM_ANYWHERE = 30
+"""How many of the brightest pulsars lend their harmonics to a row without a position."""
+_UNDATED_DAYS = 30 * 365.25
+_UNSTEADY = 0.05
+"""The share of an extrapolated spin-down that glitches and braking spoil."""
 
 
-class Matches(NamedTuple):
-    row: np.ndarray
-    source: np.ndarray
-    """Index into the catalogue's sources."""
-    ratio: np.ndarray
-    """Index into `ratios()`."""
-    chance: np.ndarray
+class Names(NamedTuple):
+    """Known sources, and the way to find them."""
+
+    names: Sequence[str]
+    is_rfi: np.ndarray
+    match: Callable[[np.ndarray, Measured], Matches]
+    """Is given rows of the survey and their values, and names some by their positions there."""
+
+    @classmethod
+    def of_catalogue(cls, catalogue: "Catalogue") -> "Names":
+        return cls(
+            [source.name for source in catalogue.sources],
+            np.array([source.is_rfi for source in catalogue.sources], bool),
+            lambda rows, seen: match_known(seen, catalogue),
+        )
 
 
-_NO_MATCHES = Matches(*[np.empty(0, dtype=int)] * 4)
+def match_known(seen: Measured, catalogue: "Catalogue") -> Matches:
+    """The likeliest source of each row that has a safe one, whatever the other rows are."""
+    if not catalogue.sources:
+        return NO_MATCHES
+    found = [_weighed(seen, catalogue, *pairs) for pairs in _pairs(seen, catalogue)]
+    return stacked([_listed(seen, catalogue), *found]).best()
 
 
-def match_known(
-    folds: Detections, catalogue: Catalogue, heads: np.ndarray | None = None
-) -> Matches:
-    """The likeliest source of each fold that has one.
-
-    `heads` is the row of the brightest fold in each fold's group, which may lend it its name.
-    """
-    found = [_NO_MATCHES]
-    for start in range(0, len(folds) if catalogue.sources else 0, _ROWS_AT_ONCE):
-        some = folds.subset(np.arange(start, min(start + _ROWS_AT_ONCE, len(folds))))
-        near = [_among(some, catalogue, pairs) for pairs in nearby_pairs(some, catalogue)]
-        best = _likeliest([*near, *_by_period_and_dm(some, catalogue)])
-        found.append(best._replace(row=best.row + start))
-    matches = _likeliest(found)
-    if heads is None or not len(matches.row):
-        return matches
-    return _likeliest([matches, _inherited(folds, catalogue, matches, heads)])
+def _listed(seen: Measured, catalogue: "Catalogue") -> Matches:
+    entries = catalogue.columns
+    listed = np.flatnonzero(entries["is_rfi"])
+    found = match_birdies(seen, np.log(entries["period"][listed]), entries["period_spread"][listed])
+    # However long the list, the user has vouched for each of its periods.
+    odds = np.where(found.ratio == 0, np.inf, found.log_odds)
+    is_safe = np.minimum(odds, most_from_period(seen)[found.row]) >= model.MERGE
+    # A pulsar's name goes before a birdie's.
+    last = model.MERGE - np.exp(-found.log_odds - model.MERGE)
+    return take(found._replace(source=listed[found.source], log_odds=last), is_safe)
 
 
 def period_offset(
-    folds: Detections, catalogue: Catalogue, pairs: Pairs
+    seen: Measured, catalogue: "Catalogue", source: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The log of each fold's period over its source's on that day, and the tolerance on it."""
-    sources, (row, source) = catalogue.columns, pairs
-    slowing_per_day = (sources["period_derivative"] / sources["period"] * SECONDS_A_DAY)[source]
-    slowed = slowing_per_day * (folds.mjd[row] - sources["epoch"][source])
-    # Glitches and braking spoil a part of what is extrapolated.
-    undated = np.isnan(slowed)
-    doubt = np.where(undated, slowing_per_day * _DAYS_TO_UNKNOWN_EPOCH, 0.05 * slowed)
-    expected = np.log(sources["period"])[source] + np.where(undated, 0, slowed)
-    doppler = folds.period_bary[row] / folds.period[row] - 1
-    # RFI keeps its period at the telescope.
-    at_barycentre = (np.abs(doppler) < 1.1 * EARTH_DOPPLER) & ~sources["is_rfi"][source]
-    spread = sources["period_spread"] + STATED_ERRORS * sources["period_error"]
-    tolerance = np.where(at_barycentre, _BARYCENTRIC_DOUBT, EARTH_DOPPLER) + np.abs(doubt)
-    offset = folds.log_period[row] + np.where(at_barycentre, doppler, 0) - expected
-    return offset, tolerance + folds.period_error[row] + spread[source]
+    """The log of each row's period over its source's on that day, and the room for it."""
+    entries = catalogue.columns
+    slowing = (entries["period_derivative"] / entries["period"] * SECONDS_A_DAY)[source]
+    slowed = slowing * (seen.middle - entries["epoch"][source])
+    doubt = np.abs(np.where(np.isnan(slowed), slowing * _UNDATED_DAYS, _UNSTEADY * slowed))
+    expected = np.log(entries["period"])[source] + np.nan_to_num(slowed)
+    spread = (entries["period_spread"] + SIGMAS * entries["period_error"])[source]
+    return seen.log_period - expected, spread + doubt + seen.doppler_tolerance + model.WANDER
 
 
-def _inherited(
-    folds: Detections, catalogue: Catalogue, matches: Matches, heads: np.ndarray
+def reach(widest_beam: np.ndarray, catalogue: "Catalogue", source: np.ndarray) -> np.ndarray:
+    """Degrees from a beam's centre within which a source may be seen. Bright ones reach far."""
+    beams = np.minimum(3 / 2 + np.sqrt(_flux(catalogue)), FARTHEST_SIDE_LOBE)
+    return widest_beam * beams[source] + catalogue.columns["position_error"][source]
+
+
+def _flux(catalogue: "Catalogue") -> np.ndarray:
+    return np.fmax(catalogue.columns["flux"], model.TYPICAL_FLUX)
+
+
+def _weighed(
+    every: Measured, catalogue: "Catalogue", row: np.ndarray, source: np.ndarray
 ) -> Matches:
-    source_of = np.full(len(folds), -1)
-    source_of[matches.row] = matches.source
-    row = np.flatnonzero((source_of < 0) & (source_of[heads] >= 0))
-    source = source_of[heads[row]]
-    offset, tolerance = period_offset(
-        folds.subset(row), catalogue, Pairs(np.arange(len(row)), source)
+    """The safe matches among these pairs, which hold every source that their rows could show."""
+    entries, seen = catalogue.columns, take(every, row)
+    is_placed = seen.direction.any(axis=1)
+    apart = separation(seen.direction, catalogue.directions[source])
+    mirrored = separation(_mirrored(seen.direction), catalogue.directions[source])
+    apart = np.fmin(apart, mirrored) / reach(seen.widest_beam, catalogue, source)
+    is_anywhere = np.isnan(apart) | ~is_placed
+    dm_error = np.hypot(dm_width(seen), entries["dm_error"][source])
+    weight = dm_density(seen.dm, entries["dm"][source], dm_error)
+    # A period alone names no pulsar.
+    has_dm = np.isfinite(seen.dm + entries["dm"][source])
+    weight *= np.where(is_anywhere, has_dm, (apart <= 1) / (1 + (2 * apart) ** 2))
+
+    offset, room = period_offset(seen, catalogue, source)
+    ratio = nearest_ratio(offset)
+    period = in_either_frame(offset - ratios().log[ratio], seen.doppler, seen.tolerance, room)
+    # Among many pulsars, only the brightest show harmonics.
+    bright = weight * _flux(catalogue)[source]
+    share = bright / (np.bincount(row, bright)[row] + TINY)
+    prior = np.where(ratio == 0, 1, share / ratios().rarity[ratio] ** 2)
+
+    rivals = np.bincount(row, weight)[row] / model.E_FOLDS[0]
+    if not is_placed.all():
+        rivals = np.where(is_placed, rivals, _density_in_sky(seen, catalogue))
+    # Noise is common among faint folds, and RFI at no DM.
+    is_common = (seen.grade < Grade.PROMISING) | (seen.dm < model.LOWEST_DM)
+    others = model.LEAST_DENSITY / np.where(is_common, model.FAINT_IS_REAL, 1)
+    odds = np.log(prior * period * weight / (model.NEW_PULSARS * rivals + others) + TINY)
+    # A pulsar's own period goes before any neighbour's harmonic.
+    preferred = odds + 2 * model.MERGE * (ratio == 0)
+    return take(Matches(row, source, ratio, preferred), odds >= model.MERGE)
+
+
+def _mirrored(direction: np.ndarray) -> np.ndarray:
+    """Where each beam was if its declination lost its sign; otherwise where it says."""
+    is_lost = may_have_lost_its_sign(np.degrees(np.arcsin(direction[:, 2])))
+    return np.where(is_lost[:, None], direction * np.array([1, 1, -1], np.float32), direction)
+
+
+def _density_in_sky(seen: Measured, catalogue: "Catalogue") -> np.ndarray:
+    """Of the catalogue's pulsars, around each row's period and DM."""
+
+    def cells(log_period: np.ndarray, dm: np.ndarray) -> np.ndarray:
+        return hashed(*np.floor([log_period, dm_e_folds(dm)] / np.array(model.CROWD_CELL)[:, None]))
+
+    listed = np.sort(cells(np.log(catalogue.columns["period"]), catalogue.columns["dm"]))
+    own = cells(seen.log_period, seen.dm)
+    return (listed.searchsorted(own, "right") - listed.searchsorted(own)) / np.prod(
+        model.CROWD_CELL
     )
-    ratio, miss = ratios().nearest(offset)
-    keep = miss <= tolerance
-    keep &= ~(catalogue.columns["is_rfi"][source] & _is_dispersed(folds, row))
-    return Matches(row[keep], source[keep], ratio[keep], miss[keep])
 
 
-def _likeliest(found: list[Matches]) -> Matches:
-    matches = Matches(*map(np.concatenate, zip(_NO_MATCHES, *found, strict=True)))
-    order = np.lexsort((matches.chance, matches.row))
-    best = order[np.diff(matches.row[order], prepend=-1) != 0]
-    return Matches(*(values[best] for values in matches))
+def _pairs(seen: Measured, catalogue: "Catalogue") -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """Rows and the pulsars that they could show. All of a row's pairs come together."""
+    entries = catalogue.columns
+    pulsars = np.flatnonzero(~entries["is_rfi"])
+    is_placed = seen.direction.any(axis=1)
+
+    rows = np.flatnonzero(~is_placed & (seen.grade >= Grade.PROMISING))
+    by_period = pulsars[np.argsort(entries["period"][pulsars], kind="stable")]
+    window = seen.log_period[rows] + np.array([[-WIDEST_MISS], [WIDEST_MISS]])
+    yield from _paired(rows, *np.log(entries["period"][by_period]).searchsorted(window), by_period)
+    brightest = pulsars[np.argsort(-_flux(catalogue)[pulsars], kind="stable")[:SEEN_FROM_ANYWHERE]]
+    brightest = brightest[entries["flux"][brightest] > 0]
+    yield from _paired(rows, np.zeros_like(rows), np.full(len(rows), len(brightest)), brightest)
+
+    rows = np.flatnonzero(is_placed)
+    place = hashed(*seen.direction[rows].T, seen.widest_beam[rows])
+    _, first, place = np.unique(place, return_index=True, return_inverse=True)
+    there, order = catalogue.directions[pulsars].T, np.argsort(place, kind="stable")
+    rows, place, first = rows[order], place[order], rows[first]
+    for some in batches(np.full(len(first), len(pulsars)), 1 << 20):
+        here = seen.direction[first[some]]
+        farthest = reach(seen.widest_beam[first[some]].max(initial=0), catalogue, pulsars)
+        # A degree more covers the cosine's rounding, and an entry without a position is near.
+        least = np.cos(np.radians(np.minimum(farthest + 1, 180)), dtype=np.float32)
+        beam, source = np.nonzero(~(np.maximum(here @ there, _mirrored(here) @ there) < least))
+        inside = slice(*place.searchsorted([some.start, some.stop]))
+        own = place[inside] - some.start
+        low, high = beam.searchsorted(own), beam.searchsorted(own, "right")
+        yield from _paired(rows[inside], low, high, pulsars[source])
 
 
-def _among(folds: Detections, catalogue: Catalogue, pairs: Pairs) -> Matches:
-    """The matches among these pairs, which hold every source that their folds could show."""
-    sources = catalogue.columns
-    dm, listed_dm = folds.dm[pairs.row], sources["dm"][pairs.source]
-    dm_miss = np.abs(dm - listed_dm)
-    at_dm = ~(dm_miss > _dm_tolerance(folds, catalogue, pairs))
-    possible = at_dm | (dm_miss <= _older_dm_tolerance(np.maximum(dm, listed_dm)))
-    row, source = pairs = pairs.where(possible)
-    at_dm, has_dm = at_dm[possible], ~np.isnan(dm_miss[possible])
-
-    apart = separation(folds.direction.take(row, axis=0), catalogue.directions.take(source, axis=0))
-    apart[~folds.has_position[row]] = np.nan
-    farthest = reach(folds.beam_radius[row], catalogue, source)
-    # A period alone does not name a pulsar.
-    fits = at_dm & np.where(np.isnan(apart), has_dm | sources["is_rfi"][source], apart <= farthest)
-
-    south = np.flatnonzero(may_have_lost_its_sign(folds.dec[row]) & ~np.isnan(apart))
-    mirrored = folds.direction[row[south]] * np.array([1, 1, -1], np.float32)
-    apart[south] = np.fmin(apart[south], separation(mirrored, catalogue.directions[source[south]]))
-    aimed_at = apart <= folds.beam_radius[row] / 2 + sources["position_error"][source]
-    doubtful = ~fits & np.where(at_dm, apart <= farthest, aimed_at)
-    fitting = _by_brightness(folds, catalogue, pairs.where(fits))
-    return _likeliest([fitting, _own_entries(folds, catalogue, pairs.where(doubtful))])
-
-
-def _by_brightness(folds: Detections, catalogue: Catalogue, pairs: Pairs) -> Matches:
-    """Sources that fit in DM and position, each held to a tighter limit than the last."""
-    sources = catalogue.columns
-    is_rfi = sources["is_rfi"][pairs.source]
-    rank, rivals = _ranks(2 * pairs.row + is_rfi)
-    offset, tolerance = period_offset(folds, catalogue, pairs)
-    ratio, miss = ratios().nearest(offset)
-    close = np.flatnonzero(miss <= tolerance)
-    row, source = pairs.where(close)
-    is_rfi, rank, rivals, ratio, miss = (v[close] for v in (is_rfi, rank, rivals, ratio, miss))
-
-    rank[is_rfi] = 1
-    ratio_rank = ratios().rank[ratio]
-    chance = rank * ratio_rank * miss
-    # Among many pulsars, as in a globular cluster, only the brightest are given harmonics.
-    limit = _CHANCE_OF_HARMONIC / (rank * np.sqrt(rivals))
-    limit /= np.where(folds.has_position[row] | is_rfi, 1, ratio_rank)
-    is_own = ratio_rank == 1
-    unexplained = miss - STATED_ERRORS * sources["period_error"][source]
-    keep = np.where(is_own, rank * unexplained <= _CHANCE_OF_FUNDAMENTAL, chance <= limit)
-    is_line = (ratios().a[ratio] == 1) | (ratio_rank <= SIMPLE_RATIOS)
-    keep &= ~is_rfi | (is_line & ~_is_dispersed(folds, row))
-    # A fold that would be named for a neighbour's harmonic anyway may as well have its own name.
-    keep |= is_own & ~is_rfi & np.isin(row, row[keep & ~is_own & ~is_rfi])
-    kind = np.where(is_rfi, _LISTED_RFI, np.where(is_own, _OWN_ENTRY, _HARMONIC))
-    return Matches(row[keep], source[keep], ratio[keep], (kind + chance)[keep])
-
-
-def _own_entries(folds: Detections, catalogue: Catalogue, pairs: Pairs) -> Matches:
-    """Pulsars that fit but for an older DM or the declination's sign: no harmonic will do."""
-    offset, tolerance = period_offset(folds, catalogue, pairs)
-    miss = np.abs(offset)
-    keep = (miss <= tolerance) & (_ranks(pairs.row)[1] * miss <= _CHANCE_OF_FUNDAMENTAL)
-    return _fundamentals(pairs.where(keep), _OWN_ENTRY_IN_DOUBT + miss[keep])
-
-
-def _by_period_and_dm(folds: Detections, catalogue: Catalogue) -> Iterator[Matches]:
-    """Folds without a position, against the whole sky: only a close fundamental will do."""
-    sources = catalogue.columns
-    rows = np.flatnonzero(~folds.has_position & ~np.isnan(folds.dm) & folds.is_significant)
-    by_period = np.flatnonzero(~np.isnan(sources["dm"]))
-    if not len(rows) or not len(by_period):
-        return
-    by_period = by_period[np.argsort(sources["period"][by_period])]
-    periods, dms = sources["period"][by_period], sources["dm"][by_period]
-    window = 1 + np.array([[-1], [1]]) * _WIDEST_MISS_WITHOUT_POSITION
-    start, stop = np.searchsorted(periods, folds.period[rows] * window)
-    by_dm = np.sort(dms)
-    by_octave_and_dm = np.sort(_OCTAVE_STRIDE * np.floor(np.log2(periods)) + dms)
-    for step in range((stop - start).max()):
-        live = start + step < stop
-        row, source = pairs = Pairs(rows[live], by_period[start[live] + step])
-        dm_miss = np.abs(folds.dm[row] - sources["dm"][source])
-        at_dm = dm_miss <= _dm_tolerance(folds, catalogue, pairs)
-        row, source = pairs = pairs.where(at_dm)
-        offset, tolerance = period_offset(folds, catalogue, pairs)
-        octaves = np.floor(np.log2(sources["period"][source])) + np.array([[-1], [0], [1]])
-        dm, span = folds.dm[row], np.maximum(dm_miss[at_dm], 0.1) * 1.001
-        # Rivals are the pulsars that are as close in DM. At a rare period few of them count.
-        alike = _within(by_octave_and_dm, _OCTAVE_STRIDE * octaves + dm, span).sum(axis=0)
-        rivals = np.minimum(_within(by_dm, dm, span), alike / _SHARE_OF_LIKE_PERIOD)
-        chance = np.maximum(np.abs(offset), EARTH_DOPPLER) * rivals
-        keep = (np.abs(offset) <= tolerance) & (chance <= _CHANCE_WITHOUT_POSITION)
-        yield _fundamentals(pairs.where(keep), _OWN_ENTRY + chance[keep])
-
-
-def _within(ascending: np.ndarray, centre: np.ndarray, span: np.ndarray) -> np.ndarray:
-    return np.searchsorted(ascending, centre + span) - np.searchsorted(ascending, centre - span)
-
-
-def _fundamentals(pairs: Pairs, chance: np.ndarray) -> Matches:
-    return Matches(*pairs, ratios().nearest(np.zeros(len(chance)))[0], chance)
-
-
-def _ranks(keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Each key's place, from 1, in its run of equal keys, and the length of that run."""
-    first = np.flatnonzero(np.diff(keys, prepend=-1))
-    lengths = np.diff(first, append=len(keys))
-    return np.arange(1, len(keys) + 1) - np.repeat(first, lengths), np.repeat(lengths, lengths)
-
-
-def _dm_tolerance(folds: Detections, catalogue: Catalogue, pairs: Pairs) -> np.ndarray:
-    return folds.dm_error[pairs.row] + catalogue.columns["dm_error"][pairs.source]
-
-
-def _older_dm_tolerance(dm: np.ndarray) -> np.ndarray:
-    """How far a DM may have been revised since the ephemeris that a fold was made with."""
-    return 10 + dm / 3
-
-
-def _is_dispersed(folds: Detections, row: np.ndarray) -> np.ndarray:
-    sweep = DISPERSION_CONSTANT * (folds.low_mhz[row] ** -2 - folds.high_mhz[row] ** -2)
-    delay = folds.dm[row] * np.where(sweep > 0, sweep, _TYPICAL_SWEEP)
-    width = folds.period[row] * np.fmin(folds.duty[row], 0.25)
-    return (
-        (folds.dm[row] >= _SMALLEST_DM)
-        & (delay > 2 * width)
-        & (folds.score[row] > _PLAINLY_REJECTED)
-    )
+def _paired(
+    rows: np.ndarray, low: np.ndarray, high: np.ndarray, sources: np.ndarray
+) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    for some in batches(high - low):
+        asked, at = spans(low[some], high[some])
+        yield rows[some][asked], sources[at]

@@ -5,17 +5,23 @@ from typing import NamedTuple
 import numpy as np
 
 from psrvet.candidate import PASS_SCORE
-from psrvet.sifting.arrays import best_of, greatest, starts
-from psrvet.sifting.beams import UNDATED
-from psrvet.sifting.findings import Doubt, Rfi
-from psrvet.sifting.signals import Options, Sifting
+from psrvet.folds.evidence import SIGNIFICANT_SNR
+from psrvet.sifting import parameters as model
+from psrvet.sifting.arrays import greatest, take
+from psrvet.sifting.detections import Grade, Measured
+from psrvet.sifting.joining import Found
+from psrvet.sifting.odds import TINY, logit
+from psrvet.sifting.ratios import fractions
+from psrvet.sifting.rfi import Cause, rfi_odds, rfi_prior
+from psrvet.sifting.sightings import Sightings
 
-LOWEST_DM = 1.5
-"""No known pulsar has less than 2.3."""
 
-# Merit is roughly half the log of the odds on a new pulsar. Noise that passes reaches about 2.
-_MERIT_OF_DOUBTFUL, _MERIT_OF_UNDISPERSED = 1.5, 0.5
-_FOR_EPOCH, _FOR_BEAMS, _FOR_HARMONICS = 3.0, 1.0, 1.0
+class Extent(NamedTuple):
+    """How many each signal has. A fold that is only noise adds no beam or epoch."""
+
+    folds: np.ndarray
+    beams: np.ndarray
+    epochs: np.ndarray
 
 
 class Summary(NamedTuple):
@@ -23,104 +29,115 @@ class Summary(NamedTuple):
 
     lead: np.ndarray
     """A row of the survey."""
+    period: np.ndarray
+    """The fundamental, in the lead's frame."""
+    firmness: np.ndarray
+    """The log-odds of that period over its `rival`, which is a multiple of it."""
+    rival: np.ndarray
     folds: np.ndarray
     beams: np.ndarray
     epochs: np.ndarray
+    harmonics: np.ndarray
+    """How many other ratios it was seen at."""
     score: np.ndarray
-    """The best of any of its folds."""
+    """The best of any of its folds, as is `snr`."""
+    snr: np.ndarray
     is_unusual: np.ndarray
-    rfi: np.ndarray
-    doubt: np.ndarray
-    maybe: np.ndarray
-    """The position of a signal that it may repeat, or -1."""
+    source: np.ndarray
+    """Its number in the catalogue, or -1."""
+    ra: np.ndarray
+    """The best that its beams give; NaN without a position."""
+    dec: np.ndarray
+    reach: np.ndarray
+    """Degrees from there within which a beam might show it."""
+    lit: np.ndarray
+    """In how many beams its strongest epoch showed it, of the `in_epoch` that it has."""
+    in_epoch: np.ndarray
     chance: np.ndarray
     """That the likeliest of its links between epochs is an accident."""
+    maybe: np.ndarray
+    """The position of a signal that it may repeat, or -1."""
+    evidence: np.ndarray
+    """Signals x `Cause`: log-odds for RFI."""
+    rfi_odds: np.ndarray
+    rfi: np.ndarray
     is_outside: np.ndarray
     """Of the DM range."""
-    brightest: np.ndarray
-    """This and the next two are sightings."""
-    located: np.ndarray
-    named: np.ndarray
-
-    def part(self, rows: slice) -> "Summary":
-        return Summary(*(values[rows] for values in self))
+    merit: np.ndarray
+    """The log-odds of a pulsar against noise, RFI and a repeat of another signal."""
 
 
-def summarise(sifting: Sifting, options: Options) -> tuple[Summary, np.ndarray]:
-    """The signals, and the position among them of each fold's, which is -1 for a lone fold."""
-    seen, signal = sifting.seen, sifting.signal
-    of_fold = np.append(signal, np.full(2, -1, np.int32))[sifting.sighting]
-    folds = np.bincount(of_fold[of_fold >= 0], minlength=len(seen))
-    is_listed = (folds > 1) | ((folds > 0) & ((seen.score >= PASS_SCORE) | seen.is_unusual))
-    heads = np.flatnonzero(is_listed)
-    number = np.full(len(seen) + 1, -1, np.int32)
-    number[heads] = np.arange(len(heads))
-    of_fold, size, folds = number[of_fold], len(heads), folds[heads]
+def summarise(
+    sightings: Sightings,
+    signals: Measured,
+    found: Found,
+    extent: Extent,
+    dm_range: tuple[float, float] | None,
+) -> tuple[Summary, Measured, np.ndarray]:
+    """The signals that get a row, in order, and the position among them of each, or -1."""
+    size, leads = len(found.head), take(sightings.leads, found.lead)
+    odds = rfi_odds(signals, found.evidence)
+    is_rfi, is_named = odds >= model.MERGE, found.source >= 0
+    is_backed = (extent.beams > 1) | (extent.epochs > 1) | (found.harmonics > 0)
+    is_backed |= (extent.folds > 1) & (is_rfi | is_named | (signals.grade == Grade.SIGNIFICANT))
+    is_unusual = np.bincount(found.gathered, found.is_unusual, size) > 0
+    score = greatest(found.gathered, signals.score, size)
+    is_listed = (extent.folds > 0) & ((score >= PASS_SCORE) | is_unusual | is_backed)
+    maybe = np.where(found.maybe >= 0, found.gathered[found.maybe], -1)
+    maybe = np.where(is_listed[maybe] & ~is_rfi, maybe, -1)
 
-    rows = np.flatnonzero(number[signal] >= 0).astype(np.int32)
-    of, lead = number[signal[rows]], sifting.lead[heads]
-    linked = rows != signal[rows]
-    located = heads.copy()
-    some = np.flatnonzero(seen.is_located[rows] & (seen.rfi[signal[rows]] == Rfi.NO))
-    some = some[best_of(of[some], seen.reach[rows[some]].round(6))]
-    located[of[some]] = rows[some]
-    low, high = options.dm_range or (-np.inf, np.inf)
-    dm, room = seen.dm[lead], seen.dm_slack[lead]
-    dated = seen.pointing[rows] != UNDATED
+    a, b = fractions(np.exp(found.lead_ratio))
+    x, y, z = signals.direction.astype(float).T
+    is_placed = signals.direction.any(axis=1)
+    low, high = dm_range or (-np.inf, np.inf)
     summary = Summary(
-        lead=seen.lead[lead],
-        folds=folds,
-        beams=_distinct(of_fold, sifting.place, size),
-        epochs=np.maximum(_distinct(of[dated], seen.pointing[rows[dated]], size), 1),
-        score=greatest(of, seen.score[rows], size),
-        is_unusual=np.bincount(of, seen.is_unusual[rows], size) > 0,
-        rfi=seen.rfi[heads],
-        doubt=seen.doubt[heads],
-        maybe=number[sifting.maybe[heads]],
-        chance=-greatest(of[linked], -sifting.chance[rows[linked]], size, np.nan),
-        is_outside=(dm + room < low) | (dm - room > high),
-        brightest=heads,
-        located=located,
-        named=np.where(seen.source[lead] >= 0, lead, heads),
+        lead=leads.row,
+        period=leads.period * b / a,
+        firmness=found.firmness,
+        rival=np.exp(found.log_rival),
+        **extent._asdict(),
+        harmonics=found.harmonics,
+        score=score,
+        snr=signals.snr,
+        is_unusual=is_unusual,
+        source=found.source,
+        ra=np.where(is_placed, np.degrees(np.arctan2(y, x)) % 360, np.nan),
+        dec=np.where(is_placed, np.degrees(np.arctan2(z, np.hypot(x, y))), np.nan),
+        reach=np.minimum(3 / 2 * signals.spacing, signals.widest_beam),
+        lit=sightings.context.beams[found.head],
+        in_epoch=signals.beams,
+        chance=np.exp(-found.link_odds),
+        maybe=maybe,
+        evidence=found.evidence,
+        rfi_odds=odds,
+        rfi=is_rfi,
+        is_outside=(signals.dm + signals.dm_tolerance < low)
+        | (signals.dm - signals.dm_tolerance > high),
+        merit=_merit(signals, found, extent, np.where(maybe >= 0, found.maybe_odds, -np.inf)),
     )
-    merit = _merit(sifting, summary, dm)
-    tier = np.select([summary.rfi != Rfi.NO, summary.is_outside], [2, 1])
-    order = np.lexsort((-merit, tier))
-    position = np.full(size + 1, -1, np.int32)
-    position[order] = np.arange(size)
-    summary = summary._replace(maybe=position[summary.maybe])
-    return Summary(*(values[order] for values in summary)), position[of_fold]
-
-
-def _merit(sifting: Sifting, signals: Summary, dm: np.ndarray) -> np.ndarray:
-    seen, best = sifting.seen, signals.brightest
-    score = np.clip(signals.score.astype(float), 1e-5, 1 - 1e-4)
-    passes, came_back = score >= PASS_SCORE, signals.epochs > 1
-    context = _FOR_BEAMS * seen.is_adjacent[best] + _FOR_HARMONICS * (seen.harmonics[best] > 0)
-    surprise = np.clip(np.nan_to_num(-np.log10(signals.chance) / 3.5), 0, 1)
-    context += _FOR_EPOCH * came_back * surprise * np.minimum(signals.epochs / 2, 1.5)
-    snr = np.where(seen.snr[best] > 1, seen.snr[best], 7)
-    # Bright RFI scores low too, so S/N speaks only for what something else speaks for.
-    is_backed = passes | (signals.is_unusual & (came_back | seen.is_adjacent[best]))
-    strength = np.clip(4 * np.log(snr / 7), -1, np.where(passes, 8, 2))
-    merit = np.log(score / (1 - score)) / 2 + context + np.where(is_backed, strength, strength / 8)
-
-    is_named = seen.source[signals.named] >= 0
-    in_doubt = ((signals.doubt != Doubt.NO) & ~is_named) | (signals.maybe >= 0)
-    ceiling = np.select(
-        [(dm < LOWEST_DM) & ~is_named, in_doubt], [_MERIT_OF_UNDISPERSED, _MERIT_OF_DOUBTFUL], 99
-    )
-    merit = np.minimum(merit, ceiling + merit / 100)
     # Whatever passes comes before whatever has nothing to raise it.
-    is_raised = passes | ((came_back | is_backed) & (merit > 0))
-    return merit + np.where(is_raised, 100, 5 * signals.is_unusual)
+    is_raised = (score >= PASS_SCORE) | (summary.merit > 0)
+    keys = (-summary.merit, ~is_raised & ~is_unusual, ~is_raised, summary.is_outside, is_rfi)
+    order = np.lexsort(keys)
+    order = order[is_listed[order]]
+    position = np.full(size + 1, -1, np.int32)
+    position[order] = np.arange(len(order))
+    summary = take(summary._replace(maybe=position[maybe]), order)
+    return summary, take(signals, order), position[:-1]
 
 
-def _distinct(label: np.ndarray, values: np.ndarray, size: int) -> np.ndarray:
-    """How many different values each label has. A negative label is left out."""
-    kept = label >= 0
-    pairs = label[kept].astype(np.int64)
-    pairs <<= 32
-    pairs |= values[kept]
-    pairs.sort()
-    return np.bincount(pairs[starts(pairs)] >> 32, minlength=size)
+def _merit(signals: Measured, found: Found, extent: Extent, maybe_odds: np.ndarray) -> np.ndarray:
+    """Each link that stands was made at odds of `MERGE` at least, and so is worth that much."""
+    context = found.evidence.sum(axis=1).astype(float)
+    looks = (found.harmonics > 0) + np.log2(np.maximum(extent.beams, 1)) * (
+        found.evidence[:, Cause.BEAMS] <= 0
+    )
+    looks += np.log2(np.maximum(extent.epochs, 1))
+    strength = model.MERGE * np.log(signals.snr / SIGNIFICANT_SNR)
+    # Bright RFI scores low too, so S/N speaks only for what passes.
+    strength = np.where(signals.score >= PASS_SCORE, 2 * strength, strength / 2)
+    against_noise = logit(signals.score).clip(max=2 * model.MERGE) + strength + model.MERGE * looks
+    # The score has weighed the RFI that context says nothing of.
+    as_rfi = rfi_prior(signals) + np.log(np.expm1(context.clip(TINY, -np.log(TINY))))
+    as_repeat = np.minimum(maybe_odds, model.MERGE) - 2 * model.MERGE
+    return -np.logaddexp.reduce([-against_noise, as_rfi, as_repeat], axis=0)

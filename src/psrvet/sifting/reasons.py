@@ -1,89 +1,85 @@
-"""Why each signal stands where it does, in words."""
+"""Why each signal stands where it does: its evidence, in words."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
 
 from psrvet.candidate import PASS_SCORE
-from psrvet.sifting.detections import ratios
-from psrvet.sifting.findings import Doubt, Rfi
-from psrvet.sifting.order import LOWEST_DM, Summary
-from psrvet.sifting.sightings import Sightings
+from psrvet.folds.evidence import SIGNIFICANT_SNR
+from psrvet.sifting import parameters as model
+from psrvet.sifting.order import Summary
+from psrvet.sifting.rfi import Cause
 
-_RFI = {
-    Rfi.FLAT: "RFI: does not fade over beams too far apart for one source",
-    Rfi.SCATTERED: "RFI: one period at DMs that disagree",
-    Rfi.ALL_OVER: "RFI: its period is seen all over the sky",
-    Rfi.LISTED: "RFI: its period is on your list",
-}
-_DOUBTS = {
-    Doubt.FAR_BEAM: "may be RFI: bright in a far beam too",
-    Doubt.OTHER_DM: "may be RFI: at the period of brighter RFI, but another DM",
-    Doubt.ELSEWHERE: "may be RFI: its period is seen in other directions too",
+_CAUSES = {
+    Cause.BEAMS: "does not fade over the beams as one source would",
+    Cause.DMS: "one period at DMs that disagree",
+    Cause.ELSEWHERE: "its period is seen in other directions too",
+    Cause.HARMONIC: "at the period of other RFI, or a harmonic of it",
+    Cause.MAINS: "at a harmonic of the mains",
+    Cause.LISTED: "its period is on your list",
+    Cause.NO_DM: "DM is near 0",
+    Cause.TOO_FAST: "faster than any known pulsar",
 }
 _BEYOND_GALAXY = 1.5
+"""The Galaxy's model is seldom wrong by this factor."""
 
 
-def reasons(
-    seen: Sightings, whole: Summary, rows: slice, known: list[str], dm_galaxy: np.ndarray
-) -> list[str]:
-    """For these `rows` of the summary."""
-    signals = whole.part(rows)
-    best = signals.brightest
-    ratio = ratios().nearest(
-        seen.log_period[best] - seen.log_period[whole.brightest[signals.maybe]]
-    )[0]
-    columns = signals._asdict() | {
-        "ratio": ratio,
-        "dm_galaxy": dm_galaxy,
-        **{
-            name: getattr(seen, name)[best]
-            for name in ("snr", "dm", "harmonics", "in_pointing", "is_adjacent", "is_compact")
-        },
-        "lit": seen.beams[best],
-    }
-    names = [*columns, "known"]
-    cells = zip(*(values.tolist() for values in columns.values()), known, strict=True)
-    return [
-        "; ".join(_clauses(SimpleNamespace(**dict(zip(names, row, strict=True))))) for row in cells
-    ]
+def reasons(summary: Summary, noun: str, **columns: np.ndarray | Sequence[str]) -> list[str]:
+    """`columns` are the lead's `lead_snr`, `lead_score`, `dm` and `ratio`, and the signal's
+    `known`, `dm_galaxy` and `maybe_ratio`. A detection is called a `noun`."""
+    columns |= summary._asdict()
+    cells = (each.tolist() if isinstance(each, np.ndarray) else each for each in columns.values())
+    rows = (dict(zip(columns, row, strict=True)) for row in zip(*cells, strict=True))
+    return ["; ".join(_clauses(SimpleNamespace(**row), noun)) for row in rows]
 
 
-def _clauses(signal: Any) -> Iterator[str]:
+def _clauses(signal: Any, noun: str) -> Iterator[str]:
+    strongest = max(signal.evidence)
+    causes = sorted(Cause, key=lambda cause: -signal.evidence[cause])
+    causes = [each for each in causes if signal.evidence[each] >= min(strongest, model.MERGE) > 0]
+    against = "; ".join(map(_CAUSES.__getitem__, causes))
     if signal.rfi:
-        yield _RFI[signal.rfi]
-        if signal.in_pointing > 1:
-            yield f"in {signal.lit} of {signal.in_pointing} beams"
-        if signal.epochs > 1:
-            yield f"in {signal.epochs} observations"
-        return
-    if signal.known:
-        yield f"known pulsar {signal.known}"
-    strength = f" with S/N {signal.snr:.1f}" if signal.snr > 1 else ""
-    if signal.score >= PASS_SCORE:
-        yield f"passes{strength}"
+        yield f"RFI: {against}"
     else:
-        yield f"{'scores low but is unusual' if signal.is_unusual else 'does not pass'}{strength}"
-    if signal.harmonics:
-        yield f"{signal.harmonics} harmonic{'s' * (signal.harmonics > 1)}"
-    if signal.in_pointing > 1:
-        beams = f"{signal.lit} of {signal.in_pointing} beams"
-        together = "together " * signal.is_adjacent
-        yield f"fades from a centre over {beams}" if signal.is_compact else f"{together}in {beams}"
+        if signal.known:
+            yield f"known pulsar {signal.known}"
+        yield _strength(signal, noun)
+        if signal.ratio != "1":
+            yield f"its best {noun} is at {signal.ratio} times this period"
+        if signal.harmonics:
+            yield f"{signal.harmonics} harmonic{'s' * (signal.harmonics > 1)}"
+    if signal.in_epoch > 1 and signal.lit:
+        fades = signal.evidence[Cause.BEAMS] <= -model.MERGE and not signal.rfi
+        how = "fades from a centre over" if fades else "in"
+        yield f"{how} {signal.lit} of {signal.in_epoch} beams"
     if signal.epochs > 1:
-        chance = f" (chance {signal.chance:.1g})" if signal.chance == signal.chance else ""
-        yield f"seen in {signal.epochs} epochs{chance}"
+        is_stated = signal.chance == signal.chance and not signal.rfi
+        yield f"seen in {signal.epochs} epochs" + f" (chance {signal.chance:.1g})" * is_stated
+    if signal.rfi:
+        return
     if signal.maybe >= 0:
-        ratio = ratios().text(signal.ratio)
-        at = "" if ratio == "1" else f" at {ratio} times its period"
+        at = f" at {signal.maybe_ratio} times its period" * (signal.maybe_ratio != "1")
         yield f"may be signal {signal.maybe + 1}{at}"
-    if signal.doubt and not signal.known:
-        yield _DOUBTS[signal.doubt]
-    if signal.dm < LOWEST_DM:
-        yield "DM is near 0"
+    if sum(signal.evidence) >= model.MERGE or (causes and signal.rfi_odds > model.MERGE / 2):
+        yield f"may be RFI: {against}"
     if signal.dm > _BEYOND_GALAXY * signal.dm_galaxy:
         yield f"DM is {signal.dm / signal.dm_galaxy:.1f} times the Galaxy's"
     if signal.is_outside:
         yield "DM is outside the range"
+
+
+def _strength(signal: Any, noun: str) -> str:
+    snr = f" with S/N {signal.lead_snr:.1f}" * (signal.lead_snr > 0)
+    if noun != "fold":
+        return f"found{snr}"
+    if signal.lead_score >= PASS_SCORE:
+        return f"passes{snr}"
+    if signal.score >= PASS_SCORE:
+        return f"does not pass{snr}, but another of its folds does"
+    if not signal.is_unusual:
+        return f"does not pass{snr}"
+    if signal.lead_snr >= SIGNIFICANT_SNR:
+        return f"scores low but is unusual{snr}"
+    return "scores low, but is unusual in part of the data"

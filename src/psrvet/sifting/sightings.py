@@ -1,171 +1,199 @@
-"""A sighting is what one pointing saw of one signal. It is all that is kept of the pointing."""
+"""A sighting is what one epoch saw of one signal. It is all that is kept of the epoch."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, fields
+from typing import NamedTuple
 
 import numpy as np
 
-from psrvet.sifting.arrays import greatest, hashed, roots
-from psrvet.sifting.beams import Beams
-from psrvet.sifting.coincidence import judge
-from psrvet.sifting.detections import ratios
-from psrvet.sifting.findings import Doubt, Rfi
-from psrvet.sifting.folds import Folds
-from psrvet.sifting.groups import Groups
-from psrvet.sifting.leads import lead_folds, multiples_found
+from psrvet.candidate import PASS_SCORE
+from psrvet.folds.evidence import SIGNIFICANT_SNR
+from psrvet.sifting import parameters as model
+from psrvet.sifting.arrays import best_of, distinct, greatest, hashed, roots, take
+from psrvet.sifting.birdies import Matches
+from psrvet.sifting.detections import Detections, Grade, Measured
+from psrvet.sifting.fading import judge_fading
+from psrvet.sifting.fundamental import Lines, find_fundamentals
+from psrvet.sifting.links import Linking
+from psrvet.sifting.observations import Tiling
+from psrvet.sifting.ratios import nearest_ratio, ratios
+from psrvet.sifting.rfi import judge_dms
+
+HARMONIC_PASSES = 3
+"""Each starts from the fundamentals of the last, and so reaches further along a comb."""
 
 
-@dataclass(eq=False)
-class Sightings:
-    """Millions are held at once, so the types are narrow. Angles are in radians."""
+class Context(NamedTuple):
+    """Of each sighting. Rows are those of the whole survey."""
 
-    lead: np.ndarray
-    """The row, in the whole survey, of the fold whose period, DM and S/N these are."""
-    pointing: np.ndarray
     tie: np.ndarray
     """Settles the order where all else is equal."""
-    log_period: np.ndarray
-    """Topocentric, at mid-observation."""
-    doppler: np.ndarray
-    slack: np.ndarray
-    dm: np.ndarray
-    dm_slack: np.ndarray
-    snr: np.ndarray
-    score: np.ndarray
-    """The best of any of its folds."""
-    direction: np.ndarray
-    """The best that its beams give; zero if unknown."""
-    reach: np.ndarray
-    radius: np.ndarray
+    beams: np.ndarray
+    """In how many it was detected."""
+    beam_odds: np.ndarray
+    """For RFI, by its S/N over those beams; and the next, by its DMs."""
+    dm_odds: np.ndarray
+    is_unusual: np.ndarray
     maybe: np.ndarray
-    """The row of a fold that it probably repeats, or -1."""
+    """The row of a detection that it probably repeats, or -1."""
+    maybe_odds: np.ndarray
     source: np.ndarray
     """Its number in the catalogue, or -1."""
-    ratio: np.ndarray
-    """Of its period to that source's, as an index into `ratios()`."""
-    beams: np.ndarray
-    in_pointing: np.ndarray
-    harmonics: np.ndarray
-    multiples: np.ndarray
-    """As `multiples_found` gives them."""
-    rfi: np.ndarray
-    doubt: np.ndarray
-    is_significant: np.ndarray
-    is_unusual: np.ndarray
-    is_rounded: np.ndarray
-    is_located: np.ndarray
-    """Whether its direction comes from several beams."""
-    is_adjacent: np.ndarray
-    is_compact: np.ndarray
-    is_scattered: np.ndarray
-    """Whether most of its folds are at other DMs than its brightest."""
-
-    def __len__(self) -> int:
-        return len(self.lead)
-
-    @classmethod
-    def joined(cls, parts: Sequence["Sightings"]) -> tuple["Sightings", np.ndarray]:
-        """All of them, brightest first, and where each has gone. The parts are used up."""
-        columns = {
-            column.name: np.concatenate([vars(part).pop(column.name) for part in parts])
-            for column in fields(cls)
-        }
-        order = np.lexsort((columns["tie"], -columns["snr"], ~columns["is_significant"]))
-        for name, values in columns.items():
-            columns[name] = values[order]
-        place = np.empty(len(order), np.int32)
-        place[order] = np.arange(len(order), dtype=np.int32)
-        return cls(**columns), place
-
-    def apart(self, row: np.ndarray, other: np.ndarray) -> np.ndarray:
-        chord = self.direction[row] - self.direction[other]
-        return np.sqrt(np.einsum("ij,ij->i", chord, chord))
+    source_ratio: np.ndarray
+    """The log of its period over that source's."""
+    name_odds: np.ndarray
 
 
-@dataclass(frozen=True)
-class Named:
-    """For each fold: its source's number or -1, its ratio, and whether that source is RFI."""
+class Leads(NamedTuple):
+    """The best detection of each line."""
 
-    source: np.ndarray
-    ratio: np.ndarray
-    is_rfi: np.ndarray
+    row: np.ndarray
+    period: np.ndarray
+    score: np.ndarray
+    snr: np.ndarray
+    standing: np.ndarray
+    """0 for a significant fold, 1 for another fold, and more for a search's candidate."""
+
+
+class Sightings(NamedTuple):
+    seen: Measured
+    """As its strongest detection, but at the fundamental, and with the best score and position."""
+    context: Context
+    lines: Lines
+    leads: Leads
 
 
 def find_sightings(
-    folds: Folds, beams: Beams, named: Named, rows: np.ndarray, is_kept: np.ndarray
-) -> tuple[Sightings, np.ndarray, np.ndarray]:
-    """The sightings, each fold's among them or -1, and each fold's brightest fellow.
+    rows: np.ndarray,
+    detections: Detections,
+    seen: Measured,
+    tiling: Tiling,
+    named: Matches,
+    is_kept: np.ndarray,
+    beam_size: float | None,
+) -> tuple[Sightings, np.ndarray]:
+    """And each detection's among them, which is -1 if it is alone and not `is_kept`.
 
-    A fold that is alone makes a sighting only if it `is_kept`.
+    `named` holds the matches that may give a sighting its name.
     """
-    is_pulsar = (named.source >= 0) & ~named.is_rfi & (ratios().rank[named.ratio] == 1)
-    groups = Groups(folds, beams, np.where(is_pulsar, named.source, -1))
-    rfi, doubt, pattern, tone = judge(groups)
-    root = roots(groups.parent)
-    lead, harmonics = lead_folds(folds, beams.of_fold, root)
-    multiples = multiples_found(folds, root, lead)
-
-    namesake = np.where(named.source[lead] >= 0, lead, folds.rows)
-    has_name = named.source[namesake] >= 0
-    rfi[has_name] = np.where(named.is_rfi[namesake[has_name]], Rfi.LISTED, Rfi.NO)
-    doubt[has_name] = Doubt.NO
-    # RFI at many DMs is one signal.
-    flagged = np.flatnonzero((root == folds.rows) & (rfi != Rfi.NO))
-    flagged = flagged[rfi[root[tone[flagged]]] != Rfi.NO]
-    groups.parent[flagged] = root[tone[flagged]]
-    root = roots(groups.parent)
-
-    size, columns = len(folds), folds.columns
-    heads = np.flatnonzero((root == folds.rows) & (is_kept | (np.bincount(root, None, size) > 1)))
-    sighting = np.full(size, -1, np.int32)
-    sighting[heads] = np.arange(len(heads))
-    lead, namesake = lead[heads], namesake[heads]
-    beam, maybe = beams.of_fold[lead], groups.maybe[heads]
-    to_source = ratios().log[named.ratio[namesake]] - folds.log_period[namesake]
-    located = np.abs(pattern.direction[heads]).sum(axis=1) > 0
-    spots = np.unique((root * size + beams.of_fold)[sighting[root] >= 0])
-    narrow = {
-        np.float32: {
-            "doppler": folds.doppler[lead],
-            "slack": folds.slack[lead],
-            "dm": folds.dm[lead],
-            "dm_slack": folds.dm_slack[lead],
-            "snr": folds.snr[lead],
-            # Rounding must not lift a score to the pass mark.
-            "score": np.floor(greatest(root, columns.score, size)[heads] * 2**24) / 2**24,
-            "direction": np.where(
-                located[:, None], pattern.direction[heads], beams.direction[beam]
-            ),
-            "reach": beams.reach[beam],
-            "radius": beams.radius[beam],
-        },
-        np.int32: {
-            "lead": rows[lead],
-            "pointing": folds.pointing[lead],
-            "tie": hashed(columns.period[lead], folds.dm[lead], beams.place[lead]) >> 32,
-            "maybe": np.where(maybe >= 0, rows[maybe], -1),
-            "source": named.source[namesake],
-        },
-        np.int16: {
-            "ratio": ratios().nearest(folds.log_period[lead] + to_source)[0],
-            "beams": np.minimum(np.bincount(spots // size, None, size)[heads], 2**15 - 1),
-            "in_pointing": np.minimum(beams.in_pointing[beam], 2**15 - 1),
-        },
-        np.int8: {"harmonics": np.minimum(harmonics[heads], 127)},
-    }
-    found = Sightings(
-        **{name: x.astype(kind) for kind, some in narrow.items() for name, x in some.items()},
-        log_period=folds.log_period[lead],
-        multiples=multiples[heads],
-        rfi=rfi[heads],
-        doubt=doubt[heads],
-        is_significant=folds.is_significant[heads],
-        is_unusual=np.bincount(root, columns.unusual > 0, size)[heads] > 0,
-        is_rounded=folds.rounding[lead] > 0,
-        is_located=located,
-        is_adjacent=pattern.adjacent[heads],
-        is_compact=pattern.compact[heads],
-        is_scattered=np.bincount(root, np.where(folds.dms_agree(folds.rows, root), -1, 1))[heads]
-        > 0,
+    size, everything = len(rows), np.ones(len(rows), bool)
+    linking = Linking(size, across_epochs=False)
+    linking.join(seen, everything, everything, harmonics=False)
+    line = roots(linking.parent)
+    is_fold = ~(detections.searched > 0)
+    standing = (seen.grade < Grade.SIGNIFICANT) + 2 * ~is_fold
+    lead = best_of(line, ~is_fold, seen.score < PASS_SCORE)
+    # Search and fold measure S/N differently, and the search looked in every beam.
+    is_judged = ~is_fold | (np.bincount(line, ~is_fold, size) == 0)[line]
+    is_judged &= (seen.grade >= Grade.DETECTED) | (line == np.arange(size))
+    lines = Lines(
+        line[lead],
+        np.zeros(len(lead)),
+        _line_snr(seen, line, tiling.spot, np.flatnonzero(is_judged))[line[lead]],
+        detections.peaks[lead].astype(np.float32),
     )
-    return found, sighting[root], root
+    at_fundamental, lines = _join_harmonics(linking, seen, lines)
+    head = roots(linking.parent)
+
+    heads = np.flatnonzero(
+        (head == np.arange(size)) & (is_kept | (np.bincount(head, None, size) > 1))
+    )
+    number = np.full(size, -1, np.int32)
+    number[heads] = np.arange(len(heads))
+    detected = np.flatnonzero(is_judged & (seen.grade >= Grade.DETECTED))
+    fading = judge_fading(
+        tiling, head[detected], tiling.spot[detected], seen.snr[detected], beam_size
+    )
+    beam_odds, direction = np.zeros(size), seen.direction.copy()
+    beam_odds[fading.label] = fading.log_odds
+    is_source = fading.log_odds < model.MERGE
+    direction[fading.label[is_source]] = fading.direction[is_source]
+    source, source_ratio, name_odds = _lent_names(named, seen, at_fundamental, head)
+    context = Context(
+        tie=hashed(detections.period, seen.dm, detections.ra, detections.dec, seen.middle) >> 32,
+        beams=distinct(head[detected], tiling.spot[detected], size),
+        beam_odds=beam_odds,
+        dm_odds=judge_dms(seen, head, tiling.spot),
+        is_unusual=np.bincount(head, detections.unusual > 0, size) > 0,
+        maybe=np.where(linking.maybe >= 0, rows[linking.maybe], -1),
+        maybe_odds=linking.log_odds,
+        source=source,
+        source_ratio=source_ratio,
+        name_odds=name_odds,
+    )
+    has_folds = np.bincount(head, is_fold, size) > 0
+    at_fundamental = at_fundamental._replace(
+        direction=direction,
+        score=greatest(head, seen.score * (is_fold | ~has_folds[head]), size),
+        pulsar=greatest(head, seen.pulsar, size, -1),
+    )
+    kept = number[lines.sighting] >= 0
+    lines, lead = take(lines._replace(sighting=number[lines.sighting]), kept), lead[kept]
+    leads = Leads(
+        rows[lead],
+        detections.period[lead],
+        seen.score[lead],
+        seen.snr[lead],
+        standing[lead].astype(np.int8),
+    )
+    context = Context(*(_narrow(values[heads]) for values in context))
+    return Sightings(take(at_fundamental, heads), context, lines, leads), number[head]
+
+
+def _line_snr(seen: Measured, line: np.ndarray, spot: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """Over the best detection in each beam."""
+    rows = rows[best_of(hashed(line[rows], spot[rows]))]
+    snr = np.sqrt(np.bincount(line[rows], seen.snr[rows] ** 2, len(line)))
+    passes = greatest(line, seen.score, len(line)) >= PASS_SCORE
+    failing = np.maximum(model.FAILING_SNR * snr, np.minimum(snr, SIGNIFICANT_SNR))
+    return np.where(passes, snr, failing).astype(np.float32)
+
+
+def _join_harmonics(linking: Linking, seen: Measured, lines: Lines) -> tuple[Measured, Lines]:
+    """Gather the lines, each of which is a sighting to begin with, and move the heads to their
+    fundamentals."""
+    line, size, table = lines.sighting, len(seen.snr), ratios()
+    log_period, tolerance = seen.log_period[line], seen.tolerance[line]
+    weight = (seen.snr[line] / tolerance).astype(float) ** 2
+    may_head, is_detected = seen.grade >= Grade.PROMISING, seen.grade[line] >= Grade.DETECTED
+    for _ in range(HARMONIC_PASSES):
+        linking.join(seen, may_head, np.ones(size, bool), harmonics=True)
+        head = roots(linking.parent)[line]
+        log_ratio = table.log[nearest_ratio(log_period - seen.log_period[head])]
+        lines = lines._replace(sighting=head, log_ratio=log_ratio)
+        log_ratio = log_ratio - find_fundamentals(lines, head, seen.log_period).log_ratio[head]
+        total = np.bincount(head, weight, size)[head]
+        implied = np.bincount(head, (log_period - log_ratio) * weight / total, size)
+        vagueness = np.bincount(head, tolerance * weight / total, size).astype(np.float32)
+        harmonics = np.bincount(head, is_detected, size).clip(1, np.iinfo(np.int16).max)
+        may_head = (harmonics > seen.harmonics) & (seen.grade >= Grade.PROMISING)
+        seen = seen._replace(
+            log_period=np.where(vagueness > 0, implied, seen.log_period),
+            tolerance=np.where(vagueness > 0, vagueness, seen.tolerance),
+            harmonics=harmonics.astype(np.int16),
+            highest=greatest(head, np.exp(-log_ratio) * is_detected, size, 1).astype(np.int16),
+        )
+        if not may_head.any():
+            break
+    return seen, lines._replace(log_ratio=log_ratio)
+
+
+def _lent_names(
+    named: Matches, seen: Measured, at_fundamental: Measured, head: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Each head takes the best name that any of its members has earned."""
+    table, size = ratios(), len(head)
+    of = head[named.row]
+    own = nearest_ratio(seen.log_period[named.row] - at_fundamental.log_period[of])
+    odds = named.log_odds - np.log(table.rarity[own])
+    # A faint member may be there by chance, and one harmonic on a birdie does not make RFI.
+    lends = (seen.grade[named.row] >= Grade.PROMISING) & (named.log_odds >= model.MERGE)
+    lends &= (named.ratio == 0) | (odds >= model.MERGE)
+    best = np.flatnonzero(lends | (of == named.row))
+    best = best[best_of(of[best], -odds[best])]
+    source, log_ratio, name_odds = np.full(size, -1), np.zeros(size), np.zeros(size)
+    source[of[best]], name_odds[of[best]] = named.source[best], odds[best]
+    log_ratio[of[best]] = table.log[named.ratio[best]] - table.log[own[best]]
+    return source, log_ratio, name_odds
+
+
+def _narrow(values: np.ndarray) -> np.ndarray:
+    return values.astype({"f": np.float32, "i": np.int32}.get(values.dtype.kind, values.dtype))

@@ -22,9 +22,13 @@ class Signals(Ranked, first=_FIRST, without=("error", "group")):
     """In the order to look at them. What is not declared here is as the lead fold has it."""
 
     signal: np.ndarray = integer("Its place in the order, from 1.")
+    period: FloatArray = number(
+        ".12g", "s", "The fundamental, in the lead fold's frame. Derivatives and errors scale too."
+    )
+    harmonic: Sequence[str] = text("`1` beside a `known` name, since `period` is the fundamental.")
     folds: np.ndarray = integer("How many folds it holds.")
-    beams: np.ndarray = integer("At how many places on the sky it was seen.")
-    epochs: np.ndarray = integer("In how many observations it was seen.")
+    beams: np.ndarray = integer("At how many places on the sky it was detected.")
+    epochs: np.ndarray = integer("In how many observations that share no data it was detected.")
     rfi: np.ndarray = flag("1 for RFI, which comes last and is never dropped.")
     why: Sequence[str] = text("The reason for its place, in words.")
     ra: FloatArray = number(".6f", "deg", "The best right ascension that its beams give (J2000).")
@@ -37,7 +41,8 @@ class Signals(Ranked, first=_FIRST, without=("error", "group")):
     nearest_dm: FloatArray = number(".4g", "pc/cm³", "Its DM less that of `nearest`.")
     dm_galaxy: FloatArray = number(".0f", "pc/cm³", "The whole Galaxy's DM in its direction.")
     name: Sequence[str] = text("A name that no other signal has, and that `--previous` keeps.")
-    status: Sequence[str] = text("`new` if `--previous` has no such signal.")
+    status: Sequence[str] = text("Against `--previous`: `new`, `gained an epoch` or `seen before`.")
+    named_in: np.ndarray = integer("Which sift of a chain of `--previous` gave the name, from 1.")
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
