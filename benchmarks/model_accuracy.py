@@ -1,26 +1,25 @@
-"""Cross-validate the default model's recipe on real folds, keeping each group on one side.
+"""Judge a model on real folds, on altered copies of them, and on its log-odds' reliability.
 
-    python benchmarks/model_accuracy.py LABELS [--examples N] [--models FOLDER] [--record MODEL]
+    python benchmarks/model_accuracy.py LABELS MODEL [--curve IMAGE]
 
-Each part takes as long as `psrvet train multiview`. Models already in the folder are used again.
-`--record` stores the figures in a model of the same recipe, for `psrvet info` to show.
+The figures are held out only if neither MODEL nor the model that it started from has learnt these
+folds, as after `psrvet train multiview --holdout 1` without `--start`.
 """
 
 import argparse
-from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
+from scipy.special import logit
 
 import psrvet
 from psrvet.candidate import PASS_SCORE
-from psrvet.models import save_model
-from psrvet.simulate import inject_pulsar
+from psrvet.drawing.figures import Figure
+from psrvet.simulate import inject_pulsar, simulate
 from psrvet.simulate.misfolding import misfolded
 from psrvet.survey.evaluation import evaluate, score_labelled
-from psrvet.training.multiview.train import Plan, train_multiview
-from psrvet.training.splits import cross_validation
 
+EDGES = np.array([-np.inf, -6, -4, -2, 0, 2, 4, 6, np.inf])
+SIMULATED = 6000
 FIGURES = ("auc", "recall_at_overall_1pct_fpr", "recall", "fpr")
 
 
@@ -64,9 +63,6 @@ def alterations(rng: np.random.Generator) -> dict:
         "misfolded": lambda fold: misfolded(fold, *rng.uniform(-1, 1, 3) * [1, 0.5, 0.3]),
         "without sub-bands": lambda fold: fold.with_panels(fold.subints, None),
         "at DM 0": lambda fold: fold.changed(dm=0.0),
-        "at DM 0, below 400 MHz": lambda fold: (
-            fold.changed(dm=0.0) if fold.freqs is not None and fold.freqs[-1] < 400 else None
-        ),
         "panels alone": lambda fold: with_panels(fold, same),
         "two turns": lambda fold: with_panels(fold, lambda panel: np.tile(panel, 2)),
         "sub-bands shifted": lambda fold: with_panels(fold, same, shifted),
@@ -76,54 +72,51 @@ def alterations(rng: np.random.Generator) -> dict:
     }
 
 
-def print_altered(real, models: list) -> None:
-    """The share that pass, and of verdicts that differ from those on the panels alone."""
-    print("\n| folds | pulsars | others | with --no-refine | flips |\n" + "|---" * 5 + "|")
-    folds, plain = list(map(psrvet.read, real.paths)), None
+def print_altered(folds: list, labels: np.ndarray, model) -> None:
+    print("\n| folds | pulsars that pass | others that pass |\n" + "|---" * 3 + "|")
     for name, alter in alterations(np.random.default_rng(0)).items():
-        passes = np.full((2, len(folds)), np.nan)
-        for model, test in models:
-            altered = {row: fold for row in test if (fold := alter(folds[row])) is not None}
-            for found, refine in zip(passes, (True, False), strict=True):
-                scores = psrvet.score(altered.values(), model, refine=refine)
-                found[list(altered)] = scores >= PASS_SCORE
-        plain = passes[0] if name == "panels alone" else plain
-        shares = [np.nanmean(found[real.labels == label]) for found in passes for label in (1, 0)]
-        flips = "" if plain is None or "injected" in name else f"{np.mean(passes[0] != plain):.3f}"
-        print("| {} | {:.3f} | {:.3f} | {:.3f}, {:.3f} | {} |".format(name, *shares, flips))
+        passes = model.score([alter(fold) for fold in folds]) >= PASS_SCORE
+        print(f"| {name} | {passes[labels == 1].mean():.3f} | {passes[labels == 0].mean():.3f} |")
+
+
+def draw_reliability(samples: dict, path: str) -> None:
+    """In each bin of log-odds, the log of the share of the pulsars over that of the others."""
+    figure = Figure(figsize=(5, 4), layout="constrained")
+    axes = figure.subplots()
+    axes.axline((0, 0), slope=1, color="0.7", label="as stated")
+    for name, (scores, labels) in samples.items():
+        stated = logit(scores)
+        pulsars, others = (np.histogram(stated[labels == label], EDGES)[0] for label in (1, 0))
+        both = (pulsars > 0) & (others > 0)
+        print(f"\n{name}, by bin of log-odds: pulsars {pulsars}, others {others}")
+        means = np.histogram(stated, EDGES, weights=stated)[0][both] / (pulsars + others)[both]
+        found = np.log(pulsars[both] / others[both] * others.sum() / pulsars.sum())
+        errors = np.sqrt(1 / pulsars[both] + 1 / others[both])
+        axes.errorbar(means, found, errors, fmt="o", capsize=2, label=name)
+    axes.set(xlabel="stated log-odds", ylabel="measured log likelihood ratio")
+    axes.legend()
+    figure.savefig(path, dpi=110)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("labels")
-    parser.add_argument("--parts", type=int, default=3)
-    parser.add_argument("--examples", type=int, default=Plan.examples)
-    parser.add_argument("--models", type=Path, default=Path("cross-validation.training"))
-    parser.add_argument("--record", type=Path)
-    parser.add_argument("--jobs", type=int)
+    parser.add_argument("model")
+    parser.add_argument("--curve")
     arguments = parser.parse_args()
-    arguments.models.mkdir(exist_ok=True)
-    scored = score_labelled(arguments.labels, psrvet.load_model())
-    real, unseen, models = scored.labelled, scored.score.copy(), []
-    parts = cross_validation(real.labels, real.groups, arguments.parts)
-    for index, (training, test) in enumerate(parts):
-        path = arguments.models / f"{index + 1}-of-{len(parts)}.psrvet"
-        if not path.exists():
-            plan = Plan(arguments.examples, holdout=0)
-            save_model(train_multiview(real.subset(training), plan, jobs=arguments.jobs), path)
-        models.append((psrvet.load_model(path), test))
-        unseen[test] = psrvet.score(real.subset(test).paths, path)
-    overall = evaluate(replace(scored, score=unseen))
-    print_table(overall)
-    others = np.sort(unseen[real.labels == 0])
-    strict = np.mean(unseen[real.labels == 1] > others[-1 - len(others) // 200])
-    print(f"\nRecall at 0.5% FPR: {strict:.3f}")
-    print_altered(real, models)
-    if arguments.record:
-        figures = {"parts": len(parts), "examples": arguments.examples}
-        figures |= {name: round(overall[name], 4) for name in ("pulsars", "others", *FIGURES)}
-        model = replace(psrvet.load_model(arguments.record), figures={"cross_validation": figures})
-        save_model(model, arguments.record)
+    model = psrvet.load_model(arguments.model)
+    scored = score_labelled(arguments.labels, model)
+    print_table(evaluate(scored))
+    real = scored.labelled
+    others = np.sort(scored.score[real.labels == 0])
+    for fpr in (0.005, 0.001):
+        recall = np.mean(scored.score[real.labels == 1] > others[-1 - int(fpr * len(others))])
+        print(f"Recall at {fpr:.1%} FPR: {recall:.3f}")
+    print_altered(list(map(psrvet.read, real.paths)), real.labels, model)
+    if arguments.curve:
+        folds, labels, _ = zip(*simulate(SIMULATED, seed=2**41, cubes=0.4), strict=True)
+        samples = {"simulated": (model.score(folds), np.array(labels))}
+        draw_reliability(samples | {"real": (scored.score, real.labels)}, arguments.curve)
 
 
 if __name__ == "__main__":

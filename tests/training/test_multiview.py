@@ -1,42 +1,41 @@
 from dataclasses import replace
-from functools import cache
 
 import numpy as np
 import pytest
 import safetensors.numpy
 import torch
 from plain_folds import fold_of, plain_cube, plain_fold
+from safetensors.torch import save
 
 import psrvet
-from psrvet.errors import TrainingError
-from psrvet.folds.views import SETTINGS
+from psrvet.errors import ModelError, TrainingError
 from psrvet.formats.npz import write_npz
-from psrvet.models import save_model
+from psrvet.models import Model, save_model
 from psrvet.simulate import simulate
 from psrvet.tables.labels import read_labels
 from psrvet.training import adapt as adapting
-from psrvet.training.adapt import Effort, adapt
+from psrvet.training.adapt import adapt
 from psrvet.training.multiview import fit as fitting
-from psrvet.training.multiview.examples import make_examples
+from psrvet.training.multiview.examples import make_examples, simulated_tasks
 from psrvet.training.multiview.net import MultiViewNet
-from psrvet.training.multiview.storage import pack, unpack
+from psrvet.training.multiview.storage import pack, starting_net, unpack
 from psrvet.training.splits import held_out
 
-QUICK = Effort(real=2400, replayed=4000, checked=1200, epochs=5, learning_rate=7e-4)
-
-
-@cache
-def simulated(count, revision, **options):
-    settings = SETTINGS if revision == 2 else {"kind": "views", "revision": 1}
-    return make_examples(count, settings=settings, **options)
+FIRST_VIEWS = {"kind": "views", "revision": 1}
+SIMULATED = {}
 
 
 @pytest.fixture(autouse=True)
 def simulating_once(monkeypatch):
     """Every round of adapting draws the same simulated folds, which take most of its time."""
 
-    def remembered(count, *, settings, **options):
-        return simulated(count, settings["revision"], **options)
+    def remembered(tasks, **options):
+        if not tasks or tasks[0].func is not simulated_tasks(1)[0].func:
+            return make_examples(tasks, **options)
+        key = repr(([task.args for task in tasks], options))
+        if key not in SIMULATED:
+            SIMULATED[key] = make_examples(tasks, **options)
+        return SIMULATED[key]
 
     monkeypatch.setattr(adapting, "make_examples", remembered)
 
@@ -79,8 +78,7 @@ def test_holding_out_everything_learns_from_simulations_alone(cli, tmp_path):
     assert model.figures["held_out"]["pulsars"] + model.figures["held_out"]["others"] == 20
 
 
-def test_adapt_command_writes_a_model_and_reports_its_checks(cli, tmp_path, monkeypatch):
-    monkeypatch.setattr(adapting, "Effort", lambda: QUICK)
+def test_adapt_command_writes_a_model_and_reports_its_checks(cli, tmp_path):
     labelled(tmp_path / "rfi", [site_rfi(seed, np.arange(32) % 2 == 0) for seed in range(20)], 0)
     done = cli("adapt", tmp_path / "rfi", "-o", tmp_path / "m.psrvet", "-j", 1)
     assert (done.status, "held-out labels" in done.err) == (0, True)
@@ -91,7 +89,7 @@ def test_adapt_command_writes_a_model_and_reports_its_checks(cli, tmp_path, monk
 
 
 def test_interrupted_training_resumes_to_the_same_weights(tmp_path, monkeypatch):
-    examples = make_examples(300, seed=0, jobs=1)
+    examples = make_examples(simulated_tasks(300), seed=0, jobs=1)
     schedule = fitting.Schedule(epochs=6, learning_rate=1e-3, weight_decay=0.1, seed=0)
     monkeypatch.setattr(fitting, "_CHECKPOINT_STEPS", 5)
     nets = []
@@ -103,8 +101,27 @@ def test_interrupted_training_resumes_to_the_same_weights(tmp_path, monkeypatch)
     assert all(map(torch.equal, nets[0].parameters(), nets[1].parameters()))
 
 
+def test_a_net_that_is_given_blocks_starts_by_deciding_as_it_did():
+    def stored(net):
+        return Model("multiview", net.settings, {"weights.safetensors": save(net.state_dict())})
+
+    old, examples = MultiViewNet(blocks=0), make_examples(simulated_tasks(20), seed=0)
+    before, after = (fitting.decisions(net, examples) for net in (old, starting_net(stored(old))))
+    assert after == pytest.approx(before, abs=1e-6)
+    with pytest.raises(ModelError, match="older views"):
+        starting_net(stored(MultiViewNet(FIRST_VIEWS, blocks=0)))
+
+
+def test_mining_keeps_every_mistake_and_few_of_the_easy_examples():
+    net, examples = unpack(psrvet.load_model())[0], make_examples(simulated_tasks(300), seed=4)
+    hard = fitting.hard_ones(net, np.random.default_rng(0), examples)
+    mistakes = [((fitting.decisions(net, e) > 0) != e.labels).sum() for e in (examples, hard)]
+    assert mistakes[0] == mistakes[1] > 0
+    assert len(hard) < 0.6 * len(examples)
+
+
 def test_examples_do_not_depend_on_the_number_of_workers():
-    one, two = (make_examples(300, seed=4, jobs=jobs) for jobs in (1, 2))
+    one, two = (make_examples(simulated_tasks(300), seed=4, jobs=jobs) for jobs in (1, 2))
     assert np.array_equal(one.views["numbers"], two.views["numbers"])
 
 
@@ -122,7 +139,7 @@ def test_adapting_to_rfi_alone_learns_it_keeps_pulsars_and_does_not_forget(tmp_p
     assert all((psrvet.score(folds, model) >= 0.5).mean() > 0.5 for folds in unseen)
     for index, lit in enumerate(patterns):
         labels = labelled(tmp_path / str(index), [site_rfi(seed, lit) for seed in range(20)], 0)
-        save_model(adapt(labels, model, jobs=1, effort=QUICK), tmp_path / "adapted.psrvet")
+        save_model(adapt(labels, model, jobs=1), tmp_path / "adapted.psrvet")
         model = psrvet.load_model(tmp_path / "adapted.psrvet")
     assert all((psrvet.score(folds, model) >= 0.5).mean() < 0.2 for folds in unseen)
     assert psrvet.score([plain_fold(14, seed=seed) for seed in range(20)], model).min() > 0.5
@@ -144,20 +161,19 @@ def test_a_round_on_another_kind_of_rfi_does_not_undo_the_first(tmp_path):
     for index, kind in enumerate(kinds):
         assert (psrvet.score(unseen[index], model) >= 0.5).mean() > 0.8
         labels = labelled(tmp_path / str(index), [kind(seed) for seed in range(20)], 0)
-        model = adapt(labels, model, jobs=1, effort=QUICK)
+        model = adapt(labels, model, jobs=1)
     assert all((psrvet.score(folds, model) >= 0.5).mean() < 0.2 for folds in unseen)
 
 
 def test_update_that_loses_recall_is_refused(tmp_path):
     pulsars = [fold for fold, label, _ in simulate(60, seed=9) if label]
     with pytest.raises(TrainingError, match="refused"):
-        adapt(labelled(tmp_path / "wrong", pulsars, 0), psrvet.load_model(), jobs=1, effort=QUICK)
+        adapt(labelled(tmp_path / "wrong", pulsars, 0), psrvet.load_model(), jobs=1)
 
 
 def test_users_folds_are_kept_beside_an_adapted_model_and_an_old_one_gives_them_up(tmp_path):
-    first_views = {"kind": "views", "revision": 1}
-    memory = make_examples(40, seed=1, settings=first_views, jobs=1)
-    old = pack(MultiViewNet(first_views).eval())
+    memory = make_examples(simulated_tasks(40), seed=1, settings=FIRST_VIEWS, jobs=1)
+    old = pack(MultiViewNet(FIRST_VIEWS, blocks=0).eval())
     inside = safetensors.numpy.save({**memory.views, "labels": memory.labels})
     old = replace(old, members={**old.members, "memory.safetensors": inside})
     save_model(old, tmp_path / "old.psrvet")

@@ -1,5 +1,6 @@
 """`psrvet completeness`."""
 
+from itertools import product
 from pathlib import Path
 from typing import Annotated, TextIO
 
@@ -51,11 +52,8 @@ def completeness(
     ] = 0,
     refine: Refine = True,
     threshold: Annotated[
-        float | None,
-        typer.Option(
-            min=0, max=1, callback=finite, show_default="0.5", help="The score that keeps."
-        ),
-    ] = None,
+        float, typer.Option(min=0, max=1, callback=finite, help="The score that keeps.")
+    ] = 0.5,
     allow_errors: Annotated[
         bool, typer.Option("--allow-errors", help="Exit with 0 even if some files fail.")
     ] = False,
@@ -64,13 +62,14 @@ def completeness(
     seed: Seed = 0,
 ) -> None:
     """Inject pulsars into your non-pulsar folds, and measure the fraction that the model keeps."""
-    from psrvet.candidate import PASS_SCORE
+    import numpy as np
+
     from psrvet.drawing.completeness import draw_completeness
     from psrvet.drawing.image_files import image_type, images_of
     from psrvet.files.discovery import find, list_file, nothing_found
     from psrvet.models import load_model
     from psrvet.output import Kind, check_outputs, head, is_stream
-    from psrvet.survey.completeness import measure_completeness
+    from psrvet.survey.completeness import injected_scores, wilson_interval
     from psrvet.workers.loading import load_folds, sample_of
 
     output = None if output in STANDARD_OUTPUT else output
@@ -94,23 +93,18 @@ def completeness(
     if not folds:
         raise nothing_found(paths)
     grid = sorted(snrs or _SNRS), sorted(periods or _PERIODS), sorted(duties or _DUTIES)
-    found = measure_completeness(
-        list(folds.values()),
-        loaded,
-        *grid,
-        trials=trials,
-        threshold=PASS_SCORE if threshold is None else threshold,
-        misfold=misfold,
-        seed=seed,
-    )
+    cells = list(product(*grid))
+    scores = injected_scores(list(folds.values()), loaded, cells, trials, misfold, seed)
+    kept = [int((each >= threshold).sum()) for each in scores]
 
     def write(file: TextIO) -> None:
         print(_HEADER, "low", "high", sep=",", file=file)
-        for row in found.rows():
+        for cell, count in zip(cells, kept, strict=True):
+            row = (*cell, trials, count, count / trials, *wilson_interval(count, trials))
             print(*(f"{value:g}" for value in row), sep=",", file=file)
 
     print_table(write, output)
-    draw_completeness(found.kept / trials, *grid, plot)
-    say(f"injected {found.kept.size * trials:,} pulsars into {len(folds):,} folds; wrote {plot}")
+    draw_completeness(np.reshape(kept, [len(axis) for axis in grid]) / trials, *grid, plot)
+    say(f"injected {len(cells) * trials:,} pulsars into {len(folds):,} folds; wrote {plot}")
     if failures and not allow_errors:
         raise typer.Exit(1)

@@ -19,6 +19,8 @@ from psrvet.cli.training_options import (
 
 app = typer.Typer()
 
+_HOLDOUT = "Share of groups kept for testing; 1 learns from simulations alone."
+
 
 @app.command("multiview")
 def train_multiview(
@@ -26,52 +28,44 @@ def train_multiview(
     output: ModelOutput,
     more: MorePaths = None,
     unlabelled: Unlabelled = None,
+    start: Annotated[
+        str | None, typer.Option(metavar="MODEL", help="Start from its weights, not random ones.")
+    ] = None,
     examples: Annotated[
-        int | None,
-        typer.Option(
-            min=100, max=5_000_000, show_default="500,000", help="Examples to make; 7 kB each."
-        ),
-    ] = None,
-    epochs: Annotated[
-        float | None,
-        typer.Option(min=0.1, callback=finite, show_default="10", help="Passes over them."),
-    ] = None,
-    holdout: Annotated[
-        float | None,
-        typer.Option(
-            min=0,
-            max=1,
-            callback=finite,
-            show_default="0.3",
-            help="Share of groups kept for testing; 1 learns from simulations alone.",
-        ),
-    ] = None,
+        int, typer.Option(min=100, max=5_000_000, help="Folds to simulate; each takes about 6 kB.")
+    ] = 400_000,
+    epochs: Annotated[float, typer.Option(min=0.1, callback=finite, help="Passes over them.")] = 10,
+    holdout: Annotated[float, typer.Option(min=0, max=1, callback=finite, help=_HOLDOUT)] = 0.3,
     device: Device = "auto",
     seed: Seed = 0,
     jobs: Jobs = None,
     overwrite: Overwrite = False,
 ) -> None:
     """The default model's net, on simulated folds and on pulsars injected into yours."""
-    from psrvet.models import save_model
+    from psrvet.models import load_model, save_model
     from psrvet.tables.labels import read_labels
     from psrvet.training.multiview import train
 
     check_model_output(output, overwrite, labels)
-    given: dict = {"examples": examples, "epochs": epochs, "holdout": holdout, "seed": seed}
-    plan = train.Plan(**{name: value for name, value in given.items() if value is not None})
     labelled, files = read_labels(labels), unlabelled_folds(unlabelled, more)
     checkpoint = output.with_name(f"{output.name}.checkpoint")
     resuming = f", resuming from {checkpoint}" if checkpoint.exists() else ""
-    say(f"training on {plan.examples:,} examples from {len(labelled):,} labelled folds{resuming}")
+    say(f"training on {examples:,} simulated folds and {len(labelled):,} labelled folds{resuming}")
     with narrated():
         model = train.train_multiview(
-            labelled, plan, unlabelled=files, device=device, checkpoint=checkpoint, jobs=jobs
+            labelled,
+            train.Plan(examples, epochs, holdout, seed),
+            start=load_model(start) if start else None,
+            unlabelled=files,
+            device=device,
+            checkpoint=checkpoint,
+            jobs=jobs,
         )
     save_model(model, output)
     checkpoint.unlink(missing_ok=True)
     found = model.figures.get("held_out")
     if found is None:
-        cause = "Held-out groups lack a class" if plan.holdout else "Nothing was held out"
+        cause = "Held-out groups lack a class" if holdout else "Nothing was held out"
         print(f"Wrote {output}. {cause}, so it has no figures.")
         return
     print(

@@ -39,14 +39,10 @@ def vary_gains(canvas: Canvas, rng: Generator) -> None:
         setattr(canvas, name, gains * np.exp(spread * rng.random() * ripple)[:, None])
 
 
-def stretched(panel: FloatArray) -> FloatArray:
-    """Each row on its own scale of 0..255."""
-    rows = panel - panel.min(axis=1, keepdims=True)
-    return np.rint(rows * (255 / (rows.max(axis=1, keepdims=True) + 1e-20)))
-
-
-def as_plotted(panel: FloatArray, rng: Generator) -> FloatArray:
-    """8-bit levels on one colour scale, which may saturate."""
-    rows = panel - panel.min(axis=1, keepdims=True) if chance(rng, 0.5) else panel - panel.min()
-    top = rows.max() * (rng.uniform(0.7, 1) if chance(rng, 0.3) else 1)
-    return np.rint(np.minimum(rows * (255 / (top + 1e-20)), 255))
+def in_eight_bits(panel: FloatArray, rng: Generator, stretched: bool) -> FloatArray:
+    """Each row `stretched` over 0..255, or all on one colour scale that may saturate."""
+    rows = panel - panel.min(axis=1 if stretched or chance(rng, 0.5) else None, keepdims=True)
+    top = rows.max(axis=1 if stretched else None, keepdims=True) + 1e-20
+    if not stretched and chance(rng, 0.3):
+        top *= rng.uniform(0.7, 1)
+    return np.rint(np.minimum(rows * (255 / top), 255))

@@ -39,6 +39,7 @@ class Canvas:
     nbin: int
     period: float
     dm: float
+    """NaN where a real fold does not know it."""
     signals: list[Signal] = field(default_factory=list)
     """What has been added, which the panels alone do not tell."""
 
@@ -51,7 +52,7 @@ class Canvas:
             band, band_gains = _levelled(candidate.subbands, nbin)
         ratio = (np.abs(time.sum(axis=0)).sum() + 1e-9) / (np.abs(band.sum(axis=0)).sum() + 1e-9)
         freqs = np.array([1400.0]) if candidate.freqs is None else candidate.freqs
-        dm = candidate.dm or 0.0
+        dm = np.nan if candidate.dm is None else candidate.dm
         return cls(time, band * ratio, time_gains, band_gains, freqs, nbin, candidate.period, dm)
 
     def copy(self) -> "Canvas":

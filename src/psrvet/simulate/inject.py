@@ -33,6 +33,6 @@ def inject_pulsar(
 
 
 def give_pulsar_dm(canvas: Canvas, rng: Generator) -> None:
-    """Keep the fold's DM, unless no pulsar has one so low."""
-    if canvas.dm < NEAREST_DM:
+    """Keep the fold's DM, unless it is unknown or no pulsar has one so low."""
+    if not canvas.dm >= NEAREST_DM:
         canvas.dm = random_dm(rng, float(canvas.freqs[0]))

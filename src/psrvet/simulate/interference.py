@@ -36,7 +36,8 @@ _FEWEST_SAMPLES = 64
 _FEWEST_CHANNELS = 32
 # The least shares of the time and of the band in which most pulsars show.
 _STEADY, _BROADBAND = 0.3, 0.42
-_LOW_DM = 15
+_FEW_CHANNELS = 0.07
+_LOW_DM = 10
 
 
 @dataclass(frozen=True)
@@ -151,14 +152,16 @@ def _spectrum(rng: Generator, channels: int) -> tuple[FloatArray, FloatArray]:
     """Each channel's brightness and phase: the whole band, or those of a few transmitters."""
     ripple = smooth_noise(rng, channels, log_uniform(rng, 0.01, 0.3))
     spectrum, lags = np.exp(2 * rng.random() ** 2 * ripple.real), np.zeros(channels)
-    if chance(rng, 0.42):
+    if chance(rng, 0.4):
         return spectrum, lags + 2 * ripple.imag * chance(rng, 0.1)
     lit = np.full(channels, rng.uniform(0, 0.1) * chance(rng, 0.25))
-    count = pick(rng, {1: 10, 2: 4, 3: 2, 5: 1})
+    count = pick(rng, {1: 9, 2: 3, 3: 2.5, 4: 1.5, 6: 1})
+    widest = 0.37 / count**0.7 if chance(rng, 0.9 / count**0.7) else 0.015
+    spread = pick(rng, {0.0: 5, 0.05: 3, 0.2: 2})
     for _ in range(count):
-        band = stretch_of(rng, channels, (0.01 + 0.36 * rng.random() ** 1.7) / count**0.7)
+        band = stretch_of(rng, channels, widest * rng.random() ** 1.3)
         lit += band * rng.uniform(0.3, 1)
-        lags += band * rng.normal(0, 0.15) * chance(rng, 0.4)
+        lags += band * rng.normal(0, spread)
     return spectrum * lit, lags
 
 
@@ -173,7 +176,8 @@ def _lowest_trial_dm(source: Source, period: float, typical_dm: float, rng: Gene
     if alias < HIGHEST_DM and chance(rng, 0.1 + 0.5 * width):
         return alias * rng.uniform(0.8, 1.1)
     # Only bright RFI is found at a DM that smears it within its own band.
-    return typical_dm if chance(rng, 0.25) else min(typical_dm, rng.random() * dm_per_turn / width)
+    is_any = width < _FEW_CHANNELS or chance(rng, 0.2)
+    return typical_dm if is_any else min(typical_dm, rng.random() * dm_per_turn / width)
 
 
 def _folded(source: Source, canvas: Canvas) -> Signal:
@@ -209,4 +213,4 @@ def _could_be_a_pulsar(
         return False
     if canvas.dm < _LOW_DM:
         return source.waveform == "pulse train" and duty < BROAD_DUTY
-    return source.waveform == "pulse train" or chance(rng, 0.5)
+    return source.waveform == "pulse train" or chance(rng, 0.88)

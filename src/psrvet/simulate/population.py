@@ -1,7 +1,7 @@
 """Labelled candidates: the pulsars, RFI and noise that a search would deliver."""
 
 from collections.abc import Iterator
-from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -21,9 +21,8 @@ from psrvet.simulate.noise import add_red_noise, add_search_selection, tuning_ga
 from psrvet.simulate.pulsar import add_pulsar, random_snr
 from psrvet.simulate.telescope import Telescope, random_dm, random_period, random_telescope
 
-# Runs of one shape let the views be computed together.
+# Runs of one shape reuse the tables of trials and templates.
 _FOLDS_PER_TELESCOPE = 16
-_LARGEST_CUBE = 1 << 16
 _FALSE_ALARMS = {"noise": 26, "red noise": 4, "rfi": 70}
 _RFI_SNRS = {(6.5, 14): 40, (14, 50): 44, (50, 1500): 16}
 _BRIGHTEST_TUNED_SNR = 10
@@ -58,13 +57,8 @@ def simulate(
     labels = rng.permutation(count) < round(count * pulsar_fraction)
     for index, is_pulsar in enumerate(labels):
         if index % _FOLDS_PER_TELESCOPE == 0:
-            current = telescope or _maybe_with_cube(random_telescope(rng), rng, cubes)
+            current = telescope or random_telescope(rng, cubes)
         yield simulate_pulsar(current, rng) if is_pulsar else simulate_false_alarm(current, rng)
-
-
-def _maybe_with_cube(telescope: Telescope, rng: Generator, share: float) -> Telescope:
-    is_small = telescope.nsubint * telescope.nsubband * telescope.nbin <= _LARGEST_CUBE
-    return replace(telescope, has_cube=bool(share) and is_small and chance(rng, share))
 
 
 def simulate_pulsar(telescope: Telescope, rng: Generator) -> Simulated:
@@ -114,9 +108,9 @@ def _recorded(canvas: Canvas, telescope: Telescope, rng: Generator, kind: str) -
     if chance(rng, 0.4):
         backend.vary_gains(canvas, rng)
     subints, subbands = canvas.panels()
-    if telescope.stretched:
-        subints = backend.stretched(subints)
-        subbands = None if subbands is None else backend.stretched(subbands)
+    if telescope.stretched or (not telescope.has_cube and chance(rng, 0.06)):
+        store = partial(backend.in_eight_bits, rng=rng, stretched=telescope.stretched)
+        subints, subbands = store(subints), None if subbands is None else store(subbands)
     fold = Candidate(
         subints=subints,
         subbands=subbands,

@@ -25,8 +25,8 @@ def fitted_shapes() -> list[FloatArray]:
 def random_duty(rng: Generator, period: float) -> float:
     """FWHM in turns. The faster a pulsar spins, the wider its beam."""
     # Broad pulses are rare among slow pulsars, and are those that are most easily taken for hum.
-    if chance(rng, 0.24 if period > 1 else 0.09):
-        return rng.uniform(0.1, 0.45)
+    if chance(rng, 0.34 if period > 1 else 0.11):
+        return rng.uniform(0.1, 0.5)
     typical = min(0.028 * period**-0.3, 0.15)
     return min(max(log_normal(rng, typical, 0.65), 0.002), 0.5)
 

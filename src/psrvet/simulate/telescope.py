@@ -14,6 +14,7 @@ NEAREST_DM = 2.3
 UNMEASURABLE_DM = 6.0
 HIGHEST_DM = 3000
 
+_LARGEST_CUBE = 1 << 16
 _BINS = {8: 1, 12: 1, 16: 2, 24: 3, 32: 5, 50: 6, 64: 32, 100: 7, 128: 20, 200: 2, 256: 3,
          512: 0.7, 1024: 0.5}  # fmt: skip
 _SUBINTS = {1: 2, 2: 1, 4: 2, 8: 3, 12: 2, 16: 6, 20: 6, 32: 20, 40: 10, 50: 10, 64: 26, 128: 5,
@@ -42,17 +43,19 @@ class Telescope:
         return self.low_mhz + step * (np.arange(self.nsubband) + 0.5)
 
 
-def random_telescope(rng: Generator) -> Telescope:
-    """Anything from 100 MHz to 4 GHz, with 8 to 1,024 bins and 1 to 512 rows."""
+def random_telescope(rng: Generator, cubes: float) -> Telescope:
+    """100 MHz to 4 GHz, 8 to 1,024 bins, 1 to 512 rows; of the small, `cubes` keep a cube."""
     low = log_uniform(rng, 500, 1500) if chance(rng, 0.45) else log_uniform(rng, 100, 3600)
+    nbin, nsubint, nsubband = pick(rng, _BINS), pick(rng, _SUBINTS), pick(rng, _SUBBANDS)
     return Telescope(
         low_mhz=low,
         high_mhz=min(low * (1 + log_uniform(rng, 0.07, 1.1)), 4000),
-        nbin=pick(rng, _BINS),
-        nsubint=pick(rng, _SUBINTS),
-        nsubband=pick(rng, _SUBBANDS),
+        nbin=nbin,
+        nsubint=nsubint,
+        nsubband=nsubband,
         tobs=log_uniform(rng, 100, 7200),
         stretched=chance(rng, 0.2),
+        has_cube=chance(rng, cubes) and nbin * nsubint * nsubband <= _LARGEST_CUBE,
     )
 
 

@@ -1,6 +1,7 @@
 """Training examples made from one real fold. Its background appears in both classes."""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 from numpy.random import Generator
@@ -24,12 +25,11 @@ _BRIGHTEST_BACKGROUND_SNR = 30.0
 
 
 def variants(
-    candidate: Candidate, label: int | None, count: int, rng: Generator, dimming: float = 1
+    candidate: Candidate, label: int | None, count: int, rng: Generator
 ) -> list[Simulated]:
     """The fold disguised, the fold emptied of its signal, and the fold with a new pulsar.
 
-    A fold with no label gives only the last two. `dimming` scales the noise that may be added to
-    a false alarm.
+    A fold with no label gives only the last two.
     """
     original = Canvas.of_candidate(candidate)
     snr = original.snr_of(original.profile(), original.noise())
@@ -38,10 +38,7 @@ def variants(
         canvas = original.copy()
         if chance(rng, 0.5):
             canvas.time, canvas.time_gains = canvas.time[::-1], canvas.time_gains[::-1]
-        if label == 0:
-            kind = _vary_false_alarm(canvas, rng, snr, dimming)
-        else:
-            kind = (_vary_pulsar if label else _vary_unlabelled)(canvas, rng, snr)
+        kind = {0: _vary_false_alarm, 1: _vary_pulsar, None: _emptied}[label](canvas, rng, snr)
         fold = _stored(candidate, canvas, rng, optional=kind in ("injected", "selected"))
         if kind.startswith("real"):
             # A time series shows the same RFI without the sub-bands that give it away.
@@ -63,11 +60,11 @@ def lookalikes(candidate: Candidate, count: int, rng: Generator) -> list[Simulat
         snr, width = log_uniform(rng, 9, 40), duty * log_uniform(rng, 0.6, 1.2)
         # RFI can be steadier than most pulsars, and steadiness must not count against one.
         (add_steady_pulsar if chance(rng, 0.5) else add_pulsar)(canvas, rng, snr, width)
-        examples.append(Simulated(_stored(candidate, canvas, rng, optional=False), 1, "injected"))
+        examples.append(Simulated(_stored(candidate, canvas, rng, optional=False), 1, "lookalike"))
     return examples
 
 
-def _vary_false_alarm(canvas: Canvas, rng: Generator, snr: float, dimming: float) -> str:
+def _vary_false_alarm(canvas: Canvas, rng: Generator, snr: float) -> str:
     # Period and DM move together: the picture stays, and a site's own RFI periods are not learnt.
     factor = log_uniform(rng, 0.6, 1.7)
     if chance(rng, 0.25):
@@ -78,39 +75,34 @@ def _vary_false_alarm(canvas: Canvas, rng: Generator, snr: float, dimming: float
     if kind == "real":
         if chance(rng, 0.15):
             canvas.time, canvas.band = -canvas.time, -canvas.band
-        if chance(rng, 0.4):
-            _add_white_noise(canvas, rng, dimming * log_uniform(rng, 0.3, 3))
+        # Dimmed until its marks are lost in the noise, RFI would be a faint pulsar.
+        if chance(rng, 0.5):
+            _add_white_noise(canvas, rng, log_uniform(rng, 0.15, 1))
         return kind
-    return _refill(canvas, rng, kind, snr if chance(rng, 0.25) else None)
+    return _refill(canvas, rng, kind, snr if chance(rng, 0.25) else 0)
 
 
 def _vary_pulsar(canvas: Canvas, rng: Generator, snr: float) -> str:
     canvas.period *= log_uniform(rng, 0.8, 1.25)
-    kind = pick(rng, {"real pulsar": 35, "selected": 45, "injected": 20})
-    if kind == "real pulsar" or snr > _BRIGHTEST_BACKGROUND_SNR:
-        if snr > _FAINTEST_DIMMED_SNR and chance(rng, 0.7):
-            dimming = snr / log_uniform(rng, _FAINTEST_DIMMED_SNR, snr)
-            _add_white_noise(canvas, rng, (dimming**2 - 1) ** 0.5)
-        return "real pulsar"
-    _scramble(canvas, rng)
-    return _refill(canvas, rng, kind, None)
+    if snr <= _BRIGHTEST_BACKGROUND_SNR and chance(rng, 0.65):
+        return _emptied(canvas, rng, np.inf)
+    if snr > _FAINTEST_DIMMED_SNR and chance(rng, 0.7):
+        dimming = snr / log_uniform(rng, _FAINTEST_DIMMED_SNR, snr)
+        _add_white_noise(canvas, rng, (dimming**2 - 1) ** 0.5)
+    return "real pulsar"
 
 
-def _vary_unlabelled(canvas: Canvas, rng: Generator, snr: float) -> str:
+def _emptied(canvas: Canvas, rng: Generator, snr: float) -> str:
     if snr > _FAINTEST_DIMMED_SNR:
-        _scramble(canvas, rng)
-    return _refill(canvas, rng, pick(rng, {"selected": 1, "injected": 1}), None)
+        # Turning each row by a random phase leaves no pulsar.
+        for panel in (canvas.time, canvas.band):
+            panel *= phasors(rng.random((len(panel), 1)) * canvas.harmonics)
+    return _refill(canvas, rng, pick(rng, {"selected": 3, "injected": 2}))
 
 
-def _scramble(canvas: Canvas, rng: Generator) -> None:
-    """Turn each row by a random phase, so that no pulsar is left."""
-    for panel in (canvas.time, canvas.band):
-        panel *= phasors(rng.random((len(panel), 1)) * canvas.harmonics)
-
-
-def _refill(canvas: Canvas, rng: Generator, kind: str, kept_snr: float | None) -> str:
+def _refill(canvas: Canvas, rng: Generator, kind: str, kept_snr: float = 0) -> str:
     """Put a search's chance pulse, or a pulsar, in the place of the profile or on top of it."""
-    if kept_snr is None or kind == "selected":
+    if not kept_snr or kind == "selected":
         canvas.forget_profile(rng)
     if kind == "selected":
         add_search_selection(canvas, rng)
@@ -118,7 +110,7 @@ def _refill(canvas: Canvas, rng: Generator, kind: str, kept_snr: float | None) -
     if canvas.period < 1.3e-3 and chance(rng, 0.8):
         canvas.period = log_uniform(rng, 1.4e-3, 8e-3)
     give_pulsar_dm(canvas, rng)
-    add_pulsar(canvas, rng, max(random_snr(rng), 1.8 * (kept_snr or 0)))
+    add_pulsar(canvas, rng, max(random_snr(rng), 1.8 * kept_snr))
     return kind
 
 
@@ -138,6 +130,6 @@ def _stored(candidate: Candidate, canvas: Canvas, rng: Generator, optional: bool
     if optional and chance(rng, 0.08):
         subbands = None
     if chance(rng, 0.15):
-        store = backend.stretched if chance(rng, 0.6) else lambda p: backend.as_plotted(p, rng)
+        store = partial(backend.in_eight_bits, rng=rng, stretched=chance(rng, 0.6))
         subints, subbands = store(subints), None if subbands is None else store(subbands)
     return replace(candidate.with_panels(subints, subbands), period=canvas.period, dm=dm)

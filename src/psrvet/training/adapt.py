@@ -1,36 +1,41 @@
 """Update a multi-view model from a reviewer's labels, without losing pulsars."""
 
 import copy
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 import torch
+from scipy.special import expit
 
+from psrvet.candidate import Candidate
 from psrvet.errors import TrainingError
 from psrvet.models import Model
 from psrvet.simulate import Simulated
+from psrvet.simulate.variants import lookalikes
 from psrvet.tables.labels import LabelledSet
 from psrvet.training.multiview.examples import (
     Examples,
     examples_of,
-    lookalike_examples,
     make_examples,
+    real_folds,
+    simulated_tasks,
+    variant_tasks,
 )
 from psrvet.training.multiview.fit import Schedule, decisions, fit
 from psrvet.training.multiview.net import MultiViewNet
-from psrvet.training.multiview.real import real_folds
-from psrvet.training.multiview.rehearsal import as_scored, site_examples, stressing_mistakes
 from psrvet.training.multiview.storage import pack, unpack
 from psrvet.training.splits import groups_of, held_out
-from psrvet.workers.loading import load_all_folds, sample_of
 
 MAX_RECALL_LOSS = 0.01
 
 # Pulsars with the very period, DM and width of the RFI are the first to go, and are rare.
 _MAX_LOOKALIKE_LOSS = 0.03
+_LOOKALIKE_SHARE = 0.4
+# How often a false alarm that the net already rejects is shown, against one that fools it.
+_EASY_WEIGHT = 0.02
 _HOLDOUT = 0.2
-_MOST_CHECKED_FOLDS = 2000
 _MOST_VARIANTS = 160
 _MEMORY = 3000
 # Every round is checked on the same simulated pulsars, which no round trains on.
@@ -43,13 +48,17 @@ _HINT = "look for pulsars labelled RFI or noise"
 
 @dataclass(frozen=True)
 class Effort:
-    """How many examples of each kind, and how long to train on them."""
+    """How many examples of each kind for a few dozen labels, and how long to train on them."""
 
-    real: int = 9000
-    replayed: int = 16_000
-    checked: int = 4000
-    epochs: float = 4
-    learning_rate: float = 5e-4
+    real: int = 1800
+    replayed: int = 2400
+    checked: int = 1000
+    epochs: float = 5
+    learning_rate: float = 7e-4
+
+    def for_labels(self, count: int) -> "Effort":
+        scale = np.clip((count / 40) ** 0.5, 1, 5)
+        return replace(self, real=round(scale * self.real), replayed=round(scale * self.replayed))
 
 
 def adapt(
@@ -60,32 +69,39 @@ def adapt(
     seed: int = 0,
     jobs: int | None = None,
     effort: Effort | None = None,
+    advance: Callable[[int], None] = lambda percent: None,
 ) -> Model:
     """A new model, or TrainingError if every update would lose recall.
 
     A trial without some of the groups is checked on them; the final update then uses every label.
+    `advance` is told of the progress, in steps that sum to 100.
     """
     if not len(labelled):
         raise TrainingError("there are no labels to adapt to; label some candidates first")
     net, memory = unpack(model)
     rounds = list(model.training.get("adaptations", []))
-    round_seed = seed + len(rounds)
-    # Read first, so that a damaged file stops the run before the long work.
-    checked = _folds_of(labelled, round_seed, jobs, model.refines)
-    round_ = _Round(net, model, effort or Effort(), round_seed, jobs)
     is_held = held_out(groups_of(labelled, jobs=jobs), _HOLDOUT)
-    if is_held.all():
-        is_held[:] = False
-    learnt = round_.examples(labelled.subset(~is_held), unlabelled, 1 - is_held.mean())
+    is_held &= not is_held.all()
+    effort = (effort or Effort()).for_labels(len(labelled))
+    round_ = _Round(net, model, effort, seed + len(rounds), jobs)
+    advance(40)
+    learnt, folds = round_.site_examples(labelled.subset(~is_held), unlabelled, 1 - is_held.mean())
+    held, unseen = round_.site_examples(labelled.subset(is_held), (), is_held.mean())
+    advance(20)
     figures = {}
-    if is_held.any():
-        held = labelled.subset(is_held)
-        unseen = _folds_of(held, round_seed, jobs, model.refines)
+    if unseen:
         figures["held_out"] = round_.update(Examples.join(learnt, memory), unseen)[1]
-        learnt = Examples.join(learnt, round_.examples(held, (), is_held.mean()))
-    adapted, figures["labels"] = round_.update(Examples.join(learnt, memory), checked)
-    _check_worthwhile(figures["labels"])
+    advance(20)
+    learnt = Examples.join(learnt, held)
+    adapted, found = round_.update(Examples.join(learnt, memory), folds + unseen)
+    advance(20)
+    # A step that was cut short to save pulsars may have learnt nothing for what it costs.
+    if found["step"] < 1 and found["false_alarms"] > found["false_alarms_before"] / 2:
+        raise TrainingError(
+            f"refused: these labels cannot be learnt without losing pulsars; {_HINT}"
+        )
 
+    figures["labels"] = found
     figures["simulated"] = {"recall_unadapted": round_.baseline, "recall": round_.recall(adapted)}
     pulsars = int(labelled.labels.sum())
     rounds.append({"pulsars": pulsars, "others": len(labelled) - pulsars, "seed": seed})
@@ -99,49 +115,41 @@ def adapt(
     )
 
 
-def _check_worthwhile(found: dict[str, float]) -> None:
-    """A step that was cut short to save pulsars may have learnt nothing for what it costs."""
-    if found["step"] < 1 and found["false_alarms"] > found["false_alarms_before"] / 2:
-        raise TrainingError(
-            f"refused: these labels cannot be learnt without losing pulsars; {_HINT}"
-        )
-
-
 class _Round:
     """What the trial and the final update share."""
 
     def __init__(
         self, parent: MultiViewNet, model: Model, effort: Effort, seed: int, jobs: int | None
     ) -> None:
-        self.parent, self.threshold = parent, model.threshold
-        self.refines = model.refines
+        self.parent, self.model = parent, model
         self.effort, self.seed, self.jobs = effort, seed, jobs
-        replay = make_examples(effort.replayed, seed=seed, settings=parent.settings, jobs=jobs)
-        self.replay = as_scored(parent, replay)
+        self.made = partial(make_examples, seed=seed, settings=parent.settings, jobs=jobs)
+        replay = self.made(simulated_tasks(effort.replayed))
+        self.replay = self._as_scored(replay)
         self.replay_pulsars = replay.subset(replay.labels == 1)
-        self.pulsars = make_examples(
-            effort.checked, seed=_CHECK_SEED, settings=parent.settings, jobs=jobs, pulsars=1
-        )
-        recall = self.recall(parent)
+        self.pulsars = self.made(simulated_tasks(effort.checked, pulsars=1), seed=_CHECK_SEED)
         # Measured against the first model, so that small losses cannot add up over rounds.
         # Only the loss carries over: another release may have measured it on other pulsars.
         earlier = model.figures.get("simulated", {})
         lost = earlier.get("recall_unadapted", 0) - earlier.get("recall", 0)
-        self.baseline: float = recall + lost
+        self.baseline: float = self.recall(parent) + lost
         self.replay_baseline = self._passes(parent, self.replay_pulsars).mean() + lost
 
-    def examples(self, labelled: LabelledSet, unlabelled: Sequence[str], share: float) -> Examples:
+    def site_examples(
+        self, labelled: LabelledSet, unlabelled: Sequence[str], share: float
+    ) -> tuple[Examples, list[Simulated]]:
+        """Variants of real folds, and the labelled folds themselves."""
         count = round(self.effort.real * share)
         real = real_folds(
-            labelled,
-            unlabelled,
-            count,
-            seed=self.seed,
-            jobs=self.jobs,
-            most_variants=_MOST_VARIANTS,
-            refining=self.refines,
+            labelled, unlabelled, count, seed=self.seed, jobs=self.jobs, refining=self.model.refines
         )
-        return site_examples(self.parent, real, self.seed, self.jobs)
+        made = {y: self.made(variant_tasks(real[y], y, count, _MOST_VARIANTS)) for y in real}
+        varied = Examples.join(made[0], made[None])
+        alike = self._lookalikes(real[0], round(_LOOKALIKE_SHARE * len(varied)), self.seed)
+        # Taught as certain, the faintest injected pulsars would raise the score of all noise.
+        injected = self._as_scored(Examples.join(varied.subset(varied.labels == 1), alike))
+        examples = Examples.join(made[1], varied.subset(varied.labels == 0), injected)
+        return examples, [Simulated(fold, y, "labelled") for y in (0, 1) for fold in real[y]]
 
     def recall(self, net: MultiViewNet) -> float:
         return float(self._passes(net, self.pulsars).mean())
@@ -152,16 +160,11 @@ class _Round:
         """The boldest step towards `new` that keeps the simulated pulsars and those of `folds`."""
         trained = copy.deepcopy(self.parent)
         torch.manual_seed(self.seed)
-        schedule = Schedule(
-            self.effort.epochs, self.effort.learning_rate, weight_decay=0, seed=self.seed
-        )
-        new = stressing_mistakes(self.parent, new, self.seed)
-        fit(trained, Examples.join(new, self.replay), schedule)
+        schedule = Schedule(self.effort.epochs, self.effort.learning_rate, 0, self.seed)
+        fit(trained, Examples.join(self._stressing_mistakes(new), self.replay), schedule)
 
         others = [fold.candidate for fold in folds if not fold.label]
-        alike = lookalike_examples(
-            others, self.effort.checked // 4, seed=_CHECK_SEED, settings=self.parent.settings
-        )
+        alike = self._lookalikes(others, self.effort.checked // 4, _CHECK_SEED)
         alike = alike.subset(self._passes(self.parent, alike))
         real = examples_of(folds, self.parent.settings)
         is_pulsar, before = real.labels == 1, self._passes(self.parent, real)
@@ -186,28 +189,32 @@ class _Round:
                 }
         raise TrainingError(f"refused: adapting would lower {cause}; {_HINT}")
 
+    def _lookalikes(self, folds: Sequence[Candidate], count: int, seed: int) -> Examples:
+        """Pulsars that differ from these false alarms only as a real one would."""
+        each = max(round(count / max(len(folds), 1)), 1)
+        return self.made([partial(lookalikes, fold, each) for fold in folds[:count]], seed=seed)
+
+    def _as_scored(self, examples: Examples) -> Examples:
+        """The examples with the old net's own answers, which keep what it knows."""
+        return replace(examples, labels=expit(decisions(self.parent, examples)))
+
+    def _stressing_mistakes(self, examples: Examples) -> Examples:
+        """As many examples, with the false alarms drawn by how well they fool the old net."""
+        rows, rng = np.arange(len(examples)), np.random.default_rng(self.seed)
+        if len(others := rows[examples.labels == 0]):
+            weights = self._as_scored(examples.subset(others)).labels.astype(float) + _EASY_WEIGHT
+            rows[others] = rng.choice(others, len(others), p=weights / weights.sum())
+        return examples.subset(rows)
+
     def _lifted(self, net: MultiViewNet, spent: float) -> MultiViewNet:
         """Each round lowers the faintest pulsars a little. Raising every score makes that good."""
         lost = max(1 - self.replay_baseline + spent, 0)
         faintest = np.quantile(decisions(net, self.replay_pulsars), lost)
-        net.head.bias.data += float(np.clip(self.threshold - faintest, 0, _MOST_LIFT))
+        net.head.bias.data += float(np.clip(self.model.threshold - faintest, 0, _MOST_LIFT))
         return net
 
     def _passes(self, net: MultiViewNet, examples: Examples) -> np.ndarray:
-        return decisions(net, examples) >= self.threshold
-
-
-def _folds_of(
-    labelled: LabelledSet, seed: int, jobs: int | None, refining: bool
-) -> list[Simulated]:
-    folds = []
-    for label in (0, 1):
-        paths = labelled.subset(labelled.labels == label).paths
-        loaded = load_all_folds(
-            sample_of(paths, _MOST_CHECKED_FOLDS, seed), jobs, refining=refining
-        )
-        folds += [Simulated(fold, label, "real") for fold in loaded]
-    return folds
+        return decisions(net, examples) >= self.model.threshold
 
 
 def _between(old: MultiViewNet, new: MultiViewNet, step: float) -> MultiViewNet:

@@ -1,12 +1,13 @@
 """Labelled views to train on: simulated folds, and variants of real ones."""
 
-from collections.abc import Iterable, Mapping, Sequence
+import logging
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
-from operator import call
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
+from numpy.random import Generator
 
 from psrvet.candidate import Candidate, Refinement
 from psrvet.folds.tidy import tidied
@@ -15,31 +16,27 @@ from psrvet.progress import progress_bar
 from psrvet.simulate import Simulated, simulate
 from psrvet.simulate.draws import chance
 from psrvet.simulate.misfolding import randomly_misfolded
-from psrvet.simulate.variants import lookalikes, variants
+from psrvet.simulate.variants import variants
+from psrvet.tables.labels import LabelledSet
+from psrvet.workers.loading import load_folds, sample_of
 from psrvet.workers.mapping import map_tasks
 
 Settings = Mapping[str, Any]
 """Those of the views, which say whether the model refines."""
+Task = Callable[[Generator], Iterable[Simulated]]
+"""Makes at most a few hundred folds."""
 
 _SHARD = 256
-_PULSARS = 0.45
 _CUBES = 0.4
 # By label. RFI is mostly off its fold's period already.
 _MISFOLDED = {0: 0.1, 1: 0.24}
 # Shown as they came, as with --no-refine.
 _UNREFINED = 0.1
-# Outside these, a made-up pulsar has left nothing to find, and an emptied fold holds its pulsar.
-_BELIEVABLE_SNR = {
-    **dict.fromkeys(["pulsar", "injected", "real pulsar"], (4.8, np.inf)),
-    "selected": (0.0, 8.5),
-}
-
-
-class RealFold(NamedTuple):
-    candidate: Candidate
-    label: int | None
-    variants: int
-    """How many examples to make of it."""
+# Past these, a made-up pulsar has left nothing to find, and an emptied fold holds its pulsar.
+_FAINTEST_PULSAR, _BRIGHTEST_EMPTIED = 4.8, 8.5
+# By label. Real pulsars get a small share: many from one survey would teach the survey.
+_REAL_SHARES = {0: 0.85, 1: 0.15, None: 0.3}
+_FEWEST_VARIANTS = 4
 
 
 @dataclass(frozen=True)
@@ -56,115 +53,94 @@ class Examples:
         return Examples({name: v[rows] for name, v in self.views.items()}, self.labels[rows])
 
     @staticmethod
-    def gather(parts: Iterable["Examples"], at_most: int) -> "Examples":
-        """Join parts as they come, so that the data are never in memory twice."""
-        views: dict[str, np.ndarray] = {}
-        labels, filled = np.empty(at_most, np.float32), 0
-        for part in parts:
-            rows = slice(filled, filled + len(part))
-            labels[rows], filled = part.labels, rows.stop
-            for name, view in part.views.items():
-                if name not in views:
-                    views[name] = np.empty((at_most, *view.shape[1:]), np.float16)
-                views[name][rows] = view
-        return Examples({name: view[:filled] for name, view in views.items()}, labels[:filled])
-
-    @staticmethod
     def join(*parts: "Examples") -> "Examples":
-        return Examples.gather(parts, sum(map(len, parts)))
+        filled = [part for part in parts if len(part)] or [Examples({}, np.empty(0, np.float32))]
+        views = {name: np.concatenate([p.views[name] for p in filled]) for name in filled[0].views}
+        return Examples(views, np.concatenate([part.labels for part in filled]))
 
 
-def examples_of(
-    folds: Sequence[Simulated], settings: Settings, rng: np.random.Generator | None = None
-) -> Examples:
-    """Views of the folds as a model of these settings meets them. `rng` misfolds some first."""
-    candidates = [fold.candidate for fold in folds]
-    if settings.get("refine") and rng is not None:
-        candidates = [_as_it_may_come(fold, rng) for fold in folds]
-    inputs = model_inputs(candidates, settings)
-    low, high = np.array([_BELIEVABLE_SNR.get(fold.kind, (0, np.inf)) for fold in folds]).T
-    kept = (low <= inputs["snr"]) & (inputs["snr"] <= high)
-    labels = np.array([fold.label for fold in folds], np.float32)
-    views = {name: inputs[name][kept].astype(np.float16) for name in shapes(settings)}
-    return Examples(views, labels[kept])
+def simulated_tasks(count: int, pulsars: float = 0.45) -> list[Task]:
+    """For this many simulated folds, of which this share are pulsars."""
+    sizes = (min(_SHARD, count - start) for start in range(0, count, _SHARD))
+    return [partial(_simulated, size, pulsars) for size in sizes]
 
 
-def _as_it_may_come(example: Simulated, rng: np.random.Generator) -> Candidate:
-    fold = example.candidate
-    if fold.refinement is not None:
-        return fold
-    if chance(rng, _UNREFINED):
-        return tidied([fold])[0].changed(refinement=Refinement(), cube=None)
-    return randomly_misfolded(fold, rng) if chance(rng, _MISFOLDED[example.label]) else fold
+def _simulated(count: int, pulsars: float, rng: Generator) -> Iterable[Simulated]:
+    return simulate(count, seed=int(rng.integers(2**62)), pulsar_fraction=pulsars, cubes=_CUBES)
+
+
+def real_folds(
+    labelled: LabelledSet,
+    unlabelled: Sequence[str],
+    examples: int,
+    *,
+    seed: int,
+    jobs: int | None,
+    refining: bool = True,
+) -> dict[int | None, list[Candidate]]:
+    """By label, folds enough for this many examples: a random sample where there are too many."""
+    chosen = {}
+    for label, share in _REAL_SHARES.items():
+        pool = unlabelled if label is None else labelled.subset(labelled.labels == label).paths
+        locations = sample_of(pool, int(np.ceil(examples * share / _FEWEST_VARIANTS)), seed)
+        folds, failures = load_folds(locations, jobs, refining=refining)
+        if failures and (label is not None or not folds):
+            raise failures[0]
+        for failure in failures:
+            logging.getLogger(__name__).warning("left out %s", failure)
+        chosen[label] = list(folds.values())
+    return chosen
+
+
+def variant_tasks(
+    folds: Sequence[Candidate], label: int | None, examples: int, most: int
+) -> list[Task]:
+    """For this label's share of the examples, with at most `most` from each fold."""
+    each = round(examples * _REAL_SHARES[label] / max(len(folds), 1))
+    return [partial(variants, fold, label, min(max(each, 1), most)) for fold in folds]
 
 
 def make_examples(
-    simulated: int,
-    real: Sequence[RealFold] = (),
+    tasks: Sequence[Task],
     *,
     seed: int,
     settings: Settings = SETTINGS,
     jobs: int | None = None,
-    dimming: float = 1,
-    pulsars: float = _PULSARS,
+    keep: Callable[[Examples], Examples] = lambda examples: examples,
 ) -> Examples:
-    """Simulated folds and variants of real ones. They depend on the seed, not on `jobs`."""
-    seeds = np.random.default_rng(seed)
-    tasks = [
-        partial(_simulated_shard, count, int(seeds.integers(2**62)), settings, pulsars)
-        for count in _counts(simulated)
-    ]
-    total = simulated + sum(count for _, _, count in real)
-    tasks += [
-        partial(_real_shard, shard, int(seeds.integers(2**62)), settings, dimming)
-        for shard in _shards(real)
-    ]
-    workers = jobs or (None if total > 20 * _SHARD else 1)
+    """What `keep` leaves of each task's examples. They depend on the seed, not on `jobs`."""
+    seeded = list(zip(tasks, np.random.default_rng(seed).spawn(len(tasks)), strict=True))
+    parts = []
     with progress_bar("Making examples", len(tasks)) as advance:
-
-        def parts() -> Iterable[Examples]:
-            for part in map_tasks(call, tasks, jobs=workers):
-                advance(1)
-                yield part
-
-        return Examples.gather(parts(), total)
+        for part in map_tasks(partial(_examples_of_task, settings), seeded, jobs=jobs):
+            parts.append(keep(part))
+            advance(1)
+    return Examples.join(*parts)
 
 
-def lookalike_examples(
-    folds: Sequence[Candidate], count: int, *, seed: int, settings: Settings
-) -> Examples:
-    """Pulsars that differ from these false alarms only as a real one would."""
-    rng = np.random.default_rng(seed)
-    counts = [len(range(index, count, len(folds))) for index in range(len(folds))]
-    made = (lookalikes(fold, each, rng) for fold, each in zip(folds, counts, strict=True) if each)
-    return Examples.gather((examples_of(part, settings) for part in made), count)
+def examples_of(folds: Sequence[Simulated], settings: Settings) -> Examples:
+    """Views of the folds as a model of these settings meets them."""
+    inputs = model_inputs([fold.candidate for fold in folds], settings)
+    labels = np.array([fold.label for fold in folds], np.float32)
+    kinds = np.array([fold.kind for fold in folds])
+    is_lost = (labels == 1) & (kinds != "labelled") & (inputs["snr"] < _FAINTEST_PULSAR)
+    is_left = (kinds == "selected") & (inputs["snr"] > _BRIGHTEST_EMPTIED)
+    views = {name: inputs[name].astype(np.float16) for name in shapes(settings)}
+    return Examples(views, labels).subset(~is_lost & ~is_left)
 
 
-def _counts(total: int) -> list[int]:
-    return [min(_SHARD, total - start) for start in range(0, total, _SHARD)]
+def _examples_of_task(settings: Settings, seeded: tuple[Task, Generator]) -> Examples:
+    task, rng = seeded
+    folds = list(task(rng))
+    if settings.get("refine"):
+        folds = [fold._replace(candidate=_as_it_may_come(fold, rng)) for fold in folds]
+    return examples_of(folds, settings)
 
 
-def _shards(real: Sequence[RealFold]) -> list[list[RealFold]]:
-    shards: list[list[RealFold]] = []
-    room = 0
-    for fold, label, count in real:
-        while count > 0:
-            if room == 0:
-                shards.append([])
-                room = _SHARD
-            taken = min(count, room)
-            shards[-1].append(RealFold(fold, label, taken))
-            count, room = count - taken, room - taken
-    return shards
-
-
-def _simulated_shard(count: int, seed: int, settings: Settings, pulsars: float) -> Examples:
-    cubes = _CUBES if settings.get("refine") else 0
-    folds = list(simulate(count, seed=seed, pulsar_fraction=pulsars, cubes=cubes))
-    return examples_of(folds, settings, np.random.default_rng([seed, 1]))
-
-
-def _real_shard(real: list[RealFold], seed: int, settings: Settings, dimming: float) -> Examples:
-    rng = np.random.default_rng(seed)
-    folds = [variant for entry in real for variant in variants(*entry, rng, dimming)]
-    return examples_of(folds, settings, rng)
+def _as_it_may_come(example: Simulated, rng: Generator) -> Candidate:
+    fold = example.candidate
+    if fold.refinement is not None or example.kind == "lookalike":
+        return fold
+    if chance(rng, _UNREFINED):
+        return tidied([fold])[0].changed(refinement=Refinement(), cube=None)
+    return randomly_misfolded(fold, rng) if chance(rng, _MISFOLDED[example.label]) else fold

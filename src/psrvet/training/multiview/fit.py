@@ -2,11 +2,11 @@
 
 import math
 import os
-from collections.abc import Iterator
 from dataclasses import asdict, dataclass
 
 import numpy as np
 import torch
+from scipy.special import expit
 from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits
 
@@ -18,6 +18,10 @@ from psrvet.training.multiview.net import MultiViewNet
 _BATCH = 256
 _WARM_UP = 0.05
 _CHECKPOINT_STEPS = 1000
+# Few of a survey's folds are pulsars, so a fold must be likelier by this much to pass.
+_PASS = 1.0
+_UNSURE = 0.03
+_EASY_SHARE = 0.15
 
 
 @dataclass(frozen=True)
@@ -73,7 +77,8 @@ def fit(
 @torch.no_grad()
 def embeddings(net: MultiViewNet, examples: Examples) -> Tensor:
     net.eval()
-    return torch.cat([net.embed(*views) for views in _in_order(examples)])
+    batches = torch.arange(len(examples)).split(_BATCH)
+    return torch.cat([net.embed(*_views(examples, rows, None)) for rows in batches])
 
 
 @torch.no_grad()
@@ -81,9 +86,20 @@ def decisions(net: MultiViewNet, examples: Examples) -> np.ndarray:
     return net.decide(embeddings(net, examples)).numpy() if len(examples) else np.empty(0)
 
 
-def _in_order(examples: Examples) -> Iterator[list[Tensor]]:
-    for rows in torch.arange(len(examples)).split(_BATCH):
-        yield _views(examples, rows, None)
+def hard_ones(net: MultiViewNet, rng: np.random.Generator, examples: Examples) -> Examples:
+    """Every example that the net gets wrong or is unsure of, and a sample of the rest."""
+    errors = np.abs(expit(decisions(net, examples)) - examples.labels)
+    return examples.subset(rng.random(len(examples)) < np.maximum(errors / _UNSURE, _EASY_SHARE))
+
+
+def calibrate(net: MultiViewNet, unseen: Examples) -> None:
+    """Make the decision these examples' log likelihood ratio (Platt 1999), less the pass mark's."""
+    from sklearn.linear_model import LogisticRegression
+
+    platt = LogisticRegression(class_weight="balanced")
+    platt.fit(decisions(net, unseen)[:, None], unseen.labels)
+    net.head.weight.data *= platt.coef_.item()
+    net.head.bias.data = platt.coef_.item() * net.head.bias.data + platt.intercept_.item() - _PASS
 
 
 def _views(examples: Examples, rows: Tensor, device: torch.device | None) -> list[Tensor]:

@@ -1,26 +1,36 @@
 """The multi-view net. Views are centred on the pulse, so it slides over rows but not over phase."""
 
+import math
 from collections.abc import Mapping
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 
+from psrvet.folds.evidence import SIGNIFICANT_SNR
 from psrvet.folds.views import SETTINGS, shapes
 
 _SUMMARY = 64
+_TRUNK = 3 * _SUMMARY
 _EMBEDDING = 64
+# Each row of a view ends with its pulse's S/N, after and before the rows were evened out.
+_STRENGTHS = 2
+# Where the views' numbers hold the arcsinh of the table's S/N.
+_SNR_NUMBER = -8
+# One fold in a few thousand is of a kind that the net has never met, so it is never surer.
+_SUREST = 8.0
+_PER_LOG_SNR, _MOST_FOR_SNR = 1.6, 12.0
 
 
 class PanelEncoder(nn.Module):
     """Reads single rows, then pairs, then quarters of the panel, and pools each stage."""
 
-    def __init__(self, width: int) -> None:
+    def __init__(self) -> None:
         super().__init__()
-        self.single = nn.Linear(shapes()["subints"][1], width)
-        self.pair = nn.Linear(2 * width, width)
-        self.quarter = nn.Linear(4 * width, width)
-        self.summary = nn.Linear(5 * width, _SUMMARY)
+        self.single = nn.Linear(shapes()["subints"][1], _SUMMARY)
+        self.pair = nn.Linear(2 * _SUMMARY, _SUMMARY)
+        self.quarter = nn.Linear(4 * _SUMMARY, _SUMMARY)
+        self.summary = nn.Linear(5 * _SUMMARY, _SUMMARY)
 
     def forward(self, panel: Tensor) -> Tensor:
         rows = self.single(panel).relu_()
@@ -35,6 +45,24 @@ def _joined(rows: Tensor, count: int) -> Tensor:
     return rows.reshape(-1, rows.shape[1] // count, count * rows.shape[2])
 
 
+class Block(nn.Module):
+    """A gated residual layer, which also reads both panels' rows in order of strength.
+
+    It starts by adding nothing, so a trained net can be given more of them.
+    """
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.norm = nn.LayerNorm(_TRUNK)
+        self.gated = nn.Linear(_TRUNK + 2 * _STRENGTHS * shapes()["subints"][0], 2 * _TRUNK)
+        self.out = nn.Linear(_TRUNK, _TRUNK, bias=False)
+        nn.init.zeros_(self.out.weight)
+
+    def forward(self, state: Tensor, strengths: Tensor) -> Tensor:
+        values, gates = self.gated(torch.cat([self.norm(state), strengths], dim=1)).chunk(2, dim=1)
+        return state + self.out(values * nn.functional.silu(gates))
+
+
 class MultiViewNet(nn.Module):
     """From the views to a decision, and to a novelty that exceeds 1 outside the training data."""
 
@@ -43,20 +71,21 @@ class MultiViewNet(nn.Module):
     familiar: Tensor
     whitening: Tensor
 
-    def __init__(self, settings: Mapping[str, Any] = SETTINGS, width: int = 64) -> None:
+    def __init__(self, settings: Mapping[str, Any] = SETTINGS, blocks: int = 2) -> None:
         super().__init__()
         self.settings = settings
         (numbers,), (profile,) = shapes(settings)["numbers"], shapes(settings)["profile"]
-        self.subints = PanelEncoder(width)
-        self.subbands = PanelEncoder(width)
+        self.subints = PanelEncoder()
+        self.subbands = PanelEncoder()
         self.profile = nn.Sequential(nn.Linear(profile, _SUMMARY), nn.ReLU())
         self.numbers = nn.Sequential(nn.Linear(numbers, 3 * _SUMMARY), nn.ReLU())
         self.trunk = nn.Sequential(
             nn.Dropout(0.1),
-            nn.Linear(6 * _SUMMARY, 3 * _SUMMARY),
+            nn.Linear(6 * _SUMMARY, _TRUNK),
             nn.ReLU(),
-            nn.Linear(3 * _SUMMARY, _EMBEDDING),
+            nn.Linear(_TRUNK, _EMBEDDING),
         )
+        self.blocks = nn.ModuleList(Block() for _ in range(blocks))
         self.head = nn.Linear(_EMBEDDING, 1)
         self.register_buffer("centre", torch.zeros(numbers))
         self.register_buffer("spread", torch.ones(numbers))
@@ -70,16 +99,29 @@ class MultiViewNet(nn.Module):
             self.profile(profile),
             self.numbers((numbers - self.centre) / self.spread),
         ]
-        return self.trunk(torch.cat(summaries, dim=1))
+        state = self.trunk[:2](torch.cat(summaries, dim=1))
+        rows = torch.cat([subints[..., -_STRENGTHS:], subbands[..., -_STRENGTHS:]], dim=2)
+        strengths = rows.sort(dim=1).values.flatten(1)
+        for block in self.blocks:
+            state = block(state, strengths)
+        return self.trunk[2:](state)
 
     def decide(self, embedding: Tensor) -> Tensor:
         return self.head(embedding.relu())[:, 0]
 
     def forward(
         self, subints: Tensor, subbands: Tensor, profile: Tensor, numbers: Tensor
-    ) -> tuple[Tensor, Tensor]:
+    ) -> tuple[Tensor, ...]:
+        """The decision, the novelty and the log-odds, which nets without blocks never had."""
         embedding = self.embed(subints, subbands, profile, numbers)
-        return self.decide(embedding), self._novelty(embedding)
+        decision, novelty = self.decide(embedding), self._novelty(embedding)
+        if not self.blocks:
+            return decision, novelty
+        sureness = torch.tanh(decision / _SUREST)
+        # Where the net is sure of a pulsar its decision says no more, so the S/N ranks them.
+        log_snr = numbers[:, _SNR_NUMBER] - math.asinh(SIGNIFICANT_SNR)
+        for_snr = (_PER_LOG_SNR * log_snr).clamp(0.0, _MOST_FOR_SNR)
+        return decision, novelty, _SUREST * sureness + for_snr * sureness.relu().square()
 
     def learn_scales(self, numbers: Tensor) -> None:
         self.centre.copy_(numbers.mean(dim=0))

@@ -9,7 +9,7 @@ import torch
 from safetensors import SafetensorError
 
 from psrvet.errors import ModelError
-from psrvet.folds.views import shapes
+from psrvet.folds.views import SETTINGS, shapes
 from psrvet.models.file import load_companion
 from psrvet.models.model import GRAPH, Model
 from psrvet.training.checkpoint import weights_of
@@ -26,10 +26,8 @@ _MEMORY = "memory.safetensors"
 
 def pack(net: MultiViewNet, memory: Examples | None = None, **description: Any) -> Model:
     example = {name: torch.zeros(1, *shape) for name, shape in shapes(net.settings).items()}
-    members = {
-        GRAPH: to_onnx(net, example, ["decision", "novelty"]),
-        _WEIGHTS: safetensors.torch.save(weights_of(net)),
-    }
+    graph = to_onnx(net, example, ["decision", "novelty", "log_odds"][: 3 if net.blocks else 2])
+    members = {GRAPH: graph, _WEIGHTS: safetensors.torch.save(weights_of(net))}
     private = {**memory.views, "labels": memory.labels} if memory else None
     return Model(
         method=METHOD, inputs=net.settings, members=members, private=private, **description
@@ -41,18 +39,28 @@ def unpack(model: Model) -> tuple[MultiViewNet, Examples]:
     if model.method != METHOD:
         raise ModelError(f"{model.name}: only {METHOD} models adapt; train {model.method} again")
     try:
-        net = MultiViewNet(model.inputs)
-        net.load_state_dict(safetensors.torch.load(model.members[_WEIGHTS]))
+        weights = safetensors.torch.load(model.members[_WEIGHTS])
+        net = MultiViewNet(model.inputs, blocks=sum(".out." in name for name in weights))
+        net.load_state_dict(weights)
         stored = model.private or load_companion(model)
         if _MEMORY in model.members:
             stored = safetensors.numpy.load(model.members[_MEMORY])
         if not stored:
             return net.eval(), Examples.join()
-        memory = Examples(
-            {name: stored[name] for name in shapes(model.inputs)}, np.ravel(stored["labels"])
-        )
-        return net.eval(), Examples.join(memory)
+        views = {name: stored[name].astype(np.float16) for name in shapes(model.inputs)}
+        return net.eval(), Examples(views, np.ravel(stored["labels"]).astype(np.float32))
     except ModelError:
         raise
     except (SafetensorError, KeyError, ValueError, RuntimeError) as error:
         raise ModelError(f"{model.name}: its training weights are damaged ({error})") from None
+
+
+def starting_net(model: Model | None) -> MultiViewNet:
+    """A net with random weights, or with this model's and any blocks that it lacks."""
+    net = MultiViewNet()
+    if model is not None:
+        weights = unpack(model)[0].state_dict()
+        if shapes(model.inputs) != shapes(SETTINGS):
+            raise ModelError(f"{model.name}: sees older views, so training cannot start from it")
+        net.load_state_dict(weights, strict=False)
+    return net

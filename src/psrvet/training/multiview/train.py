@@ -1,9 +1,10 @@
-"""Train the multi-view model from scratch. The built-in weights come from here too."""
+"""Train the multi-view model. The built-in weights come from here too."""
 
 import os
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
+from functools import partial
+from typing import Any
 
 import numpy as np
 import torch
@@ -15,30 +16,30 @@ from psrvet.models import Model
 from psrvet.tables.labels import LabelledSet
 from psrvet.training.checkpoint import choose_device
 from psrvet.training.checks import check_keeps_pulsars
-from psrvet.training.multiview.examples import make_examples
-from psrvet.training.multiview.fit import Schedule, embeddings, fit
-from psrvet.training.multiview.net import MultiViewNet
-from psrvet.training.multiview.real import real_folds
-from psrvet.training.multiview.storage import pack
+from psrvet.training.multiview import examples as making
+from psrvet.training.multiview.examples import Examples, make_examples
+from psrvet.training.multiview.fit import Schedule, calibrate, embeddings, fit, hard_ones
+from psrvet.training.multiview.storage import pack, starting_net
 from psrvet.training.splits import groups_of, held_out
-from psrvet.workers.loading import load_all_folds, load_folds, sample_of
+from psrvet.workers.loading import load_all_folds, sample_of
 
-# Half of the examples are pulsars, and few of a survey's folds are. The model card has the trade.
-_THRESHOLD = 1.0
+_LEARNING_RATE = 2e-3
+# Shares of the simulated folds: to find the hard ones with, and to calibrate on.
+_FIRST, _UNSEEN = 0.1, 0.03
+_FEWEST_SIMULATED = 200
 _REAL_SHARE = 0.3
 # From more, the net learns each real fold's noise by heart, and does worse on new ones.
-_MOST_VARIANTS = 36
-_STATISTICS_EXAMPLES = 20_000
+_MOST_VARIANTS = 24
 _MOST_TEST_FOLDS = 20_000
 _MOST_CHECKED = 500
 
 
 @dataclass(frozen=True)
 class Plan:
-    examples: int = 400_000
-    """Simulated folds and variants of real ones together; each takes 7 kB."""
-    epochs: float = 10
-    holdout: float = 0.3
+    examples: int
+    """Simulated folds, before the easy ones are thinned."""
+    epochs: float
+    holdout: float
     """The fraction of groups that is kept for the figures; with 1, only simulations are learnt."""
     seed: int = 0
 
@@ -47,12 +48,16 @@ def train_multiview(
     labelled: LabelledSet,
     plan: Plan,
     *,
+    start: Model | None = None,
     unlabelled: Sequence[str] = (),
     device: str = "auto",
     checkpoint: str | os.PathLike[str] | None = None,
     jobs: int | None = None,
 ) -> Model:
-    chosen_device = choose_device(device)
+    """A new net, or that of `start` trained further. What `start` learnt is not held out."""
+    chosen_device, rng = choose_device(device), np.random.default_rng(plan.seed)
+    torch.manual_seed(plan.seed)
+    net = starting_net(start)
     is_test = held_out(groups_of(labelled, jobs=jobs), plan.holdout)
     if len(labelled) and is_test.all() and plan.holdout < 1:
         raise TrainingError("every group of these labels is held out; use --holdout 0")
@@ -62,31 +67,37 @@ def train_multiview(
     labelled_files = set(map(os.path.realpath, labelled.paths))
     unlabelled = [path for path in unlabelled if os.path.realpath(path) not in labelled_files]
     wanted = round(plan.examples * _REAL_SHARE)
-    real = real_folds(
-        training, unlabelled, wanted, seed=plan.seed, jobs=jobs, most_variants=_MOST_VARIANTS
-    )
-    simulated = max(plan.examples - sum(fold.variants for fold in real), 0)
-    examples = make_examples(simulated, real, seed=plan.seed, jobs=jobs)
+    real = making.real_folds(training, unlabelled, wanted, seed=plan.seed, jobs=jobs)
 
-    torch.manual_seed(plan.seed)
-    net = MultiViewNet()
-    sample = examples.subset(np.arange(0, len(examples), len(examples) // _STATISTICS_EXAMPLES + 1))
-    net.learn_scales(torch.from_numpy(sample.views["numbers"]).float())
-    schedule = Schedule(plan.epochs, learning_rate=3e-3, weight_decay=0.1, seed=plan.seed)
+    def made(tasks: Sequence[making.Task], **options: Any) -> Examples:
+        return make_examples(tasks, seed=int(rng.integers(2**62)), jobs=jobs, **options)
+
+    def simulated(share: float) -> list[making.Task]:
+        return making.simulated_tasks(max(round(share * plan.examples), _FEWEST_SIMULATED))
+
+    first = made(simulated(_FIRST))
+    if start is None:
+        net.learn_scales(torch.from_numpy(first.views["numbers"]).float())
+    schedule = Schedule(plan.epochs, _LEARNING_RATE, weight_decay=0.1, seed=plan.seed)
+    fit(net, first, replace(schedule, epochs=plan.epochs / 3), device=chosen_device)
+    hard = made(simulated(1 - _FIRST), keep=partial(hard_ones, net, rng))
+    varied = [made(making.variant_tasks(real[y], y, wanted, _MOST_VARIANTS)) for y in real]
+    examples = Examples.join(first, hard, *varied)
     fit(net, examples, schedule, device=chosen_device, checkpoint_path=checkpoint)
-    net.learn_familiar(embeddings(net, sample))
+    unseen = made(simulated(_UNSEEN))
+    net.learn_familiar(embeddings(net, unseen))
+    calibrate(net, unseen)
 
-    used = Counter(fold.label for fold in real)
     description = asdict(plan) | {
-        "simulated": simulated,
-        "real_pulsars": used[1],
-        "real_others": used[0],
-        "unlabelled": used[None],
+        "start": start and start.fingerprint,
+        "real_pulsars": len(real[1]),
+        "real_others": len(real[0]),
+        "unlabelled": len(real[None]),
         "surveys": sorted(set(training.surveys.tolist()) - {""}),
     }
-    model = pack(net, threshold=_THRESHOLD, seed=plan.seed, training=description)
-    pulsars = sample_of(labelled.subset(labelled.labels == 1).paths, _MOST_CHECKED, plan.seed)
-    check_keeps_pulsars(model.score([*load_folds(pulsars, jobs)[0].values()]) >= PASS_SCORE)
+    model = pack(net, seed=plan.seed, training=description)
+    pulsars = real[1] + [fold for fold, y in zip(test_folds, test.labels, strict=True) if y]
+    check_keeps_pulsars(model.score(pulsars[:_MOST_CHECKED]) >= PASS_SCORE)
     if len(set(test.labels)) < 2:
         return model
     counts = {"pulsars": int(test.labels.sum()), "others": int((test.labels == 0).sum())}
