@@ -47,7 +47,7 @@ def read_birdies(path: PathLike) -> list[Birdie]:
 def _harmonics(line: str, to_half_width: float) -> Iterator[Birdie]:
     """Of `[B] frequency width [harmonics [grow [barycentric]]]`."""
     frequency, width, *options = map(float, line.removeprefix("B").split())
-    count, grows, barycentric = [*options, *(1, 0, 0)[len(options) :]]
+    count, grows, barycentric = options + [1.0, 0.0, 0.0][len(options) :]
     if not (0 < frequency < math.inf and 0 <= width < math.inf and 0 <= count <= MAX_BIRDIES):
         raise ValueError(line)
     for harmonic in range(1, max(int(count), 1) + 1):

@@ -1,6 +1,5 @@
 """`psrvet simulate`."""
 
-from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from enum import StrEnum
 from pathlib import Path
@@ -151,16 +150,15 @@ def write_folds(folds: Iterable[Labelled], count: int, folder: Path, layout: For
             _write_table(rows, folder / "labels.csv")
 
 
-def write_search(count: int, seed: int, folder: Path) -> None:
+def write_search(count: int, seed: int, folder: Path) -> list[Path]:
     """A table for each pointing."""
     from psrvet.simulate.survey import simulate_search
 
-    tables = defaultdict(list)
-    for pointing, row in simulate_search(count, seed=seed):
-        tables[pointing.name].append(row)
+    tables = {folder / f"{name}.csv": rows for name, rows in simulate_search(count, seed).items()}
     make_folder(folder)
-    for name, rows in tables.items():
-        _write_table(rows, folder / f"{name}.csv")
+    for path, rows in tables.items():
+        _write_table(rows, path)
+    return list(tables)
 
 
 def _write_table(rows: Sequence[Mapping[str, object]], path: Path) -> None:

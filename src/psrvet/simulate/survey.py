@@ -1,6 +1,7 @@
 """The search and the folds of a survey in which much RFI looks like a pulsar in any one beam."""
 
-from collections.abc import Iterable, Iterator
+from collections import defaultdict
+from collections.abc import Iterator
 
 import numpy as np
 from numpy.random import Generator
@@ -10,17 +11,10 @@ from psrvet.folds.snr import gaussian_harmonics
 from psrvet.physics.dispersion import sweep_per_dm
 from psrvet.simulate.canvas import Signal
 from psrvet.simulate.noise import add_search_selection, white_canvas
-from psrvet.simulate.survey_plan import Found, Pointing, plan_second_look, plan_survey
-from psrvet.simulate.telescope import random_dm
-
-Trial = tuple[float, float, float, float]
-"""Period, DM, S/N and duty cycle."""
+from psrvet.simulate.survey_plan import Found, plan_second_look, plan_survey
 
 _SEARCH_THRESHOLD = 5.0
-_TRIALS = np.arange(-6, 7)
-"""How far each trial DM is out, in pulse widths."""
-_NOISE_CANDIDATES = 10
-"""In each beam, besides those that were folded."""
+_TELESCOPE_COLUMNS = ("tobs", "low_mhz", "high_mhz")
 
 
 def simulate_survey(count: int, *, seed: int) -> Iterator[tuple[Candidate, Found]]:
@@ -39,51 +33,34 @@ def simulate_second_look(count: int, *, seed: int) -> Iterator[tuple[Candidate, 
         yield fold_of(found, rng), found
 
 
-def simulate_search(count: int, *, seed: int) -> Iterator[tuple[Pointing, dict[str, object]]]:
-    """Each candidate of the search behind that survey's folds, as a row of a table."""
+def simulate_search(count: int, seed: int) -> dict[str, list[dict[str, object]]]:
+    """The search behind that survey's folds: the rows of a table for each pointing."""
     rng = np.random.default_rng(seed)
-    plan = plan_survey(count, rng)
-    for found in plan:
-        if found.dm == found.true_dm:
-            yield from _candidates(found.pointing, found.beam, _dm_trials(found, rng))
-    for pointing in dict.fromkeys(found.pointing for found in plan):
-        for beam in range(pointing.receiver.beams):
-            yield from _candidates(pointing, beam, _noise(pointing, rng))
+    tables = defaultdict(list)
+    for found in plan_survey(count, rng):
+        receiver, (ra, dec) = found.pointing.receiver, found.pointing.position(found.beam)
+        beam = {"beam": f"beam{found.beam:02}", "ra": ra, "dec": dec, "mjd": found.pointing.mjd}
+        beam |= {name: getattr(receiver.telescope, name) for name in _TELESCOPE_COLUMNS}
+        beam |= {"telescope": receiver.site, "frame": TOPOCENTRIC}
+        for period, dm, snr in _trials(found, rng):
+            trial = {"period": period, "dm": round(dm, 3), "snr": round(snr, 2)}
+            tables[found.pointing.name].append(trial | beam)
+    return tables
 
 
-def _dm_trials(found: Found, rng: Generator) -> Iterator[Trial]:
+def _trials(found: Found, rng: Generator) -> Iterator[tuple[float, float, float]]:
+    """The period, DM and S/N of each trial that passes the search's threshold."""
     if found.source.kind == "noise":
-        yield found.period, found.dm, rng.uniform(_SEARCH_THRESHOLD, 6), 0.1
-        return
-    telescope, duty = found.pointing.receiver.telescope, found.source.duty
-    dm_of_width = duty * found.source.period / sweep_per_dm(telescope.low_mhz, telescope.high_mhz)
-    for widths in _TRIALS:
-        dm, snr = found.dm + widths * dm_of_width, found.snr / (1 + widths**2) ** 0.25
-        turns_out = rng.normal(0, duty / found.snr)
-        period = found.period * (1 + turns_out * found.period / telescope.tobs)
-        if dm >= 0:
-            yield period, dm, rng.normal(snr, 0.3), duty
-
-
-def _noise(pointing: Pointing, rng: Generator) -> Iterator[Trial]:
-    for frequency in rng.uniform(1, 700, _NOISE_CANDIDATES):
-        dm = random_dm(rng, pointing.receiver.telescope.low_mhz)
-        yield 1 / frequency, dm, _SEARCH_THRESHOLD + rng.exponential(0.2), 0.25
-
-
-def _candidates(
-    pointing: Pointing, beam: int, trials: Iterable[Trial]
-) -> Iterator[tuple[Pointing, dict[str, object]]]:
-    telescope, (ra, dec) = pointing.receiver.telescope, pointing.position(beam)
-    for period, dm, snr, duty in trials:
-        if snr >= _SEARCH_THRESHOLD:
-            yield pointing, {
-                "beam": f"beam{beam:02}", "period": period, "dm": round(dm, 3),
-                "snr": round(snr, 2), "duty": round(duty, 3), "ra": ra, "dec": dec,
-                "mjd": pointing.mjd, "tobs": telescope.tobs, "low_mhz": telescope.low_mhz,
-                "high_mhz": telescope.high_mhz, "telescope": pointing.receiver.site,
-                "frame": TOPOCENTRIC,
-            }  # fmt: skip
+        yield found.period, found.dm, _SEARCH_THRESHOLD + rng.exponential(0.2)
+    elif found.dm == found.true_dm:
+        telescope, duty = found.pointing.receiver.telescope, found.source.duty
+        width = duty * found.source.period / sweep_per_dm(telescope.low_mhz, telescope.high_mhz)
+        for widths_out in range(-6, 7):
+            dm = found.dm + widths_out * width
+            snr = rng.normal(found.snr / (1 + widths_out**2) ** 0.25, 0.3)
+            turns_out = rng.normal(0, duty / found.snr)
+            if dm >= 0 and snr > _SEARCH_THRESHOLD:
+                yield found.period * (1 + turns_out * found.period / telescope.tobs), dm, snr
 
 
 def fold_of(found: Found, rng: Generator) -> Candidate:

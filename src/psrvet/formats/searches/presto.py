@@ -57,10 +57,12 @@ def parse_inf(data: bytes) -> Series:
     ends = [float(last) + 1 for first, last in stretches if float(last) > float(first)]
     low = number("Central freq of low") - number("Channel bandwidth") / 2
     ra, dec = degrees_of(text("J2000 Right"), hours=True), degrees_of(text("J2000 Dec"))
-    has_position = ra is not None and dec is not None and (ra, dec) != (0, 0)
+    if ra is None or dec is None or (ra, dec) == (0, 0):
+        ra = dec = nan
     beam = Beam(
         beam_name(text("Data file name")),
-        *((ra, dec) if has_position else (nan, nan)),
+        ra=ra,
+        dec=dec,
         mjd=number("Epoch"),
         tobs=max(ends) * sample if ends else span,
         low_mhz=low,

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from psrvet.formats.checks import Refusal
 
-CANDIDATE = np.dtype([(name, float) for name in ("f0", "f1", "f2", "dm", "snr", "duty")])
+CANDIDATE_FIELDS = ("f0", "f1", "f2", "dm", "snr", "duty")
 """The spin (Hz) at mid-observation, the S/N of one trial, and the pulse's width in turns."""
 
 
@@ -49,7 +49,7 @@ def candidates_of(
     f2: ArrayLike = 0.0, seconds_to_middle: float = 0.0,
 ) -> np.ndarray:  # fmt: skip
     """Candidates whose spin holds `seconds_to_middle` before the middle of the observation."""
-    rows = np.empty(len(f0), CANDIDATE)
+    rows = np.empty(len(f0), [(name, float) for name in CANDIDATE_FIELDS])
     rows["f1"], rows["f2"], rows["dm"], rows["snr"], rows["duty"] = f1, f2, dm, snr, duty
     rows["f0"] = f0 + seconds_to_middle * (rows["f1"] + seconds_to_middle * rows["f2"] / 2)
     rows["f1"] += seconds_to_middle * rows["f2"]

@@ -3,7 +3,7 @@
 from array import array
 from collections import defaultdict
 from collections.abc import Callable, Iterator
-from functools import partial, reduce
+from functools import reduce
 from math import nan
 
 import numpy as np
@@ -60,7 +60,7 @@ def parse_table(path: str, data: bytes, complete: Callable[[Beam], Beam]) -> Ite
         _columns(table, _CANDIDATE_COLUMNS),
     )
     beams: dict[tuple[str, ...], Beam] = {}
-    numbers: dict[tuple[str, ...], array[float]] = defaultdict(partial(array, "d"))
+    numbers: dict[tuple[str, ...], array[float]] = defaultdict(lambda: array("d"))
     for row in table.rows:
         key = tuple([cell(row, column) for column in about_beam.values()])
         if key not in beams:

@@ -2,52 +2,66 @@
 
 import numpy as np
 
+from psrvet.candidate import PASS_SCORE
 from psrvet.formats.searches.search import Beam
-from psrvet.physics.budget import SIGMAS, dm_smear
+from psrvet.physics.budget import SIGMAS, dm_smear, dm_tolerance
+from psrvet.sifting.arrays import roots
 
+USUAL_BEAM = Beam(tobs=300, low_mhz=1200, high_mhz=1550)
 _SAME_FREQUENCY = 0.75
 """Fourier bins between two trials that found the same signal."""
-_USUAL = Beam(tobs=300, low_mhz=1200, high_mhz=1550)
+_LONG_LIST, _NOISE_SNR = 50, 5.0
+"""In a list of so many signals, the faintest tenth is taken to have this S/N at most."""
 _NOISE_ODDS = 10.0
 """The log-odds on noise besides those of the trials in frequency: DMs, accelerations, beams."""
-_RFI_ODDS = -1.0
-"""The log-odds on RFI for a real signal that was seen at only one DM."""
+_USUAL_DM = 50.0
+"""pc/cm^3. The share of pulsars that are below a smaller DM grows as its square."""
 
 
 def best_trials(candidates: np.ndarray, beam: Beam) -> dict[str, np.ndarray]:
-    """The brightest candidate at each frequency, and the brightest that it does not explain.
+    """The `row` of each signal's best trial, with its `score`, `unusual` and `dm_err`."""
+    beam = beam.completed(USUAL_BEAM)
+    smear = dm_smear(1 / candidates["f0"], candidates["duty"], beam.low_mhz, beam.high_mhz)
+    rows, shape = _peaks(candidates, smear, _SAME_FREQUENCY / beam.tobs)
+    best = candidates[rows]
+    # Most of a long list is noise, however bright its program says that it is.
+    noise = np.quantile(best["snr"], 0.1) if len(rows) >= _LONG_LIST else 0
+    snr = np.maximum(best["snr"], 1) * _NOISE_SNR / max(noise, _NOISE_SNR)
+    dm_err = np.maximum(2 * smear[rows] / snr, _dm_step(candidates["dm"])[rows] / 2)
 
-    The second may be a pulsar that shares its frequency with RFI. Gives the `row`, `score` and
-    `dm_err` of each.
+    # Noise is even in frequency and pulsars in its logarithm, so a fast one needs more S/N.
+    trials = np.maximum(best["f0"] * beam.tobs, 1)
+    is_real = 1 / (1 + trials / shape * np.exp(_NOISE_ODDS - snr**2 / 2))
+    undispersed = np.exp(-((best["dm"] / dm_err) ** 2) / 2) * (_USUAL_DM / dm_err) ** 2
+    score = is_real / (1 + (1 + undispersed) / (shape * snr))
+    unusual = (score < PASS_SCORE) & (is_real >= PASS_SCORE)
+    return {"row": rows, "score": score, "unusual": unusual, "dm_err": dm_err}
+
+
+def _peaks(
+    candidates: np.ndarray, smear: np.ndarray, tolerance: float
+) -> tuple[np.ndarray, np.ndarray]:
+    """The brightest row at each frequency, and the odds that its S/N against DM is a pulse's.
+
+    The brightest row that it does not explain is kept too: a pulsar may share RFI's frequency.
     """
-    beam = beam.completed(_USUAL)
-    f0, snr = candidates["f0"], candidates["snr"]
-    smear = dm_smear(1 / f0, candidates["duty"], beam.low_mhz, beam.high_mhz)
+    f0, dm, snr = candidates["f0"], candidates["dm"], candidates["snr"]
     remaining, peaks, shapes = np.argsort(f0, kind="stable"), [], []
     for _ in range(2):
-        peak_of = remaining[_peak_of(f0[remaining], snr[remaining], _SAME_FREQUENCY / beam.tobs)]
-        widths_out = (candidates["dm"][remaining] - candidates["dm"][peak_of]) / smear[peak_of]
+        peak_of = remaining[roots(_brightest_near(f0[remaining], snr[remaining], tolerance))]
+        widths_out = (dm[remaining] - dm[peak_of]) / smear[peak_of]
         # Smearing adds to the pulse's width in quadrature, and S/N falls as the width's root.
-        is_too_bright = snr[remaining] > snr[peak_of] / (1 + widths_out**2) ** 0.25 + SIGMAS
+        disagrees = snr[remaining] > snr[peak_of] / (1 + widths_out**2) ** 0.25 + SIGMAS
         rows, peak = np.unique(peak_of, return_inverse=True)
-        agreeing = np.bincount(peak, ~is_too_bright & (widths_out != 0))
+        agreeing = np.bincount(peak, ~disagrees & (widths_out != 0))
         peaks.append(rows)
-        shapes.append(np.log((1 + agreeing) / (1 + np.bincount(peak, is_too_bright))))
-        remaining = remaining[is_too_bright]
-    rows, shape = np.concatenate(peaks), np.concatenate(shapes)
-    # Noise is even in frequency and pulsars in its logarithm, so a fast one needs more S/N.
-    trials = np.maximum(f0[rows] * beam.tobs, 1)
-    over_noise = np.maximum(snr[rows], 0) ** 2 / 2 - np.log(trials) - _NOISE_ODDS + shape
-    score = _probability(over_noise) * _probability(shape - _RFI_ODDS)
-    return {"row": rows, "score": score, "dm_err": 2 * smear[rows] / np.maximum(snr[rows], 1)}
+        shapes.append((1 + agreeing) / (1 + np.bincount(peak, disagrees)))
+        remaining = remaining[disagrees]
+    return np.concatenate(peaks), np.concatenate(shapes)
 
 
-def _probability(log_odds: np.ndarray) -> np.ndarray:
-    return 1 / (1 + np.exp(-log_odds))
-
-
-def _peak_of(frequency: np.ndarray, snr: np.ndarray, tolerance: float) -> np.ndarray:
-    """For each of the ascending frequencies, the peak that steps to brighter neighbours reach."""
+def _brightest_near(frequency: np.ndarray, snr: np.ndarray, tolerance: float) -> np.ndarray:
+    """For each of the ascending frequencies, the position of the brightest within `tolerance`."""
     start = np.searchsorted(frequency, frequency - tolerance)
     stop = np.searchsorted(frequency, frequency + tolerance, side="right")
     by_snr = np.argsort(-snr, kind="stable")
@@ -57,7 +71,11 @@ def _peak_of(frequency: np.ndarray, snr: np.ndarray, tolerance: float) -> np.nda
     while (fits := stop - start >= width).any():
         best[fits] = np.minimum(of_run[start[fits]], of_run[stop[fits] - width])
         of_run, width = np.minimum(of_run[:-width], of_run[width:]), 2 * width
-    peak_of = by_snr[best]
-    while (peak_of != peak_of[peak_of]).any():
-        peak_of = peak_of[peak_of]
-    return peak_of
+    return by_snr[best]
+
+
+def _dm_step(dm: np.ndarray) -> np.ndarray:
+    """The search's grid at each DM. A short list shows too little of it, so there is a limit."""
+    trials, trial = np.unique(dm, return_inverse=True)
+    gaps = np.diff(trials, prepend=-np.inf, append=np.inf)
+    return np.minimum(np.minimum(gaps[:-1], gaps[1:])[trial], dm_tolerance(dm, 0, 0))

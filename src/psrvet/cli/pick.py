@@ -1,0 +1,103 @@
+"""`psrvet pick`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from psrvet.cli.followup import Mask, Raw
+from psrvet.cli.options import Overwrite
+from psrvet.cli.printing import say
+from psrvet.cli.survey_options import BeamSize, Catalogues, DmRange, catalogue_from, degrees_from
+from psrvet.errors import UsageError
+
+app = typer.Typer()
+
+
+def _given(metavar: str, text: str) -> typer.models.OptionInfo:
+    panel = "For files that do not say"
+    return typer.Option(metavar=metavar, help=text, rich_help_panel=panel)
+
+
+@app.command("pick")
+def pick(
+    searches: Annotated[
+        list[str],
+        typer.Argument(
+            metavar="SEARCH...",
+            show_default=False,
+            help="Files of PRESTO, peasoup or riptide, tables, folders, tar archives or @list.txt.",
+        ),
+    ],
+    output: Annotated[
+        Path, typer.Option("--output", "-o", metavar="DIR", help="Where the files go.")
+    ],
+    total: Annotated[
+        int | None, typer.Option(min=1, metavar="N", help="Make this many folds in all.")
+    ] = None,
+    per_beam: Annotated[
+        int | None, typer.Option(min=1, metavar="N", help="Or this many in each beam (30).")
+    ] = None,
+    catalogues: Catalogues = None,
+    dm_range: DmRange = None,
+    beam_size: BeamSize = None,
+    raw: Raw = None,
+    mask: Mask = None,
+    position: Annotated[
+        tuple[str, str] | None, _given("RA DEC", "In degrees, or as hh:mm:ss dd:mm:ss (J2000).")
+    ] = None,
+    mjd: Annotated[float | None, _given("START", "The MJD at the start of the data.")] = None,
+    tobs: Annotated[float | None, _given("SECONDS", "The length of the data.")] = None,
+    band: Annotated[tuple[float, float] | None, _given("LOW HIGH", "The band, in MHz.")] = None,
+    telescope: Annotated[str | None, _given("NAME", "The telescope.")] = None,
+    frame: Annotated[str | None, _given("NAME", "topocentric or barycentric.")] = None,
+    overwrite: Overwrite = False,
+) -> None:
+    """Choose what to fold among a search's candidates, and write the commands and the birdies.
+
+    Exit status: 0 all files were read, 1 some were damaged, 2 wrong usage or no candidates.
+    """
+    from psrvet.drawing.facts import counted
+    from psrvet.observing.picking import driver
+    from psrvet.tables.picked import PICKED
+
+    failures = []
+
+    def failed(message: str) -> None:
+        failures.append(message)
+        say(message)
+
+    picked = driver.pick(
+        searches,
+        output,
+        total=total,
+        per_beam=per_beam,
+        catalogue=catalogue_from(catalogues),
+        dm_range=dm_range,
+        beam_size=degrees_from(beam_size),
+        position=position and (_degrees(position[0], hours=True), _degrees(position[1])),
+        mjd=mjd,
+        tobs=tobs,
+        band=band,
+        telescope=telescope,
+        frame=frame,
+        raw=raw,
+        mask=mask,
+        overwrite=overwrite,
+        note=say,
+        failed=failed,
+    )
+    say(
+        f"picked {counted(len(picked), 'fold')} of {counted(len(set(picked.signal)), 'signal')} "
+        f"in {counted(len(set(picked.script)), 'beam')}; see {output / PICKED}"
+    )
+    if failures:
+        raise typer.Exit(1)
+
+
+def _degrees(text: str, hours: bool = False) -> float:
+    from psrvet.physics.sky import degrees_of
+
+    if (angle := degrees_of(text, hours=hours and ":" in text)) is None:
+        raise UsageError(f"--position {text}: give degrees, or a form such as 17:48:05.0")
+    return angle

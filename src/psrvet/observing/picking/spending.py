@@ -1,0 +1,67 @@
+"""Spend a budget of folds on signals: each once in every epoch, in its best beam."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from psrvet.sifting.arrays import best_of, greatest, hashed, places_in_runs
+from psrvet.sifting.naming import signal_name, unique
+from psrvet.sifting.ratios import fractions
+from psrvet.sifting.sifted import SiftedFolds
+from psrvet.tables.picked import Picked
+
+_LONE = "doubtful: a faint candidate in one beam"
+
+
+class Queue:
+    """The candidates in the order of their signals. Those left out as noise come before RFI."""
+
+    def __init__(self, sifted: SiftedFolds, dm_range: tuple[float, float] | None) -> None:
+        self._sifted, self.table = sifted, sifted.folds
+        table, signal, (low, high) = sifted.folds, sifted.signal_of, dm_range or (-np.inf, np.inf)
+        lone, joined = np.flatnonzero(signal < 0), np.flatnonzero(signal >= 0)
+        is_outside = (table.dm[lone] < low) | (table.dm[lone] > high)
+        lone = lone[np.lexsort((-table.score[lone], is_outside, table.rfi[lone]))]
+        before_rfi = np.count_nonzero(~sifted.summary.rfi)
+        self.place = signal + len(lone) * (signal >= before_rfi)
+        self.place[lone] = before_rfi + np.arange(len(lone))
+        self.numerator, self.denominator = np.ones((2, len(table)), np.int32)
+        """Of each row's period over its signal's."""
+        ratio = table.period[joined] / sifted.summary.period[signal[joined]]
+        self.numerator[joined], self.denominator[joined] = fractions(ratio)
+
+    def to_fold(self, beam_of: np.ndarray, total: int | None, per_beam: int) -> np.ndarray:
+        """Rows, best first. A known pulsar and RFI get one fold in all."""
+        sifted, snr = self._sifted, self.table.snr
+        is_known = np.append(sifted.summary.source >= 0, False)[sifted.signal_of]
+        fold = hashed(self.place, np.where(is_known | self.table.rfi, 0, sifted.found.epoch))
+        _, in_beam = np.unique(hashed(self.place, beam_of), return_inverse=True)
+        beam_snr = greatest(in_beam, snr, len(snr))[in_beam]
+        rows = best_of(fold, -beam_snr, self.numerator != self.denominator, -snr)
+        rows = rows[np.lexsort((-beam_snr[rows], self.place[rows]))]
+        if total:
+            return rows[:total]
+        by_beam = np.argsort(beam_of[rows], kind="stable")
+        return rows[np.sort(by_beam[places_in_runs(beam_of[rows[by_beam]]) < per_beam])]
+
+    def picked(self, rows: np.ndarray) -> Picked:
+        """These rows at their signals' fundamentals, with names and reasons."""
+        folds, signal = self.table.take(rows), self._sifted.signal_of[rows]
+        signals = self._sifted.signal_rows(slice(0, signal.max() + 1))
+        lone = folds.take(np.flatnonzero(signal < 0))
+        lone_names = unique(
+            map(signal_name, lone.known, lone.ra, lone.dec, lone.period), signals.name
+        )
+        words = {
+            "name": [*signals.name, *lone_names],
+            "known": [*signals.known, *lone.known],
+            "why": [*signals.why, *[_LONE] * len(lone)],
+        }
+        index = np.where(signal >= 0, signal, len(signals) + np.cumsum(signal < 0) - 1).tolist()
+        scale = self.denominator[rows] / self.numerator[rows]
+        spin = {name: getattr(folds, name) * scale for name in ("period", "pdot", "pddot")}
+        folds = replace(folds, **spin, duty=np.minimum(folds.duty / scale, 0.5))
+        texts = {name: [cells[at] for at in index] for name, cells in words.items()}
+        columns: dict[str, Any] = vars(folds) | texts
+        return Picked(**columns, signal=self.place[rows] + 1)
