@@ -57,7 +57,7 @@ class Export:
                 event = self._event(row)
             except (LookupError, ValueError, UsageError) as error:
                 raise self.table.error(row, str(error)) from None
-            if event and event.label == self.cell(row, "signal_label"):
+            if event and event.label == _LABEL_OF_WORD.get(self.cell(row, "signal_label").lower()):
                 alike = (event.user, event.time, event.label, self.cell(row, "group"))
                 signals.setdefault(alike, []).append(event)
                 event = event._replace(key=f"{event.key}:note", label=None)
@@ -111,6 +111,8 @@ class Export:
     def _fold(self, row: Row) -> Fold:
         written, fingerprint = self.cell(row, "path"), self.cell(row, "fingerprint")
         location = str(Path(self._finder.folder, written))
+        if not written:
+            raise ValueError("a label without a path")
         if FINGERPRINT.fullmatch(fingerprint):
             return Fold(fingerprint, location, None)
         try:
