@@ -1,9 +1,12 @@
+import re
 import socket
 import sqlite3
 import time
 from contextlib import closing
+from dataclasses import replace
 
 import httpx
+import numpy as np
 import pytest
 from review_kit import (
     ROWS,
@@ -12,8 +15,10 @@ from review_kit import (
     open_labelling,
     press,
     queue,
+    save_table,
     stored_labels,
     talking_to,
+    write_beams,
     write_survey,
 )
 from scoring_kit import rows_of, start, write_fold
@@ -21,6 +26,7 @@ from scoring_kit import rows_of, start, write_fold
 from psrvet.labels.events import Label
 from psrvet.labels.store import DEFAULT_NAME
 from psrvet.review import server
+from psrvet.tables.store import read_ranked
 
 
 @pytest.fixture
@@ -73,6 +79,32 @@ def test_several_tables_share_their_signals_and_labels(cli, table, tmp_path):
     rows = rows_of(cli("review", table, later, "-o", "-").out)
     assert sorted(row["user"] for row in rows) == ["ann", "bob"]
     assert rows[0]["group"] == rows[1]["group"]
+
+
+def test_card_names_its_signal_and_gives_each_epochs_spin(tmp_path):
+    table = write_beams(tmp_path, (40, 25), period=0.005)
+    spin = {"period_err": 1e-9, "pdot": 2.5e-9, "pdot_err": 5e-11, "tobs": 600.0}
+    spin = {name: np.full(2, value) for name, value in spin.items()}
+    save_table(replace(read_ranked(table), frame=["barycentric"] * 2, **spin), table)
+    with connected(table) as client:
+        signal = client.get("/api/candidates/1").json()["signal"]
+        assert queue(client, "text=j0640%2B00") == "ab"
+    assert re.fullmatch(r"J0640\+000\d_5ms", signal["name"])
+    (epoch,) = signal["epochs"]
+    assert (epoch["period_bary"], epoch["acceleration"]) == ("5.0000000(10) ms", "149.9 ± 3 m/s²")
+
+
+def test_page_names_the_catalogue_or_says_that_there_was_none(table, tmp_path):
+    with connected(write_survey(tmp_path, ROWS[2:])) as client:
+        assert "hide known: no catalogue was used" in client.get("/").text
+    save_table(replace(read_ranked(table), catalogue=["psrcat 9.9"] * 8), table)
+    with connected(table) as client:
+        assert "Known sources: psrcat 9.9." in client.get("/").text
+
+
+def test_signal_table_is_refused_with_what_to_give(cli, table):
+    cli("sift", table, "-o", signals := table.with_name("signals.csv"))
+    assert "give the fold tables that they came from" in cli("review", signals).err
 
 
 def test_label_for_a_plot_that_is_out_of_date_is_refused(client, table):

@@ -9,6 +9,7 @@ from playwright.sync_api import expect
 from review_kit import MARKUP, ROWS, open_labelling, stored_labels, write_beams, write_survey
 from scoring_kit import start
 
+import psrvet
 from psrvet.labels import reading
 from psrvet.labels.events import Label
 from psrvet.tables.store import read_ranked
@@ -182,6 +183,22 @@ def test_signal_of_two_tables_shows_its_beams_and_epochs(visits, tmp_path):
     keys(page, "s")
     with reading.stored_labels(read_ranked(tables[1]), reading.databases_of(tables)) as labels:
         assert labels.given(Label.STRONG).tolist() == [True]
+
+
+def test_what_is_new_can_be_shown_alone_with_its_confirmation(visits, table, tmp_path):
+    earlier = write_survey(tmp_path / "earlier", ROWS[:2])
+    psrvet.sift(earlier, previous := earlier.with_name("signals.csv"))
+    name = next(each for each in psrvet.sift(table).name if each.endswith("_4ms"))
+    verdicts = f"name,path,snr,chance,verdict\n{name},again.ar,9.1,2e-7,confirmed\n"
+    table.with_name("confirmed.csv").write_text(verdicts)
+    app = visits.enter_context(start("review", table, "--port", 0, "--previous", previous))
+    visits.callback(app.terminate)
+    shows(page := visits.tab(app.stdout.readline().strip()), "a")
+    expect(page.locator(".signal h2")).to_contain_text("seen before")
+    page.get_by_label("only new").check()
+    shows(page, "c")
+    expect(page.locator(".signal h2")).to_have_text(f"{name} newconfirmed")
+    expect(page.locator(".checks")).to_contain_text("S/N 9.1")
 
 
 def test_original_picture_stands_beside_ours(visits, table):

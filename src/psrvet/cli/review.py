@@ -13,9 +13,11 @@ from psrvet.cli.printing import STANDARD_OUTPUT, print_table, say
 from psrvet.cli.survey_options import (
     BeamSize,
     Catalogues,
+    Confirmations,
     DmRange,
     FaintPairs,
     MixedModels,
+    Previous,
     Tables,
     catalogue_from,
     options_from,
@@ -81,6 +83,8 @@ def review(
         str | None,
         typer.Option(metavar="NAME|FILE", help="What Adapt starts from. Default: the tables'."),
     ] = None,
+    previous: Previous = None,
+    confirmations: Confirmations = None,
     catalogues: Catalogues = None,
     beam_size: BeamSize = None,
     dm_range: DmRange = None,
@@ -128,7 +132,7 @@ def review(
                 say(f"the labels in {other} are taken in too")
         if not (database or only_reads):
             link_labels([path], tables)
-        ranking = Ranking(folds, catalogue, options)
+        ranking = Ranking(folds, catalogue, options, previous)
         labelling = Labelling(ranking.table, store, ranking.sifted.signal_of)
         if undo_import:
             say(withdraw(labelling))
@@ -141,10 +145,10 @@ def review(
                 f"{counted(disputed, 'fold')} disputed, and left out of training until people agree"
             )
         if export:
-            inputs = [*tables, path, *others, candyjar, model, *(imports or ())]
+            inputs = [*tables, path, *others, candyjar, model, previous, *(imports or ())]
             _export(labelling, export, layout == Layout.CANDYJAR, jar, inputs, overwrite)
         elif serves:
-            serve(labelling, ranking, tables, folder, port, jar, model, jobs)
+            serve(labelling, ranking, tables, folder, port, jar, model, jobs, confirmations)
 
 
 def _export(

@@ -10,13 +10,15 @@ from psrvet.drawing.facts import counted
 from psrvet.errors import TrainingError, needs_extra
 from psrvet.labels.labelling import Labelling
 from psrvet.models import Model, load_model
+from psrvet.progress import progress_bar
 from psrvet.review.adapt.button import Adapter
-from psrvet.review.adapt.job import Method
+from psrvet.review.adapt.job import LEARNING, Method
 from psrvet.review.adapt.rankings import Names, Rankings
 from psrvet.review.app import create_app
 from psrvet.review.queues import Ranking
 from psrvet.review.server import HOST, listen, make_server
 from psrvet.tables.candyjar import CandyJarTable
+from psrvet.tables.followups import confirmations_by_name, usual_confirmations
 from psrvet.tables.labels import LabelledSet
 
 
@@ -29,11 +31,15 @@ def serve(
     jar: CandyJarTable | None,
     model: str | None,
     jobs: int | None,
+    confirmations: list[str] | None,
 ) -> None:
     """Adapt saves its results in `folder`."""
     if model is not None:
         load_model(model)  # A wrong name is better met now than after an hour of labelling.
-    store = labelling.store
+    store, checks = (
+        labelling.store,
+        confirmations_by_name(confirmations or usual_confirmations(tables)),
+    )
     rankings = Rankings(ranking, Names.of(tables, folder))
     folders = [*(Path(table).resolve().parent for table in tables), store.path.parent, Path.cwd()]
     adapter = Adapter(labelling, rankings, Method(learn, model, folders, jobs))
@@ -41,7 +47,9 @@ def serve(
     # No browser is started: its command line would show the token to everyone on the node.
     token = secrets.token_urlsafe(24)
     with listen(port) as listener, closing(adapter):
-        site = create_app(labelling, rankings, adapter, name=name, token=token, candyjar=jar)
+        site = create_app(
+            labelling, rankings, adapter, name=name, token=token, candyjar=jar, checks=checks
+        )
         port = listener.getsockname()[1]
         sizes = f"{counted(len(ranking.sifted.leads), 'signal')} in {counted(len(ranking), 'fold')}"
         say(f"{sizes}; {store.user}'s labels are kept in {store.path}")
@@ -62,5 +70,6 @@ def learn(labelled: LabelledSet, model: Model, jobs: int | None) -> tuple[Model,
         from psrvet.training.adapt import adapt
     except ModuleNotFoundError:
         raise TrainingError(needs_extra("train")) from None
-    adapted = adapt(labelled, model, jobs=jobs)
+    with progress_bar(LEARNING, 100) as advance:
+        adapted = adapt(labelled, model, jobs=jobs, advance=advance)
     return adapted, list(findings(adapted.figures))

@@ -1,6 +1,7 @@
 """The labelling app's routes. A candidate is asked for by its row, never by a path."""
 
 import time
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -17,11 +18,12 @@ from psrvet.labels.labelling import Labelling
 from psrvet.review.adapt.button import Adapter
 from psrvet.review.adapt.rankings import Rankings
 from psrvet.review.guard import Guard
-from psrvet.review.pages import PAGES
+from psrvet.review.pages import PAGES, catalogue_used
 from psrvet.review.presses import MOST_AT_ONCE, LabelPress, Presses, carry_out, census
 from psrvet.review.queues import QUEUES, Filters
 from psrvet.review.showing import Shape, card_of, opinions_of, original_of
 from psrvet.tables.candyjar import CandyJarTable
+from psrvet.tables.followups import Check
 
 
 def create_app(
@@ -32,6 +34,7 @@ def create_app(
     name: str,
     token: str,
     candyjar: CandyJarTable | None = None,
+    checks: Mapping[str, Sequence[Check]] | None = None,
 ) -> Guard:
     """The app for the folds called `name`, behind its guard."""
     app = FastAPI(openapi_url=None)
@@ -52,6 +55,10 @@ def create_app(
         labels = [{"code": label, "name": name} for label, name in NAMES.items()]
         setup = {"rows": rows, "most_at_once": MOST_AT_ONCE, "queues": [*QUEUES], "labels": labels}
         words = {"table": printable(name), "user": user, "names": NAMES, "queues": QUEUES}
+        own = rankings[0]
+        cells = [own.catalogue.identity] if own.catalogue else own.table.catalogue
+        catalogue = catalogue_used(cells, has_names=bool(own.is_known.any()))
+        words |= {"catalogue": catalogue, "has_previous": own.previous is not None}
         template = PAGES.get_template("templates/app.html")
         return HTMLResponse(template.render(setup=setup, note_length=MAX_NOTE_CHARACTERS, **words))
 
@@ -82,7 +89,7 @@ def create_app(
 
     @app.get("/api/candidates/{row}")
     def candidate(row: int, ranking: int = 0, shape: Shape = "whole") -> Response:
-        card = card_of(rankings[ranking], listed(row), shape)
+        card = card_of(rankings[ranking], listed(row), shape, checks or {})
         if card["fingerprint"] not in ("", labelling.contents.fingerprint(row)):
             labelling.read([row])
         return JSONResponse(card)

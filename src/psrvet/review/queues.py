@@ -9,6 +9,7 @@ import numpy as np
 from psrvet.candidate import PASS_SCORE
 from psrvet.catalogue.reading import Catalogue
 from psrvet.drawing.facts import counted
+from psrvet.sifting.naming import SEEN_BEFORE, Previous
 from psrvet.sifting.sifted import SiftedFolds
 from psrvet.sifting.signals import Options
 from psrvet.tables.ranked import Ranked
@@ -39,18 +40,24 @@ class Filters:
     """Only the first of each signal that passes the other filters."""
     hide_known: bool = False
     hide_rfi: bool = False
+    only_new: bool = False
+    """Signals that the previous table lacks, or that have gained an epoch since."""
     text: str = ""
-    """Part of the path or of the known source's name, in any letter case."""
+    """Part of the path, or of the signal's or the known source's name, in any letter case."""
 
 
 class Ranking:
     """A row is a position in the table, which need not be sorted."""
 
     def __init__(
-        self, table: Ranked, catalogue: Catalogue | None = None, options: Options | None = None
+        self,
+        table: Ranked,
+        catalogue: Catalogue | None = None,
+        options: Options | None = None,
+        previous: Previous = None,
     ) -> None:
-        self.catalogue, self.options = catalogue, options
-        self.sifted = sifted = SiftedFolds(table, catalogue, options)
+        self.catalogue, self.options, self.previous = catalogue, options, previous
+        self.sifted = sifted = SiftedFolds(table, catalogue, options, previous)
         self.table = table = sifted.folds
         self.best_first = best_first = np.argsort(-table.score, kind="stable")
         self.is_known = np.array([bool(name) for name in table.known], bool)
@@ -66,7 +73,7 @@ class Ranking:
 
     def of(self, table: Ranked) -> "Ranking":
         """The same rows with other scores, sifted alike."""
-        return Ranking(table, self.catalogue, self.options)
+        return Ranking(table, self.catalogue, self.options, self.previous)
 
     def members(self, row: int) -> np.ndarray:
         """The rows of this row's signal, the lead first."""
@@ -129,11 +136,15 @@ class Ranking:
             passes &= ~self.is_known
         if filters.hide_rfi:
             passes &= ~self.table.rfi
+        if filters.only_new:
+            is_new = np.array(self.sifted.status, str) != SEEN_BEFORE
+            passes &= np.append(is_new, False)[self.sifted.signal_of]
         if wanted := filters.text.strip().casefold():
             passes &= np.array([wanted in text for text in self._searched])
         return passes
 
     @cached_property
     def _searched(self) -> list[str]:
-        pairs = zip(self.table.path, self.table.known, strict=True)
-        return [f"{path}\n{known}".casefold() for path, known in pairs]
+        names = np.array([*self.sifted.found.signal_names, ""], object)[self.sifted.signal_of]
+        texts = zip(self.table.path, self.table.known, names, strict=True)
+        return ["\n".join(each).casefold() for each in texts]

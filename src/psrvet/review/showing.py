@@ -1,5 +1,6 @@
 """What the app sends to be drawn of one row."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 from typing import Any, Literal
 
@@ -13,20 +14,28 @@ from psrvet.labels.labelling import MOST_LISTED
 from psrvet.labels.verdicts import Verdicts
 from psrvet.review.cards import plot_card
 from psrvet.review.queues import Ranking
-from psrvet.review.signal_cards import signal_card
+from psrvet.review.signal_cards import describe_signal, listed_epochs
+from psrvet.tables.followups import Check
 
 Shape = Literal["whole", "halves", "tile"]
 
 _PICTURE_SIDE = 1400
 
 
-def card_of(ranking: Ranking, row: int, shape: Shape) -> dict[str, Any]:
-    members, signal = ranking.members(row), int(ranking.sifted.signal_of[row])
+def card_of(
+    ranking: Ranking, row: int, shape: Shape, checks: Mapping[str, Sequence[Check]]
+) -> dict[str, Any]:
+    sifted, members, signal = ranking.sifted, ranking.members(row), ranking.sifted.signal_of[row]
     card = plot_card(ranking.table, row, members, tile=shape == "tile", halves=shape == "halves")
     # The page needs the members only to skip those that a label is on its way to.
     shown = asdict(card) | {"members": members[:MOST_LISTED].tolist()}
-    if shape != "tile" and signal >= 0:
-        context = signal_card(ranking.sifted, signal)
+    if signal >= 0 and shape == "tile":
+        shown["signal"] = {"checks": checks.get(sifted.found.signal_names[signal], ())}
+    elif signal >= 0:
+        epochs = listed_epochs(sifted.epochs(signal), ranking.table.snr)
+        folds = ranking.table.take(np.array([epoch.row for epoch in epochs], int))
+        own = sifted.signal_rows(slice(signal, signal + 1))
+        context = describe_signal(own, 0, sifted.beams(signal), epochs, folds, checks)
         shown["signal"] = vars(context) | {"epochs": [line._asdict() for line in context.epochs]}
     return shown
 

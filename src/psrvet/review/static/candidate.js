@@ -1,5 +1,5 @@
 // The view of one candidate.
-import { $, drawings, element, picture, setText, showLabels, tagOf } from "./dom.js";
+import { $, checkTags, drawings, element, picture, setText, showLabels, tagOf } from "./dom.js";
 import { cardPath, fetched } from "./fetched.js";
 import { opinionsPath, showOpinions } from "./opinions.js";
 import { openFrom, rowAt, unsaved } from "./state.js";
@@ -61,17 +61,22 @@ function fill(card, row) {
   if (card.signal) fillSignal(card.signal);
 }
 
-function fillSignal({ number, why, extent, facts, beam_map, epochs, unlisted_epochs }) {
-  setText(part(".signal h2"), `Signal ${number}`);
+function fillSignal(signal) {
+  const { name, status, checks, why, extent, facts, beam_map, epochs, unlisted_epochs } = signal;
+  setText(part(".signal .name"), name);
+  // Without an earlier table every signal is new, which says nothing.
+  const news = $("[name=only_new]") ? [["status", status]] : [];
+  part(".marks").replaceChildren(...[...news, ...checkTags(checks)].map((tag) => tagOf(tag)));
+  part(".checks").replaceChildren(...checks.map(([, words]) => element("li", "", words)));
   setText(part(".extent"), extent);
   setText(part(".why"), why);
   part(".signal .facts").replaceChildren(...definitions(facts));
   part(".beams").replaceChildren(...(beam_map ? drawings(beam_map) : []));
-  const lines = epochs.map(({ row, date, period, ratio, dm, snr, beams }) => {
-    const harmonic = ratio === "1" ? "" : ` (P × ${ratio})`;
-    const numbers = `${period}${harmonic} · DM ${dm} · S/N ${snr}`;
+  const lines = epochs.map(({ row, date, period_bary, acceleration, ratio, dm, snr, beams }) => {
+    const harmonic = ratio === "1" ? "" : ` · folded at P × ${ratio}`;
     const line = element("button", "", `${date} · ${counted(beams, "beam")}`);
-    line.append(element("span", "hint", numbers));
+    line.append(element("span", "hint", `${period_bary} · ${acceleration}`));
+    line.append(element("span", "hint", `DM ${dm} · S/N ${snr}${harmonic}`));
     line.dataset.epoch = row;
     return element("li", "", line);
   });

@@ -29,7 +29,13 @@ export const picture = (card) =>
 
 export const tagOf = ([kind, text], tag = "span") => element(tag, `tag ${kind}`, text);
 
+export function checkTags(checks) {
+  if (checks.some(([isConfirmed]) => isConfirmed)) return [["confirmed", "confirmed"]];
+  return checks.length ? [["undetected", "not detected"]] : [];
+}
+
 export function thumbnail(card) {
+  const tags = [...checkTags(card.signal?.checks ?? []), ...card.tags];
   const brief = `${card.period} · DM ${card.dm} · S/N ${card.snr}`;
   const letters = [...card.name];
   const ends = [letters.slice(0, -NAME_TAIL), letters.slice(-NAME_TAIL)];
@@ -41,7 +47,7 @@ export function thumbnail(card) {
   return [
     element("p", "", figure, name),
     element("p", "numbers", brief),
-    element("p", "flags", ...card.tags.map((flag) => tagOf(flag))),
+    element("p", "flags", ...tags.map((tag) => tagOf(tag))),
     element("div", "picture", ...drawn),
   ];
 }
