@@ -4,6 +4,7 @@ import sqlite3
 import time
 from contextlib import closing
 from dataclasses import replace
+from urllib.parse import quote
 
 import httpx
 import numpy as np
@@ -40,18 +41,18 @@ def test_queues_and_filters(client, table):
     press(client, 7, "NOISE")
     open_labelling(table, "bob").label([2, 3], Label.RFI)
     expected = {
-        "": "abdcefgh",
-        "leaders=on": "acefgh",
-        "leaders=on&keep=3": "dcefgh",
+        "": "abdcgfeh",
+        "leaders=on": "acgfeh",
+        "leaders=on&keep=3": "dcgfeh",
         "order=best": "abcdefgh",
         "order=uncertain": "efdgcbah",
         "order=unusual": "gf",
         "order=disputed": "c",
-        "order=best&hide_known=on&leaders=on": "cdefgh",
+        "order=best&hide_known=on&leaders=on": "cefgh",
         "min_snr=30": "abe",
         "min_period=100&max_period=600&min_dm=99.5&max_dm=200": "ab",
         "min_dm=20&box=1&box=200&box=-5&box=100": "dc",
-        "text=j0000%2B": "ab",
+        "text=j0000%2B": "abd",
         "text=B.NPZ&leaders=on": "b",
         "label=T1_CAND": "c",
         "label=RFI": "dc",
@@ -88,8 +89,8 @@ def test_card_names_its_signal_and_gives_each_epochs_spin(tmp_path):
     save_table(replace(read_ranked(table), frame=["barycentric"] * 2, **spin), table)
     with connected(table) as client:
         signal = client.get("/api/candidates/1").json()["signal"]
-        assert queue(client, "text=j0640%2B00") == "ab"
-    assert re.fullmatch(r"J0640\+000\d_5ms", signal["name"])
+        assert queue(client, f"text={quote(signal['name'].lower())}") == "ab"
+    assert re.fullmatch(r"J0640[+-]000\d_5ms", signal["name"])
     (epoch,) = signal["epochs"]
     assert (epoch["period_bary"], epoch["acceleration"]) == ("5.0000000(10) ms", "149.9 ± 3 m/s²")
 

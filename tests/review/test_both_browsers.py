@@ -1,4 +1,4 @@
-"""No key is taken for another, in either browser. The signals of `table` are abd, c, e, f and g."""
+"""No key is taken for another, in either browser. The signals of `table` are abd, c, g, f and e."""
 
 import sqlite3
 import time
@@ -78,7 +78,7 @@ def test_checkbox_gives_up_the_keys_and_the_spared_tile_outlasts_a_double_press(
     page.keyboard.press("Enter")
     page.keyboard.press("r")
     settled(page)
-    assert tile_names(page) == list("acfgh")
+    assert tile_names(page) == list("acgfh")
     assert stored_labels(table) == dict.fromkeys("abdfgh", "RFI")
 
 

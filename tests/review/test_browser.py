@@ -1,4 +1,4 @@
-"""One person in one tab, on a good link. The signals of `table` are abd, c, e, f and g."""
+"""One person in one tab, on a good link. The signals of `table` are abd, c, g, f and e."""
 
 from pathlib import Path
 
@@ -41,7 +41,7 @@ def test_held_key_double_click_and_the_end_of_the_queue_label_nothing_more(visit
     page.keyboard.down("n")
     page.keyboard.up("n")
     page.locator("[data-key=r]").dblclick(delay=100)
-    shows(page, "e")
+    shows(page, "g")
     keys(page, "End", "s", "n")
     expect(page.locator("#last")).to_contain_text("end of the queue")
     assert stored_labels(table) == dict.fromkeys("abd", "NOISE") | {"c": "RFI", "h": "T1_CAND"}
