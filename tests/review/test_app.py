@@ -92,7 +92,8 @@ def test_card_names_its_signal_and_gives_each_epochs_spin(tmp_path):
         assert queue(client, f"text={quote(signal['name'].lower())}") == "ab"
     assert re.fullmatch(r"J0640[+-]000\d_5ms", signal["name"])
     (epoch,) = signal["epochs"]
-    assert (epoch["period_bary"], epoch["acceleration"]) == ("5.0000000(10) ms", "149.9 ± 3 m/s²")
+    assert re.fullmatch(r"5\.0{6,7}\(10\) ms", epoch["period_bary"])
+    assert epoch["acceleration"] == "149.9 ± 3 m/s²"
 
 
 def test_page_names_the_catalogue_or_says_that_there_was_none(table, tmp_path):

@@ -121,13 +121,16 @@ function showQuestion({ asking }) {
   const whole = press.group ? `, with ${counted(census.folds, "fold")},` : "";
   const what = counted(press.rows.length, noun);
   const deed = press.label === NONE ? `Clear your labels of ${what}?` : `Label ${what}${whole} as ${name}?`;
-  const stakes = [counted(census.known, "known pulsar"), counted(census.passing, "passing fold")];
+  const passing = counted(census.passing, "passing fold");
+  const stakes = form.hide_known
+    ? `${counted(census.known, "known pulsar")} and ${passing}`
+    : `${passing}. No catalogue was used, so known pulsars are not counted`;
   const remarks = [
     inBox ? "They are those in the box." : unseen && `${count(unseen)} of them are not on this page.`,
     spared && `${count(spared)} that you judged otherwise stay as they are.`,
   ];
   setText($("#question h1"), deed);
-  setText($("#question .stakes"), `Among them: ${stakes.join(" and ")}.`);
+  setText($("#question .stakes"), `Among them: ${stakes}.`);
   $("#question .stakes").classList.toggle("problem", census.known + census.passing > 0);
   setText($("#question .remarks"), remarks.filter(Boolean).join(" "));
   if (!$("#question").open) $("#question").showModal();

@@ -65,7 +65,7 @@ function fillSignal(signal) {
   const { name, status, checks, why, extent, facts, beam_map, epochs, unlisted_epochs } = signal;
   setText(part(".signal .name"), name);
   // Without an earlier table every signal is new, which says nothing.
-  const news = $("[name=only_new]") ? [["status", status]] : [];
+  const news = $("[name=only_new]") ? [["news", status]] : [];
   part(".marks").replaceChildren(...[...news, ...checkTags(checks)].map((tag) => tagOf(tag)));
   part(".checks").replaceChildren(...checks.map(([, words]) => element("li", "", words)));
   setText(part(".extent"), extent);
@@ -75,7 +75,7 @@ function fillSignal(signal) {
   const lines = epochs.map(({ row, date, period_bary, acceleration, ratio, dm, snr, beams }) => {
     const harmonic = ratio === "1" ? "" : ` · folded at P × ${ratio}`;
     const line = element("button", "", `${date} · ${counted(beams, "beam")}`);
-    line.append(element("span", "hint", `${period_bary} · ${acceleration}`));
+    line.append(element("span", "hint", `${period_bary} · ${acceleration === "?" ? "acceleration unknown" : acceleration}`));
     line.append(element("span", "hint", `DM ${dm} · S/N ${snr}${harmonic}`));
     line.dataset.epoch = row;
     return element("li", "", line);
