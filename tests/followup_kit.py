@@ -1,5 +1,6 @@
 """Rows to follow up, readers of what is written for them, and pulse phases from other programs."""
 
+import csv
 import shlex
 
 import numpy as np
@@ -12,6 +13,7 @@ from psrvet.observing.files import followup_files
 from psrvet.observing.observations import Fold
 from psrvet.observing.scripts import Scripts
 from psrvet.observing.targets import Target, observations_of
+from psrvet.tables.ranked import COLUMNS
 
 PARKES = EarthLocation(-4554231.5, 2816759.1, -3454036.3, unit="m")
 BINARY = {
@@ -19,6 +21,20 @@ BINARY = {
     "mjd": 57000.25, "pepoch": 57000.25 + 900 / 86400, "tobs": 1800, "dm": 55, "ra": 255.0,
     "dec": -0.5, "telescope": "Parkes", "score": 0.99, "snr": 20, "duty": 0.05, "beam": "07",
 }  # fmt: skip
+SETTING = {
+    "mjd": 57000.25, "pepoch": 57000.25 + 300 / 86400, "tobs": 600, "frame": "topocentric",
+    "ra": 255, "dec": -40, "telescope": "Parkes", "low_mhz": 1200, "high_mhz": 1500, "duty": 0.05,
+    "score": 0.99, "beam": "1", "pdot": 0,
+}  # fmt: skip
+
+
+def write_table(path, rows, columns=COLUMNS):
+    with path.open("w", newline="") as file:
+        writer = csv.DictWriter(file, columns, extrasaction="ignore")
+        writer.writeheader()
+        for name, row in rows.items():
+            writer.writerow(SETTING | row | {"path": name, "file_period": row["period"]})
+    return path
 
 
 def target_of(*rows, name="J1700-0030_5ms", telescope="", **more):

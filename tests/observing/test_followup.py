@@ -1,11 +1,20 @@
-import csv
 import os
 import subprocess
 import sys
+from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pytest
-from followup_kit import commands, option, par_values, turns_of_par, turns_of_period
+from followup_kit import (
+    SETTING,
+    commands,
+    option,
+    par_values,
+    turns_of_par,
+    turns_of_period,
+    write_table,
+)
 from review_kit import open_labelling
 from scoring_kit import rows_of
 
@@ -14,13 +23,9 @@ from psrvet.catalogue.reading import read_catalogue
 from psrvet.formats import npz
 from psrvet.labels.events import Label
 from psrvet.tables.ranked import COLUMNS
+from psrvet.tables.store import read_ranked
 
-MJD, TOBS, P, PDOT = 57000.25, 600, 0.005, 2e-10
-SETTING = {
-    "mjd": MJD, "pepoch": MJD + 300 / 86400, "tobs": TOBS, "frame": "topocentric", "pdot": 0,
-    "ra": 255, "dec": -40, "telescope": "Parkes", "low_mhz": 1200, "high_mhz": 1500, "duty": 0.05,
-    "score": 0.99, "beam": "1",
-}  # fmt: skip
+MJD, TOBS, P, PDOT = 57000.25, 600, 0.00500000123456, 2.0000123e-10
 BINARY = {"period": P, "pdot": PDOT, "dm": 55}
 ROWS = {
     "binary.npz": BINARY | {"snr": 40},
@@ -33,15 +38,6 @@ ROWS = {
     "mains.npz": {"period": 0.02, "dm": 0.1, "snr": 30, "known": "mains", "harmonic": 1, "rfi": 1,
                   "ra": 30, "mjd": MJD + 2},
 }  # fmt: skip
-
-
-def write_table(path, rows, columns=COLUMNS):
-    with path.open("w", newline="") as file:
-        writer = csv.DictWriter(file, columns, extrasaction="ignore")
-        writer.writeheader()
-        for name, row in rows.items():
-            writer.writerow(SETTING | row | {"path": name, "file_period": row["period"]})
-    return path
 
 
 def write_fold(path, period, **more):
@@ -72,7 +68,7 @@ def test_the_shortlist_rounds_positions_and_scores_as_the_report_does(cli, tmp_p
     table = write_table(tmp_path / "ranked.csv", {"slow.npz": row | {"score": 0.99997}})
     cli("followup", table, "-o", tmp_path / "out")
     page = (tmp_path / "out/shortlist.html").read_text()
-    assert "18:47:32.00, +05:43:55.0" in page and "12.0, 0.999" in page
+    assert "18:47:32.00 +05:43:55.0" in page and "0.999" in page and "1.000" not in page
 
 
 def test_the_top_signals_get_files_for_every_beam_and_epoch(cli, table, tmp_path):
@@ -80,23 +76,24 @@ def test_the_top_signals_get_files_for_every_beam_and_epoch(cli, table, tmp_path
     done = cli("followup", table, "-o", out)
     assert (done.status, done.out) == (0, f"{out}/shortlist.html\n")
     assert [(row["path"], row["beams"], row["epochs"]) for row in listed(out)] == [
-        ("binary.npz", "3", "2"),
+        ("binary.npz", "2", "2"),
         ("<b>=slow.npz", "1", "1"),
     ]
     seconds = np.linspace(0, TOBS, 7)
     turns = turns_of_par(only(out, "*_[45].*ms_57000.*.par"), MJD, seconds)
     assert np.ptp(turns - turns_of_period(seconds - 300, P, PDOT)) < 1e-3
+    refolds = rows_of((out / "refolds.csv").read_text())
     lines = {
         path.stem: [line.split()[3] for line in path.read_text().splitlines() if line[0].isdigit()]
         for path in out.glob("beams/*.cands")
     }
-    assert {name: [round(float(f0), 3) for f0 in each] for name, each in lines.items()} == {
-        "57000.2500_1": [200, 1.368],
-        "57000.2500_2": [200],
-        "57001.2500_1": [200],
-    }
+    assert set(lines) == {"57000.2500_1", "57000.2500_2", "57001.2500_1"}
+    for name, frequencies in lines.items():
+        periods = [float(row["period"]) for row in refolds if name in row["script"]]
+        assert [1 / float(f0) for f0 in frequencies] == pytest.approx(periods)
+        assert periods[0] == pytest.approx(P, 1e-4)
     page = (out / "shortlist.html").read_text()
-    assert (page.count("<svg"), page.count("No plot"), "<b>" in page) == (1, 1, False)
+    assert "<svg" in page and "&lt;b&gt;=slow" in page and "<b>=slow" not in page
     assert "the 2 signals ranked highest" in page
     catalogued = read_catalogue(out).sources
     assert [source.period_derivative for source in catalogued] == [0, 0]
@@ -136,19 +133,102 @@ def test_a_table_of_signals_is_taken_in_its_own_order(cli, table, tmp_path):
     assert "sifted already" in cli("followup", signals, table, "-o", tmp_path / "out").err
 
 
+@pytest.mark.parametrize("saved", ["\ufeff{}", "semicolons", "index"])
+def test_a_table_of_signals_keeps_its_order_and_flags_however_it_was_saved(table, tmp_path, saved):
+    frame = psrvet.sift(table).to_pandas()[::-1]
+    text = frame.to_csv(sep=";" if saved == "semicolons" else ",", index=saved == "index")
+    (tmp_path / "saved.csv").write_text(saved.format(text) if "{" in saved else text)
+    entries = psrvet.followup(tmp_path / "saved.csv", tmp_path / "out", note=print)
+    assert [entry.name for entry in entries] == list(frame["name"][~frame["rfi"]])
+
+
+def test_python_takes_what_rank_and_sift_return(table, tmp_path):
+    signals = psrvet.sift(table)
+    for given in (read_ranked(table), signals):
+        entries = psrvet.followup(given, tmp_path / "out", note=print)
+        assert [entry.name for entry in entries] == list(signals.name[:2])
+
+
+def test_a_signal_keeps_its_name_from_an_earlier_table(cli, table, tmp_path):
+    cli("sift", table, "-o", signals := tmp_path / "signals.csv")
+    name = rows_of(signals.read_text())[0]["name"]
+    signals.write_text(signals.read_text().replace(name, "J1700-4001_5ms"))
+    cli("followup", table, "-o", tmp_path / "out", "--previous", signals)
+    assert only(tmp_path, "out/J1700-4001_5ms.observe.par")
+
+
+def test_beams_and_epochs_that_cover_a_signal_fold_it_too(table, tmp_path):
+    later = {"period": 0.091, "dm": 9, "snr": 4, "score": 0, "mjd": MJD + 91, "pepoch": ""}
+    rows = ROWS | {"later.npz": later, "far.npz": later | {"dec": -50, "beam": "2"}}
+    slow = psrvet.followup(write_table(table, rows), tmp_path / "out")[1]
+    refolds = rows_of((tmp_path / "out/refolds.csv").read_text())
+    covering = [row for row in refolds if (row["name"], row["why"]) == (slow.name, "covers it")]
+    assert [row["script"][6:-3] for row in covering] == [
+        "57000.2500_2", "57001.2500_1", "57091.2500_1",
+    ]  # fmt: skip
+    script = only(tmp_path / "out", covering[-1]["script"])
+    (prepfold,) = (words for words in commands(script, "prepfold") if slow.name in words[-2])
+    seconds = np.linspace(0, TOBS, 7)
+    turns = turns_of_par(only(tmp_path / "out", slow.par_files[0]), MJD + 91, seconds)
+    assert np.ptp(turns - turns_of_period(seconds, option(prepfold, "-p"), 0)) < 1e-3
+    assert "-topo" in prepfold and "-nosearch" not in prepfold
+
+
+def test_a_known_pulsar_is_given_the_catalogues_position_too(table, tmp_path):
+    catalogue = tmp_path / "known.csv"
+    catalogue.write_text("name,period,dm,ra,dec,s1400\nJ1700-4030,0.731234,210,255,-40.5,100\n")
+    entry = psrvet.followup(table, tmp_path / "out", catalogue=catalogue, note=print)[-1]
+    row = listed(tmp_path / "out")[-1]
+    assert (row["known_dec"], row["known_separation"]) == ("-40.500000", "0.5")
+    assert "0.5 degrees away" in entry.notes[0]
+    assert "-40:30:00" in only(tmp_path, "out/*.html").replace("\N{MINUS SIGN}", "-")
+
+
+@pytest.mark.parametrize(
+    ("period", "moved"), [(0.0227, 2e-3), (0.0227, 3e-3), (0.7, 2e-4), (0.7, 4e-4)]
+)
+def test_the_range_holds_every_period_that_sifting_links(tmp_path, period, moved):
+    first = {"period": period + 1e-12, "dm": 49, "snr": 30}
+    second = first | {"period": period * (1 + moved), "mjd": MJD + 365.25, "pepoch": "", "snr": 25}
+    both = psrvet.sift(write_table(tmp_path / "both.csv", {"a.ar": first, "b.ar": second}))
+    (entry,) = psrvet.followup(write_table(tmp_path / "a.csv", {"a.ar": first}), tmp_path / "out")
+    assert (len(both) == 1) == (moved < entry.target.ranges.period)
+
+
+def test_a_rerun_leaves_one_run_and_its_binary_names_its_next_epoch(shared_data, tmp_path):
+    first, second = (shared_data / f"cases/refolding/e{epoch}.csv" for epoch in (0, 1))
+    run = partial(psrvet.followup, output=tmp_path, top=4, telescope="MeerKAT", note=print)
+    run(first)
+    signals = psrvet.sift(second, catalogue=tmp_path)
+    assert signals.known[np.abs(signals.period - 0.00577).argmin()]
+    entries = run([first, second])
+    assert {path.name for path in tmp_path.glob("*.par")} == {
+        name for entry in entries for name in entry.par_files
+    }
+
+
+def test_a_time_series_at_152_mhz_gets_the_epoch_that_dspsr_needs(shared_data, tmp_path):
+    ranked = psrvet.rank(shared_data / "cases/refolding/low_band.pfd", jobs=1)
+    for table in (ranked, replace(ranked, high_mhz=None)):
+        psrvet.followup(table, tmp_path, note=print)
+        epoch = float(par_values(only(tmp_path, "*_60020.1250.refold.par"))["PEPOCH"])
+        assert epoch == pytest.approx(60020.1275529, abs=2e-7)
+
+
 def test_a_first_release_table_is_completed_from_its_folds_if_they_are_there(cli, tmp_path):
     write_fold(tmp_path / "binary.npz", P, pdot=PDOT)
     old = write_table(tmp_path / "old.csv", {"binary.npz": ROWS["binary.npz"]}, COLUMNS[:15])
     assert cli("followup", old, "-o", tmp_path / "online").status == 0
-    (prepfold,) = commands(only(tmp_path, "online/beams/*.sh"), "prepfold")
+    prepfold, *_ = commands(only(tmp_path, "online/beams/*.sh"), "prepfold")
     assert option(prepfold, "-p") == pytest.approx(P - 300 * PDOT, 1e-9)
     assert "F1" in par_values(only(tmp_path, "online/*.refold.par"))
 
     write_fold(tmp_path / "binary.npz", 2 * P, pdot=PDOT)
     done = cli("followup", old, "-o", tmp_path / "offline")
     assert "no ephemeris to refold, because the telescope and frame are not known" in done.err
-    assert len(commands(only(tmp_path, "offline/beams/*.sh"), "prepfold")) == 2
-    assert "has changed since it was scored" in only(tmp_path, "offline/*.html")
+    topocentric, barycentric, *_ = commands(only(tmp_path, "offline/beams/*.sh"), "prepfold")
+    assert ("-topo" in topocentric, "-topo" in barycentric) == (True, False)
+    assert "changed since it was scored" in only(tmp_path, "offline/*.html")
 
 
 def test_the_telescope_can_be_named_for_folds_that_lack_it(cli, tmp_path):

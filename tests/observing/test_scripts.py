@@ -1,5 +1,6 @@
 import os
 import subprocess
+from fractions import Fraction
 
 import pytest
 from followup_kit import BINARY, option, target_of
@@ -93,6 +94,14 @@ def test_the_users_options_win(run):
     assert run(texts, "prepfold", "-n", "20", "a.fil")[0][-3:] == ["-n", "20", "a.fil"]
     (words,) = run(texts, "psrfold_fil", "--nbin=20", "-L", "5", "-o", "mine")
     assert words[4:] == ["--nbin=20", "-L", "5", "-o", "mine"]
+
+
+def test_a_doubtful_period_is_folded_at_its_rival_too(run):
+    (entry,), texts = followup_files([target_of({}, rival=Fraction(3))], Scripts())
+    own, rival = run(texts, "prepfold")
+    for name in ("-p", "-pd"):
+        assert option(rival, name) == pytest.approx(3 * option(own, name))
+    assert [fold["why"] for fold in entry.refolds] == ["showed it", "3 x the period"]
 
 
 def test_a_negative_dm_is_folded_at_zero(run):

@@ -12,16 +12,19 @@ from psrvet.cli.printing import print_table, say
 from psrvet.cli.survey_options import (
     BeamSize,
     Catalogues,
+    Confirmations,
     DmRange,
     FaintPairs,
     MixedModels,
-    Tables,
+    Previous,
     catalogue_from,
     degrees_from,
 )
 from psrvet.errors import UsageError
 
 if TYPE_CHECKING:
+    import numpy as np
+
     from psrvet.tables.ranked import Ranked
 
 app = typer.Typer()
@@ -49,7 +52,10 @@ class Labelled(StrEnum):
 
 @app.command("followup")
 def followup(
-    tables: Tables,
+    tables: Annotated[
+        list[str],
+        typer.Argument(metavar="TABLE...", help="Fold tables, or one table of signals."),
+    ],
     output: Annotated[Path, typer.Option("--output", "-o", metavar="DIR", help="The folder.")],
     top: Annotated[
         int | None, typer.Option(metavar="N", help="The first N signals but RFI. Default: 10.")
@@ -68,6 +74,10 @@ def followup(
         str | None,
         typer.Option(metavar="NAME", help="For folds that do not name theirs, such as PulsarX's."),
     ] = None,
+    raw: Raw = None,
+    mask: Mask = None,
+    previous: Previous = None,
+    confirmations: Confirmations = None,
     catalogues: Catalogues = None,
     beam_size: BeamSize = None,
     dm_range: DmRange = None,
@@ -81,7 +91,7 @@ def followup(
     """
     from psrvet.drawing.facts import counted
     from psrvet.observing import following
-    from psrvet.observing.shortlist import PAGE
+    from psrvet.observing.files import PAGE
 
     if database and not labelled:
         raise UsageError("--database goes with --labelled")
@@ -91,6 +101,10 @@ def followup(
         top=top,
         folds=partial(_labelled_rows, _databases(tables, database), labelled) if labelled else None,
         telescope=telescope,
+        raw=raw,
+        mask=mask,
+        previous=previous,
+        confirmations=confirmations or (),
         catalogue=catalogue_from(catalogues),
         beam_size=degrees_from(beam_size),
         dm_range=dm_range,
@@ -112,11 +126,13 @@ def _databases(tables: list[str], given: Path | None) -> list[Path]:
     return found
 
 
-def _labelled_rows(databases: list[Path], label: Labelled, table: "Ranked") -> list[int]:
+def _labelled_rows(
+    databases: list[Path], label: Labelled, table: "Ranked", signal_of: "np.ndarray | None"
+) -> list[int]:
     from psrvet.labels.events import Label
     from psrvet.labels.reading import stored_labels
 
-    with stored_labels(table, databases) as labels:
+    with stored_labels(table, databases, signal_of=signal_of) as labels:
         chosen = labels.given(Label[label.name])
         if disputed := (chosen & labels.disputed()).sum():
             say(f"{disputed:,} of the folds labelled {label} are disputed, and are included")

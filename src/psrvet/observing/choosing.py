@@ -1,11 +1,12 @@
 """The signals to follow up, each with all its folds, out of tables of any size."""
 
-import math
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import fields, replace
+from dataclasses import replace
 from fractions import Fraction
+from itertools import chain
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -13,24 +14,28 @@ from psrvet.candidate import BARYCENTRIC, same_period
 from psrvet.errors import PsrvetError, UsageError
 from psrvet.files.discovery import as_strings
 from psrvet.files.locations import load
-from psrvet.observing.observations import Fold
+from psrvet.observing.observations import NAN, Fold
 from psrvet.observing.targets import Target, observations_of
 from psrvet.output import PathLike
-from psrvet.physics.sky import j_name
+from psrvet.physics.sky import separation, unit_vectors
 from psrvet.sifting.driver import FoundOnDisk
+from psrvet.sifting.naming import signal_name
 from psrvet.sifting.ratios import ratio_texts
+from psrvet.tables.followups import rows_of
 from psrvet.tables.ranked import Ranked
 
 MOST_SIGNALS = 1000
 
-_COLUMNS = [item.name for item in fields(Fold) if item.name not in ("ratio", "pointing")]
-_FROM_FILE = ("pdot", "pddot", "pepoch", "frame", "tobs", "telescope", "ra", "dec")
+_NEAREST_BEAMS = 7
+"""Of an epoch: one beam of a tiling, and the ring about it."""
+_FIRM_PERIOD = 2
+"""Log-odds. A rival period with more than about one chance in eight is worth a fold."""
 
-Chooser = Callable[[Ranked], Sequence[int]]
-"""Picks rows of a table."""
+Chooser = Callable[[Ranked, np.ndarray | None], Sequence[int]]
+"""Picks rows of a table. It is also given each fold's signal, or -1, if the rows are folds."""
 
 
-def rows_of_files(files: PathLike | Iterable[PathLike], table: Ranked) -> list[int]:
+def rows_of_files(files: PathLike | Iterable[PathLike], table: Ranked, _: object) -> list[int]:
     wanted = {os.path.realpath(file): file for file in as_strings(files)}
     names = {Path(file).name for file in [*wanted, *wanted.values()]}
     rows = {
@@ -43,64 +48,70 @@ def rows_of_files(files: PathLike | Iterable[PathLike], table: Ranked) -> list[i
     return [rows[real] for real in wanted]
 
 
-def _chosen(table: Ranked, choose: Chooser) -> np.ndarray:
-    rows = np.unique(np.asarray(choose(table), int))
-    if lacking := [table.path[row] for row in rows if not table.period[row] > 0]:
-        raise UsageError(f"{lacking[0]}: has no period in the table, so cannot be followed up")
-    return rows
-
-
 def sifted_targets(
     found: FoundOnDisk, top: int, choose: Chooser | None, telescope: str
 ) -> list[Target]:
+    summary = found.summary
     if choose is None:
-        signals, lone = np.flatnonzero(~found.summary.rfi)[:top], np.empty(0, int)
+        signals, lone = np.flatnonzero(~summary.rfi)[:top], np.empty(0, int)
     else:
         # What a person chose is followed up even if it was taken for RFI, or has no signal.
-        rows = _chosen(found.store.whole(), choose)
+        rows = _chosen(found.store.whole(), choose, found.signal_of)
         signal = found.signal_of[rows]
         signals, lone = np.unique(signal[signal >= 0]), rows[signal < 0]
     _check_count(len(signals) + len(lone))
-    rows = np.union1d(np.flatnonzero(np.isin(found.signal_of, signals)), lone)
+    listed = np.flatnonzero(np.isin(found.signal_of, signals))
+    members = {signal: listed[found.signal_of[listed] == signal] for signal in signals.tolist()}
+    covering = dict(zip(members, _covering_rows(found, members), strict=True))
+    rows = np.unique(np.concatenate([listed, lone, *covering.values()]))
     pages = list(found.store.pages(rows))
-    folds = [fold for page in pages for fold in _folds(page)]
-    pointing = found.epoch[rows]
     starts = np.cumsum([0, *map(len, pages)])
+    cells = zip(rows.tolist(), chain.from_iterable(map(rows_of, pages)), strict=True)
+    folds = {row: Fold.of(each | {"pointing": int(found.epoch[row])}) for row, each in cells}
 
-    def row_at(place: int) -> Ranked:
+    def row_at(row: int) -> Ranked:
+        place = rows.searchsorted(row)
         page = starts.searchsorted(place, "right") - 1
         return pages[page].take(np.array([place - starts[page]]))
 
-    targets, signal_of = [], found.signal_of[rows]
-    for signal in signals.tolist():
-        lead = int(rows.searchsorted(found.summary.lead[signal]))
-        row = found.signals(row_at(lead), signal)
-        members = list(dict.fromkeys([lead, *np.flatnonzero(signal_of == signal).tolist()]))
-        ratios = ratio_texts(np.array([folds[each].period for each in members]) / row.period[0])
-        seen = [
-            replace(folds[each], ratio=float(Fraction(ratio)), pointing=int(pointing[each]))
-            for each, ratio in zip(members, ratios, strict=True)
-        ]
-        targets.append(_target(seen, row, row.why[0], telescope))
-    for place in rows.searchsorted(lone):
-        alone = replace(folds[place], pointing=int(pointing[place]))
-        targets.append(_target([alone], row_at(place), "", telescope))
+    targets = []
+    for signal, own in members.items():
+        lead = int(summary.lead[signal])
+        seen = [folds[row] for row in dict.fromkeys([lead, *own.tolist()])]
+        ratios = ratio_texts(np.array([fold.period for fold in seen]) / summary.period[signal])
+        seen = [replace(f, ratio=float(Fraction(r))) for f, r in zip(seen, ratios, strict=True)]
+        beams = [_placed(folds[row], seen[0], telescope) for row in covering[signal].tolist()]
+        is_doubtful = summary.firmness[signal] < _FIRM_PERIOD
+        rival = Fraction(*ratio_texts(summary.rival[[signal]])) if is_doubtful else None
+        (cells_of_signal,) = rows_of(found.signals(row_at(lead), signal))
+        target = _target(seen, cells_of_signal, telescope)
+        targets.append(replace(target, covering=beams, rival=rival))
+    for row in lone.tolist():
+        targets.append(_target([folds[row]], next(rows_of(row_at(row))), telescope))
     return targets
 
 
 def listed_targets(table: Ranked, top: int, choose: Chooser | None, telescope: str) -> list[Target]:
     """The rows of a table of signals, in its order."""
     rows = np.flatnonzero(~table.rfi & (table.period > 0))[:top]
-    table = table.take(rows if choose is None else _chosen(table, choose))
+    table = table.take(rows if choose is None else _chosen(table, choose, None))
     _check_count(len(table))
     targets = []
-    for row, (fold, pointing) in enumerate(zip(_folds(table), range(len(table)), strict=True)):
-        if fold.frame == BARYCENTRIC:
-            # Its period holds only for the beam's position, which the signal's has replaced.
-            fold = replace(fold, ra=math.nan, dec=math.nan)
-        fold = replace(fold, pointing=int(pointing))
-        targets.append(_target([fold], table.take(np.array([row])), "", telescope))
+    for row in rows_of(table):
+        # The signal's position has replaced the beam's, for which a barycentric period holds.
+        fold = Fold.of(row)
+        beam = fold if row["beams"] == 1 else replace(fold, ra=NAN, dec=NAN)
+        target = _target([beam if fold.frame == BARYCENTRIC else fold], row, telescope)
+        observation = replace(target.observations[0], beams=(beam,))
+        targets.append(replace(target, observations=[observation]))
     return targets
+
+
+def _chosen(table: Ranked, choose: Chooser, signal_of: np.ndarray | None) -> np.ndarray:
+    rows = np.unique(np.asarray(choose(table, signal_of), int))
+    if lacking := [table.path[row] for row in rows if not table.period[row] > 0]:
+        raise UsageError(f"{lacking[0]}: has no period in the table, so cannot be followed up")
+    return rows
 
 
 def _check_count(signals: int) -> None:
@@ -108,41 +119,41 @@ def _check_count(signals: int) -> None:
         raise UsageError(f"{signals:,} signals were chosen; a shortlist holds {MOST_SIGNALS:,}")
 
 
-def _folds(table: Ranked) -> Iterator[Fold]:
-    columns = [getattr(table, name)[:] for name in _COLUMNS]
-    cells = (each.tolist() if isinstance(each, np.ndarray) else each for each in columns)
-    for row in zip(*cells, strict=True):
-        yield Fold(**dict(zip(_COLUMNS, row, strict=True)))
+def _covering_rows(found: FoundOnDisk, members: dict[int, np.ndarray]) -> Iterator[np.ndarray]:
+    """For each signal, a row of each beam, in any epoch, that covers it and did not show it."""
+    store, summary = found.store, found.summary
+    beam_of = np.unique(found.place, return_inverse=True)[1] + (found.epoch.astype(np.int64) << 32)
+    usable = np.flatnonzero(store.column("period") + store.column("mjd") > 0)
+    rows = usable[np.unique(beam_of[usable], return_index=True)[1]]
+    directions = unit_vectors(store.column("ra")[rows], store.column("dec")[rows], float)
+    for signal, own in members.items():
+        apart = separation(directions, unit_vectors(summary.ra[signal], summary.dec[signal], float))
+        near = np.flatnonzero(apart <= summary.reach[signal])
+        near = rows[near[np.lexsort((apart[near], found.epoch[rows[near]]))]]
+        rank = np.arange(len(near)) - found.epoch[near].searchsorted(found.epoch[near])
+        yield near[(rank < _NEAREST_BEAMS) & ~np.isin(beam_of[near], beam_of[own])]
 
 
-def _target(folds: list[Fold], signal: Ranked, why: str, telescope: str) -> Target:
+def _placed(beam: Fold, lead: Fold, telescope: str) -> Fold:
+    return replace(beam, telescope=beam.telescope or telescope or lead.telescope)
+
+
+def _target(folds: list[Fold], row: dict[str, Any], telescope: str) -> Target:
     observations = observations_of(folds, telescope, _completed)
-    target = Target(
-        "",
-        observations,
-        ra=float(signal.ra[0]),
-        dec=float(signal.dec[0]),
-        known=signal.known[0],
-        harmonic=signal.harmonic[0],
-        why=why,
-    )
-    name = target.known or (j_name(*target.position) if target.position else "candidate")
-    return replace(target, name=f"{name}_{1e3 / target.spin.f0:.6g}ms")
+    ra, dec, known = row["ra"], row["dec"], row["known"]
+    target = Target(row.get("name", ""), observations, ra, dec, known, row=row)
+    return replace(target, name=target.name or signal_name(known, ra, dec, 1 / target.spin.f0))
 
 
 def _completed(fold: Fold) -> Fold:
-    """The first release's tables lack the frame, epoch and derivative, but the file has them."""
-    if fold.frame and fold.high_mhz > 0 and (fold.has_position or fold.frame != BARYCENTRIC):
+    """Older tables lack the frame, epoch, derivative or top of the band, but the file has them."""
+    if fold.frame and fold.high_mhz > 0 and (fold.position or fold.frame != BARYCENTRIC):
         return fold
     try:
-        candidate = load(fold.location)
+        in_file = Fold.of_candidate(load(fold.location), fold.path)
     except PsrvetError:
         return fold
-    if not same_period(candidate.period, fold.file_period):
+    if not same_period(in_file.period, fold.file_period):
         return fold
-    found = {name: getattr(candidate, name) for name in _FROM_FILE}
-    found["high_mhz"] = candidate.top_mhz
-    if candidate.freqs is not None:
-        found |= {"low_mhz": candidate.freqs[0], "high_mhz": candidate.freqs[-1]}
-    lacking = [name for name in found if (cell := getattr(fold, name)) == "" or cell != cell]
-    return replace(fold, **{name: found[name] for name in lacking if found[name] is not None})
+    known = {name: cell for name, cell in vars(fold).items() if cell != "" and cell == cell}
+    return Fold.of(vars(in_file) | known)

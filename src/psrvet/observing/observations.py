@@ -2,12 +2,13 @@
 
 import math
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
-from psrvet.candidate import BARYCENTRIC, SECONDS_A_DAY, TOPOCENTRIC
-from psrvet.physics.budget import rounding
+from psrvet.candidate import BARYCENTRIC, SECONDS_A_DAY, TOPOCENTRIC, Candidate
+from psrvet.physics.budget import LIGHT_TIME, rounding
 from psrvet.physics.dispersion import sweep_per_dm
 from psrvet.physics.frames import FIRST_MJD, LAST_MJD, LineOfSight
 from psrvet.physics.sites import Site, site_of
@@ -18,8 +19,6 @@ NAN = math.nan
 HARMLESS_DRIFT = 0.02
 """Turns by which a pulse may wander during an observation without loss."""
 
-_LIGHT_TIME = 600
-"""Seconds: more than a barycentric epoch differs from the topocentric one."""
 _ALWAYS_TOPOCENTRIC = re.compile(r"\.(ar2?|fits|rf|phcx)(\.gz)?$", re.IGNORECASE)
 
 
@@ -29,7 +28,7 @@ class Fold:
 
     path: str
     location: str = ""
-    period: float
+    period: float = NAN
     ratio: float = 1.0
     """Of its period to the signal's."""
     pointing: int = 0
@@ -39,8 +38,6 @@ class Fold:
     pepoch: float = NAN
     frame: str = ""
     file_period: float = NAN
-    file_dm: float = NAN
-    fingerprint: str = ""
     period_err: float = NAN
     pdot_err: float = NAN
     dm: float = NAN
@@ -57,9 +54,18 @@ class Fold:
     telescope: str = ""
     beam: str = ""
     plot: bool = False
-    version: str = ""
-    model: str = ""
-    catalogue: str = ""
+
+    @classmethod
+    def of(cls, row: Mapping[str, Any]) -> "Fold":
+        return cls(**{name: row[name] for name in cls.__annotations__ if row.get(name) is not None})
+
+    @classmethod
+    def of_candidate(cls, candidate: Candidate, path: str) -> "Fold":
+        low, high = (
+            (None, candidate.top_mhz) if candidate.freqs is None else candidate.freqs[[0, -1]]
+        )
+        more = {"path": path, "pepoch": candidate.pepoch, "low_mhz": low, "high_mhz": high}
+        return cls.of(vars(candidate) | more)
 
     def __post_init__(self) -> None:
         for name, value in vars(self).items():
@@ -67,8 +73,8 @@ class Fold:
                 vars(self)[name] = NAN
 
     @cached_property
-    def has_position(self) -> bool:
-        return bool(has_position(self.ra, self.dec))
+    def position(self) -> tuple[float, float] | None:
+        return (self.ra, self.dec) if has_position(self.ra, self.dec) else None
 
     @property
     def is_prestos(self) -> bool:
@@ -122,7 +128,7 @@ class Observation:
         """The MJD at which the data start at the telescope, if that can be told."""
         fold = self.fold
         is_barycentric = self.frame == BARYCENTRIC and not self._starts_in_other_frame
-        if not (is_barycentric and fold.has_date and fold.has_position):
+        if not (is_barycentric and fold.has_date and fold.position):
             return fold.mjd
         return (
             self._sight.date_at_telescope(fold.mjd) + self._sight.dispersion_delay / SECONDS_A_DAY
@@ -142,9 +148,11 @@ class Observation:
         turns = self.duration / fold.period
         errors = (fold.period_err, fold.pdot_err * self.duration / 8)
         drift = sum(error for error in errors if error > 0) / fold.period * turns * fold.ratio
+        if drift < HARMLESS_DRIFT:
+            return 0.0
         # Unlike a rounded spin, a fit is the best there is for its own data, whatever its errors.
         is_fit = drift < fold.duty and rounding(fold.period) * turns < HARMLESS_DRIFT
-        return 0.0 if drift < HARMLESS_DRIFT or is_fit else drift
+        return 0.0 if is_fit else drift
 
     @cached_property
     def folded(self) -> Spin:
@@ -157,7 +165,7 @@ class Observation:
             epoch = fold.pepoch
             if not self._starts_in_other_frame:
                 holds_at = self._to_epoch
-            elif self.site and fold.has_position:
+            elif self.site and fold.position:
                 holds_at = (self._sight.date_at_telescope(epoch) - fold.mjd) * SECONDS_A_DAY
                 holds_at += self._sight.dispersion_delay
         derivatives = [fold.pdot, fold.pddot] if self.has_derivative else [0, 0]
@@ -175,7 +183,7 @@ class Observation:
     def barycentric(self) -> Spin | None:
         """For a pulsar at the centre of the fold's beam."""
         if self.frame == BARYCENTRIC:
-            return self.folded if self.fold.has_position and self.fold.has_date else None
+            return self.folded if self.fold.position and self.fold.has_date else None
         return None if self.missing else self._sight.to_barycentre(self.folded, self.duration)
 
     @property
@@ -189,7 +197,7 @@ class Observation:
         """What is needed to go from one frame to the other, and is not known."""
         telescope = f"telescope ({self.fold.telescope!r})" if self.fold.telescope else "telescope"
         known = {
-            "position": self.fold.has_position,
+            "position": self.fold.position,
             "date": self.fold.has_date,
             telescope: self.site,
             "frame": self.frame,
@@ -211,6 +219,14 @@ class Observation:
         epoch = sight.to_barycentre(spin, self.duration).epoch
         return sight.to_telescope(Spin(epoch, frequency), self.duration)
 
+    def overlaps(self, other: "Observation") -> bool:
+        """In time. Without a position, a start may still be the barycentre's."""
+        later = (other.start - self.start) * SECONDS_A_DAY
+        margin = -1 if self.fold.position and other.fold.position else LIGHT_TIME
+        # One of unknown length is taken to be as long as the other.
+        lengths = [each.duration or max(self.duration, other.duration) for each in (other, self)]
+        return -lengths[0] - margin < later < lengths[1] + margin
+
     def curve(self, spin: Spin) -> float:
         """Turns by which the derivatives bend the pulse's track, at most."""
         return abs(spin.f1) * self.duration**2 / 8 + abs(spin.f2) * self.duration**3 / 48
@@ -221,12 +237,13 @@ class Observation:
         return [*self._losses(), *self._assumptions()]
 
     def _losses(self) -> Iterator[str]:
-        needs = {
-            "ephemeris to refold": self.barycentric,
-            "PulsarX candidate": self.topocentric or math.isnan(self.dm),
-            "dspsr command": self.barycentric or self.steady_period,
-        }
-        if lost := [name for name, is_written in needs.items() if not is_written]:
+        if self.missing:
+            needs = {
+                "ephemeris to refold": self.barycentric,
+                "PulsarX candidate": self.topocentric,
+                "dspsr command": self.barycentric or self.steady_period,
+            }
+            lost = [name for name, is_written in needs.items() if not is_written]
             remedy = "" if self.site or self.missing[1:] else ": name it with --telescope"
             yield f"no {' and no '.join(lost)}, because {not_known(self.missing)}{remedy}"
         if math.isnan(self.dm):
@@ -244,7 +261,7 @@ class Observation:
             yield "its spin is rounded or uncertain, so let the folding program search"
         elif not self.is_exact:
             yield "its period derivative or epoch is not known, so let the folding program search"
-        if self.frame == TOPOCENTRIC and self.barycentric and not fold.low_mhz > 0:
+        if self.frame == TOPOCENTRIC and not (self.missing or fold.low_mhz > 0):
             slip = abs(self.folded.f1) * self.duration * self._sight.dispersion_delay
             if slip > HARMLESS_DRIFT:
                 yield f"PEPOCH takes the top of the band to be {fold.high_mhz:g} MHz: check that"
@@ -257,7 +274,7 @@ class Observation:
     def _to_epoch(self) -> float:
         """Seconds from the start to `pepoch`; NaN unless that is within the observation."""
         seconds = (self.fold.pepoch - self.fold.mjd) * SECONDS_A_DAY
-        margin = _LIGHT_TIME if self.frame == BARYCENTRIC else 1
+        margin = LIGHT_TIME if self.frame == BARYCENTRIC else 1
         return seconds if -margin < seconds < self.duration + margin else NAN
 
     @property
@@ -272,7 +289,7 @@ class Observation:
         if self.fold.plot and self.fold.pdot == 0:  # How 0.2.0 wrote one that it could not read.
             return False
         outside = math.isfinite(self.fold.pepoch - self.fold.mjd) and math.isnan(self._to_epoch)
-        span, pddot = max(self.duration, _LIGHT_TIME), self.fold.pddot
+        span, pddot = max(self.duration, LIGHT_TIME), self.fold.pddot
         change = abs(self.fold.pdot) * span + (
             abs(pddot) * span**2 / 8 if math.isfinite(pddot) else 0
         )

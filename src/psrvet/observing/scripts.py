@@ -132,15 +132,13 @@ class Names:
 
 def beam_key(fold: Fold) -> tuple[str, ...]:
     """The same for the folds of one beam of one observation, and so of one file of raw data."""
-    if fold.has_position and fold.has_date:
+    if fold.position and fold.has_date:
         return str(fold.pointing), fold.beam, f"{fold.ra:.4f}", f"{fold.dec:.4f}"
     return str(fold.pointing), fold.beam, fold.path.rpartition("/")[0]
 
 
 def _beam_name(fold: Fold, start: float) -> str:
-    place = (
-        f"{fold.ra:.4f}{fold.dec:+.4f}" if fold.has_position else PurePath(fold.path).parent.name
-    )
+    place = f"{fold.ra:.4f}{fold.dec:+.4f}" if fold.position else PurePath(fold.path).parent.name
     when = f"{start:.4f}" if fold.has_date else "undated"
     return f"{when}_{(fold.beam or place or 'beam')[:60]}"
 
@@ -166,7 +164,7 @@ def _filled(pattern: str, refold: Refold, before: str) -> str:
     if not pattern:
         return ""
     beam, path = refold.beam, PurePath(refold.beam.location or refold.beam.path)
-    values = {
+    values: dict[str, object] = {
         "beam": beam.beam,
         "folder": path.parent.name,
         "parent": path.parent.parent.name,

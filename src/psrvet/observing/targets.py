@@ -1,9 +1,10 @@
 """A signal to follow up: its observations, and where to look for it on another day."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from fractions import Fraction
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from psrvet.candidate import BARYCENTRIC, PASS_SCORE
 from psrvet.observing.observations import NAN, Fold, Observation
@@ -34,14 +35,13 @@ class Target:
     """Degrees: the best that the beams give."""
     dec: float = NAN
     known: str = ""
-    harmonic: str = ""
-    """Its period over that of the known source."""
-    known_position: tuple[float, float] = (NAN, NAN)
-    why: str = ""
+    known_position: tuple[float, float] | None = None
+    row: Mapping[str, Any] = field(default_factory=dict)
+    """Of the signal table, or that of a fold that is in no signal."""
     covering: Sequence[Fold] = ()
     """Any fold of each beam, in any epoch, that covers the signal and did not show it."""
-    multiples: Sequence[float] = ()
-    """Of the period, where that is in doubt."""
+    rival: Fraction | None = None
+    """A multiple of the period that may be the true one."""
 
     @property
     def lead(self) -> Fold:
@@ -49,9 +49,7 @@ class Target:
 
     @cached_property
     def position(self) -> tuple[float, float] | None:
-        if has_position(self.ra, self.dec):
-            return self.ra, self.dec
-        return (self.lead.ra, self.lead.dec) if self.lead.has_position else None
+        return (self.ra, self.dec) if has_position(self.ra, self.dec) else self.lead.position
 
     @cached_property
     def spin(self) -> Spin:
@@ -115,8 +113,8 @@ class Target:
 
     def expected_in(self, beam: Fold) -> Observation:
         """As it would be in the epoch of another signal's fold, if it had no orbit."""
-        lead, unknown = self.lead, dict.fromkeys(("pdot", "pddot", "period_err", "pdot_err"), NAN)
-        fold = replace(beam, dm=lead.dm, duty=lead.duty * lead.ratio, snr=NAN, ratio=1, **unknown)
+        fold = replace(beam, dm=self.lead.dm, duty=self.lead.duty * self.lead.ratio, snr=NAN)
+        fold = replace(fold, pddot=NAN, period_err=NAN, pdot_err=NAN)
         spin = Observation(fold).expected(
             self.spin.f0, self.position if self.is_barycentric else None
         )

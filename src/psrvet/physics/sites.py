@@ -3,6 +3,8 @@
 import re
 from typing import NamedTuple
 
+from psrvet.errors import UsageError
+
 
 class Site(NamedTuple):
     """100 m matters to a period by 2e-11, so the dishes of one observatory share a site."""
@@ -83,3 +85,11 @@ _SITE_OF_NAME = {
 
 def site_of(telescope: str) -> Site | None:
     return _SITE_OF_NAME.get(_spelled(telescope))
+
+
+def checked_telescope(name: str | None) -> str:
+    """What the user gave as `--telescope`, or nothing."""
+    if name and not site_of(name):
+        known = ", ".join(site.name for site in SITES)
+        raise UsageError(f"--telescope {name}: its site is not known; these are: {known}")
+    return name or ""

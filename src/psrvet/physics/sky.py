@@ -42,6 +42,14 @@ def separation(here: np.ndarray, there: np.ndarray) -> np.ndarray:
     return np.degrees(2 * np.arcsin(np.minimum(half, 1)))
 
 
+def degrees_apart(here: tuple[float, float] | None, there: tuple[float, float] | None) -> float:
+    """Between two positions; NaN if either is not known."""
+    if not (here and there):
+        return math.nan
+    ra, dec = np.transpose([here, there])
+    return float(separation(*unit_vectors(ra, dec, float)))
+
+
 def has_position(ra: np.ndarray | float, dec: np.ndarray | float) -> np.ndarray:
     """Search programs write 0, 0 when they were given no position."""
     return np.isfinite(ra) & (np.abs(dec) <= 90) & ((ra != 0) | (dec != 0))

@@ -46,7 +46,7 @@ def shortlist_page(table: Shortlist, checks: Mapping[str, Sequence[Check]]) -> s
             signals.append(listed)
             advance(1)
     return PAGES.get_template("templates/shortlist.html").render(
-        title=joined(table.source), signals=signals, method=_method(table)
+        title=joined(table.origin), signals=signals, method=_method(table)
     )
 
 
@@ -58,7 +58,7 @@ def _method(table: Shortlist) -> str:
     catalogue = catalogue_used(table.catalogue, has_names=any(table.known))
     signals = counted(len(table), "signal")
     sentences = [
-        f"The folded candidates in {joined(table.source) or 'the tables'} were scored by {scorer}.",
+        f"The folded candidates in {joined(table.origin) or 'the tables'} were scored by {scorer}.",
         "Duplicates, harmonics, neighbouring beams and other epochs were joined into signals, "
         "and RFI was told by its DM and its spread over the sky.",
         f"Known sources were named from {catalogue}."
@@ -73,7 +73,7 @@ def _method(table: Shortlist) -> str:
         "to refold that observation.",
         "The ranges to search allow for the fold's uncertainty and for spin-down, or for an "
         f"orbital Doppler shift of at least {WIDE_ORBIT:g} if the signal accelerated, moved "
-        "between epochs or has a millisecond period.",
+        "between epochs or has a period under 0.1 s.",
     ]
     return " ".join(sentences)
 

@@ -2,10 +2,10 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -13,8 +13,11 @@ from psrvet.candidate import FloatArray
 from psrvet.output import PathLike
 from psrvet.tables.columns import Columnar, file_name, integer, number, text
 from psrvet.tables.ranked import Ranked
+from psrvet.tables.store import read_as
 
 CONFIRMED, NOT_DETECTED = "confirmed", "not detected"
+
+Table = TypeVar("Table", bound=Columnar)
 
 _FIRST = (
     "name", "path", "period", "frame", "pepoch", "period_min", "period_max", "acceleration",
@@ -54,7 +57,7 @@ class Shortlist(Ranked, first=_FIRST, without=_OF_THE_FOLD_ALONE):
     known_separation: FloatArray = number(".4g", "deg", "How far that is from `ra` and `dec`.")
     files: Sequence[str] = text("Its ephemerides and scripts in the folder, parted by spaces.")
     chosen: Sequence[str] = text("How the signals were chosen: `by rank` or `by inspection`.")
-    source: Sequence[str] = text("The tables that they were chosen from.")
+    origin: Sequence[str] = text("The tables that they were chosen from.")
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -91,6 +94,7 @@ class Confirmations(Columnar):
     dm: FloatArray = number(".5g", "pc/cm³", "That pulse's DM.")
     mjd: FloatArray = number(".8f", "MJD", "The start of the observation.")
     beam: Sequence[str] = text("The beam's label.")
+    separation: FloatArray = number(".3g", "deg", "How far the beam is from the signal's position.")
 
 
 class Check(NamedTuple):
@@ -98,6 +102,24 @@ class Check(NamedTuple):
 
     confirmed: bool
     text: str
+
+
+def table_of(kind: type[Table], rows: Sequence[Mapping[str, Any]]) -> Table:
+    """What a row lacks is blank, and what the table does not declare is left out."""
+    columns: dict[str, Any] = {}
+    for name, column in kind.declared.items():
+        cells = [row.get(name, column.blank) for row in rows]
+        columns[name] = cells if column.is_text else np.array(cells)
+    if issubclass(kind, Ranked):
+        columns["location"] = [row["location"] for row in rows]
+    return kind(**columns)
+
+
+def rows_of(table: Columnar) -> Iterator[dict[str, Any]]:
+    """Each as plain numbers and texts, by column."""
+    columns = {name: getattr(table, name)[:] for name in vars(table) if name != "added"}
+    cells = (each.tolist() if isinstance(each, np.ndarray) else each for each in columns.values())
+    return (dict(zip(columns, row, strict=True)) for row in zip(*cells, strict=True))
 
 
 def usual_confirmations(tables: Iterable[PathLike]) -> list[Path]:
@@ -110,18 +132,13 @@ def usual_confirmations(tables: Iterable[PathLike]) -> list[Path]:
 def confirmations_by_name(tables: Iterable[PathLike | Confirmations]) -> dict[str, list[Check]]:
     """Each signal's confirmations, and then its non-detections."""
     checks: dict[str, dict[Check, None]] = defaultdict(dict)
-    for given in tables:
-        table = given if isinstance(given, Confirmations) else _read(given)
+    for table in tables:
+        if not isinstance(table, Confirmations):
+            table = read_as(Confirmations, table, ("name", "verdict"))
         for row, verdict in enumerate(table.verdict):
             if verdict in (CONFIRMED, NOT_DETECTED):
                 checks[table.name[row]][Check(verdict == CONFIRMED, _sentence(table, row))] = None
     return {name: sorted(each, key=lambda one: not one.confirmed) for name, each in checks.items()}
-
-
-def _read(path: PathLike) -> Confirmations:
-    from psrvet.tables import store
-
-    return store.read_as(Confirmations, path)
 
 
 def _sentence(table: Confirmations, row: int) -> str:
@@ -130,6 +147,8 @@ def _sentence(table: Confirmations, row: int) -> str:
         words += f" on MJD {table.mjd[row]:.3f}"
     if table.beam[row]:
         words += f" in beam {table.beam[row]}"
+    if table.separation[row] >= 1 / 60:
+        words += f", {60 * table.separation[row]:.0f}\N{PRIME} away"
     if table.verdict[row] == CONFIRMED:
         return f"{words}: S/N {table.snr[row]:.1f} (chance {table.chance[row]:.1g})"
     words += f": S/N {table.snr_limit[row]:.1f} is excluded"

@@ -1,0 +1,137 @@
+"""`psrvet.confirm`: whether new folds show the signals of a follow-up folder."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from pathlib import Path
+from types import SimpleNamespace
+from typing import Any
+
+import numpy as np
+
+from psrvet.candidate import BARYCENTRIC, TOPOCENTRIC
+from psrvet.errors import ReadError, UsageError
+from psrvet.files.discovery import as_strings, find_all
+from psrvet.files.locations import load, split
+from psrvet.files.run_folder import refresh
+from psrvet.folds.refine import cleaned
+from psrvet.observing.files import COVERS_IT, PAGE, REFOLDS, SHORTLIST
+from psrvet.observing.observations import NAN, Fold, Observation
+from psrvet.observing.released_folder import refolds_in_scripts
+from psrvet.observing.verdicts import CONFIRMING_CHANCE, Look
+from psrvet.output import PathLike, check_outputs
+from psrvet.physics.budget import SIGMAS
+from psrvet.physics.spin import pdot_of
+from psrvet.progress import progress_bar
+from psrvet.review.shortlist import shortlist_page
+from psrvet.sifting.detections import Detections
+from psrvet.sifting.odds import compare
+from psrvet.sifting.parameters import DM_OFFSET, MAYBE, MERGE
+from psrvet.sifting.ratios import ratio_texts
+from psrvet.tables.followups import (
+    Confirmations,
+    Refolds,
+    Shortlist,
+    confirmations_by_name,
+    rows_of,
+    table_of,
+    usual_confirmations,
+)
+from psrvet.tables.store import read_as
+from psrvet.tables.writing import save, table_kind
+
+UNREADABLE = "cannot be read"
+
+_MOST_RIVALS = 3
+_CONFIRMATIONS = table_kind(Confirmations, "a table of confirmations")
+
+
+def confirm(
+    folder: PathLike,
+    folds: PathLike | Iterable[PathLike],
+    output: PathLike | None = None,
+    *,
+    overwrite: bool = False,
+) -> Confirmations:
+    """Look for the signals of `psrvet.followup`'s `folder` in folds of other data.
+
+    `folds` are files, folders or tar archives. The table has a row for each fold, whose `verdict`
+    is `confirmed`, `not detected`, or why the fold cannot say. If it is saved to `output`, the
+    folder's shortlist shows it too.
+    """
+    folder = Path(folder)
+    if not (folder / SHORTLIST).is_file():
+        raise UsageError(f"{folder}: has no {SHORTLIST}; give the folder that followup wrote")
+    locations = find_all(list(as_strings(folds)))
+    inputs = [
+        f"{folder}/{SHORTLIST}",
+        f"{folder}/{REFOLDS}",
+        *(split(each)[0] for each in locations),
+    ]
+    check_outputs((output, _CONFIRMATIONS), inputs=inputs, overwrite=overwrite)
+    signals = _Signals(folder)
+    rows = []
+    with progress_bar("Confirming", len(locations)) as advance:
+        for location in locations:
+            rows.append({"path": str(location)} | signals.judged(location))
+            advance(1)
+    table = table_of(Confirmations, rows)
+    if output is not None:
+        save([table], output)
+        checks = confirmations_by_name([table, *usual_confirmations([folder / PAGE])])
+        refresh(folder, PAGE, "followup", lambda: shortlist_page(signals.table, checks))
+    return table
+
+
+class _Signals:
+    """Those of a follow-up folder, and the beams in which they were found."""
+
+    def __init__(self, folder: Path) -> None:
+        self.table = table = read_as(
+            Shortlist, folder / SHORTLIST, ("name", "period", "period_max")
+        )
+        self._rows = [SimpleNamespace(**row) for row in rows_of(table)]
+        # An acceleration to search gives a signal the wide orbit that its ranges allow for.
+        orbit = {"pdot": pdot_of(table.period, table.acceleration_max), "pdot_err": 0}
+        start = np.where(table.tobs > 0, table.mjd, table.pepoch)
+        self._detections = Detections.of(vars(table) | orbit | {"score": 1, "mjd": start})
+        refolds = refolds_in_scripts(folder)
+        if (folder / REFOLDS).exists():
+            refolds = rows_of(read_as(Refolds, folder / REFOLDS, ("name", "why", "mjd")))
+        self._sightings = defaultdict(list)
+        for row in refolds:
+            if row["why"] != COVERS_IT:
+                beam = Fold.of(row | {"path": "", "frame": TOPOCENTRIC})
+                self._sightings[row["name"]].append(Observation(beam))
+
+    def judged(self, location: str) -> dict[str, Any]:
+        """A fold's row of the table."""
+        try:
+            candidate = cleaned(load(location))
+        except ReadError as error:
+            return {"verdict": f"{UNREADABLE}: {error.cause}"}
+        seen = Observation(Fold.of_candidate(candidate, location))
+        odds, ratios, _ = compare(self._detections, _detections(seen, len(self._rows)))
+        # Any period is near some ratio, so a harmonic needs more evidence.
+        margins = odds - np.where(ratios == 1, MAYBE, MERGE)
+        rows: list[dict[str, Any]] = []
+        for index in np.argsort(-margins)[: min((margins > 0).sum(), _MOST_RIVALS)]:
+            signal, (harmonic,) = self._rows[index], ratio_texts(ratios[[index]])
+            row = Look(seen, signal, self._sightings[signal.name]).judged(candidate, ratios[index])
+            rows.append(row | {"name": signal.name, "harmonic": harmonic})
+        # Of signals that are alike, a pulse tells which it is.
+        rows.sort(key=lambda row: row.get("chance", 1) > CONFIRMING_CHANCE)
+        best = rows[0] if rows else {"verdict": "matches no signal"}
+        return best | {"mjd": seen.start, "beam": candidate.beam, "frame": seen.frame}
+
+
+def _detections(seen: Observation, count: int) -> Detections:
+    """A folding program that searched noise may have gone a turn off, and far in DM."""
+    period = 1 / seen.folded.f0
+    columns: dict[str, Any] = {
+        "score": 1,
+        "period_err": period**2 / (seen.duration or NAN) / 2,
+        "dm_err": (DM_OFFSET + seen.dm) / SIGMAS,
+        "barycentric": seen.frame == BARYCENTRIC if seen.frame else NAN,
+        **{name: getattr(seen.fold, name) for name in ("dm", "ra", "dec", "mjd", "tobs")},
+    }
+    return Detections(period=np.full(count, period), **columns)

@@ -1,0 +1,230 @@
+"""Search a fold for a pulse that is expected, and say how often noise would do as well.
+
+The matched filter's S/N is a smooth Gaussian field over phase, F0, F1 and DM. The chance that it
+peaks above a level somewhere in a box is its expected Euler characteristic there (Worsley et al.
+1996, Hum. Brain Mapp. 4, 58).
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from psrvet.candidate import Candidate
+from psrvet.folds.harmonics import advance, fourier_matrix
+from psrvet.folds.snr import gaussian_harmonics
+from psrvet.physics.dispersion import dispersion_delay
+from psrvet.physics.spin import Spin
+
+_STEP = 0.25
+"""Between trials, as the scatter that one step gives the pulse, in units of its width."""
+_MOST_STEPS = np.array([75, 20, 40])
+_WIDTHS = {1: 0.6, 0.5: 0.2, 2: 0.2}
+"""The widths tried, as multiples of the signal's, each with its share of the chance."""
+_UNKNOWN_WIDTHS = dict.fromkeys((0.1, 0.05, 0.025, 0.2), 0.25)
+_ROWS_FOR_NOISE, _FEWEST_PROFILES = 8, 4
+_LOUD = 1.5
+"""A power this many times the median is more than noise, and is turned down."""
+_TRIALS_BETWEEN_BOXES = 20
+_OVERCOUNT = 1.5
+"""Widths and boxes share their peaks, and the grid misses some. Measured on simulated noise."""
+
+
+class Pulse(NamedTuple):
+    chance: float
+    snr: float
+    offset: np.ndarray
+    """From the expected F0, F1 and DM."""
+    duty: float
+
+
+class PulseSearch:
+    """`error` is the expected spin less the fold's, and `dm_error` likewise."""
+
+    def __init__(self, fold: Candidate, error: Spin, dm_error: float) -> None:
+        self._fold, self._errors = fold, np.array([error.f0, error.f1, dm_error])
+        values, seconds, self._per_dm, slips = _cube(fold)
+        late = -error.turns(seconds)[:, None] + dm_error * self._per_dm + slips
+        self._cells = _advanced(_harmonics(values), late)
+        self._bases = -seconds, -np.square(seconds) / 2, self._per_dm
+        self._spreads = np.array([basis.std() for basis in self._bases])
+
+    @property
+    def can_measure_noise(self) -> bool:
+        return len(_profiles(self._cells)) >= _FEWEST_PROFILES
+
+    def likeliest(self, steady: np.ndarray, widest: np.ndarray, duty: float) -> list[Pulse]:
+        """The best pulse of each width in each box, the least likely by chance first.
+
+        The boxes grow from `steady` to `widest`, which are half-widths in F0, F1 and DM. So a pulse
+        that is where it was expected does not pay for the trials of a whole orbit.
+        """
+        if len(self._per_dm) == 1 and abs(self._errors[2]) > widest[2]:
+            return []  # One band cannot be moved to the signal's DM.
+        widths = self._widths(duty)
+        step, _ = self._steps(next(iter(widths)))
+        largest, smallest = widest + step / 2, steady + step / 2
+        count = 1 + round(math.log(np.prod(largest / smallest), _TRIALS_BETWEEN_BOXES))
+        boxes = np.maximum(np.geomspace(largest, smallest, count) - step / 2, 0)
+        pulses = []
+        for box in boxes:
+            for width, share in widths.items():
+                if (offset := self._best_offset(box, width)) is not None:
+                    snr, sigma, roughness = _measured(self._aligned(offset), width)
+                    peaks = _noise_peaks(sigma, roughness, 2 * box * self._spreads)
+                    chance = -math.expm1(-peaks * count / share / _OVERCOUNT)
+                    pulses.append(Pulse(chance, snr, offset, width))
+        return sorted(pulses, key=lambda pulse: (pulse.chance, -pulse.snr))
+
+    def share_reached(self, half_width: float, duty: float) -> float:
+        """Of a range in F0. Beyond it, the pulse is smeared within each sub-integration."""
+        step, reach = self._steps(duty)
+        ends = np.clip(
+            np.array([-1, 1]) * step[0] * reach[0] - self._errors[0], -half_width, half_width
+        )
+        return float(np.ptp(ends)) / (2 * half_width)
+
+    def across_band(self, pulse: Pulse, dm: float) -> tuple[float, float]:
+        """Its squared S/N at DM 0 less that at `dm`, and the most in a quarter of the band."""
+        cells, per_dm = self._aligned(pulse.offset * [1, 1, 0]), self._per_dm
+        if len(per_dm) == 1 and self._fold.subbands is not None:
+            per_dm = _turns_per_dm(self._fold, self._fold.freqs)
+            cells = _advanced(_harmonics(self._fold.subbands[None]), self._errors[2] * per_dm[None])
+        if len(per_dm) < _FEWEST_PROFILES or math.isnan(dm):
+            return 0.0, 0.0
+        weights = _filter(_power(cells).sum(axis=(0, 1)), pulse.duty)
+        bands = cells.sum(axis=0)[:, : len(weights)] * weights
+        at_dm, at_zero = _by_phase(bands), _by_phase(_advanced(bands, -dm * per_dm)).sum(axis=0)
+        shares = at_dm[:, at_dm.sum(axis=0).argmax()]
+        brightest = np.convolve(shares, np.ones(len(shares) // 4)).max()
+        return float(at_zero.max() ** 2 - shares.sum() ** 2), float(brightest / shares.sum())
+
+    def _widths(self, duty: float) -> dict[float, float]:
+        trials = {duty * k: share for k, share in _WIDTHS.items()} if duty > 0 else _UNKNOWN_WIDTHS
+        widths: dict[float, float] = {}
+        for width, share in trials.items():
+            resolved = min(max(width, 0.3 / self._cells.shape[2]), 0.4)
+            widths[resolved] = widths.get(resolved, 0) + share
+        return widths
+
+    def _steps(self, duty: float) -> tuple[np.ndarray, np.ndarray]:
+        """In F0, F1 and DM, and how many of them the fold reaches either way."""
+        rows, bands, _ = self._cells.shape
+        reach = np.maximum([rows, rows, bands], 1 / duty) * [1.2, 0.3, 1.2]
+        return _STEP * duty / np.maximum(self._spreads, 1e-9), np.minimum(reach, _MOST_STEPS)
+
+    def _best_offset(self, box: np.ndarray, duty: float) -> np.ndarray | None:
+        """None if the fold reaches no part of the box."""
+        step, reach = self._steps(duty)
+        first = np.ceil(np.maximum(-box / step, -self._errors / step - reach))
+        last = np.floor(np.minimum(box / step, -self._errors / step + reach))
+        if (first > last).any():
+            return None
+        f0s, f1s, dms = (
+            np.arange(a, b + 1) * size for a, b, size in zip(first, last, step, strict=True)
+        )
+        weights = _filter(_power(_profiles(self._cells)).sum(axis=0), duty)
+        cells = self._cells[..., : len(weights)] * weights
+        by_f0, by_f1 = (
+            advance(np.outer(trials, basis), len(weights)).T
+            for trials, basis in zip((f0s, f1s), self._bases, strict=False)
+        )
+        best = []
+        for dm in dms:
+            rows = _advanced(cells, dm * self._per_dm).sum(axis=1).T
+            plane = _by_phase((by_f0.swapaxes(1, 2) @ (rows[..., None] * by_f1)).T)
+            f1, f0, _ = np.unravel_index(plane.argmax(), plane.shape)
+            best.append((plane.max(), f0s[f0], f1s[f1], dm))
+        return np.array(max(best)[1:])
+
+    def _aligned(self, offset: np.ndarray) -> np.ndarray:
+        f0, f1, dm = (basis * size for basis, size in zip(self._bases, offset, strict=True))
+        return _advanced(self._cells, (f0 + f1)[:, None] + dm)
+
+
+def _cube(fold: Candidate) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray | float]:
+    """Time x band x phase; seconds from the middle; turns for each unit of DM; known delays."""
+    cube, tobs = fold.cube, fold.tobs
+    assert tobs
+    if cube is not None:
+        values, freqs = cube.values, cube.freqs
+    elif len(fold.subints) < _ROWS_FOR_NOISE and fold.subbands is not None:
+        values, freqs = fold.subbands[None], np.asarray(fold.freqs)
+    else:
+        values, freqs = fold.subints[:, None], np.ones(1)
+    seconds: np.ndarray = (np.arange(len(values)) + 0.5) * tobs / len(values)
+    slips: np.ndarray | float = 0.0
+    if cube is not None and cube.times is not None:
+        seconds = cube.times
+    if cube is not None and cube.time_slips is not None and cube.band_slips is not None:
+        slips = cube.time_slips[:, None] + cube.band_slips
+    return values, seconds - tobs / 2, _turns_per_dm(fold, freqs), slips
+
+
+def _turns_per_dm(fold: Candidate, freqs: np.ndarray | None) -> np.ndarray:
+    return dispersion_delay(1.0, np.asarray(freqs)) / fold.period
+
+
+def _harmonics(values: np.ndarray) -> np.ndarray:
+    """Time x band x harmonic, with the bandpass flattened and loud cells and rows turned down."""
+    values = values - values[..., :1]
+    kept = min(max((values.shape[2] - 1) // 2, 1), 128)
+    cells = np.fft.rfft(values / (np.abs(values).max() or 1))[..., 1 : kept + 1]
+    levels = np.ma.masked_less(_power(cells[..., :32]).mean(axis=2), 1e-20)
+    bandpass = np.ma.median(levels, axis=0)
+    cells *= (np.ma.minimum(_LOUD * bandpass / levels, 1) / bandpass**0.5).filled(0)[..., None]
+    rows = np.ma.masked_equal(_power(cells[..., :32].sum(axis=1)).mean(axis=1), 0)
+    cells *= np.ma.minimum(_LOUD * np.ma.median(rows) / rows, 1).filled(0)[:, None, None]
+    return cells.astype(np.complex64)
+
+
+def _profiles(cells: np.ndarray) -> np.ndarray:
+    """The live ones whose scatter is the noise: rows if possible, since bursts span the band."""
+    has_rows = cells.any(axis=(1, 2)).sum() >= _ROWS_FOR_NOISE
+    profiles = cells.sum(axis=1) if has_rows else cells.reshape(-1, cells.shape[2])
+    return profiles[profiles.any(axis=1)]
+
+
+def _filter(power: np.ndarray, duty: float) -> np.ndarray:
+    """Weights for the harmonics that a pulse has, under which noise of this power sums to 1."""
+    noise = np.maximum(power / _LOUD, np.median(power[:32]))[: math.ceil(0.75 / duty)] + 1e-30
+    weights = gaussian_harmonics(duty, np.arange(1.0, len(noise) + 1)) / noise
+    return (weights / np.sqrt(weights**2 @ power[: len(noise)] / 2 + 1e-30)).astype(np.float32)
+
+
+def _measured(cells: np.ndarray, duty: float) -> tuple[float, float, float]:
+    """The S/N, the Gaussian sigma that is as rare, and the field's roughness in radians a turn."""
+    profiles = _profiles(cells)
+    count, total = len(profiles), profiles.sum(axis=0)
+    scatter = _power(profiles - total / count).sum(axis=0) * count / (count - 1)
+    scatter += 1e-8 * _power(total).max()  # A fold without noise stays finite.
+    weights = _filter(scatter, duty)
+    snr = float(_by_phase(total[: len(weights)] * weights).max())
+    shares = weights**2 * scatter[: len(weights)] / 2
+    # The noise is itself measured, which gives the S/N the tails of Student's t.
+    freedom = 2 * (count - 1) / (shares @ shares)
+    sigma = math.sqrt((freedom - 0.5) * math.log1p(snr**2 / freedom))
+    return snr, sigma, 2 * math.pi * math.sqrt(shares @ np.arange(1, len(shares) + 1) ** 2)
+
+
+def _noise_peaks(sigma: float, roughness: float, sides: np.ndarray) -> float:
+    """How many pass `sigma` at any phase, in a box whose sides are scatters in turns."""
+    height = max(sigma, 1.0) / math.sqrt(2 * math.pi)
+    peaks = roughness / (2 * math.pi) * np.prod(1 + sides * roughness * height)
+    return float(peaks) * math.exp(-(sigma**2) / 2)
+
+
+def _by_phase(harmonics: np.ndarray) -> np.ndarray:
+    """The sum of the last axis, slid round the turn."""
+    count = harmonics.shape[-1]
+    parts = np.ascontiguousarray(harmonics, np.complex64).view(np.float32)
+    return parts @ fourier_matrix(8 * count, count).T
+
+
+def _advanced(harmonics: np.ndarray, turns: np.ndarray) -> np.ndarray:
+    """Profiles that are late by these turns, moved back."""
+    return harmonics * advance(turns, harmonics.shape[-1])
+
+
+def _power(values: np.ndarray) -> np.ndarray:
+    return values.real**2 + values.imag**2
