@@ -102,6 +102,13 @@ def test_export_replaces_an_earlier_one_only_if_no_label_is_lost(cli, table, lay
     assert cli(*arguments, "--overwrite").status == 0 and path.read_text() == ours
 
 
+def test_export_does_not_replace_that_of_another_table_in_the_same_database(cli, table):
+    open_labelling(table).label([0, 2], Label.RFI)
+    cli("review", table, "-o", path := table.with_name("l.csv"))
+    part = save_table(read_ranked(table).take(slice(1)), table.with_name("part.csv"))
+    assert "--overwrite" in cli("review", part, "-o", path).err
+
+
 def test_export_shows_a_disagreement_and_training_leaves_it_out(cli, table):
     open_labelling(table).label([0, 2], Label.STRONG, note="two peaks")
     open_labelling(table, "bob").label([2], Label.RFI)

@@ -119,6 +119,7 @@ def review(
     jar = CandyJarTable(candyjar) if candyjar else None
     others = [] if database else databases_of(tables)
     folder = (database or usual_databases(tables)[0]).absolute().parent
+    # A table that has only a link keeps its labels where that leads.
     path = database or (databases_of(tables[:1]) or usual_databases(tables))[0]
     if not (serves or imports or path.exists()):
         if not others:
@@ -141,9 +142,7 @@ def review(
         if elsewhere := labelling.elsewhere():
             say(f"{path} also keeps the labels of {counted(elsewhere, 'fold')} not listed here")
         if disputed := labelling.disputed().sum():
-            say(
-                f"{counted(disputed, 'fold')} disputed, and left out of training until people agree"
-            )
+            say(f"{counted(disputed, 'fold')} disputed; training waits until people agree")
         if export:
             inputs = [*tables, path, *others, candyjar, model, previous, *(imports or ())]
             _export(labelling, export, layout == Layout.CANDYJAR, jar, inputs, overwrite)

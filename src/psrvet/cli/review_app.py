@@ -36,10 +36,8 @@ def serve(
     """Adapt saves its results in `folder`."""
     if model is not None:
         load_model(model)  # A wrong name is better met now than after an hour of labelling.
-    store, checks = (
-        labelling.store,
-        confirmations_by_name(confirmations or usual_confirmations(tables)),
-    )
+    store = labelling.store
+    checks = confirmations_by_name(confirmations or usual_confirmations(tables))
     rankings = Rankings(ranking, Names.of(tables, folder))
     folders = [*(Path(table).resolve().parent for table in tables), store.path.parent, Path.cwd()]
     adapter = Adapter(labelling, rankings, Method(learn, model, folders, jobs))

@@ -150,8 +150,9 @@ def exports_of(verdicts: Verdicts, content: bytes) -> Kind:
             is_ours = all(as_text(export.cell(row, "png")) in plots for row in labelled)
         else:
             is_ours = header == list(LabelExport.columns)[: max(len(header), 4)]
-        authors = by_author(export.events()).values() if is_ours else ()
-        return is_ours and not any(Author(verdicts, events).unheard for events in authors)
+        events = list(export.events()) if is_ours else []
+        is_ours &= all(verdicts.contents.rows_of(fold.key) for e in events for fold in e.folds)
+        return is_ours and not any(Author(verdicts, e).unheard for e in by_author(events).values())
 
     return Kind("an earlier export of these labels", loses_nothing)
 

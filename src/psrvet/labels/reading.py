@@ -31,7 +31,7 @@ def databases_of(tables: Iterable[PathLike], given: Path | None = None) -> list[
     found = []
     for usual in usual_databases(tables):
         links = sorted(usual.parent.glob(_LINK.format("*")))
-        found += [usual, *(link.resolve() for link in links)]
+        found += [usual, *(link.resolve() for link in links if os.access(link, os.R_OK))]
     return [given] if given else [path for path in dict.fromkeys(found) if path.exists()]
 
 

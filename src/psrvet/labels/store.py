@@ -71,8 +71,8 @@ class LabelStore:
     def record(self, event: Event) -> None:
         """Add what a person does now. It comes after all that they did, whatever the clocks say."""
         with self._writing():
-            query = "SELECT max(time) FROM events WHERE user = ?"
-            latest = self._db.execute(query, (event.user,)).fetchone()[0] or 0
+            query = "SELECT coalesce(max(time), 0) FROM events WHERE user = ?"
+            (latest,) = self._db.execute(query, (event.user,)).fetchone()
             self._insert(event._replace(time=max(time.time(), latest + TICK), folder=self.folder))
 
     def merge(self, events: Iterable[Event]) -> list[Event]:

@@ -100,11 +100,8 @@ class Ranking:
         if keep is not None and keep in rows:
             leaders[self._signal[leaders] == self._signal[keep]] = keep
         lone = int((self.sifted.signal_of[leaders] < 0).sum())
-        signals, folds = (
-            len(leaders) - lone,
-            np.isin(self._signal, self._signal[leaders]).sum() - lone,
-        )
-        extent = f"{counted(signals, 'signal')}, {counted(folds, 'fold')}"
+        folds = np.isin(self._signal, self._signal[leaders]).sum() - lone
+        extent = f"{counted(len(leaders) - lone, 'signal')}, {counted(folds, 'fold')}"
         return leaders, extent + f", and {counted(lone, 'lone fold')}" * bool(lone)
 
     @cached_property

@@ -51,13 +51,9 @@ def opinions_of(verdicts: Verdicts, row: int, members: np.ndarray) -> dict[str, 
             for each in verdicts.opinions(at)
         ]
 
-    others = (
-        each for at in verdicts.in_events(members)[:MOST_LISTED] if at != row for each in said(at)
-    )
-    return {
-        "fold": said(row),
-        "others": [each for each in others if each["is_own"] or each["note"]],
-    }
+    rest = [at for at in verdicts.in_events(members)[:MOST_LISTED] if at != row]
+    others = [each for at in rest for each in said(at) if each["is_own"] or each["note"]]
+    return {"fold": said(row), "others": others}
 
 
 def original_of(location: str) -> dict[str, str]:
