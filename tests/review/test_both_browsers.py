@@ -70,23 +70,26 @@ def test_key_judges_the_signal_and_the_card_shows_an_exception(page, table):
     assert stored_labels(table) == dict.fromkeys("abd", "T2_CAND")
 
 
-def test_checkbox_gives_up_the_keys_and_the_spared_tile_outlasts_a_double_press(page, table):
+def test_checkbox_gives_up_the_keys_and_a_page_is_counted_before_it_is_rfi(page, table):
     keys(page, "g")
     click(page, "[name=hide_rfi]")
     keys(page, "a", "ArrowRight", " ", "r")
-    says(page, "#question", "Among them: 1 known pulsar and 4 passing folds")
-    page.keyboard.press("Enter")
-    page.keyboard.press("r")
-    settled(page)
+    says(page, "#question", "Among them: 1 known pulsar and 3 passing folds")
+    keys(page, "Enter")
     assert tile_names(page) == list("acgfh")
     assert stored_labels(table) == dict.fromkeys("abdfgh", "RFI")
 
 
-def test_page_of_failing_folds_is_labelled_once_and_without_a_question(visit, tmp_path):
-    page = visit(table := write_survey(tmp_path, ROWS[5:]))
-    keys(page, "g", "a", " ", "n", "n")
-    says(page, "#last", "double press")
-    assert stored_labels(table) == {"g": "NOISE", "h": "NOISE"}
+def test_spared_tile_outlasts_a_double_press(page, table):
+    keys(page, "g", "a", " ")
+    page.keyboard.type("ww")
+    settled(page)
+    assert stored_labels(table) == dict.fromkeys("cefgh", "T2_CAND")
+
+
+def test_page_of_failing_folds_needs_no_question(visit, tmp_path):
+    keys(visit(table := write_survey(tmp_path, ROWS[5:])), "g", "a", "n")
+    assert stored_labels(table) == dict.fromkeys("fgh", "NOISE")
 
 
 def test_typing_in_the_queue_menu_is_no_label(page, table):
