@@ -10,6 +10,9 @@ from typer.main import get_command
 
 import psrvet
 from psrvet.cli import COMMAND_GROUPS, build_app
+from psrvet.labels.exporting import LabelExport
+from psrvet.tables.followups import Confirmations, Shortlist
+from psrvet.tables.picked import Picked, Searched
 from psrvet.tables.ranked import Ranked
 from psrvet.tables.signals import Members, Signals
 
@@ -19,6 +22,11 @@ TABLES = {
     "The fold table": (Ranked, "`score` and `merge` write a row for each fold, best first."),
     "The signal table": (Signals, "`sift` writes a row for each signal, in the order to look."),
     "Members": (Members, "`sift --members` writes a row for each fold of each signal."),
+    "Picked folds": (Picked, "`picked.csv` has a row for each fold to make, best first."),
+    "Search detections": (Searched, "`searched.csv` has what the search saw of each signal."),
+    "The shortlist": (Shortlist, "`shortlist.csv` has a row for each signal to follow up."),
+    "Confirmations": (Confirmations, "`confirm` writes a row for each fold."),
+    "The label export": (LabelExport, "`review --export` writes a row for each person's label."),
 }
 # An option of this many commands is described once, at the top.
 COMMON_FROM = 3

@@ -1,9 +1,12 @@
 """Find the pulsars among the folded candidates of a radio survey.
 
-`rank` turns folders and archives into a table, best first, and `sift` turns such tables into
-signals, for which `followup` writes ephemerides. `read` turns a file into a `Candidate`, `score`
-rates candidates or files from 0 to 1, and `plot` draws one. `evaluate` measures a `Model` on
-labelled folds, and `load_model` opens one other than the default.
+`pick` chooses which of a search's candidates to fold, and `rank` scores the folds. `sift` joins
+them into signals, `followup` writes their ephemerides, and `confirm` looks for them in new folds.
+`read`, `refine`, `score` and `plot` take single folds, and `evaluate` measures a `Model`.
+
+Arguments are as the commands' options. `model` is a built-in model's name, a file or a `Model`.
+`catalogue` is a file or a list of them; `$PSRCAT_FILE` is not read. `jobs=None` uses as many cores
+as the work repays.
 """
 
 import os
@@ -16,7 +19,9 @@ if TYPE_CHECKING:
     from psrvet.errors import PsrvetError
     from psrvet.files.locations import read
     from psrvet.models import Model, load_model
+    from psrvet.observing.confirming import confirm
     from psrvet.observing.following import followup
+    from psrvet.observing.picking.driver import pick
     from psrvet.sifting.driver import sift
     from psrvet.survey.api import refine, score
     from psrvet.survey.evaluation import evaluate
@@ -27,29 +32,17 @@ if TYPE_CHECKING:
 os.environ["ORT_DISABLE_TELEMETRY"] = os.environ.get("ORT_DISABLE_TELEMETRY") or "1"
 
 __version__ = "0.2.0"
-__all__ = [
-    "Candidate",
-    "Model",
-    "PsrvetError",
-    "evaluate",
-    "followup",
-    "load_model",
-    "plot",
-    "rank",
-    "read",
-    "refine",
-    "score",
-    "sift",
-]
 
 # Imported on first use, so that the command can limit numpy's threads before numpy loads.
 _HOMES = {
     "Candidate": "candidate",
     "Model": "models",
     "PsrvetError": "errors",
+    "confirm": "observing.confirming",
     "evaluate": "survey.evaluation",
     "followup": "observing.following",
     "load_model": "models",
+    "pick": "observing.picking.driver",
     "plot": "drawing.plot",
     "rank": "survey.ranking",
     "read": "files.locations",
@@ -57,6 +50,7 @@ _HOMES = {
     "score": "survey.api",
     "sift": "sifting.driver",
 }
+__all__ = list(_HOMES)
 
 
 def __getattr__(name: str) -> Any:

@@ -17,8 +17,8 @@ from psrvet.cli.printing import StandardOutput
 from psrvet.errors import PsrvetError, needs_extra
 
 COMMAND_GROUPS = {
-    "From a search to a pulsar": ("demo", "score", "sift", "review", "followup"),
-    "Looking at results": ("report", "plot", "info"),
+    "From a search to a pulsar": ("pick", "score", "sift", "review", "followup", "confirm"),
+    "Looking at results": ("demo", "report", "plot", "info"),
     "Tables and catalogues": ("merge", "catalogue"),
     "Models": ("adapt", "evaluate", "completeness", "simulate", "train"),
     "The two papers": ("features", "generate", "reproduce"),
