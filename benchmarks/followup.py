@@ -167,7 +167,7 @@ def chances(folds, snr, trials):
 def calibration(data, trials=600):
     print("Folds whose chance is at most 0.1, 0.01 and 0.001; and confirmed with S/N 6.5 added")
     rng = np.random.default_rng(0)
-    noise = (rng.normal(size=(32, 64)) for _ in range(4 * trials))
+    noise = (rng.normal(size=(32, 64)) for _ in range(8 * trials))
     sets = {"white noise": [Candidate(subints=panel, period=0.5) for panel in noise]}
     labels = read_table(data / "candidates/labels.csv", lambda names: "path" in names)
     others = [row.cells[0] for row in labels.rows if row.cells[1] == "0"]

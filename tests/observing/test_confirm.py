@@ -4,10 +4,13 @@ from pathlib import Path
 import numpy as np
 import pytest
 from followup_kit import turns_of_par, write_table
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from scoring_kit import rows_of
 
 import psrvet
 from psrvet.candidate import Cube
+from psrvet.formats.npz import write_npz
 from psrvet.formats.pfd import write_pfd
 from psrvet.observing.confirming import confirm
 from psrvet.observing.pulse_search import PulseSearch
@@ -123,6 +126,36 @@ def test_only_a_dispersed_pulse_in_other_data_confirms(follow, tmp_path, change,
     assert table.chance[0] < 1e-3
 
 
+def test_without_its_table_of_folds_the_lead_fold_still_cannot_confirm_itself(follow, tmp_path):
+    (out := tmp_path / "follow").mkdir()
+    shutil.copy(follow / "shortlist.csv", out)
+    assert "data that found it" in judged(out, tmp_path, fold(0, snr=15, mjd=MJD)).verdict[0]
+
+
+@pytest.mark.parametrize("dm", [0, 210])
+def test_a_time_series_confirms_only_at_the_signals_dm(follow, tmp_path, dm):
+    series = fold(0, snr=15, dm=dm).changed(subbands=None, freqs=None, cube=None)
+    assert (judged(follow, tmp_path, series).verdict[0] == "confirmed") == (dm == 210)
+
+
+@pytest.mark.filterwarnings("error")
+@settings(max_examples=25, deadline=None, derandomize=True)
+@given(
+    st.tuples(*[st.sampled_from([1, 2, 5, 16])] * 2, st.sampled_from([2, 3, 8, 64])),
+    st.sampled_from([0, 1e-20, 1, 1e20]),
+    st.sampled_from([None, 1e-9, 0.5, 600, 1e5]),
+    st.sampled_from([None, -5, 210]),
+)
+def test_an_odd_fold_of_noise_gets_a_verdict_and_confirms_nothing(follow, shape, scale, tobs, dm):
+    cube = scale * np.random.default_rng(0).normal(size=shape)
+    header = {"period": SLOW["period"], "dm": dm, "tobs": tobs, "mjd": MJD + 30}
+    odd = psrvet.Candidate(
+        subints=cube.sum(1), subbands=cube.sum(0), freqs=FREQS[: shape[1]], **header
+    )
+    write_npz(odd, path := follow.parent / "odd.npz")
+    assert confirm(follow, path).verdict[0] not in ("", "confirmed")
+
+
 def test_the_command_names_what_it_cannot_read_and_the_shortlist_shows_the_rest(
     cli, follow, tmp_path
 ):
@@ -158,8 +191,8 @@ def test_a_folder_of_the_last_release_confirms_and_is_replaced_whole(follow, tmp
 def test_noise_that_dspsr_folded_at_a_candidates_ephemeris_is_a_non_detection(
     shared_data, tmp_path
 ):
-    cases = shared_data / "cases/refolding"
-    psrvet.followup(psrvet.rank(cases / "candidate.ar", jobs=1), tmp_path, telescope="MeerKAT")
-    table = confirm(tmp_path, [cases / "noise.ar", cases / "candidate.ar"])
+    folds = [shared_data / "cases/refolding" / name for name in ("noise.ar", "candidate.ar")]
+    psrvet.followup(psrvet.rank(folds, jobs=1), tmp_path, telescope="MeerKAT")
+    table = confirm(tmp_path, folds)
     assert list(table.verdict) == ["not detected", "these are the data that found it"]
     assert table.chance[0] > 0.01

@@ -149,6 +149,13 @@ def test_python_takes_what_rank_and_sift_return(table, tmp_path):
         assert [entry.name for entry in entries] == list(signals.name[:2])
 
 
+def test_a_barycentred_fold_in_a_rounded_table_asks_for_the_telescopes_start(tmp_path):
+    row = {"period": 0.089329603, "dm": 100, "snr": 20, "frame": "barycentric", "dec": -29.75}
+    row |= {"mjd": 60020.12671, "pepoch": 60020.12768, "tobs": 167.7722}
+    psrvet.followup(write_table(tmp_path / "t.csv", {"a.pfd": row}), tmp_path / "out", note=print)
+    assert "start at MJD 60020.12500" in only(tmp_path, "out/beams/60020.1250_*.sh")
+
+
 def test_a_signal_keeps_its_name_from_an_earlier_table(cli, table, tmp_path):
     cli("sift", table, "-o", signals := tmp_path / "signals.csv")
     name = rows_of(signals.read_text())[0]["name"]

@@ -61,6 +61,8 @@ def sifted_targets(
         signals, lone = np.unique(signal[signal >= 0]), rows[signal < 0]
     _check_count(len(signals) + len(lone))
     listed = np.flatnonzero(np.isin(found.signal_of, signals))
+    # A fold of noise at a signal's period joins the signal, but did not show it.
+    listed = np.union1d(listed[found.sifting.is_detected[listed]], summary.lead[signals])
     members = {signal: listed[found.signal_of[listed] == signal] for signal in signals.tolist()}
     covering = dict(zip(members, _covering_rows(found, members), strict=True))
     rows = np.unique(np.concatenate([listed, lone, *covering.values()]))

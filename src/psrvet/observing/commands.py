@@ -104,9 +104,10 @@ def psrfold_fil(refolds: Sequence[Refold], script: str, arguments: str) -> list[
     plan = sorted({(0.999 / spin.f0, refold.bins) for refold, spin in lines})
     steps = [step for step, last in zip(plan, [(0, 0), *plan], strict=False) if step[1] != last[1]]
     bins = " ".join(f"{period:.6g} {bins}" for period, bins in steps)
+    length = max(min(each.seconds for each in folded), 2 * plan[-1][0])
     usual = {
         ("bins", "-b", "--nbin"): f"--nbinplan {bins} -b {plan[0][1]}",
-        ("length", "-L", "--tsubint"): f"-L {math.ceil(min(each.seconds for each in folded))}",
+        ("length", "-L", "--tsubint"): f"-L {math.ceil(length)}",
         ("root", "-o", "--rootname"): f"-o {script}",
     }
     words = ["--candfile", _beside(f"{script}.cands")]

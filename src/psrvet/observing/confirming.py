@@ -102,6 +102,10 @@ class _Signals:
             if row["why"] != COVERS_IT:
                 beam = Fold.of(row | {"path": "", "frame": TOPOCENTRIC})
                 self._sightings[row["name"]].append(Observation(beam))
+        for signal, mjd in zip(self._rows, start, strict=True):
+            if not self._sightings[signal.name]:
+                lead = Fold(path="", mjd=mjd, tobs=signal.tobs)
+                self._sightings[signal.name].append(Observation(lead))
 
     def judged(self, location: str) -> dict[str, Any]:
         """A fold's row of the table."""

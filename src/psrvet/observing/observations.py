@@ -61,9 +61,8 @@ class Fold:
 
     @classmethod
     def of_candidate(cls, candidate: Candidate, path: str) -> "Fold":
-        low, high = (
-            (None, candidate.top_mhz) if candidate.freqs is None else candidate.freqs[[0, -1]]
-        )
+        freqs = candidate.freqs
+        low, high = (None, candidate.top_mhz) if freqs is None else (freqs[0], freqs[-1])
         more = {"path": path, "pepoch": candidate.pepoch, "low_mhz": low, "high_mhz": high}
         return cls.of(vars(candidate) | more)
 
@@ -130,16 +129,14 @@ class Observation:
         is_barycentric = self.frame == BARYCENTRIC and not self._starts_in_other_frame
         if not (is_barycentric and fold.has_date and fold.position):
             return fold.mjd
-        return (
-            self._sight.date_at_telescope(fold.mjd) + self._sight.dispersion_delay / SECONDS_A_DAY
-        )
+        return self._arrival(fold.mjd)
 
     @cached_property
     def is_exact(self) -> bool:
         """Whether the data can be folded at this spin without a search."""
         fold = self.fold
-        is_known = self.frame and self.has_derivative and math.isfinite(fold.pepoch)
-        return bool(is_known) and not fold.followed_an_ephemeris and not self.doubt
+        is_known = all([self.frame, self.duration, self.has_derivative, math.isfinite(fold.pepoch)])
+        return is_known and not fold.followed_an_ephemeris and not self.doubt
 
     @cached_property
     def doubt(self) -> float:
@@ -166,8 +163,7 @@ class Observation:
             if not self._starts_in_other_frame:
                 holds_at = self._to_epoch
             elif self.site and fold.position:
-                holds_at = (self._sight.date_at_telescope(epoch) - fold.mjd) * SECONDS_A_DAY
-                holds_at += self._sight.dispersion_delay
+                holds_at = (self._arrival(epoch) - fold.mjd) * SECONDS_A_DAY
         derivatives = [fold.pdot, fold.pddot] if self.has_derivative else [0, 0]
         pdot, pddot = (value / fold.ratio if math.isfinite(value) else 0 for value in derivatives)
         return Spin.of_period(epoch, fold.period / fold.ratio, pdot, pddot).after(middle - holds_at)
@@ -270,6 +266,11 @@ class Observation:
     def _sight(self) -> LineOfSight:
         return self.line_of_sight(self.fold.ra, self.fold.dec)
 
+    def _arrival(self, barycentric: float) -> float:
+        """The MJD at the telescope, at the top of the band."""
+        sight = self._sight
+        return sight.date_at_telescope(barycentric) + sight.dispersion_delay / SECONDS_A_DAY
+
     @property
     def _to_epoch(self) -> float:
         """Seconds from the start to `pepoch`; NaN unless that is within the observation."""
@@ -280,7 +281,7 @@ class Observation:
     @property
     def _starts_in_other_frame(self) -> bool:
         """A barycentred series mostly has a barycentric start, but may keep the telescope's."""
-        is_usual = min(abs(self._to_epoch), abs(self._to_epoch - self.duration / 2)) < 0.01
+        is_usual = min(abs(self._to_epoch), abs(self._to_epoch - self.duration / 2)) < 1
         return self.frame == BARYCENTRIC and not is_usual and self.fold.has_date
 
     @property
@@ -289,11 +290,9 @@ class Observation:
         if self.fold.plot and self.fold.pdot == 0:  # How 0.2.0 wrote one that it could not read.
             return False
         outside = math.isfinite(self.fold.pepoch - self.fold.mjd) and math.isnan(self._to_epoch)
-        span, pddot = max(self.duration, LIGHT_TIME), self.fold.pddot
-        change = abs(self.fold.pdot) * span + (
-            abs(pddot) * span**2 / 8 if math.isfinite(pddot) else 0
-        )
-        return change < self.fold.period / 2 and not outside
+        span, most = max(self.duration, LIGHT_TIME), self.fold.period / 2
+        is_absurd = abs(self.fold.pddot) * span**2 / 8 > most
+        return abs(self.fold.pdot) * span < most and not (outside or is_absurd)
 
 
 def not_known(things: list[str]) -> str:

@@ -25,6 +25,8 @@ _UNKNOWN_WIDTHS = dict.fromkeys((0.1, 0.05, 0.025, 0.2), 0.25)
 _ROWS_FOR_NOISE, _FEWEST_PROFILES = 8, 4
 _LOUD = 1.5
 """A power this many times the median is more than noise, and is turned down."""
+_LOW_HARMONICS, _MOST_HARMONICS = 32, 128
+_TINY = 1e-20
 _TRIALS_BETWEEN_BOXES = 20
 _OVERCOUNT = 1.5
 """Widths and boxes share their peaks, and the grid misses some. Measured on simulated noise."""
@@ -88,7 +90,7 @@ class PulseSearch:
         """Its squared S/N at DM 0 less that at `dm`, and the most in a quarter of the band."""
         cells, per_dm = self._aligned(pulse.offset * [1, 1, 0]), self._per_dm
         if len(per_dm) == 1 and self._fold.subbands is not None:
-            per_dm = _turns_per_dm(self._fold, self._fold.freqs)
+            per_dm = _turns_per_dm(self._fold)
             cells = _advanced(_harmonics(self._fold.subbands[None]), self._errors[2] * per_dm[None])
         if len(per_dm) < _FEWEST_PROFILES or math.isnan(dm):
             return 0.0, 0.0
@@ -111,7 +113,7 @@ class PulseSearch:
         """In F0, F1 and DM, and how many of them the fold reaches either way."""
         rows, bands, _ = self._cells.shape
         reach = np.maximum([rows, rows, bands], 1 / duty) * [1.2, 0.3, 1.2]
-        return _STEP * duty / np.maximum(self._spreads, 1e-9), np.minimum(reach, _MOST_STEPS)
+        return _STEP * duty / np.maximum(self._spreads, _TINY), np.minimum(reach, _MOST_STEPS)
 
     def _best_offset(self, box: np.ndarray, duty: float) -> np.ndarray | None:
         """None if the fold reaches no part of the box."""
@@ -146,36 +148,39 @@ def _cube(fold: Candidate) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarr
     """Time x band x phase; seconds from the middle; turns for each unit of DM; known delays."""
     cube, tobs = fold.cube, fold.tobs
     assert tobs
-    if cube is not None:
-        values, freqs = cube.values, cube.freqs
-    elif len(fold.subints) < _ROWS_FOR_NOISE and fold.subbands is not None:
-        values, freqs = fold.subbands[None], np.asarray(fold.freqs)
-    else:
-        values, freqs = fold.subints[:, None], np.ones(1)
+    values = fold.subints[:, None] if cube is None else cube.values
+    if cube is None and len(values) < _ROWS_FOR_NOISE and fold.subbands is not None:
+        values = fold.subbands[None]
+    per_dm = _turns_per_dm(fold) if values.shape[1] > 1 else np.zeros(1)
     seconds: np.ndarray = (np.arange(len(values)) + 0.5) * tobs / len(values)
     slips: np.ndarray | float = 0.0
     if cube is not None and cube.times is not None:
         seconds = cube.times
     if cube is not None and cube.time_slips is not None and cube.band_slips is not None:
         slips = cube.time_slips[:, None] + cube.band_slips
-    return values, seconds - tobs / 2, _turns_per_dm(fold, freqs), slips
+    return values, seconds - tobs / 2, per_dm, slips
 
 
-def _turns_per_dm(fold: Candidate, freqs: np.ndarray | None) -> np.ndarray:
-    return dispersion_delay(1.0, np.asarray(freqs)) / fold.period
+def _turns_per_dm(fold: Candidate) -> np.ndarray:
+    return dispersion_delay(1.0, np.asarray(fold.freqs)) / fold.period
 
 
 def _harmonics(values: np.ndarray) -> np.ndarray:
     """Time x band x harmonic, with the bandpass flattened and loud cells and rows turned down."""
     values = values - values[..., :1]
-    kept = min(max((values.shape[2] - 1) // 2, 1), 128)
+    kept = min(max((values.shape[2] - 1) // 2, 1), _MOST_HARMONICS)
     cells = np.fft.rfft(values / (np.abs(values).max() or 1))[..., 1 : kept + 1]
-    levels = np.ma.masked_less(_power(cells[..., :32]).mean(axis=2), 1e-20)
-    bandpass = np.ma.median(levels, axis=0)
-    cells *= (np.ma.minimum(_LOUD * bandpass / levels, 1) / bandpass**0.5).filled(0)[..., None]
-    rows = np.ma.masked_equal(_power(cells[..., :32].sum(axis=1)).mean(axis=1), 0)
-    cells *= np.ma.minimum(_LOUD * np.ma.median(rows) / rows, 1).filled(0)[:, None, None]
+    cells *= _weights(cells)
+    cells *= _weights(cells.sum(axis=1, keepdims=True))
     return cells.astype(np.complex64)
+
+
+def _weights(cells: np.ndarray) -> np.ndarray:
+    """They bring each band's noise to 1, turn loud profiles down, and are 0 for zapped ones."""
+    levels = _power(cells[..., :_LOW_HARMONICS]).mean(axis=2, keepdims=True)
+    is_live = levels > _TINY
+    usual = np.ma.median(np.ma.array(levels, mask=~is_live), axis=0).filled(1)
+    return is_live * np.minimum(_LOUD * usual / (levels + _TINY), 1) / np.sqrt(usual)
 
 
 def _profiles(cells: np.ndarray) -> np.ndarray:
@@ -187,9 +192,10 @@ def _profiles(cells: np.ndarray) -> np.ndarray:
 
 def _filter(power: np.ndarray, duty: float) -> np.ndarray:
     """Weights for the harmonics that a pulse has, under which noise of this power sums to 1."""
-    noise = np.maximum(power / _LOUD, np.median(power[:32]))[: math.ceil(0.75 / duty)] + 1e-30
+    noise = np.maximum(power / _LOUD, np.median(power[:_LOW_HARMONICS])) + _TINY
+    noise = noise[: math.ceil(0.75 / duty)]  # Higher ones hold under 1% of the pulse.
     weights = gaussian_harmonics(duty, np.arange(1.0, len(noise) + 1)) / noise
-    return (weights / np.sqrt(weights**2 @ power[: len(noise)] / 2 + 1e-30)).astype(np.float32)
+    return (weights / np.sqrt(weights**2 @ power[: len(noise)] / 2 + _TINY)).astype(np.float32)
 
 
 def _measured(cells: np.ndarray, duty: float) -> tuple[float, float, float]:
