@@ -204,8 +204,7 @@ def _panel(name: str, values: Any) -> FloatArray:
         )
     if panel.dtype not in (np.float32, np.float64):
         panel = panel.astype(np.float32 if panel.itemsize <= 2 else np.float64)
-    finite = np.isfinite(panel)
-    if finite.all():
+    if math.isfinite(np.vdot(panel, panel)) or (finite := np.isfinite(panel)).all():
         return panel
     if not finite.any():
         raise CandidateError(f"{name} holds no finite value")

@@ -11,26 +11,26 @@ SHAPES = st.tuples(st.integers(1, 40), st.integers(1, 40), st.integers(2, 130))
 
 
 def test_halves_round_up_as_in_presto():
-    assert whole_bins(np.array([0.5, 1.5, 2.5, -0.5, -1.5, 9.4]), 8).tolist() == [1, 2, 3, 0, 7, 1]
+    assert whole_bins(np.array([0.5, 1.5, 2.5, -0.5, -1.5, 9.4])).tolist() == [1, 2, 3, 0, -1, 9]
 
 
 @given(SHAPES, st.sampled_from(["<f8", ">f8"]))
 def test_rolling_and_summing_equal_numpys_roll(shape, dtype):
     rng = np.random.default_rng(shape)
-    cube, shifts = rng.normal(size=shape).astype(dtype), rng.integers(shape[2], size=shape[:2])
+    cube, shifts = rng.normal(size=shape).astype(dtype), rng.integers(-999, 999, shape[:2])
     rolled = np.array([np.roll(cube[at], -shifts[at]) for at in np.ndindex(shape[:2])])
     rolled = rolled.reshape(shape)
     assert np.array_equal(roll_left(cube, shifts), rolled)
-    sums = sum_rolled(cube, shifts, keep_cube=True)
+    sums = sum_rolled(cube, shifts.astype(float), keep_cube=True)
     assert np.allclose(sums.subints, rolled.sum(1)) and np.allclose(sums.subbands, rolled.sum(0))
     kept = sums.cube(np.arange(shape[1]), np.arange(shape[0]) + 0.5).values
     assert np.allclose(np.diff(kept), np.diff(rolled), atol=1e-5)
 
 
-@pytest.mark.parametrize("shift", [-1, 8, 1 << 40])
-def test_a_shift_outside_the_turn_is_refused_and_never_used_as_an_index(shift):
-    with pytest.raises(ValueError, match="less than a turn"):
-        sum_rolled(np.ones((2, 2, 8)), np.full((2, 2), shift))
+@given(st.floats())
+def test_no_shift_reaches_outside_the_profile(shift):
+    sums = sum_rolled(np.arange(24.0).reshape(3, 1, 8), np.full((3, 1), shift))
+    assert np.sort(sums.subints).ravel().tolist() == list(range(24))
 
 
 @pytest.mark.parametrize("drifting", [False, True])
@@ -53,6 +53,6 @@ def test_dedispersion_equals_a_plain_fourier_shift(shape, drifting):
     subints, subbands = sums.subints, sums.subbands
     assert subints == approx(exact.sum(1), abs=3e-3 * exact.sum(1).std())
     # Fine bins leave each sub-band up to half a bin out.
-    nearest = roll_left(intensity, whole_bins(turns * nbin, nbin))
+    nearest = roll_left(intensity, turns * nbin)
     expected = (nearest if nbin >= 512 else exact).sum(0)
     assert np.abs(subbands - expected).max() < 1e-3 * expected.std()

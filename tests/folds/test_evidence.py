@@ -115,3 +115,18 @@ def test_equal_peaks_are_counted_and_an_unequal_interpulse_is_not(heights, snr, 
     ]
     assert one(fold_of(noise + sum(pulses)), "peaks") == peaks
     assert np.isnan(one(fold_of(noise), "peaks"))
+
+
+@pytest.mark.parametrize("duty", [0.023, 0.045, 0.075, 0.13, 0.21])
+def test_the_duty_is_fitted_between_its_trial_values(duty):
+    options = {"duty": duty, "shape": (16, 8, 128)}
+    folds = [plain_fold(40, phases=seed / 37, seed=seed, **options) for seed in range(20)]
+    assert np.median(np.abs(measure(folds)["duty"] / duty - 1)) < 0.05
+
+
+def test_snr_holds_where_bins_are_narrower_than_a_sample():
+    cubes = [plain_cube(26, duty=0.14, shape=(27, 16, 64), seed=seed) for seed in range(150)]
+    shared = [sum(np.roll(cube, shift, axis=-1) for shift in range(4)) for cube in cubes]
+    snrs = measure([fold_of(cube) for cube in shared])["snr"]
+    assert np.median(snrs) == pytest.approx(26, rel=0.1)
+    assert snrs.max() < 1.3 * 26

@@ -200,3 +200,25 @@ def test_an_unread_derivative_stays_unknown(from_plot, curve):
     fold = psrvet.refine(replace(fold, pdot=None, pddot=None, from_plot=from_plot))
     assert (fold.pdot, fold.pddot, fold.refinement.pdot_err) == (None, None, None)
     assert fold.refinement.slope == approx(0.5, abs=0.05)
+
+
+def test_errors_hold_for_a_pulsar_that_is_on_for_a_few_rows():
+    rng = np.random.default_rng(3)
+    misses, moved = [], []
+    for seed in range(100):
+        rows = rng.choice(24, 3, replace=False) if seed % 2 else rng.integers(22) + np.arange(3)
+        truth = Truth.off_by(*rng.uniform(-0.5, 0.5, 2) * (seed >= 50))
+        flux = np.isin(np.arange(24), rows)[:, None] * np.ones(16)
+        fold = misfolded_archive(truth, rng.uniform(50, 150), seed=seed, flux=flux)
+        fold = psrvet.refine(fold if seed % 3 else replace(fold))
+        misses.append(np.abs(in_errors(fold, truth)).max())
+        moved.append(any(fold.refinement[:3]))
+    assert np.count_nonzero(np.array(misses) > 4) <= 2
+    assert sum(moved[:50]) <= 1
+
+
+def test_the_hard_cases_get_their_true_numbers(shared_data):
+    fold = psrvet.refine(shared_data / "cases/hard/intermittent.npz")
+    assert (fold.period, fold.pdot) == (0.3, 0)
+    for name in ("snr26_e0.ar", "snr26_e1.ar"):
+        assert snr_of(psrvet.refine(shared_data / "cases/hard" / name)) == approx(27, abs=2)

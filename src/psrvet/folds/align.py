@@ -1,15 +1,15 @@
 """Align a time x frequency x phase cube, and sum it into the two panels and a cube to refine."""
 
+import math
 from collections.abc import Callable
+from operator import lt
 
 import numpy as np
-from numpy.typing import DTypeLike, NDArray
+from numpy.typing import DTypeLike
 
 from psrvet.candidate import Cube, FloatArray
 from psrvet.folds.harmonics import merge_rows
-from psrvet.folds.kernels.cubes import add_rolled
-
-IntArray = NDArray[np.integer]
+from psrvet.folds.kernels.cubes import add_rolled, roll_rows
 
 BLOCK_VALUES = 1 << 15
 """A block of profiles stays in a core's own cache, and keeps memory flat for any size of file."""
@@ -33,10 +33,10 @@ class Sums:
         self._rows = rows
 
     def add(
-        self, block: FloatArray, time: int, channel: int, shifts: IntArray | None = None
+        self, block: FloatArray, time: int, channel: int, shifts: FloatArray | None = None
     ) -> None:
         """Profiles from this row and channel on, each rolled left by its shift."""
-        shifts = np.zeros(block.shape[:2], np.intp) if shifts is None else shifts
+        shifts = np.zeros(block.shape[:2]) if shifts is None else shifts
         add_rolled(block, shifts, time, channel, self.subints, self.subbands, self._values)
 
     def cube(self, freqs: FloatArray, times: FloatArray, *slips: FloatArray) -> Cube | None:
@@ -45,29 +45,30 @@ class Sums:
         if self._rows == 1 or not 1e-22 < power < 1e37 or not freqs[-1] >= freqs[0]:
             return None
         axes = (freqs, times, *slips) if is_timeline(times) else (freqs,)
-        return Cube(self._values, *(merge_rows(axis, self._rows) for axis in axes))
+        return Cube(self._values, *[merge_rows(axis, self._rows) for axis in axes])
 
 
 def is_timeline(times: FloatArray) -> bool:
     """Whether these could be the seconds to the middle of each row."""
-    return bool(times[0] > 0 and times[-1] < 1e9 and (times[1:] > times[:-1]).all())
+    seconds = times.tolist()
+    return all(map(lt, [0, *seconds], [*seconds, 1e9]))
 
 
-def whole_bins(shift: FloatArray, nbin: int) -> IntArray:
-    """Shifts rounded half up, as PRESTO rounds them, and wrapped into one turn."""
-    return np.floor(shift + 0.5).astype(np.intp) % nbin
+def whole_bins(shifts: FloatArray) -> FloatArray:
+    """Rounded half up, as PRESTO rounds them."""
+    return np.floor(shifts + 0.5, dtype=np.float64)
 
 
-def roll_left(profiles: NDArray, shifts: IntArray) -> NDArray:
-    """Roll each profile (last axis) left by its own whole number of bins, from 0 to nbin - 1."""
-    nbin = profiles.shape[-1]
-    twice = np.concatenate([profiles, profiles], axis=-1).reshape(-1, 2 * nbin)
-    windows = np.lib.stride_tricks.sliding_window_view(twice, nbin, axis=1)
-    starts = np.broadcast_to(shifts, profiles.shape[:-1]).ravel()
-    return windows[np.arange(len(twice)), starts].reshape(profiles.shape)
+def roll_left(profiles: FloatArray, shifts: FloatArray) -> FloatArray:
+    """Roll each profile (last axis) left by its own number of `whole_bins`."""
+    rows = np.require(profiles, np.result_type(profiles, np.float32), "CW")
+    rows = rows.reshape(-1, profiles.shape[-1])
+    rolled = np.empty_like(rows)
+    roll_rows(rows, (np.zeros(profiles.shape[:-1]) + whole_bins(shifts)).ravel(), rolled)
+    return rolled.reshape(profiles.shape)
 
 
-def sum_rolled(cube: FloatArray, shifts: IntArray, *, keep_cube: bool = False) -> Sums:
+def sum_rolled(cube: FloatArray, shifts: FloatArray, *, keep_cube: bool = False) -> Sums:
     """Roll each profile left by `shifts[time, frequency]`. The panels keep their baselines.
 
     A value that is not finite counts as its profile's mean.
@@ -82,7 +83,7 @@ def sum_rolled(cube: FloatArray, shifts: IntArray, *, keep_cube: bool = False) -
         return sums
 
     sums = summed(np.asarray)
-    return sums if np.isfinite(sums.subints.sum()) else summed(_without_gaps)
+    return sums if math.isfinite(sums.subints.sum()) else summed(_without_gaps)
 
 
 def _without_gaps(profiles: FloatArray) -> FloatArray:

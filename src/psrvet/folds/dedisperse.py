@@ -47,13 +47,13 @@ def _add_finely_binned(
     over channels, weighted by each power of f, go through the Fourier transform.
     """
     _, nchan, nbin = counts.shape
-    whole = np.rint(shifts).astype(np.intp)
+    whole = np.rint(shifts)
     weights = np.vander(shifts - whole, _TERMS + 1, increasing=True).T.astype(np.float32)
     # The last weight undoes the roll's effect on the Nyquist term.
-    weights[-1] = 1 - 2 * (whole & 1)
+    weights[-1] = 1 - 2 * (whole % 2)
     moments = np.zeros((_TERMS + 1, nbin), np.float32)
-    for chans in _blocks(nchan, nbin // 4):
-        rolled = _intensity(roll_left(counts[:, chans], whole[chans] % nbin), gains[:, chans])
+    for chans in _blocks(nchan, nbin // 2):
+        rolled = roll_left(_intensity(counts[:, chans], gains[:, chans]), whole[chans])
         moments += weights[:, chans] @ rolled
         sums.add(rolled[None], time, chans.start)
     spectra = np.fft.rfft(moments)

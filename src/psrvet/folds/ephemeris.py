@@ -4,7 +4,8 @@ import math
 from typing import Any
 
 from psrvet.candidate import Candidate, Refinement
-from psrvet.folds.tracks import CURVE, JERK, LINE_IN_CUBIC, SLOPE, SWEEP, Track, delay_per_dm
+from psrvet.folds.kernels.cells import LINE_IN_CUBIC
+from psrvet.folds.tracks import CURVE, JERK, SLOPE, SWEEP, Track, delay_per_dm
 from psrvet.physics.spin import Spin
 
 

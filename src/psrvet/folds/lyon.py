@@ -11,7 +11,7 @@ import numpy as np
 from psrvet.candidate import Candidate, FloatArray
 from psrvet.errors import CandidateError, ModelError
 from psrvet.folds.harmonics import fourier_matrix, harmonics_of, merge_rows
-from psrvet.folds.kernels.arrays import summed_along
+from psrvet.folds.kernels.arrays import dm_trials
 from psrvet.folds.kernels.spectra import unit_panel
 from psrvet.physics.dispersion import dispersion_delay
 
@@ -96,7 +96,7 @@ def dm_curve(fold: Candidate) -> FloatArray:
     live = variance > _DEAD_BAND_POWER * variance.max()
     bands *= (live / np.sqrt(variance * np.count_nonzero(live) + ~live))[:, None]
     lags, sweep = _sweep(fold)
-    profiles = summed_along(bands, lags, (_CURVE_OFFSETS * sweep).tolist() if sweep else [0])
+    profiles = dm_trials(bands, lags, _CURVE_OFFSETS * sweep if sweep else np.zeros(1))
     curve = profiles.view(np.float32) @ fourier_matrix(_CURVE_BINS, bands.shape[1]).T
     return np.resize(2 * curve.max(axis=1), len(_CURVE_OFFSETS))
 

@@ -14,6 +14,7 @@ from psrvet.folds import cleaning
 from psrvet.folds.ephemeris import corrected
 from psrvet.folds.evidence import FoldSpectra, spectra_of
 from psrvet.folds.kernels.cubes import scrunched
+from psrvet.folds.kernels.weights import profile_powers, profile_weights
 from psrvet.folds.search import is_clear_and_straight, search_cube, search_panels
 from psrvet.folds.tidy import tidied
 from psrvet.folds.timing import last_step
@@ -67,8 +68,10 @@ def cleaned(fold: Candidate) -> Candidate:
     fold = _ready(fold)
     if fold.cube is None or not cleaning.looks_dirty(*spectra_of(fold)):
         return fold
-    weighing, dm_turns = cleaning.weigh(fold.cube.values), _dm_turns(fold, Axis.in_band(fold), 0)
-    values, weights, _ = cleaning.cleaned(fold.cube.values, weighing, dm_turns)
+    powers, dm_turns = profile_powers(fold.cube.values), _dm_turns(fold, Axis.in_band(fold), 0)
+    values, weights, _ = cleaning.cleaned(
+        fold.cube.values, powers, profile_weights(powers), dm_turns
+    )
     cube = fold.cube._replace(values=values * weights[..., None])
     return _summed(fold, values, weights).changed(cube=cube)
 
@@ -93,14 +96,14 @@ def _refined_cube(
     """The fold summed again along its best track, that track, and the share that was cut."""
     assert fold.cube is not None
     values, cut = fold.cube.values, 0.0
-    weighing = cleaning.weigh(values) if is_dirty else None
-    weights = weighing.weights if weighing else np.ones(values.shape[:2], np.float32)
+    powers = profile_powers(values) if is_dirty else None
+    weights = profile_weights(powers) if is_dirty else np.ones(values.shape[:2], np.float32)
     track = search_cube(values, weights, time, band) if is_open else [0.0] * 4
     if any(track):
         values = advanced(values, time.delays(track[:SWEEP])[:, None] + band.delays(track[SWEEP:]))
-    if weighing:
+    if powers is not None:
         dm_turns = _dm_turns(fold, band, track[SWEEP])
-        values, weights, cut = cleaning.cleaned(values, weighing, dm_turns)
+        values, weights, cut = cleaning.cleaned(values, powers, weights, dm_turns)
     return _summed(fold, values, weights) if cut or any(track) else fold, track, cut
 
 

@@ -8,12 +8,12 @@ import numpy as np
 
 from psrvet.candidate import FloatArray
 from psrvet.folds.harmonics import advance, harmonics_of
-from psrvet.folds.kernels.cells import Cells
+from psrvet.folds.kernels.cells import Cells, time_basis
 from psrvet.folds.kernels.cubes import scrunched
 from psrvet.folds.kernels.pulse import best_snr, matched_weights
 from psrvet.folds.kernels.spectra import Spectra
 from psrvet.folds.snr import templates
-from psrvet.folds.tracks import SWEEP, Axis, Track, even_times, time_basis
+from psrvet.folds.tracks import SWEEP, Axis, Track, even_times
 
 _HARMONICS = 16
 _BANDS = 8
@@ -23,7 +23,7 @@ _LEAST_GAIN = 16
 _PROMISE = 4.5
 _DRIFTING = 14
 _CLEAR_SNR = 11
-_ONE_ROW = Axis(even_times(1), time_basis(even_times(1)), even_times(1))
+_ONE_ROW = even_times(1)
 
 
 class Grid(NamedTuple):
@@ -57,7 +57,7 @@ def is_clear_and_straight(panel: Spectra) -> bool:
     rows = len(panel.rows)
     if not panel.rough_snr > _CLEAR_SNR or 3 <= rows < 8:
         return False
-    cells = Cells(_first_harmonics(panel)[:, None], *_ONE_ROW)
+    cells = Cells(_first_harmonics(panel)[:, None], _ONE_ROW, _ONE_ROW, _ONE_ROW)
     return rows < 3 or _drifting_harmonic(cells, 0.2) == 0
 
 
@@ -67,15 +67,20 @@ def search_cube(cube: FloatArray, weights: FloatArray, time: Axis, band: Axis) -
     bands = min(_BANDS, nchan)
     profiles = scrunched(cube, weights, nsubint, bands).reshape(-1, nbin)
     values = harmonics_of(profiles, _HARMONICS).reshape(nsubint, bands, -1)
-    groups = np.arange(nchan) * bands // nchan
-    lags = np.bincount(groups, band.places) / np.bincount(groups)
-    return _Search(values, time, lags.astype(np.float32), nbin).best_track()
+    lags = _averaging(nchan, bands).dot(band.places)
+    return _Search(values, time.places, lags, nbin).best_track()
+
+
+@lru_cache(maxsize=64)
+def _averaging(nchan: int, bands: int) -> FloatArray:
+    groups = np.arange(nchan) * bands // nchan == np.arange(bands)[:, None]
+    return (groups / groups.sum(axis=1, keepdims=True)).astype(np.float32)
 
 
 def search_panels(subints: Spectra, subbands: Spectra | None, time: Axis, band: Axis) -> Track:
     """Without a cube, time and frequency are searched apart."""
     rows = _first_harmonics(subints)[:, None]
-    track = _Search(rows, time.merged(), _ONE_ROW.places, subints.nbin).best_track()
+    track = _Search(rows, time.merged().places, _ONE_ROW, subints.nbin).best_track()
     if subbands is not None:
         rows = _first_harmonics(subbands)[None]
         track[SWEEP] = _Search(rows, _ONE_ROW, band.merged().places, subbands.nbin).best_track()[
@@ -89,8 +94,8 @@ def _first_harmonics(panel: Spectra) -> np.ndarray:
 
 
 class _Search:
-    def __init__(self, values: np.ndarray, time: Axis, lags: FloatArray, nbin: int) -> None:
-        self.cells = Cells(values, time.places.round(2), time.basis, lags)
+    def __init__(self, values: np.ndarray, times: FloatArray, lags: FloatArray, nbin: int) -> None:
+        self.cells = Cells(values, times, times.round(2), lags)
         self.cells.whiten()
         self.shape, self.nbin = values.shape, nbin
         self.best: Track = [0.0] * 4

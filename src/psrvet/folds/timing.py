@@ -2,10 +2,14 @@
 
 import math
 from bisect import bisect_right
+from operator import add
 
+import numpy as np
+
+from psrvet.folds.intermittent import arrivals, checked
 from psrvet.folds.kernels.fit import WORTH_FITTING, Fit
 from psrvet.folds.kernels.spectra import Spectra
-from psrvet.folds.tracks import SWEEP, Axis, Track
+from psrvet.folds.tracks import JERK, SWEEP, Axis, Track
 
 TEMPLATE_NOISE = (1.2, 25.0)
 """A profile's own noise multiplies the variances by a + b / S/N^2. `benchmarks/refinement.py`
@@ -18,6 +22,7 @@ _ROWS_FOR_TERMS = (3, 6, 12)
 _SIGNIFICANT_CHANGE = 14
 _SIGNIFICANT_JERK = 13
 _VAGUE_SWEEP = 0.2
+_FLICKERING = 1.4
 
 
 def last_step(
@@ -39,13 +44,18 @@ def last_step(
         return step, covariance
 
     in_time = in_band = 0.0
-    takes_time = takes_band = False
+    takes_time = takes_band = is_uneven = False
     if count:
         fit = _fit(subints, time, count)
         step[:count], of_terms, in_time = fit.solution(_SIGNIFICANT_JERK)
+        takes_time = fit.snr > WORTH_FITTING
+        is_uneven = (
+            fit.flicker > _FLICKERING
+            or subints.broad_loudness(12) > 2.8
+            or subints.loudness(0.5) > 1.5
+        )
         for term, row in enumerate(of_terms):
             covariance[term][:count] = row
-        takes_time = fit.snr > WORTH_FITTING
     if subbands and has_band:
         fit = _fit(subbands, band, 1)
         [step[SWEEP]], [[covariance[SWEEP][SWEEP]]], in_band = fit.solution(0)
@@ -64,7 +74,13 @@ def last_step(
     for term in left:
         for other in left:
             covariance[term][other] += step[term] * step[other]
-    return [0.0 if term in left else step[term] for term in range(4)], covariance
+    step = [0.0 if term in left else step[term] for term in range(4)]
+    if count > JERK and is_uneven and (lit := arrivals(subints, time := time.merged())):
+        track = list(map(add, searched, step))
+        terms, of_terms = checked(track, lit, time, searched, _SIGNIFICANT_CHANGE)
+        step[:SWEEP] = (terms - searched[:SWEEP]).tolist()
+        covariance[:SWEEP] = np.pad(of_terms, ((0, 1), (0, 2))).tolist()
+    return step, covariance
 
 
 def _fit(panel: Spectra, axis: Axis, count: int) -> Fit:

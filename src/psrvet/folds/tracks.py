@@ -12,13 +12,10 @@ import numpy as np
 from psrvet.candidate import Candidate, FloatArray
 from psrvet.folds.harmonics import MAX_ROWS, merge_rows
 from psrvet.folds.kernels.arrays import advancing_rows
+from psrvet.folds.kernels.cells import time_basis
 from psrvet.physics.dispersion import dispersion_delay, sweep_per_dm
 
 SLOPE, CURVE, JERK, SWEEP = range(4)
-# Less this much of a straight line, the cubic is independent of the slope. Searches use it so.
-LINE_IN_CUBIC = 0.6
-
-
 Track = list[float]
 
 
@@ -36,8 +33,14 @@ class Axis(NamedTuple):
     @classmethod
     def in_time(cls, fold: Candidate) -> "Axis":
         _, _, seconds, slips, _ = fold.cube or (None,) * 5
-        axis = _time_axis(len(fold.subints), None if seconds is None else seconds.tobytes())
-        return axis if slips is None else axis.late_by(slips)
+        times = even_times(rows := len(fold.subints))
+        if seconds is not None and rows > 1:
+            first, last = seconds.item(0), seconds.item(-1)
+            times = (seconds - (first + last) / 2) * ((2 - 2 / rows) / (last - first))
+        times = times.astype(np.float32)
+        return cls(
+            times, time_basis(times), 0 * times if slips is None else slips.astype(np.float32)
+        )
 
     @classmethod
     def in_band(cls, fold: Candidate) -> "Axis":
@@ -70,32 +73,17 @@ def _band_axis(freqs: bytes) -> Axis:
     return Axis(lags, lags.reshape(-1, 1), np.zeros_like(lags))
 
 
-@lru_cache(maxsize=64)
-def _time_axis(rows: int, middles: bytes | None) -> Axis:
-    seconds = np.arange(float(rows)) if middles is None else np.frombuffer(middles)
-    first, last = seconds[0], seconds[-1]
-    times = (2 * seconds - first - last) * ((1 - 1 / rows) / (last - first + 1e-30))
-    times = times.astype(np.float32)
-    return Axis(times, time_basis(times), np.zeros_like(times))
-
-
 @lru_cache(maxsize=256)
 def even_times(rows: int) -> FloatArray:
     """The middles of equal rows, with the start at -1 and the end at 1."""
     return ((2 * np.arange(rows) + 1) / rows - 1).astype(np.float32)
 
 
-def time_basis(times: FloatArray) -> FloatArray:
-    squares = times * times
-    return np.stack([times / 2, squares - 1 / 3, times * (squares - LINE_IN_CUBIC)], axis=-1)
-
-
 def advanced(profiles: FloatArray, turns: FloatArray, *, keep_nyquist: bool = False) -> FloatArray:
-    """Profiles (last axis) moved earlier by any fraction of a bin, without their baselines."""
+    """Profiles (last axis) each moved earlier by its turns, without their baselines."""
     nbin = profiles.shape[-1]
     spectra = np.fft.rfft((profiles - profiles[..., :1]).reshape(-1, nbin), norm="ortho")
     spectra[:, 0] = 0
     if moved := (nbin - keep_nyquist) // 2:
-        turns = np.broadcast_to(turns - np.rint(turns), profiles.shape[:-1]).astype(np.float32)
-        spectra[:, 1 : moved + 1] *= advancing_rows(turns.ravel(), moved)
+        spectra[:, 1 : moved + 1] *= advancing_rows(turns.astype(np.float64).ravel(), moved)
     return np.fft.irfft(spectra, nbin, norm="ortho").reshape(profiles.shape)

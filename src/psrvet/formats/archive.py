@@ -1,6 +1,8 @@
 """What PSRCHIVE's two formats, PSRFITS and Timer, have in common once they are unpacked."""
 
-from typing import Any
+import math
+from functools import lru_cache
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,6 +12,8 @@ from psrvet.folds.align import is_timeline
 from psrvet.folds.dedisperse import dedisperse
 from psrvet.formats.checks import Refusal, telescope_name
 from psrvet.physics.dispersion import DISPERSION_CONSTANT
+
+_UNUSABLE_BAND = "damaged: its DM or channel frequencies are not usable numbers"
 
 
 def archive_candidate(
@@ -33,35 +37,30 @@ def archive_candidate(
     `periods`, `durations` and `times` (seconds to each middle) have one value for each time. The
     reference only sets phase zero.
     """
-    if not ((periods > 0) & (periods < np.inf)).all():
+    if not all(0 < period < math.inf for period in periods.tolist()):
         raise Refusal("has no folding period; fold it again, or score the file it was made from")
-    # A zapped channel may have lost its frequency too.
-    tuned = (freqs > 0) & (freqs < np.inf)
-    has_band = np.count_nonzero(tuned.any(axis=0)) > 1
-    usable = np.isfinite(gains) & tuned[:, None] if tuned.any() else np.isfinite(gains)
-    gains = np.where(usable, gains, 0).astype(np.float32)
-    freqs = np.where(tuned, freqs, 0).astype(np.float64)
-    centres = freqs.sum(axis=0) / tuned.sum(axis=0)
-    known = centres > 0
-
+    band = _Band.of(freqs.astype(np.float64, copy=False).tobytes(), len(freqs))
+    gains = np.where(np.isfinite(gains) & band.tuned[:, None], gains, 0).astype(np.float32)
     turns = np.zeros(freqs.shape)
-    if dm and not dedispersed and known.any():
-        reference = reference_mhz if reference_mhz and reference_mhz > 0 else centres[known].mean()
-        delays = DISPERSION_CONSTANT * dm * (1 / (freqs * freqs) - 1 / (reference * reference))
-        turns = np.where(tuned, delays / periods[:, None], 0)
-    if not np.isfinite(turns).all() or (len(centres) > 1 and not known.any()):
-        raise Refusal("damaged: its DM or channel frequencies are not usable numbers")
+    if dm and not dedispersed and band.known.any():
+        reference = (
+            reference_mhz
+            if reference_mhz and reference_mhz > 0
+            else band.centres[band.known].mean()
+        )
+        delays = DISPERSION_CONSTANT * dm * (band.inverse_squares - 1 / (reference * reference))
+        turns = delays * (band.tuned / periods[:, None])
+    if not math.isfinite(turns.sum()):
+        raise Refusal(_UNUSABLE_BAND)
 
     # Low frequency first now, so that the panel need not be copied to sort it.
-    order = slice(None, None, -1 if centres[0] > centres[-1] else 1)
+    order = band.order
     sums = dedisperse(counts[:, :, order], gains[:, :, order], turns[:, order], keep_cube=keep_cube)
-    centres, known = centres[order], known[order]
     if times is None or not is_timeline(times):
         times = np.cumsum(durations, dtype=np.float64) - durations / 2
-    cube = sums.cube(_filled(centres, known), times)
-    subbands = sums.subbands
-    if not known.all():
-        subbands, centres = subbands[known], centres[known]
+    centres = band.centres[band.known]
+    has_band = len(centres) > 1
+    subbands = sums.subbands if len(centres) == len(sums.subbands) else sums.subbands[band.known]
     tobs = durations.sum(dtype=np.float64)
     candidate = Candidate(
         **_spin(periods, times, tobs),
@@ -74,12 +73,35 @@ def archive_candidate(
         tobs=tobs if tobs > 0 else None,
         **description,
     )
-    return candidate.changed(cube=cube)
+    return candidate.changed(cube=sums.cube(band.centres, times))
 
 
-def _filled(centres: FloatArray, known: np.ndarray) -> FloatArray:
-    channels = np.arange(len(centres))
-    return np.interp(channels, channels[known], centres[known]) if known.any() else channels + 1.0
+class _Band(NamedTuple):
+    """What the channels' frequencies say. A zapped channel may have lost its own."""
+
+    tuned: np.ndarray
+    """Time x channel, as is the next, in the file's order."""
+    inverse_squares: FloatArray
+    order: slice
+    """Puts the channels in ascending order, as the next two are."""
+    known: np.ndarray
+    centres: FloatArray
+    """MHz, interpolated where not known."""
+
+    @classmethod
+    @lru_cache(maxsize=4)  # The folds of a beam share their band.
+    def of(cls, values: bytes, nsubint: int) -> "_Band":
+        freqs = np.frombuffer(values).reshape(nsubint, -1)
+        tuned = (freqs > 0) & (freqs < np.inf)
+        centres = np.where(tuned, freqs, 0).sum(axis=0) / tuned.sum(axis=0)
+        order = slice(None, None, -1 if centres[0] > centres[-1] else 1)
+        centres, channels = centres[order], np.arange(len(centres))
+        if (known := centres > 0).any():
+            centres = np.interp(channels, channels[known], centres[known])
+            return cls(tuned, np.where(tuned, 1 / (freqs * freqs), 0), order, known, centres)
+        if len(centres) > 1:
+            raise Refusal(_UNUSABLE_BAND)
+        return cls(~tuned, freqs, order, known, np.ones(1))
 
 
 def _spin(periods: FloatArray, times: FloatArray, tobs: float) -> dict[str, Any]:

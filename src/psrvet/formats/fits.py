@@ -19,7 +19,7 @@ _BLOCK = 2880
 _MAX_HEADER_BYTES = 100 * _BLOCK
 _MAX_UNITS = 1000
 _MAX_TEXT_BYTES = 1 << 24
-_COLUMN_CARD = re.compile(rb"T(?:TYPE|FORM|SCAL|ZERO)[\d ]{3}=.{71}", re.DOTALL)
+_COLUMN_KEYWORDS = ("TTYPE", "TFORM", "TSCAL", "TZERO")
 _QUOTED = re.compile(r" *'((?:[^']|'')*)")
 _FORM = re.compile(r"(\d*)([A-Z])")
 _NUMBER_TYPES = {"B": "u1", "I": ">i2", "J": ">i4", "K": ">i8", "E": ">f4", "D": ">f8"}
@@ -39,25 +39,21 @@ class Unit:
     """A header and its data. Cards are parsed only when asked for."""
 
     def __init__(self, data: Buffer, start: int) -> None:
-        end = _find_aligned(data, b"END     ", _CARD, start, start + _MAX_HEADER_BYTES)
+        end = _find_end(data, start)
         if end < 0 and len(data) >= start + _MAX_HEADER_BYTES:
             raise Refusal("damaged: a FITS header has no END")
         self._body = _padded((len(data) if end < 0 else end) + 1)
         check_length(data, self._body)
         self._data = data
-        self._cards = bytes(data[start:end])
-        # The keywords alone are a tenth as much to search.
-        self._keywords = np.frombuffer(self._cards, np.uint64)[:: _CARD // _KEYWORD].tobytes()
+        self._fields = _fields(bytes(data[start:end]))
 
     def text(self, keyword: str) -> str:
         """A card's value without its quotes or comment; empty if there is no such card."""
-        index = _find_aligned(self._keywords, keyword.encode().ljust(_KEYWORD), _KEYWORD)
-        card = index // _KEYWORD * _CARD
-        return "" if index < 0 else _value(self._cards[card + _KEYWORD + 1 : card + _CARD])
+        return _value(self._fields.get(keyword, ""))
 
     def number(self, keyword: str) -> float | None:
         """None for a card that is absent or unset (`*`)."""
-        return fortran_number(self.text(keyword))
+        return fortran_number(_value(self._fields.get(keyword, "")))
 
     def count(self, keyword: str, default: int | None = None) -> int:
         number = self.number(keyword)
@@ -84,13 +80,19 @@ class Unit:
     def has_column(self, name: str) -> bool:
         return name in self._columns
 
-    def stored(self, name: str) -> tuple[np.ndarray, float]:
-        """A numeric column as it lies in the file, rows x values, and its TSCAL."""
+    def repeat(self, name: str) -> int:
+        """How many numbers a column holds in each row."""
         column = self._column(name)
         if column.letter not in _NUMBER_TYPES or column.repeat == 0:
             raise Refusal(f"damaged: the column {name} holds no numbers")
-        dtype = np.dtype(_NUMBER_TYPES[column.letter])
-        return self._view(column.offset, column.repeat, dtype), column.scale
+        return column.repeat
+
+    def stored(self, name: str) -> tuple[np.ndarray, float]:
+        """A numeric column as it lies in the file, rows x values, and its TSCAL."""
+        repeat, column = self.repeat(name), self._columns[name]
+        return self._view(
+            column.offset, repeat, np.dtype(_NUMBER_TYPES[column.letter])
+        ), column.scale
 
     def numbers(self, name: str, per_row: int | None = 1) -> np.ndarray:
         """A column's physical values, rows x `per_row` (None for however many it has)."""
@@ -125,7 +127,9 @@ class Unit:
 
     @cached_property
     def _columns(self) -> dict[str, _Column]:
-        columns, width = _layout(b"".join(_COLUMN_CARD.findall(self._cards)))
+        columns, width = _layout(
+            tuple(c for c in self._fields.items() if c[0][:5] in _COLUMN_KEYWORDS)
+        )
         if width != self._row_bytes:
             raise Refusal(f"damaged: the columns of {self.text('EXTNAME')} do not fill its rows")
         return columns
@@ -143,6 +147,7 @@ def units(data: Buffer) -> Iterator[Unit]:
     raise Refusal(f"past the limit of {_MAX_UNITS:,} FITS extensions")
 
 
+@lru_cache(maxsize=1024)
 def fortran_number(text: str) -> float | None:
     """A finite number whose exponent may be written with D, or None."""
     try:
@@ -156,31 +161,34 @@ def _padded(size: int) -> int:
     return -(-size // _BLOCK) * _BLOCK
 
 
-def _find_aligned(
-    text: Buffer, word: bytes, width: int, start: int = 0, end: int = _MAX_HEADER_BYTES
-) -> int:
-    """Like `find`, but only at multiples of `width`."""
-    at = text.find(word, start, end)
-    while at > 0 and at % width:
-        at = text.find(word, at - at % width + width, end)
+def _find_end(data: Buffer, start: int) -> int:
+    at = data.find(b"END", start, start + _MAX_HEADER_BYTES)
+    while at > 0 and (at % _CARD or data[at : at + _KEYWORD] != b"END     "):
+        at = data.find(b"END", at - at % _CARD + _CARD, start + _MAX_HEADER_BYTES)
     return at
 
 
+@lru_cache(maxsize=32)
+def _fields(cards: bytes) -> dict[str, str]:
+    """What follows each keyword, the first time that it comes."""
+    text = cards.decode("latin-1")
+    starts = reversed(range(0, len(text), _CARD))
+    return {
+        text[at : at + _KEYWORD].rstrip(): text[at + _KEYWORD + 1 : at + _CARD] for at in starts
+    }
+
+
 @lru_cache(maxsize=1024)
-def _value(field: bytes) -> str:
-    text = field.decode("latin-1")
+def _value(text: str) -> str:
     if quoted := _QUOTED.match(text):
         return quoted[1].replace("''", "'").strip()
     return text.partition("/")[0].strip()
 
 
 @lru_cache(maxsize=32)
-def _layout(cards: bytes) -> tuple[dict[str, _Column], int]:
+def _layout(cards: tuple[tuple[str, str], ...]) -> tuple[dict[str, _Column], int]:
     """A table's columns by name, and the bytes in a row. One pipeline's files all share them."""
-    values = {
-        cards[at : at + _KEYWORD].decode().strip(): _value(cards[at + _KEYWORD + 1 : at + _CARD])
-        for at in range(0, len(cards), _CARD)
-    }
+    values = {keyword: _value(field) for keyword, field in cards}
     columns, offset, index = {}, 0, 1
     while (form := values.get(f"TFORM{index}")) is not None:
         match = _FORM.match(form)

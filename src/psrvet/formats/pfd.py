@@ -2,6 +2,7 @@
 
 import os
 import struct
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -22,7 +23,7 @@ from psrvet.formats.checks import (
 )
 from psrvet.formats.signatures import pfd_byte_order
 from psrvet.output import replacing
-from psrvet.physics.dispersion import dispersion_delay
+from psrvet.physics.dispersion import DISPERSION_CONSTANT, dispersion_delay
 from psrvet.physics.sky import degrees_of, sexagesimal
 
 _COUNTS = "12i"
@@ -63,31 +64,25 @@ class _Fold(NamedTuple):
 
 def parse(data: Buffer, recipe: str | None) -> Candidate:
     fold = _unpack(data)
-    npart, nsub, nbin = fold.cube.shape
+    _, nsub, nbin = fold.cube.shape
     if recipe == "htru2" or nsub == 1:
         refuse_recipe(recipe, "a .pfd" if nsub > 1 else "the .pfd of a time series")
     period = fold.best[0] or 1 / fold.folded[0]
     delays = _dm_delays(fold, fold.bestdm, doppler=fold.avgvoverc) if nsub > 1 else np.zeros(1)
-    step = fold.stats[0, 0, _NUMDATA] * fold.dt
-    # PRESTO goes by each part's start, held in single precision, which may decide a rounding.
-    starts = (np.arange(npart) * step).astype(np.float32).astype(np.float64)
-    dm_shifts, time_shifts = _rounded(delays), _rounded(_drift(fold, starts))
-    shifts = (dm_shifts % nbin).astype(np.intp) - (time_shifts % nbin).astype(np.intp)[:, None]
-    sums = sum_rolled(fold.cube, shifts % nbin, keep_cube=recipe is None)
+    tobs, middles, powers = _parts(fold.stats[:, 0, _NUMDATA].astype(np.float64).tobytes(), fold.dt)
+    at_starts, at_middles = powers.dot(_drift(fold))
+    dm_shifts, time_shifts = _rounded(delays), _rounded(at_starts)
+    sums = sum_rolled(fold.cube, dm_shifts - time_shifts[:, None], keep_cube=recipe is None)
     profile = sums.subints.sum(axis=0)
     remove_baselines(sums.subints)
     remove_baselines(sums.subbands)
     _blank_dead_rows(sums, fold.stats[:, :, _PROF_VAR])
 
-    per_subband = fold.numchan // nsub
-    centres = np.arange(nsub) * per_subband + (per_subband - 1) / 2
-    freqs = fold.lofreq + fold.chan_wid * centres
-    lengths = fold.dt * fold.stats[:, 0, _NUMDATA]
-    tobs = lengths.sum()
+    freqs, _ = _band(fold.lofreq, fold.chan_wid, fold.numchan, nsub, fold.avgvoverc)
     candidate = Candidate(
         subints=sums.subints,
         subbands=sums.subbands if nsub > 1 else None,
-        freqs=freqs if nsub > 1 else None,
+        freqs=freqs.copy() if nsub > 1 else None,
         top_mhz=fold.lofreq + (fold.numchan - 1) * fold.chan_wid if fold.lofreq > 0 else None,
         profile=profile,
         period=period,
@@ -108,8 +103,7 @@ def parse(data: Buffer, recipe: str | None) -> Candidate:
     )
     if recipe is not None:
         return candidate
-    middles = starts + lengths / 2
-    slips = (time_shifts - _drift(fold, middles)) / nbin, (delays - dm_shifts) / nbin
+    slips = (time_shifts - at_middles) / nbin, (delays - dm_shifts) / nbin
     return candidate.changed(cube=sums.cube(freqs, middles, *slips))
 
 
@@ -169,16 +163,26 @@ def _is_position(start: bytes | bytearray) -> bool:
     return start.startswith(b"Unknown") or start[2:6:3] == b"::"
 
 
-def _drift(fold: _Fold, t: FloatArray) -> FloatArray:
-    """Bins by which the data of these seconds must roll right to follow the best period."""
+@lru_cache(maxsize=16)  # The folds of a beam share their parts, and their band.
+def _parts(samples: bytes, dt: float) -> tuple[float, FloatArray, FloatArray]:
+    """The duration, the seconds t to each part's middle, and t, t^2, t^3 at starts and middles."""
+    lengths = dt * np.frombuffer(samples)
+    # PRESTO goes by each part's start, held in single precision, which may decide a rounding.
+    starts = (np.arange(len(lengths)) * lengths[0]).astype(np.float32).astype(np.float64)
+    middles = starts + lengths / 2
+    return lengths.sum(), middles, np.array([starts, middles])[..., None] ** [1, 2, 3]
+
+
+def _drift(fold: _Fold) -> list[float]:
+    """Bins by which data must roll right to follow the best period, for each power of time."""
     nbin = fold.cube.shape[2]
     (p, pd, pdd), (f, fd, fdd) = fold.best, fold.folded
     if p == 0:
-        return np.zeros(len(t))
+        return [0.0] * 3
     df = 1 / p - f
     dfd = -pd * f * f - fd
     dfdd = 2 * fd * fd / f - pdd * f * f - fdd if pdd else 0.0
-    return t * (nbin * df + t * (nbin * dfd / 2 + t * (nbin * dfdd / 6)))
+    return [nbin * df, nbin * dfd / 2, nbin * dfdd / 6]
 
 
 def _dm_delays(fold: _Fold, dm: float | FloatArray, *, doppler: float = 0.0) -> FloatArray:
@@ -186,23 +190,33 @@ def _dm_delays(fold: _Fold, dm: float | FloatArray, *, doppler: float = 0.0) -> 
     _, nsub, nbin = fold.cube.shape
     if fold.numchan < nsub:
         raise Refusal(f"damaged: {nsub:,} sub-bands from {fold.numchan:,} channels")
-    per_subband = fold.numchan // nsub
-    top_channels = np.arange(per_subband - 1, nsub * per_subband, per_subband)
-    mhz = (fold.lofreq + top_channels * fold.chan_wid) * (1 + doppler)
-    return dispersion_delay(dm, mhz) * (fold.folded[0] * nbin)
+    _, lags = _band(fold.lofreq, fold.chan_wid, fold.numchan, nsub, doppler)
+    return DISPERSION_CONSTANT * dm * lags * (fold.folded[0] * nbin)
+
+
+@lru_cache(maxsize=16)
+def _band(
+    lofreq: float, chan_wid: float, numchan: int, nsub: int, doppler: float
+) -> tuple[FloatArray, FloatArray]:
+    """Each sub-band's centre in MHz, and 1/MHz^2 of its top channel less that of the highest."""
+    per_subband = numchan // nsub
+    first_channels = np.arange(nsub) * per_subband
+    tops = (lofreq + (first_channels + per_subband - 1) * chan_wid) * (1 + doppler)
+    lags = 1 / (tops * tops)
+    return lofreq + chan_wid * (first_channels + (per_subband - 1) / 2), lags - lags.min()
 
 
 def _rounded(shifts: FloatArray) -> FloatArray:
-    """Half up, as PRESTO rounds."""
     if not np.vdot(shifts, shifts) < 1e30:
         raise Refusal("damaged: its period, DM or frequencies are not usable numbers")
-    return np.floor(shifts + 0.5)
+    return whole_bins(shifts)
 
 
 def _blank_dead_rows(sums: Sums, variances: FloatArray) -> None:
     """Masked and padded cells have no variance, and hold a constant with a rounding ripple."""
     # Some other writers leave all the statistics at zero.
-    if 0 < np.count_nonzero(live := variances != 0) < live.size:
+    if 0 < np.count_nonzero(variances) < variances.size:
+        live = variances != 0
         sums.subints[~live.any(axis=1)] = sums.subbands[~live.any(axis=0)] = 0
 
 
@@ -211,7 +225,7 @@ def _featurelab_vectors(fold: _Fold) -> tuple[FloatArray, FloatArray]:
     npart, nsub, nbin = fold.cube.shape
     if not len(fold.dms):
         raise Refusal("the featurelab recipe needs trial DMs, and this .pfd has none")
-    subbands = sum_rolled(fold.cube, np.zeros((npart, nsub), np.intp)).subbands
+    subbands = sum_rolled(fold.cube, np.zeros((npart, nsub))).subbands
     remove_baselines(subbands)
     dms = np.append(fold.bestdm, np.linspace(fold.dms[0], fold.dms[-1], _FEATURELAB_DMS))
     shifts = (_rounded(_dm_delays(fold, dms[:, None])) % nbin).astype(np.intp)
@@ -248,7 +262,7 @@ def write_pfd(candidate: Candidate, path: str | os.PathLike[str]) -> None:
         mhz, bins_a_second = lofreq + np.arange(nsub) * chan_wid, 1 / period * nbin
         # The reader's own arithmetic, so that a shift of exactly half a bin rounds the same way.
         delay = dispersion_delay(dm, mhz) * bins_a_second
-        cube = roll_left(cube, -whole_bins(delay, nbin) % nbin)
+        cube = roll_left(cube, -whole_bins(delay))
         dm_step = 1 / (dispersion_delay(1.0, mhz)[0] * bins_a_second or 1)
         dms = max(dm - nbin * dm_step, 0) + dm_step * np.arange(2 * nbin + 1)
 

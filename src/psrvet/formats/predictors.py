@@ -14,7 +14,7 @@ _MAX_COEFFICIENTS = 256
 def polyco_periods(table: Unit, mjds: FloatArray) -> FloatArray:
     """From TEMPO's polynomials in minutes, using the nearest one at each time."""
     _check_rows(table)
-    if table.stored("COEFF")[0].shape[1] > _MAX_COEFFICIENTS:
+    if table.repeat("COEFF") > _MAX_COEFFICIENTS:
         raise Refusal(f"its POLYCO is past the limit of {_MAX_COEFFICIENTS} coefficients")
     epochs, spins, orders = (table.numbers(name)[:, 0] for name in ("REF_MJD", "REF_F0", "NCOEF"))
     rows = _nearest(epochs, mjds)

@@ -78,9 +78,7 @@ def _tables(data: Buffer) -> tuple[fits.Unit, dict[str, fits.Unit]]:
 
 def _shape(subint: fits.Unit) -> tuple[int, int, int]:
     """Bins, channels and polarisations. Older versions leave them to the columns' lengths."""
-    values, channels, scales = (
-        subint.stored(name)[0].shape[1] for name in ("DATA", "DAT_FREQ", "DAT_SCL")
-    )
+    values, channels, scales = map(subint.repeat, ("DATA", "DAT_FREQ", "DAT_SCL"))
     nchan = subint.count("NCHAN", channels)
     npol = subint.count("NPOL", scales // channels)
     return subint.count("NBIN", values // max(nchan * npol, 1)), nchan, npol

@@ -13,6 +13,32 @@ Doubles = cython.typedef(cython.double[:, ::1])
 Profile = cython.typedef(cython.floatcomplex[::1])
 Rows = cython.typedef(cython.floatcomplex[:, ::1])
 
+# Asking numpy for an array costs more than most loops over one, so short ones are cut from a block.
+_BLOCK_SIZE = 2048
+_reals = cython.declare(Vector, np.zeros(0, np.float32))
+_harmonics = cython.declare(Profile, np.zeros(0, np.complex64))
+
+
+@cython.cfunc
+def new_vector(size: Index) -> Vector:
+    """Of zeros, as is a new profile."""
+    global _reals
+    if len(_reals) < size:
+        _reals = np.zeros(size + _BLOCK_SIZE, np.float32)
+    vector: Vector = _reals[:size]
+    _reals = _reals[size:]
+    return vector
+
+
+@cython.cfunc
+def new_profile(size: Index) -> Profile:
+    global _harmonics
+    if len(_harmonics) < size:
+        _harmonics = np.zeros(size + _BLOCK_SIZE, np.complex64)
+    profile: Profile = _harmonics[:size]
+    _harmonics = _harmonics[size:]
+    return profile
+
 
 @cython.cfunc
 @cython.exceptval(check=False)
@@ -70,6 +96,13 @@ def ranked(values: Vector, place: Index) -> float:
 
 
 @cython.cfunc
+def live_quantile(values: Vector, quantile: float) -> float:
+    """Of the values above zero."""
+    nlive = count_above(values, 0)
+    return ranked(values, len(values) - nlive + cython.cast(Index, nlive * quantile))
+
+
+@cython.cfunc
 def smoothed(values: Vector, index: Index) -> float:
     """The mean of a value and its two neighbours."""
     return (values[max(index - 1, 0)] + values[index] + values[min(index + 1, len(values) - 1)]) / 3
@@ -97,7 +130,7 @@ def add_to(sums: Profile, profile: Profile, weight: cython.float) -> cython.void
 
 @cython.cfunc
 def summed(rows: Rows, weight: cython.float) -> Profile:
-    sums: Profile = np.zeros(rows.shape[1], np.complex64)
+    sums = new_profile(rows.shape[1])
     for row in range(len(rows)):
         add_to(sums, rows[row], weight)
     return sums
@@ -124,7 +157,7 @@ def advancing(factors: Profile, turns: float) -> Profile:
     return factors
 
 
-def advancing_rows(turns: Vector, harmonics: Index) -> np.ndarray:
+def advancing_rows(turns: cython.double[::1], harmonics: Index) -> np.ndarray:
     """Row x harmonic: the `advancing` factors of each row."""
     result = np.empty((len(turns), harmonics), np.complex64)
     factors: Rows = result
@@ -133,15 +166,20 @@ def advancing_rows(turns: Vector, harmonics: Index) -> np.ndarray:
     return result
 
 
-@cython.ccall
-def summed_along(rows: Rows, lags: Vector, sweeps: list) -> np.ndarray:
-    """Sweep x harmonic: the sum of the rows, each moved earlier by its lag times the sweep."""
-    result = np.zeros((len(sweeps), rows.shape[1]), np.complex64)
-    sums: Rows = result
-    moved: Profile = np.empty(rows.shape[1], np.complex64)
+@cython.cfunc
+def summed_along(rows: Rows, lags: Vector, sweep: float) -> Profile:
+    """The sum of the rows, each moved earlier by its lag times the sweep."""
+    sums, moved = new_profile(rows.shape[1]), new_profile(rows.shape[1])
+    for row in range(len(rows)):
+        multiply(moved, rows[row], advancing(moved, sweep * lags[row]))
+        add_to(sums, moved, 1)
+    return sums
+
+
+def dm_trials(rows: Rows, lags: Vector, sweeps: cython.double[::1]) -> np.ndarray:
+    """Sweep x harmonic: the rows `summed_along` each."""
+    result = np.empty((len(sweeps), rows.shape[1]), np.complex64)
+    profiles: Rows = result
     for trial in range(len(sweeps)):
-        sweep: float = sweeps[trial]
-        for row in range(len(rows)):
-            multiply(moved, rows[row], advancing(moved, sweep * lags[row]))
-            add_to(sums[trial], moved, 1)
+        profiles[trial, :] = summed_along(rows, lags, sweeps[trial])
     return result

@@ -4,21 +4,39 @@ from psrvet.folds.kernels.arrays import *
 
 Block = cython.typedef(cython.floatcomplex[:, :, ::1])
 
+# Less this much of a straight line, the cubic is independent of the slope. Searches use it so.
+LINE_IN_CUBIC = 0.6
+
 _LOUDEST_ROW = cython.declare(cython.double, 2.5)
 _PRIOR = cython.declare(cython.double, 0.7)
 
 
+@cython.ccall
+def time_basis(times: Vector) -> np.ndarray:
+    """Row x 3: turns of delay for each turn of slope, curve and jerk, at times from -1 to 1."""
+    result = np.empty((len(times), 3), np.float32)
+    basis: Matrix = result
+    for row in range(len(times)):
+        time = times[row]
+        basis[row, 0], basis[row, 1] = time / 2, time**2 - 1.0 / 3
+        basis[row, 2] = time * (time**2 - cython.cast(float, LINE_IN_CUBIC))
+    return result
+
+
 @cython.cclass
 class Cells:
-    """`values` is time x band x harmonic. The rest are as in `tracks.Axis`."""
+    """`values` is time x band x harmonic. `times` and `lags` are as `Axis.places`.
+
+    Trials place the rows by their `nearest` times, to a hundredth.
+    """
 
     values: Block
     times: Vector
-    basis: object
+    nearest: Vector
     lags: Vector
 
-    def __init__(self, values: Block, times: Vector, basis: np.ndarray, lags: Vector) -> None:
-        self.values, self.times, self.basis, self.lags = values, times, basis, lags
+    def __init__(self, values: Block, times: Vector, nearest: Vector, lags: Vector) -> None:
+        self.values, self.times, self.nearest, self.lags = values, times, nearest, lags
 
     def whiten(self) -> None:
         """Give the sum's harmonics unit noise, with no row loud enough to make a track alone."""
@@ -46,19 +64,20 @@ class Cells:
 
     def straightened(self, track: list) -> object:
         values = self.values
-        delays: Vector = self.basis.dot(np.array(track[:3], np.float32))
-        sweep: float = track[3]
+        terms: Vector = np.array(track, np.float32)
+        basis: Matrix = time_basis(self.times)
         moved: Block = np.empty((len(values), values.shape[1], values.shape[2]), np.complex64)
-        factors: Rows = np.empty((values.shape[1] + 1, values.shape[2]), np.complex64)
+        in_time = new_profile(values.shape[2])
+        in_band: Rows = np.empty((values.shape[1], values.shape[2]), np.complex64)
         for band in range(values.shape[1]):
-            advancing(factors[band + 1], self.lags[band] * sweep)
+            advancing(in_band[band], self.lags[band] * terms[3])
         for time in range(len(values)):
-            in_time = advancing(factors[0], delays[time])
+            advancing(in_time, dot(basis[time], terms))
             for band in range(values.shape[1]):
                 for harmonic in range(len(in_time)):
-                    factor = in_time[harmonic] * factors[band + 1, harmonic]
+                    factor = in_time[harmonic] * in_band[band, harmonic]
                     moved[time, band, harmonic] = values[time, band, harmonic] * factor
-        return Cells(moved, self.times, self.basis, self.lags)
+        return Cells(moved, self.times, self.nearest, self.lags)
 
     def best_trial(
         self, tracks: Matrix, factors: np.ndarray, sweeps: Index, step: float, peaks: Index
@@ -102,7 +121,7 @@ class Cells:
         values, nband = self.values, len(self.lags)
         even: Block = np.zeros((harmonics, nrow, nband), np.complex64)
         for time in range(len(values)):
-            place = clip((self.times[time] + 1) * nrow / 2 - 0.5, 0, nrow - 1)
+            place = clip((self.nearest[time] + 1) * nrow / 2 - 0.5, 0, nrow - 1)
             below: Index = cython.cast(Index, place)
             for row in range(below, min(below + 2, nrow)):
                 share: cython.float = clip(1.5 - 2 * abs(place - row), 0, 1)
@@ -113,17 +132,17 @@ class Cells:
                         )
         result = np.empty((harmonics, 4 * sweeps + 2, nrow), np.float32)
         parts: cython.float[:, :, ::1] = result
-        factors: Rows = np.empty((2, nband), np.complex64)
+        first, factors = new_profile(nband), new_profile(nband)
         for sweep in range(2 * sweeps + 1):
             for band in range(nband):
-                advancing(factors[0, band : band + 1], (sweep - sweeps) * step * self.lags[band])
-                factors[1, band] = 1
+                advancing(first[band : band + 1], (sweep - sweeps) * step * self.lags[band])
+                factors[band] = 1
             for harmonic in range(harmonics):
-                multiply(factors[1], factors[1], factors[0])
+                multiply(factors, factors, first)
                 for row in range(nrow):
                     value: cython.floatcomplex = 0
                     for band in range(nband):
-                        value += even[harmonic, row, band] * factors[1, band]
+                        value += even[harmonic, row, band] * factors[band]
                     parts[harmonic, 2 * sweep, row] = value.real
                     parts[harmonic, 2 * sweep + 1, row] = value.imag
         return result

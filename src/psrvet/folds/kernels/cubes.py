@@ -9,7 +9,7 @@ Source = cython.typedef(cython.const[cython.float][:, :, ::1])
 
 def add_rolled(
     block: cython.const[Real][:, :, ::1],
-    shifts: Index[:, ::1],
+    shifts: Doubles,
     first_time: Index,
     first_channel: Index,
     subints: Real[:, ::1],
@@ -24,21 +24,35 @@ def add_rolled(
     times_a_cell = (len(subints) - 1) // cube.shape[0] + 1
     channels_a_cell = (len(subbands) - 1) // cube.shape[1] + 1
     for time in range(block.shape[0]):
-        subint = subints[first_time + time]
+        row = first_time + time
         for channel in range(block.shape[1]):
-            shift = shifts[time, channel]
-            if not 0 <= shift < nbin:
-                raise ValueError("a shift must be less than a turn")
-            band = first_channel + channel
-            row, column = (first_time + time) // times_a_cell, band // channels_a_cell
+            band, shift = first_channel + channel, _wrapped(shifts[time, channel], nbin)
+            cell_row, cell_band = row // times_a_cell, band // channels_a_cell
             baseline: Real = block[time, channel, 0]
+            # The bins up to the end of the turn, and then those from its start.
             for lap in range(2):
-                start, stop = (nbin - shift) * lap, nbin - shift * (1 - lap)
-                for phase in range(start, stop):
+                for phase in range((nbin - shift) * lap, nbin - shift * (1 - lap)):
                     value: Real = block[time, channel, phase + shift - nbin * lap]
-                    subint[phase] += value
+                    subints[row, phase] += value
                     subbands[band, phase] += value
-                    cube[row, column, phase] += cython.cast(cython.float, value - baseline)
+                    cube[cell_row, cell_band, phase] += cython.cast(cython.float, value - baseline)
+
+
+def roll_rows(rows: Real[:, ::1], shifts: cython.double[::1], rolled: Real[:, ::1]) -> None:
+    nbin = rows.shape[1]
+    for row in range(len(rows)):
+        shift = _wrapped(shifts[row], nbin)
+        for phase in range(nbin - shift):
+            rolled[row, phase] = rows[row, phase + shift]
+        for phase in range(shift):
+            rolled[row, nbin - shift + phase] = rows[row, phase]
+
+
+@cython.cfunc
+def _wrapped(bins: float, nbin: Index) -> Index:
+    """A shift within one turn, whatever number a file gave."""
+    shift: Index = cython.cast(Index, bins) % nbin if fabs(bins) < 1e18 else 0
+    return shift + nbin if shift < 0 else shift
 
 
 def remove_baselines(rows: Real[:, ::1]) -> None:
@@ -67,18 +81,3 @@ def scrunched(cube: Source, weights: Matrix, nsubint: Index, nchan: Index) -> np
             for phase in range(cube.shape[2]):
                 sums[row, column, phase] += weight * cube[time, channel, phase]
     return np.asarray(sums)
-
-
-def profile_powers(cube: Source) -> np.ndarray:
-    """Time x frequency: each profile's power about its mean; exactly 0 if it is zapped."""
-    powers: Matrix = np.empty((cube.shape[0], cube.shape[1]), np.float32)
-    for time in range(cube.shape[0]):
-        for channel in range(cube.shape[1]):
-            level: cython.float = 0
-            squares: cython.float = 0
-            for phase in range(cube.shape[2]):
-                value: cython.float = cube[time, channel, phase] - cube[time, channel, 0]
-                level += value
-                squares += value * value
-            powers[time, channel] = max(squares - level * level / cube.shape[2], 0)
-    return np.asarray(powers)

@@ -13,17 +13,15 @@ WORTH_FITTING = 6
 class Fit:
     """The fold's own profile is the template, and each term has a prior of one turn.
 
-    Each row's lateness beyond its `delays` is its pull over its stiffness, and a pull's noise has
-    this `variance`. `snrs` are the rows' S/N, and `snr` is roughly the straightened profile's.
+    A row's lateness is its pull over its stiffness, and a pull's noise has this `variance`. `snr`
+    is roughly the straightened profile's, and `flicker` the variance of the rows' own S/N.
     """
 
     snr = cython.declare(cython.double, visibility="readonly")
-    variance = cython.declare(cython.double, visibility="readonly")
-    by_row = cython.declare(object, visibility="readonly")
-    delays: Vector
+    flicker = cython.declare(cython.double, visibility="readonly")
+    variance: float
     pulls: Vector
     stiffness: Vector
-    snrs: Vector
     live: Vector
     nlive: Index
     terms: Vector
@@ -34,14 +32,13 @@ class Fit:
     ) -> None:
         """`basis` is row x term, and the rows are known to be late by `slips`."""
         self.live, self.nlive = spectra.weights, max(spectra.nlive, 2)
-        self.by_row = np.zeros((4, len(slips)), np.float32)
-        self.delays, self.pulls, self.stiffness, self.snrs = self.by_row
-        self.terms = np.zeros(nterm, np.float32)
+        self.pulls = new_vector(len(slips))
+        self.stiffness = new_vector(len(slips))
+        self.terms = new_vector(nterm)
         rows: Rows = np.empty((len(slips), min(len(spectra.profile), _FIT_HARMONICS)), np.complex64)
         for _ in range(_STEPS):
             for row in range(len(slips)):
-                self.delays[row] = dot(self.terms, basis[row])
-                factors = advancing(rows[row], slips[row] + self.delays[row])
+                factors = advancing(rows[row], slips[row] + dot(self.terms, basis[row]))
                 multiply(rows[row], spectra.rows[row], factors)
             self._compare(rows)
             widening: float = template_noise[0] + template_noise[1] / max(self.snr**2, 10)
@@ -54,16 +51,16 @@ class Fit:
         """Each row with the mean of them all."""
         mean = summed(rows, 1.0 / self.nlive)
         variance = variance_across(rows, mean, self.nlive)
-        strength: Vector = np.empty(len(mean), np.float32)
+        strength = new_vector(len(mean))
         excess: float = 0
-        self.snr = self.variance = 0
+        self.snr = self.variance = self.flicker = 0
         for harmonic in range(len(mean)):
             strength[harmonic] = self.nlive * power(mean[harmonic]) / (2 * variance[harmonic])
             excess += strength[harmonic] - 1.5
             self.snr = max(self.snr, sqrt(2 * max(excess, 0)))
         # A pulse's filter, and its first and second derivatives in phase.
-        filters: Matrix = np.empty((3, len(mean)), np.float32)
-        of_height = of_stiffness = own = 0.0
+        heights, slopes, bends = new_vector(len(mean)), new_vector(len(mean)), new_vector(len(mean))
+        of_height = of_stiffness = own = mean_snr = 0.0
         is_in_pulse: cython.bint = False
         for harmonic in range(len(mean) - 1, -1, -1):
             # Harmonics that are mostly noise would only blur the pulse's edges.
@@ -72,8 +69,9 @@ class Fit:
             is_in_pulse = is_in_pulse or trust > 0.5
             trust *= is_in_pulse + 0.02
             radians: float = 2 * pi * (harmonic + 1)
-            for order in range(3):
-                filters[order, harmonic] = trust / variance[harmonic] * radians**order
+            heights[harmonic] = trust / variance[harmonic]
+            slopes[harmonic] = heights[harmonic] * radians
+            bends[harmonic] = slopes[harmonic] * radians
             noise: float = trust**2 * power(mean[harmonic]) / variance[harmonic]
             of_height += noise
             self.variance += noise * radians**2
@@ -84,9 +82,12 @@ class Fit:
         for row in range(len(rows)):
             products = rows[row]
             multiply(products, products, mean)
-            self.snrs[row] = filtered(products, filters[0]).real / sqrt(of_height + 1e-30)
-            self.pulls[row] = -filtered(products, filters[1]).imag
-            self.stiffness[row] = filtered(products, filters[2]).real
+            snr: float = filtered(products, heights).real / sqrt(of_height + 1e-30)
+            mean_snr += snr / self.nlive
+            self.flicker += snr**2 / self.nlive
+            self.pulls[row] = -filtered(products, slopes).imag
+            self.stiffness[row] = filtered(products, bends).real
+        self.flicker -= mean_snr**2
         # Each stiffness is drawn towards the mean, by as much of their spread as noise explains.
         usual: float = total(self.stiffness) / self.nlive
         spread: float = (dot(self.stiffness, self.stiffness) - self.nlive * usual**2) / (
@@ -118,19 +119,20 @@ class Fit:
         _invert(inverse)
         # How far each term moves for a unit of each row's pull.
         responses: Matrix = np.zeros((nterm, nrow), np.float32)
-        left: Vector = np.array(self.by_row[1])
+        steps = new_vector(nterm)
         for term in range(nterm):
             for other in range(nterm):
                 for row in range(nrow):
                     responses[term, row] += inverse[term, other] * levers[other, row]
-            step = dot(responses[term], self.pulls)
-            self.terms[term] += step
+            steps[term] = dot(responses[term], self.pulls)
+            self.terms[term] += steps[term]
+        for term in range(nterm):
             for row in range(nrow):
-                left[row] -= stiffness[row] * levers[term, row] * step
+                self.pulls[row] -= stiffness[row] * levers[term, row] * steps[term]
         variance = self.variance
         if self.nlive >= 12:
             # Jitter moves all the harmonics together, which only the rows' own scatter shows.
-            variance = max(dot(left, left) / (self.nlive - 1 - nterm), 0.8 * variance)
+            variance = max(dot(self.pulls, self.pulls) / (self.nlive - 1 - nterm), 0.8 * variance)
         self.covariance = np.empty((nterm, nterm))
         is_large: cython.bint = False
         for term in range(nterm):
@@ -140,7 +142,7 @@ class Fit:
                 )
                 for between in range(nterm):
                     self.covariance[term, other] += inverse[term, between] * inverse[between, other]
-            is_large |= dot(responses[term], self.pulls) ** 2 > 1.5**2 * self.covariance[term, term]
+            is_large |= steps[term] ** 2 > 1.5**2 * self.covariance[term, term]
         return is_large
 
     def solution(self, least_for_jerk: float) -> tuple:
@@ -149,7 +151,8 @@ class Fit:
         A third term is held at 0 unless its own chi-squared reaches `least_for_jerk`.
         """
         terms, covariance, nterm = self.terms, self.covariance, len(self.terms)
-        precision: Doubles = np.array(covariance)
+        precision: Doubles = np.empty((nterm, nterm))
+        precision[:, :] = covariance
         _invert(precision)
         if nterm == 3 and terms[2] ** 2 < least_for_jerk * covariance[2, 2]:
             for term in range(nterm):

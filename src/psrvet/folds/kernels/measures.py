@@ -35,17 +35,17 @@ class EvenPanel:
         self.panel, self.shares, self.rows = panel, panel.shares(ROWS), panel.even_rows(ROWS)
         weights = panel.spectra.weights
         usual: float = total(weights) / panel.spectra.nlive
-        loudness: Vector = np.empty(len(weights), np.float32)
+        loudness = new_vector(len(weights))
         for row in range(len(weights)):
             loudness[row] = min(usual / weights[row], 30) if weights[row] else 0
-        self.snrs, self.raw_snrs = np.empty((2, ROWS), np.float32)
+        self.snrs, self.raw_snrs = new_vector(ROWS), new_vector(ROWS)
         for row in range(len(self.rows)):
             self.snrs[row] = filtered(self.rows[row], panel.filter).real
             self.raw_snrs[row] = self.snrs[row] * dot(self.shares[row], loudness)
 
     def picture(self, whole: np.ndarray, close: np.ndarray) -> np.ndarray:
         """Each row through both bases, then its two S/N."""
-        result = _picture(self.rows, self.panel.noise, whole, close, 2)
+        result = _picture(np.array(self.rows), self.panel.noise, whole, close, 2)
         image: Matrix = result
         for row in range(len(image)):
             image[row, image.shape[1] - 2] = _compressed(self.snrs[row])
@@ -53,7 +53,7 @@ class EvenPanel:
         return result
 
     def profile_picture(self, whole: np.ndarray, close: np.ndarray) -> np.ndarray:
-        return _picture(np.asarray(self.panel.profile)[None], self.panel.noise, whole, close, 0)[0]
+        return _picture(np.array(self.panel.profile, ndmin=2), self.panel.noise, whole, close, 0)[0]
 
     def comb_numbers(self) -> list:
         """A fold at several periods has many peaks, which no single pulse's filter adds up."""
@@ -138,7 +138,7 @@ class EvenPanel:
     def dm_numbers(self, pulse: Pulse) -> list:
         """DM_NUMBERS of them, of the sub-bands. The last ten are zero without a DM."""
         band, duty, sweep = self.panel, pulse.duty, pulse.sweep
-        lags: Vector = np.empty(ROWS, np.float32)
+        lags = new_vector(ROWS)
         for row in range(len(lags)):
             lags[row] = dot(self.shares[row], pulse.lags)
         left, error = self._sweep_left(lags)
@@ -172,7 +172,7 @@ class EvenPanel:
         """The sweep in turns that is left in the panel, and its error, by least squares."""
         band, nrow = self.panel, len(lags)
         centre: float = total(lags) / nrow
-        tilt: Profile = np.zeros(len(band.profile), np.complex64)
+        tilt = new_profile(len(band.profile))
         for row in range(nrow):
             add_to(tilt, self.rows[row], (lags[row] - centre) / sqrt(nrow))
         pull = stiffness = 0.0
@@ -192,37 +192,38 @@ class EvenPanel:
         """The pulse's amplitude at nearby DMs, relative to the best of them."""
         weights: Vector = self.panel.filter[:_DM_CURVE_HARMONICS]
         rows: Rows = np.zeros((_DM_CURVE_ROWS, len(weights)), np.complex64)
-        coarse_lags: Vector = np.zeros(_DM_CURVE_ROWS, np.float32)
+        coarse_lags = new_vector(_DM_CURVE_ROWS)
         size = len(lags) // len(rows)
         for row in range(len(lags)):
             coarse_lags[row // size] += lags[row] / size
             for harmonic in range(len(weights)):
                 rows[row // size, harmonic] += self.rows[row, harmonic] * (weights[harmonic] / size)
-        profiles: Rows = summed_along(rows, coarse_lags, [duty * w for w in _DM_TRIALS_IN_WIDTHS])
-        amplitudes = [sqrt(energy(profiles[trial])) for trial in range(len(profiles))]
+        sweeps = [duty * widths for widths in _DM_TRIALS_IN_WIDTHS]
+        amplitudes = [sqrt(energy(summed_along(rows, coarse_lags, sweep))) for sweep in sweeps]
         best = max(amplitudes) + 1e-6
         return [amplitude / best for amplitude in amplitudes]
 
 
 @cython.cfunc
-def _picture(rows: Rows, noise: Vector, whole: np.ndarray, close: np.ndarray, spare: Index):
-    """Each row as the whole turn, and as a whitened close-up, with spare columns after them."""
-    both = np.empty((2, len(rows), len(noise)), np.complex64)
-    plain: Rows = both[0]
-    whitened: Rows = both[1]
+def _picture(values: np.ndarray, noise: Vector, whole: np.ndarray, close: np.ndarray, spare: Index):
+    """Each row as the whole turn, and as a whitened close-up, with spare columns after them.
+
+    The rows are used up.
+    """
+    rows: Rows = values
+    parts = values.view(np.float32)
+    turn: Matrix = parts.dot(whole)
     for row in range(len(rows)):
         for harmonic in range(len(noise)):
-            plain[row, harmonic] = rows[row, harmonic]
-            whitened[row, harmonic] = rows[row, harmonic] * (1 / max(noise[harmonic], 1))
-    result = np.zeros((len(rows), whole.shape[1] + close.shape[1] + spare), np.float32)
+            rows[row, harmonic] *= 1 / max(noise[harmonic], 1)
+    zoom: Matrix = parts.dot(close)
+    result = np.empty((len(rows), turn.shape[1] + zoom.shape[1] + spare), np.float32)
     image: Matrix = result
-    start: Index = 0
-    for parts, basis in zip(both.view(np.float32), (whole, close), strict=True):
-        bins: Matrix = parts.dot(basis)
-        for row in range(len(bins)):
-            for column in range(bins.shape[1]):
-                image[row, start + column] = _compressed(bins[row, column])
-        start += bins.shape[1]
+    for row in range(len(rows)):
+        for column in range(turn.shape[1]):
+            image[row, column] = _compressed(turn[row, column])
+        for column in range(zoom.shape[1]):
+            image[row, turn.shape[1] + column] = _compressed(zoom[row, column])
     return result
 
 

@@ -40,7 +40,7 @@ class Panel:
         self.shapes = templates(self.nbin, len(self.noise))
         self.filters = matched_weights(self.shapes, self.noise)
         plane = slid(spectra.profile, self.filters, self.nbin)
-        self.snr_by_duty = np.empty(len(plane), np.float32)
+        self.snr_by_duty = new_vector(len(plane))
         for trial in range(len(plane)):
             place = _highest(plane[trial])
             self.snr_by_duty[trial] = plane[trial, place]
@@ -55,7 +55,7 @@ class Panel:
     def centre(self, phase: float, trial: Index) -> cython.void:
         self.trial, self.template, self.filter = trial, self.shapes[trial], self.filters[trial]
         self.rows = np.empty((len(self.spectra.rows), len(self.noise)), np.complex64)
-        self.profile = advancing(np.empty(len(self.noise), np.complex64), phase)
+        self.profile = advancing(new_profile(len(self.noise)), phase)
         for row in range(len(self.rows)):
             multiply(self.rows[row], self.spectra.rows[row], self.profile)
         multiply(self.profile, self.spectra.profile, self.profile)
@@ -135,7 +135,7 @@ class Pulse:
 
     @cython.cfunc
     def _profile_at(self, offset: float) -> Profile:
-        profile: Profile = summed_along(self.band.spectra.rows, self.lags, [offset])[0]
+        profile = summed_along(self.band.spectra.rows, self.lags, offset)
         scale_by(profile, 1 / sqrt(self.band.spectra.nlive))
         return profile
 

@@ -16,7 +16,7 @@ _UNEQUAL_SIGMAS = 3
 def fitted_duty(panel: Panel, start: float) -> float:
     """The FWHM in turns of the Gaussian that gives the best S/N, by a compass search."""
     narrowest: float = min(resolved_duties(panel.nbin).item(-1), start)
-    factors: Profile = np.empty(len(panel.profile), np.complex64)
+    factors = new_profile(len(panel.profile))
     duty, phase, step, best = start, 0.0, 0.2, _gaussian_snr(panel, factors, start, 0)
     while step > 0.005:
         before = best
@@ -75,7 +75,7 @@ def _comb_odds(panel: Panel, peaks: Index) -> float:
 
 
 def _are_equal(panel: Panel, peaks: Index) -> bool:
-    factors = advancing_rows(np.arange(peaks, dtype=np.float32) / peaks, len(panel.profile))
+    factors = advancing_rows(np.arange(peaks) / peaks, len(panel.profile))
     snrs = (factors * panel.profile).real @ panel.filter
     variance = snrs.var(ddof=1) / (1 + (_PEAK_TOLERANCE * snrs.mean()) ** 2)
     # Wilson and Hilferty's normal approximation to chi-squared.

@@ -40,7 +40,7 @@ class Spectra:
         for row in range(len(rows)):
             scale_by(rows[row], 1 / sqrt(typical))
         scale_by(self.profile, 1 / sqrt(typical))
-        self.noise = np.empty(len(variance), np.float32)
+        self.noise = new_vector(len(variance))
         excess: float = 0
         for harmonic in range(len(variance)):
             # Harmonics far quieter than the rest hold interpolation artefacts rather than sky.
@@ -52,8 +52,8 @@ class Spectra:
     def _variance(self) -> Vector:
         """Each harmonic's variance between rows, steadied by that of its neighbours."""
         rows, harmonics = self.rows, len(self.profile)
-        variance: Vector = np.zeros(harmonics, np.float32)
-        logs: Vector = np.empty(harmonics, np.float32)
+        variance = new_vector(harmonics)
+        logs = new_vector(harmonics)
         for row in range(len(rows)):
             for harmonic in range(harmonics):
                 variance[harmonic] += power(rows[row, harmonic])
@@ -73,14 +73,12 @@ class Spectra:
 
     def loudness(self, quantile: float) -> float:
         """The loudest row's level over that of the live row at this quantile, loudest first."""
-        dead = len(self.weights) - self.nlive
-        loudest = ranked(self.weights, dead) + 1e-30
-        return ranked(self.weights, dead + cython.cast(Index, self.nlive * quantile)) / loudest
+        return live_quantile(self.weights, quantile) / (live_quantile(self.weights, 0) + 1e-30)
 
     def broad_loudness(self, harmonics: Index) -> float:
         """The most power that a row has beside the mean in these harmonics, over the usual."""
         rows, mean = self.rows, summed(self.rows, 1.0 / len(self.rows))
-        powers: Vector = np.zeros(len(rows), np.float32)
+        powers = new_vector(len(rows))
         for row in range(len(rows)):
             for harmonic in range(min(harmonics, len(mean))):
                 powers[row] += power(rows[row, harmonic] - mean[harmonic])
@@ -124,8 +122,8 @@ def row_weights(levels: Vector, harmonics: Index) -> np.ndarray:
 @cython.cfunc
 def variance_across(rows: Rows, profile: Profile, nlive: Index) -> Vector:
     """The rows' variance across each harmonic's phase, which flickering does not raise."""
-    squares: Vector = np.zeros(len(profile), np.float32)
-    variance: Vector = np.empty(len(profile), np.float32)
+    squares = new_vector(len(profile))
+    variance = new_vector(len(profile))
     for row in range(len(rows)):
         for harmonic in range(len(profile)):
             squares[harmonic] += (rows[row, harmonic] * profile[harmonic].conjugate()).imag ** 2
@@ -138,7 +136,7 @@ def variance_across(rows: Rows, profile: Profile, nlive: Index) -> Vector:
 
 @cython.cfunc
 def _levels(rows: Rows) -> Vector:
-    levels: Vector = np.zeros(len(rows), np.float32)
+    levels = new_vector(len(rows))
     for row in range(len(rows)):
         level: cython.float = 0
         for harmonic in range(rows.shape[1]):

@@ -31,8 +31,8 @@ class Strengths:
 
     def __init__(self, panel: Panel) -> None:
         nrow, nlive = len(panel.rows), panel.spectra.nlive
-        outputs = _row_outputs(panel)
-        pulse, quadrature = outputs[0], outputs[1]
+        pulse, quadrature = new_vector(nrow), new_vector(nrow)
+        _filter_rows(panel, pulse, quadrature)
         # A bright pulse that is a little out of place leaks into the quadrature of its own rows.
         most: float = 3 * max(ranked(quadrature, nrow // 2) / 0.6, 1)
         noise: float = 0
@@ -73,11 +73,10 @@ def most_snr(panel: Panel) -> float:
 
 
 @cython.cfunc
-def _row_outputs(panel: Panel) -> Matrix:
+def _filter_rows(panel: Panel, pulse: Vector, quadrature: Vector) -> cython.void:
     """Each row's S/N, and the square of that in quadrature, against the rest of the row."""
     nrow, harmonics, weights = len(panel.rows), len(panel.profile), panel.spectra.weights
-    outputs: Matrix = np.zeros((3, nrow), np.float32)
-    pulse, quadrature, rest = outputs[0], outputs[1], outputs[2]
+    rest = new_vector(nrow)
     # The sum's width is partly the noise's, so a pulse in a few rows may be wider than it.
     for trial in range(max(panel.trial - 2, 0), panel.trial + 1):
         shape = panel.shapes[trial]
@@ -97,7 +96,6 @@ def _row_outputs(panel: Panel) -> Matrix:
         variance: float = rest[row] * exp(pull) / max(2 * harmonics - 2.5, 1)
         pulse[row] /= sqrt(variance)
         quadrature[row] /= variance
-    return outputs
 
 
 @cython.cfunc

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from psrvet.candidate import BARYCENTRIC, SECONDS_A_DAY, Candidate, FloatArray
-from psrvet.folds.align import roll_left, whole_bins
+from psrvet.folds.align import roll_left
 from psrvet.formats.checks import Buffer, Refusal, check_shape
 from psrvet.formats.plots.cells import read_panels
 from psrvet.formats.plots.description import Numbers
@@ -84,4 +84,4 @@ def _frequencies(sheet: Sheet, numbers: Numbers, count: int) -> FloatArray | Non
 
 def _straightened(panel: FloatArray, turns: FloatArray) -> FloatArray:
     nbin = panel.shape[1]
-    return roll_left(panel, whole_bins(turns * nbin, nbin))
+    return roll_left(panel, turns * nbin)
