@@ -69,7 +69,8 @@ def most_snr(panel: Panel) -> float:
     if shape**2 @ variance < _COLOURED * (shape @ shape) * ranked(variance, len(variance) // 2):
         return math.inf
     weights = matched_weights(shape[None], np.sqrt(np.maximum(2 * variance, 0.1)))
-    return filtered(panel.profile, weights[0]).real
+    # Less one and a half of its errors, since the best of several S/N is kept.
+    return filtered(panel.profile, weights[0]).real * (1 - 0.6 / sqrt(panel.spectra.nlive))
 
 
 @cython.cfunc
