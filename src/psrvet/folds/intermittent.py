@@ -44,7 +44,8 @@ def arrivals(panel: Spectra, time: Axis) -> Arrivals | None:
     # Likewise the median row gives a harmonic's, with the mean taken out if the pulse is steady.
     usual = np.minimum(*(middle(power(part).T)[:, 0] for part in (rows, rows - rows.mean(axis=0))))
     noise = np.sqrt(usual / np.log(2, dtype=np.float32))
-    filters = matched_weights(templates(panel.nbin, len(noise))[_TRIALS].copy(), np.maximum(noise, 1))
+    shapes = templates(panel.nbin, len(noise))[_TRIALS].copy()
+    filters = matched_weights(shapes, np.maximum(noise, 1))
     planes = snr_by_phase((filters[:, None] * rows).reshape(-1, len(noise)), panel.nbin)
     planes = planes.reshape(len(filters), len(rows), -1)
     strong = np.square(np.maximum(planes - 1, 0)).sum(axis=1)

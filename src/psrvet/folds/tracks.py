@@ -85,5 +85,6 @@ def advanced(profiles: FloatArray, turns: FloatArray, *, keep_nyquist: bool = Fa
     spectra = np.fft.rfft((profiles - profiles[..., :1]).reshape(-1, nbin), norm="ortho")
     spectra[:, 0] = 0
     if moved := (nbin - keep_nyquist) // 2:
-        spectra[:, 1 : moved + 1] *= advancing_rows(turns.astype(np.float64).ravel(), moved)
+        turns = turns + np.zeros(profiles.shape[:-1])
+        spectra[:, 1 : moved + 1] *= advancing_rows(turns.ravel(), moved)
     return np.fft.irfft(spectra, nbin, norm="ortho").reshape(profiles.shape)
