@@ -92,12 +92,14 @@ def test_page_of_failing_folds_needs_no_question(visit, tmp_path):
     assert stored_labels(table) == dict.fromkeys("fgh", "NOISE")
 
 
-def test_typing_in_the_queue_menu_is_no_label(page, table):
+@pytest.mark.parametrize("by_mouse", [False, True])
+def test_typing_in_the_queue_menu_is_no_label(page, table, by_mouse):
     page.evaluate("() => document.querySelector('[name=order]').focus()")
-    for letter in "best":
-        keys(page, letter)
+    if by_mouse:
+        click(page, "[name=order]")
+    keys(page, *"best", "Enter")
     assert (texts(page, "[name=order]"), stored_labels(table)) == (["best"], {})
-    keys(page, "Enter", "s")
+    keys(page, "s")
     assert stored_labels(table) == {"a": "T1_CAND"}
 
 

@@ -83,8 +83,9 @@ export async function sendPresses() {
 }
 
 export function sendLastPresses() {
-  if (!state.outbox.length) return;
-  request("presses", { body: letter(state.outbox), keepalive: true }).catch(() => {});
+  const presses = [...state.outbox, ...state.drafts];
+  if (!presses.length) return;
+  request("presses", { body: letter(presses), keepalive: true }).catch(() => {});
 }
 
 let counting = null;
