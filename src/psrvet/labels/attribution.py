@@ -65,7 +65,7 @@ class Author:
             return False
         people = {self._name, self._given or self._author, *(copy.user for copy in copies)}
         said = [each for each, _ in stored if each.user in people or self._name == UNNAMED]
-        labels = [copy.label for copy in copies if copy.label] or [each.label for each in said]
+        labels = [each.label for each in [copy for copy in copies if copy.label] or said]
         return event.label in [None, *labels] and event.note in [None, *(e.note for e in said)]
 
     def _after_its_copies(self, event: Event) -> Event:
