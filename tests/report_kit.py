@@ -64,7 +64,7 @@ def shortlist_of(folder, **changes):
     texts = {
         "name": "J0640+0800_12.3ms", "path": "beam12/cand.npz", "location": str(fold),
         "frame": "barycentric", "known": "J0640+0800", "why": "passes with S/N 40.0",
-        "orbit": "a millisecond pulsar may be in a binary", "source": "ranked.csv",
+        "orbit": "a millisecond pulsar may be in a binary", "origin": "ranked.csv",
         "files": "J0640+0800_12.3ms.observe.par beams/60000.5000_12.sh", "chosen": "by rank",
         "notes": "no PulsarX candidate, because the telescope is not known",
         "catalogue": "psrcat.db@b627096d",
@@ -82,4 +82,5 @@ def articles(report):
 
 
 def plotted(report):
-    return [unescape(name) for name in re.findall(r'<h2 class="name">(.*?)<', report.read_text())]
+    """The path of each lead fold."""
+    return list(map(unescape, re.findall(r'<p class="path lead">(.*?)<', report.read_text())))

@@ -6,6 +6,7 @@ from dataclasses import replace
 import fold_files
 import numpy as np
 import pytest
+from catalogue_kit import write_catalogue
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from PIL import Image
@@ -14,13 +15,13 @@ from report_kit import articles, plotted, words_of, write_epochs, write_rows
 from review_kit import MARKUP, ROWS, label_one_of_each, save_table, write_survey
 from scoring_kit import first_number_model, rows_of, write_beam, write_fold, write_tar
 
+import psrvet
 from psrvet.observing.following import followup
 from psrvet.review.report import write_report
-from psrvet.review.report_entries import told_apart
-from psrvet.review.signal_cards import signal_card
-from psrvet.sifting.sifted import SiftedFolds
+from psrvet.tables.followups import Confirmations
 from psrvet.tables.ranked import NUMBER_FORMATS, Ranked
-from psrvet.tables.store import read_ranked, read_tables
+from psrvet.tables.store import read_ranked
+from psrvet.tables.writing import csv_text, save
 
 # In `ROWS`, a, b and d are one pulsar; here c, e, f and g are signals too, and h is a lone fold.
 UNRELATED = [0.5, 0.25, 0.00437, 0.125, 0.0213, 2.113, 3.0717, 0.00311]
@@ -40,7 +41,7 @@ def shown(cli, table):
     def report(*options):
         outcome = cli("report", table, *options)
         assert outcome.status == 0, outcome.err
-        return "".join(name[0] for name in plotted(table.with_suffix(".html")))
+        return "".join(name.rpartition("/")[2][0] for name in plotted(table.with_suffix(".html")))
 
     return report
 
@@ -50,7 +51,7 @@ def test_report_plots_signals_as_sift_orders_them_and_then_lone_folds(cli, table
     report = table.with_suffix(".html")
     assert (outcome.status, outcome.out) == (0, f"{report}\n")
     leads = [row["path"].rpartition("/")[2] for row in rows_of(cli("sift", table).out)]
-    assert plotted(report) == [*leads, "h.npz"]
+    assert [path.rpartition("/")[2] for path in plotted(report)] == [*leads, "h.npz"]
     assert (leads[0], leads[-1]) == ("a.npz", "e.npz")
     first = words_of(articles(report)[0])
     for words in ("Signal 1", "2 other folds", "b.npz", "250 ms 1/2", "J0000+0001", "odds +4.595"):
@@ -120,24 +121,23 @@ def test_signal_of_several_tables_has_its_beams_its_epochs_and_a_name_of_its_own
     report = tmp_path / "night0" / "report.html"
     assert cli("report", *tables, "--top", 60).out == f"{report}\n"
     names, pulsar = plotted(report), articles(report)[0]
-    assert names[0] == "beam12/cand.npz" and "night1/beam00/cand.npz" in names
+    assert names[0] == "night0/beam12/cand.npz" and "night1/beam00/cand.npz" in names
     assert len(set(names)) == len(names)
     assert re.findall(r"<title>S/N (\d+)", pulsar) == ["14", "20", "40"]
     assert pulsar.count("<circle") == 25
     for words in (
         "6 folds, 3 beams, 2 epochs",
-        "2023-02-25 12:00 60000.5000 12.3 ms 1 70.0 40.0 3 3",
-        "2023-03-27 06:00 60030.2500 12.3 ms 1 70.0 36.0 3 3",
+        "2023-02-25 12:00 60000.5000 12.2991(13) ms ? 1 70.0 40.0 3 3",
+        "2023-03-27 06:00 60030.2500 12.2989(13) ms ? 1 70.0 36.0 3 3",
         "night1/beam12/cand.npz",
     ):
         assert words in words_of(pulsar)
-    assert signal_card(SiftedFolds(read_tables(tables)), 0).beam_map in pulsar
 
 
-def test_namesakes_keep_only_the_folders_that_tell_them_apart():
-    paths = ["x/a/c.ar", "y/a/c.ar", "y/b/c.ar", "a/c.ar", "y/d.ar", "t.tar::e.ar", "u.tar::e.ar"]
-    names = ["x/a/c.ar", "y/a/c.ar", "b/c.ar", "a/c.ar", "d.ar", "t.tar::e.ar", "u.tar::e.ar"]
-    assert told_apart(paths) == names
+def test_an_epoch_gives_its_acceleration_with_its_error(cli, tmp_path):
+    fold = {"path": "a.npz", "score": 0.9, "period": 0.003, "dm": 9, "snr": 20}
+    cli("report", write_rows(tmp_path / "t.csv", [fold | {"pdot": 1e-9, "pdot_err": 2e-11}]))
+    assert "99.93 ± 2 m/s²" in words_of((tmp_path / "t.html").read_text())
 
 
 def test_every_failure_is_named_and_one_of_anything_is_singular(cli, tmp_path):
@@ -263,3 +263,57 @@ def test_any_numbers_in_a_table_give_a_report_without_nan(tmp_path_factory, seed
     table = save_table(Ranked(path=paths, location=paths, **columns), folder / "t.csv")
     write_report(table, folder / "t.html", note=print)
     assert not re.search(r"\b(nan|None)\b", words_of((folder / "t.html").read_text()))
+
+
+def test_a_signal_table_is_shown_in_its_own_order_with_its_flags_and_counts(cli, table):
+    signals = psrvet.sift(table)
+    signals = replace(signals, beams=signals.beams + 34).take(np.arange(len(signals))[::-1])
+    (saved := table.with_name("mine.csv")).write_text("\ufeff" + csv_text(signals))
+    assert cli("report", saved).status == 0
+    report = saved.with_suffix(".html")
+    assert plotted(report) == signals.path
+    rfi = words_of(articles(report)[0])
+    assert "listed RFI" in rfi and "35 beams" in rfi and signals.name[0] in rfi
+    cli("report", saved, "--hide-rfi")
+    assert plotted(report) == signals.path[1:]
+    assert "is sifted already" in cli("report", saved, "--faint-pairs").err
+
+
+def test_the_page_names_the_catalogue_that_was_really_used(cli, table, tmp_path):
+    save_table(replace(read_ranked(table), catalogue=["old.db@1234"] * len(ROWS)), table)
+    cli("report", table)
+    assert "named from old.db@1234" in table.with_suffix(".html").read_text()
+    cli("report", table, "--catalogue", write_catalogue(tmp_path, name="new.db"))
+    text = table.with_suffix(".html").read_text()
+    assert "named from new.db@" in text and "old.db" not in text
+
+
+def test_without_a_catalogue_hiding_known_sources_hides_nothing_and_says_so(cli, shown, table):
+    save_table(replace(read_ranked(table), known=None, harmonic=None), table)
+    assert shown() == shown("--hide-known")
+    text = table.with_suffix(".html").read_text()
+    assert "known sources are not hidden" in text and "no known sources" not in text
+
+
+def test_only_what_is_new_is_shown_from_folds_or_from_their_signals(cli, shown, table):
+    folds, earlier = read_ranked(table), table.with_name("earlier.csv")
+    psrvet.sift(folds.take(np.flatnonzero(["/c.npz" not in path for path in folds.path])), earlier)
+    assert shown("--previous", earlier, "--only-new") == "c"
+    assert 'class="tag new"' in table.with_suffix(".html").read_text()
+    psrvet.sift(table, later := table.with_name("later.csv"), previous=earlier)
+    cli("report", later, "--only-new")
+    assert plotted(later.with_suffix(".html")) == [folds.path[2]]
+    assert "needs --previous" in cli("report", table, "--only-new").err
+
+
+def test_confirmations_beside_the_table_stand_under_their_signals(shown, table):
+    verdicts = ["confirmed", "not detected"]
+    numbers = dict.fromkeys(("snr", "chance", "snr_limit"), np.array([9.1, 6.5]))
+    found = Confirmations(
+        name=psrvet.sift(table).name[:2], path=["x", "y"], verdict=verdicts, **numbers
+    )
+    save([found], table.with_name("confirmed.csv"))
+    shown("--top", 3)
+    first, second, third, *_ = map(words_of, articles(table.with_suffix(".html")))
+    assert "confirmed: S/N 9.1" in first and "not detected: S/N 6.5 is excluded" in second
+    assert "confirmed" not in second + third

@@ -35,6 +35,6 @@ def test_confirmations_and_non_detections_stand_under_their_signal(tmp_path):
 
 
 def test_a_users_text_stays_text(tmp_path):
-    texts = dict.fromkeys(("name", "why", "notes", "source", "known", "orbit"), (MARKUP,))
+    texts = dict.fromkeys(("name", "why", "notes", "origin", "known", "orbit"), (MARKUP,))
     page = shortlist_page(shortlist_of(tmp_path, **texts, files=["javascript:alert(1)"]), {})
     assert "<img" not in page and 'href="javascript' not in page

@@ -204,6 +204,16 @@ def test_candyjars_table_is_a_fold_table_with_our_score_or_else_the_best(tmp_pat
     assert (read.location[0], read.beam[0]) == (f"{tmp_path}/bundle/plots/a.png", "beam3")
 
 
+def test_candyjars_pieces_get_their_lengths_from_their_epochs_or_names():
+    Path("candidates.csv").write_text(
+        "mjd_start,pepoch,f0_opt,pics_palfa,metafile_path,png_path\n"
+        "60000,60000.005,2,0.1,a.meta,pulsarx.png\n"
+        "60001,60001,3,0.1,b.meta,x_full_ck00_1.pfd.png\n"
+        "60001.025,60001.025,4,0.1,b.meta,x_36m_ck02_1.pfd.png\n"
+    )
+    assert quietly("candidates.csv").tobs == pytest.approx([864, 4320, 2160])
+
+
 def test_any_declared_table_is_read_back():
     save([three(Signals, name=["=x", "y", "z"])], "t.csv")
     assert read_as(Signals, "t.csv", ["name"]).name == ["=x", "y", "z"]

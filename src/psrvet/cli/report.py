@@ -11,9 +11,11 @@ from psrvet.cli.options import Overwrite, finite
 from psrvet.cli.printing import say
 from psrvet.cli.survey_options import (
     BeamSize,
+    Confirmations,
     DmRange,
     FaintPairs,
     MixedModels,
+    Previous,
     Tables,
     catalogue_from,
     options_from,
@@ -71,6 +73,9 @@ def report(
         bool, _filter("--hide-known", help="Leave out what the catalogue names.")
     ] = False,
     hide_rfi: Annotated[bool, _filter("--hide-rfi", help="Leave out RFI.")] = False,
+    only_new: Annotated[
+        bool, _filter("--only-new", help="Leave out the signals that --previous has.")
+    ] = False,
     labelled: Annotated[
         list[Labelled] | None,
         _filter(
@@ -91,6 +96,8 @@ def report(
             help="Name known sources anew, as in psrvet sift. Default: keep the tables' names.",
         ),
     ] = None,
+    previous: Previous = None,
+    confirmations: Confirmations = None,
     beam_size: BeamSize = None,
     dm_range: DmRange = None,
     faint_pairs: FaintPairs = False,
@@ -99,12 +106,15 @@ def report(
 ) -> None:
     """Write one self-contained HTML file of the best signals, and print its name.
 
+    It sifts fold tables as psrvet sift does, or shows one signal table in its own order.
+
     Exit status: 0 written, 1 written but some plots are missing, 2 not written.
     """
     from psrvet.labels.events import Label
     from psrvet.labels.reading import databases_of, usual_databases
     from psrvet.review.report import write_report
     from psrvet.review.report_choice import ReportFilters
+    from psrvet.tables.followups import usual_confirmations
 
     if database and not labelled:
         raise UsageError("--database goes with --labelled")
@@ -117,6 +127,7 @@ def report(
         dm=(min_dm, max_dm),
         hide_known=hide_known,
         hide_rfi=hide_rfi,
+        only_new=only_new,
         labels=[Label[label.name] for label in labelled or ()],
         databases=databases_of(tables, database) if labelled else (),
     )
@@ -125,7 +136,6 @@ def report(
         raise UsageError(
             f"{usual}: does not exist; label folds in psrvet review, or give --database"
         )
-    options = options_from(beam_size, dm_range, faint_pairs)
     missing = write_report(
         tables,
         output,
@@ -133,7 +143,9 @@ def report(
         filters=filters,
         originals=originals,
         catalogue=catalogue_from(catalogues) if catalogues else None,
-        options=options,
+        options=options_from(beam_size, dm_range, faint_pairs),
+        previous=previous,
+        confirmations=confirmations or usual_confirmations(tables),
         mixed_models=mixed_models,
         overwrite=overwrite,
         note=say,

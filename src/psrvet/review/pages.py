@@ -29,4 +29,4 @@ def catalogue_used(cells: Iterable[str], *, has_names: bool) -> str:
     distinct = dict.fromkeys(cells)
     if names := joined(distinct):
         return names + " (for only some of the folds)" * ("" in distinct)
-    return "a catalogue that the tables do not record" * has_names
+    return "a catalogue that the tables do not record" if has_names else ""

@@ -1,25 +1,27 @@
 """One HTML file of the best signals, with no script and nothing fetched from elsewhere."""
 
 import re
-from functools import cache
+from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
-from psrvet import __version__
 from psrvet.candidate import PASS_SCORE
 from psrvet.catalogue.reading import CatalogueOrFiles, as_catalogue
 from psrvet.drawing.facts import counted, printable
 from psrvet.errors import UsageError
-from psrvet.files.discovery import as_strings
 from psrvet.output import Kind, PathLike, check_outputs, head, writing_text
 from psrvet.progress import progress_bar
-from psrvet.review.pages import PAGES
-from psrvet.review.report_choice import Column, ReportFilters, choose, known_pulsars
-from psrvet.review.report_entries import Entries, told_apart
-from psrvet.sifting.driver import FoundOnDisk, sifting_tables
+from psrvet.review.pages import PAGES, catalogue_used, joined
+from psrvet.review.report_choice import ReportFilters, Standing, choose
+from psrvet.review.report_entries import Entries
+from psrvet.sifting.driver import FoundOnDisk, without_picked
 from psrvet.sifting.signals import Options
-from psrvet.tables.store import Note, Tables, warn
+from psrvet.tables.followups import confirmations_by_name
+from psrvet.tables.on_disk import Store
+from psrvet.tables.signals import Signals
+from psrvet.tables.store import Note, Tables, files_among, open_tables, warn
 
 REPORT = Kind(
     "a report",
@@ -36,6 +38,8 @@ def write_report(
     originals: bool = True,
     catalogue: CatalogueOrFiles = None,
     options: Options | None = None,
+    previous: PathLike | None = None,
+    confirmations: Sequence[PathLike] = (),
     mixed_models: bool = False,
     overwrite: bool = False,
     note: Note = warn,
@@ -46,13 +50,27 @@ def write_report(
     """
     if Path(output).suffix.lower() not in (".html", ".htm"):
         raise UsageError(f"{output}: the report's name must end in .html")
-    paths, (catalogue, catalogue_files) = list(as_strings(tables)), as_catalogue(catalogue)
+    (tables, picked), (catalogue, inputs) = without_picked(tables), as_catalogue(catalogue)
     filters, options = filters or ReportFilters(), options or Options()
-    inputs: list[PathLike] = [*paths, *catalogue_files, *filters.databases]
-    check_outputs((output, REPORT), inputs=inputs, overwrite=overwrite)
-    with sifting_tables(paths, catalogue, options, mixed_models=mixed_models, note=note) as found:
-        column = cache(found.store.column)
-        choice, source = choose(found, column, filters, top), Entries(found, column, originals)
+    others = [*files_among(tables), *filters.databases, *confirmations, previous]
+    check_outputs((output, REPORT), inputs=[*inputs, *others], overwrite=overwrite)
+    checks = confirmations_by_name(confirmations)
+    with open_tables(tables, signals=True, mixed_models=mixed_models, note=note) as store:
+        found = None
+        if store.kind is not Signals:
+            if filters.only_new and not previous:
+                raise UsageError("--only-new needs --previous, the signal table to compare with")
+            found = FoundOnDisk(store, catalogue, options, previous, note, picked)
+        elif catalogue or previous or picked or options != Options():
+            raise UsageError(f"{store.paths[0]}: is sifted already; give it alone, or its folds")
+        rows = Standing(store, found)
+        cells = [catalogue.identity] if catalogue else store.distinct("catalogue")
+        named_from = catalogue_used(cells, has_names=bool(rows["known"].any()))
+        if cannot_hide := filters.hide_known and not named_from:
+            note("no catalogue was used, so --hide-known hides nothing; give --catalogue")
+            filters = replace(filters, hide_known=False)
+
+        choice, source = choose(rows, filters, top), Entries(store, found, checks, originals)
         leads, entries = np.append(choice.best, choice.unusual), []
         if not len(leads) and filters.words():
             note(f"no signal or fold is left by the filters: {', '.join(filters.words())}")
@@ -60,18 +78,20 @@ def write_report(
             for entry in source.led_by(leads):
                 entries.append(entry)
                 advance(1)
-        others = f" and {counted(len(paths) - 1, 'more table')}" if paths[1:] else ""
+        first, *more = store.paths
+        title = Path(first).name + (f" and {counted(len(more), 'more table')}" if more else "")
         page = PAGES.get_template("templates/report.html").generate(
-            title=printable(Path(paths[0]).name) + others,
-            version=__version__,
-            models=[printable(model) for model in found.store.distinct("model") if model],
-            totals=_totals(found, column),
+            title=printable(title),
+            models=joined(store.distinct("model")),
+            catalogue=named_from,
+            cannot_hide=cannot_hide,
+            has_history=not rows["new"][rows.leads].all() or bool(previous),
+            totals=_totals(store, rows),
             filters=filters.words(),
             entries=entries,
-            names=told_apart([entry.card.folder + entry.card.name for entry in entries]),
             best=len(choice.best),
             matching=choice.matching,
-            failed=found.counts.failed,
+            failed=int(np.isnan(rows["score"]).sum()),
             failures=source.failures(),
         )
         with writing_text(output) as file:
@@ -79,15 +99,16 @@ def write_report(
     return [entry.card.error for entry in entries if entry.card.error]
 
 
-def _totals(found: FoundOnDisk, column: Column) -> list[list[str]]:
+def _totals(store: Store, rows: Standing) -> list[list[str]]:
     """Each is a number and its words."""
-    counts, known = found.counts, known_pulsars(found)
-    unusual = int((found.store.column("unusual") & ~found.store.column("rfi")).sum())
+    is_rfi, of_folds = rows["rfi"][rows.leads], store.kind is not Signals
+    known = (rows["known"][rows.leads] & ~is_rfi).sum()
+    unusual = store.where("unusual AND rfi IS NOT true").sum()
     totals = [
-        counted(len(found.store), "candidate"),
-        f"{(column('score') >= PASS_SCORE).sum():,} worth a look",
-        counted(counts.signals, "signal"),
-        counts.rfi and f"{counts.rfi:,} of them RFI",
+        of_folds and counted(len(store), "candidate"),
+        of_folds and f"{store.where(f'score >= {PASS_SCORE}').sum():,} worth a look",
+        counted(len(rows.leads), "signal"),
+        is_rfi.any() and f"{is_rfi.sum():,} of them RFI",
         known and counted(known, "known source"),
         unusual and counted(unusual, "unusual fold"),
     ]

@@ -12,13 +12,14 @@ from psrvet.drawing.facts import period_text
 from psrvet.errors import UsageError
 from psrvet.labels.events import NAMES, Label
 from psrvet.labels.reading import stored_labels
-from psrvet.sifting.arrays import greatest
-from psrvet.sifting.driver import FoundOnDisk
+from psrvet.sifting.found import Found
+from psrvet.sifting.naming import NEW
+from psrvet.tables.on_disk import Store
 
 Range = tuple[float | None, float | None]
-Column = Callable[[str], np.ndarray]
 
 _OPEN: Range = (None, None)
+_OF_SUMMARY = ("score", "snr", "period", "rfi")
 _FORMS: dict[str, tuple[str, Callable[[float], str]]] = {
     "score": ("score", "{:g}".format),
     "snr": ("S/N", "{:g}".format),
@@ -29,7 +30,7 @@ _FORMS: dict[str, tuple[str, Callable[[float], str]]] = {
 
 @dataclass(frozen=True, kw_only=True)
 class ReportFilters:
-    """A signal has the best score and S/N of its folds, and its lead's period (s) and DM.
+    """A signal has the best score and S/N of its folds, its fundamental (s) and its lead's DM.
 
     A number that is not known hides nothing.
     """
@@ -40,6 +41,7 @@ class ReportFilters:
     dm: Range = _OPEN
     hide_known: bool = False
     hide_rfi: bool = False
+    only_new: bool = False
     labels: Sequence[Label] = ()
     """Any of these, on any fold of the signal. NONE asks for signals that nobody has labelled."""
     databases: Sequence[Path] = ()
@@ -58,8 +60,56 @@ class ReportFilters:
             if limit is not None
         ]
         hidden = ["no known sources"] * self.hide_known + ["no RFI"] * self.hide_rfi
+        hidden += ["a new signal"] * self.only_new
         labels = " or ".join(NAMES[label] for label in self.labels)
         return ranges + hidden + [f"the label {labels}"] * bool(labels)
+
+
+class Standing:
+    """A value for each row of the tables, in which a lead speaks for its signal.
+
+    Without `found` the store holds signals, each of which leads itself.
+    """
+
+    def __init__(self, store: Store, found: Found | None) -> None:
+        self._store = store
+        self.leads = self.signal_of = np.arange(len(store))
+        self._of_signals: dict[str, np.ndarray] = {}
+        self._conditions = {
+            "known": "known IS NOT NULL",
+            "new": f"coalesce(status = '{NEW}', true)",
+        }
+        if found:
+            self._conditions["new"] = f"score >= {PASS_SCORE}"  # A lone fold has no history.
+            summary = found.summary
+            self.leads, self.signal_of = summary.lead, found.signal_of
+            self._of_signals = {name: getattr(summary, name) for name in _OF_SUMMARY}
+            self._of_signals |= {
+                "known": summary.source >= 0,
+                "new": found.is_new,
+                "unusual": store.column("unusual")[summary.lead]
+                | (summary.is_unusual & (summary.score < PASS_SCORE)),
+            }
+
+    def __getitem__(self, name: str) -> np.ndarray:
+        condition = self._conditions.get(name)
+        values = self._store.where(condition) if condition else self._store.column(name)
+        if name in self._of_signals:
+            values[self.leads] = self._of_signals[name]
+        return values
+
+    def labelled(self, labels: Sequence[Label], databases: Sequence[Path]) -> np.ndarray:
+        """Whether any fold of the signal has one of these labels, or, for NONE, none has any."""
+        parts, stop = [], 0
+        for page in self._store.pages(np.arange(len(self._store))):
+            signal_of = self.signal_of[stop : (stop := stop + len(page))]
+            with stored_labels(page, databases, signal_of=signal_of) as stored:
+                has_any = ~stored.given(Label.NONE)
+                parts.append([has_any & np.any([*map(stored.given, labels)], axis=0), has_any])
+        has_one, has_any = np.concatenate(parts, axis=1)
+        for flags in (has_one, has_any):
+            flags[self.leads[self.signal_of[flags & (self.signal_of >= 0)]]] = True
+        return has_one | (~has_any & (Label.NONE in labels))
 
 
 class Choice(NamedTuple):
@@ -71,68 +121,33 @@ class Choice(NamedTuple):
     """How many signals pass the filters."""
 
 
-def choose(found: FoundOnDisk, column: Column, filters: ReportFilters, top: int) -> Choice:
-    """Signals in the order of `psrvet sift`, and lone folds if there is room; then up to a fifth
-    as many unusual ones."""
-    summary, signal_of, store = found.summary, found.signal_of, found.store
-    in_signal, score = signal_of >= 0, column("score")
-
-    def per_signal(of_folds: np.ndarray, of_signals: np.ndarray | None = None) -> np.ndarray:
-        """A copy in which each lead speaks for its signal; by default with its greatest value."""
-        values = of_folds.copy()
-        if of_signals is None:
-            of_signals = greatest(
-                signal_of[in_signal], 1.0 * of_folds[in_signal], len(summary.lead), np.nan
-            )
-        values[summary.lead] = of_signals
-        return values
-
-    is_shown = per_signal(~in_signal & ~np.isnan(score), np.array(True))
-    is_rfi = per_signal(store.column("rfi"), summary.rfi)
+def choose(rows: Standing, filters: ReportFilters, top: int) -> Choice:
+    """Signals in their order, and lone folds if there is room; then up to a fifth as many
+    unusual ones."""
+    score, is_rfi, is_lone = rows["score"], rows["rfi"], rows.signal_of < 0
+    is_shown = is_lone & ~np.isnan(score)
+    is_shown[rows.leads] = True
     for name in _FORMS:
-        if (limits := getattr(filters, name)) != _OPEN:
-            values = per_signal(column(name)) if name in ("score", "snr") else column(name)
-            low, high = np.array(limits, float)
-            is_shown &= ~((values < low) | (values > high))
+        low, high = np.array(getattr(filters, name), float)
+        values = rows[name]
+        is_shown &= ~((values < low) | (values > high))
     if filters.hide_rfi:
         is_shown &= ~is_rfi
     if filters.hide_known:
-        is_named = np.zeros(len(store), bool)
-        is_named[store.rows_with("known")] = True
-        is_shown &= ~per_signal(is_named, summary.source >= 0)
+        is_shown &= ~rows["known"]
+    if filters.only_new:
+        is_shown &= rows["new"]
     if filters.labels:
-        is_wanted, is_labelled = _labelled(found, filters)
-        is_shown &= per_signal(is_wanted) | (
-            ~per_signal(is_labelled) & (Label.NONE in filters.labels)
-        )
+        is_shown &= rows.labelled(filters.labels, filters.databases)
 
-    leads = summary.lead[is_shown[summary.lead]]
-    lone = np.flatnonzero(is_shown & ~in_signal)
+    leads = rows.leads[is_shown[rows.leads]]
+    lone = np.flatnonzero(is_shown & is_lone)
     lone = lone[np.argsort(-score[lone], kind="stable")[:top]]
-    # A fold without a period joins no signal, however well it scores.
+    # A fold without a period joins no signal however well it scores, and goes ahead of the RFI.
     ahead = (score[lone] >= PASS_SCORE) & ~is_rfi[lone]
-    best = np.concatenate([leads[~is_rfi[leads]], lone[ahead], leads[is_rfi[leads]], lone[~ahead]])
+    best = np.append(np.insert(leads, (~is_rfi[leads]).sum(), lone[ahead]), lone[~ahead])[:top]
 
-    is_unusual = store.column("unusual")
-    is_unusual[summary.lead] |= summary.is_unusual & (summary.score < PASS_SCORE)
-    is_shown[best[:top]] = False
-    unusual = np.flatnonzero(is_shown & is_unusual & ~is_rfi)
-    unusual = unusual[np.argsort(-column("snr")[unusual], kind="stable")]
-    return Choice(best[:top], unusual[: -(-top // 5)], len(leads))
-
-
-def _labelled(found: FoundOnDisk, filters: ReportFilters) -> np.ndarray:
-    """For each fold, whether anybody gave it one of the labels asked for, and any label at all."""
-    parts = []
-    for page in found.store.pages(np.arange(len(found.store))):
-        with stored_labels(page, filters.databases) as labels:
-            is_labelled = ~labels.given(Label.NONE)
-            is_wanted = np.any([labels.given(label) for label in filters.labels], axis=0)
-            parts.append([is_wanted & is_labelled, is_labelled])
-    return np.concatenate(parts, axis=1)
-
-
-def known_pulsars(found: FoundOnDisk) -> int:
-    """Among the signals. The catalogue also names RFI."""
-    sources = np.unique(found.summary.source)
-    return int((~found.names.is_rfi[sources[sources >= 0]]).sum()) if found.names else 0
+    is_shown[best] = False
+    unusual = np.flatnonzero(is_shown & rows["unusual"] & ~is_rfi)
+    unusual = unusual[np.argsort(-rows["snr"][unusual], kind="stable")]
+    return Choice(best, unusual[: -(-top // 5)], len(leads))

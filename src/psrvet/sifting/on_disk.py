@@ -39,7 +39,7 @@ class OnDisk:
     def column(self, name: str) -> np.ndarray:
         if name == "barycentric":
             values = np.zeros(len(self._store), np.float32)
-            values[self._store.rows_where(f"frame = '{BARYCENTRIC}'")] = 1
+            values[self._store.where(f"frame = '{BARYCENTRIC}'")] = 1
         else:
             values = self._store.column(name)
         return np.append(values, getattr(self._searches, name)) if len(self._searches) else values

@@ -7,6 +7,7 @@ from typing import Any, TextIO
 
 import numpy as np
 
+from psrvet.candidate import SECONDS_A_DAY
 from psrvet.errors import TableError
 from psrvet.files.locations import Picture, Unreadable
 from psrvet.files.namesakes import namesakes
@@ -32,6 +33,7 @@ SHOWN_COLUMNS = (
 )
 
 _DECIMAL_COMMA = re.compile(r"[+-]?\d*,\d+(?:[eE][+-]?\d+)?")
+_PIECE = re.compile(r"_(\d+)m_ck\d+_")
 _OF_SIDECAR = ("period", "pdot", "pddot", "pepoch", "dm", "snr", "ra", "dec", "mjd", "tobs")
 
 
@@ -58,6 +60,7 @@ def candyjar_folds(table: Table, note: Callable[[str], None]) -> Ranked:
         name: np.array([getattr(spin, name) for spin in spins], float) for name in _OF_SIDECAR
     }
     paths = [row.get("png_path", "") for row in cells]
+    columns["tobs"] = _durations(cells, columns["tobs"], columns["mjd"], columns["pepoch"])
     return Ranked(
         path=paths,
         location=paths,
@@ -69,6 +72,25 @@ def candyjar_folds(table: Table, note: Callable[[str], None]) -> Ranked:
         model=["" if ours else "PICS"] * len(rows),
         **columns,
     )
+
+
+def _durations(
+    rows: list[dict[str, str]], tobs: np.ndarray, mjd: np.ndarray, pepoch: np.ndarray
+) -> np.ndarray:
+    """Without them, overlapping pieces of one observation would pass for epochs.
+
+    PulsarX's epoch is the middle. PULSARMINER names a piece `_29m_ck03_`, and the whole `_full_`.
+    """
+    names = [row.get("png_path", "") for row in rows]
+    named = [60 * float(found[1]) if (found := _PIECE.search(name)) else np.nan for name in names]
+    halves = (pepoch - mjd) * SECONDS_A_DAY
+    by_epoch = np.where((halves > 1) & (halves < SECONDS_A_DAY), 2 * halves, np.nan)
+    tobs = np.select([tobs > 0, np.isfinite(named)], [tobs, named], by_epoch)
+    observation = np.unique([row.get("metafile_path", "") for row in rows], return_inverse=True)[1]
+    ends = np.full(len(rows), np.nan)
+    np.fmax.at(ends, observation, mjd + tobs / SECONDS_A_DAY)
+    is_whole = np.isnan(tobs) & np.array(["_full_" in name for name in names], bool)
+    return np.where(is_whole, (ends[observation] - mjd) * SECONDS_A_DAY, tobs)
 
 
 class CandyJarTable:

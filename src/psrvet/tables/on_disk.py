@@ -84,10 +84,11 @@ class Store:
 
     def rows_with(self, name: str) -> np.ndarray:
         """Those in which a column is not empty."""
-        return self.rows_where(f'"{name}" IS NOT NULL')
+        return np.flatnonzero(self.where(f'"{name}" IS NOT NULL'))
 
-    def rows_where(self, condition: str) -> np.ndarray:
-        return np.flatnonzero(self._fetch(f"coalesce({condition}, false)"))
+    def where(self, condition: str) -> np.ndarray:
+        """Whether each row meets a condition in SQL."""
+        return self._fetch(f"coalesce({condition}, false)")
 
     def first_groups(self) -> Iterator[tuple[str, np.ndarray, np.ndarray]]:
         """Each table's name, and the group and period of the rows in its first groups."""

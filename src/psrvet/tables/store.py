@@ -161,7 +161,7 @@ def _check_models(models: dict[str, str], mixed_models: bool, note: Note) -> Non
 
 
 def _note_periodless(store: Store, note: Note) -> None:
-    rows = store.rows_where(f"score >= {PASS_SCORE} AND coalesce(period, 0) <= 0")
+    rows = store.where(f"score >= {PASS_SCORE} AND coalesce(period, 0) <= 0").nonzero()[0]
     if len(rows):
         (named,) = store.columns([rows[:_ROWS_TO_NAME]], ["path"])
         more = f" and {len(rows) - _ROWS_TO_NAME:,} more" if len(rows) > _ROWS_TO_NAME else ""
