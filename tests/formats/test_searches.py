@@ -70,7 +70,9 @@ def test_accel_files_agree_with_what_accel_sift_read_in_them(shared_data):
     by_file = {search.path.rpartition("/")[2]: search.candidates for search in searches}
     for row in csv.DictReader((folder / "a-accel_sift.csv").read_text().splitlines()):
         found = by_file[row["file"]][int(row["number"]) - 1]
-        assert found["f0"] == pytest.approx(float(row["frequency"]), abs=1e-5)
+        # Its frequency holds at the middle of 167.772 s, of which the last 1.884 s are padding.
+        at_middle = float(row["frequency"]) - float(row["z"]) / 167.772**2 * 1.884 / 2
+        assert found["f0"] == pytest.approx(at_middle, abs=1e-5)
 
 
 def test_accel_sifts_list_gives_every_hit_and_takes_its_beam_from_an_inf_beside_it():

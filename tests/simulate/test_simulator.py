@@ -129,6 +129,9 @@ def test_demo_puts_its_pulsars_first_and_can_run_again(cli, tmp_path):
         shown = cli("demo", "-o", tmp_path)
         assert [line.split()[-1] for line in shown.out.splitlines()[3:8]] == ["pulsar"] * 5
     assert "<html" in (tmp_path / "report.html").read_text()
+    later = [line.split(maxsplit=3)[2:] for line in shown.out.split("verdict\n")[1].splitlines()]
+    assert len(later) >= 5
+    assert all((truth == "pulsar") == (verdict == "confirmed") for truth, verdict in later)
 
 
 def test_misfolded_pulsars_are_kept_only_with_refinement(cli, tmp_path):

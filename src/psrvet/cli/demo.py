@@ -7,16 +7,25 @@ from typing import Annotated
 
 import typer
 
+from psrvet.candidate import PASS_SCORE
 from psrvet.cli.options import Overwrite, Seed
 from psrvet.cli.printing import say
-from psrvet.cli.simulate import Format, Labelled, named_folds, survey_folds, write_folds
+from psrvet.cli.simulate import (
+    SEARCH,
+    Format,
+    Labelled,
+    named_folds,
+    survey_folds,
+    write_folds,
+    write_search,
+)
 from psrvet.errors import UsageError
 
 app = typer.Typer()
 
 _ROWS_SHOWN = 10
-_SURVEY_FOLDS = 700
-_OUR_NAME = re.compile(r"(beam\d\d_)?sim_\d{3}\.(pfd|npz)|labels\.csv")
+_SURVEY_FOLDS, _BUDGET = 400, 40
+_OUR_NAME = re.compile(r"(beam\d\d_)?sim_\d{3}\.(pfd|npz)|(labels|field\d+-[\w-]+)\.csv")
 
 
 @app.command("demo")
@@ -27,20 +36,20 @@ def demo(
     seed: Seed = 0,
     overwrite: Overwrite = False,
 ) -> None:
-    """Simulate a beam and a small survey; score both, report on the beam and sift the survey."""
+    """Score a simulated beam, and take a simulated survey from its search to confirmed pulsars."""
     from psrvet.simulate.beam import simulate_beam
 
     folds = simulate_beam(seed)
     beam = list(named_folds(folds, len(folds), Format.PFD))
-    survey = list(survey_folds(_SURVEY_FOLDS, seed, Format.NPZ))
     foreign = _holds_others(folder, "simulated-beam", "ranked.csv", "report.html")
     foreign |= _holds_others(folder, "simulated-survey", "survey.csv", "signals.csv")
+    foreign |= _holds_others(folder, "simulated-later", "confirmed.csv")
     if foreign and not overwrite:
         raise UsageError(
             f"{folder}: holds files that are not the demo's; use another -o, or --overwrite"
         )
     _show_beam(folder, beam, overwrite)
-    _show_survey(folder, survey, overwrite)
+    _show_survey(folder, seed, overwrite)
     say(f"wrote the tables in {folder}; open {folder / 'report.html'} in a browser")
 
 
@@ -70,19 +79,27 @@ def _show_beam(folder: Path, folds: list[Labelled], overwrite: bool) -> None:
         )
 
 
-def _show_survey(folder: Path, folds: list[Labelled], overwrite: bool) -> None:
-    from psrvet.candidate import PASS_SCORE
-    from psrvet.sifting.driver import sift
-    from psrvet.survey.ranking import rank
+def _written(folder: Path, seed: int, later: bool = False) -> dict[str, str]:
+    """The kind of each fold, by its path. Another seed's folds may still be in the folder."""
+    folds = list(survey_folds(_SURVEY_FOLDS, seed, Format.NPZ, later))
+    write_folds(folds, len(folds), folder, Format.NPZ)
+    return {os.fspath(folder / labels["path"]): labels["kind"] for _, labels in folds}
 
-    survey = folder / "simulated-survey"
-    write_folds(folds, len(folds), survey, Format.NPZ)
-    # Another seed's folds may still be there.
-    truth = {os.fspath(survey / labels["path"]): labels["kind"] for _, labels in folds}
-    table = rank(truth, folder / "survey.csv", overwrite=overwrite)
-    signals = sift(table, folder / "signals.csv", overwrite=overwrite)
-    passing = (table.score >= PASS_SCORE).sum()
-    print(f"\nIn a simulated survey, {passing} of {len(folds)} folds pass. Sifted, they are:\n")
+
+def _show_survey(folder: Path, seed: int, overwrite: bool) -> None:
+    from psrvet import confirm, followup, pick, rank, sift
+
+    survey, ranked = folder / "simulated-survey", folder / "survey.csv"
+    searches = write_search(_SURVEY_FOLDS, seed, survey / SEARCH)
+    picked = pick(searches, folder / "picked", total=_BUDGET, overwrite=overwrite, note=say)
+    print(f"\nOf a simulated survey's search, {len(picked)} folds are picked. The first is:")
+    print(f"{picked.name[0]} at DM {picked.dm[0]:.1f} in {picked.beam[0]}: {picked.why[0]}")
+
+    truth = _written(survey, seed)
+    passing = (rank(truth, ranked, overwrite=overwrite).score >= PASS_SCORE).sum()
+    tables = [ranked, folder / "picked"]
+    signals = sift(tables, folder / "signals.csv", overwrite=overwrite)
+    print(f"\nOf the survey's {len(truth)} folds, {passing} pass. Sifted, they are:\n")
     print(f"{'signal':>6}{'period (ms)':>13}{'DM':>8}{'folds':>7}  {'truth':<13}why")
     is_shown = (signals.signal <= _ROWS_SHOWN) | (signals.rfi & (signals.rfi.cumsum() <= 3))
     for row in is_shown.nonzero()[0]:
@@ -90,3 +107,14 @@ def _show_survey(folder: Path, folds: list[Labelled], overwrite: bool) -> None:
             f"{row + 1:6}{signals.period[row] * 1000:13.3f}{signals.dm[row]:8.1f}"
             f"{signals.folds[row]:7}  {truth[signals.path[row]]:<13}{signals.why[row]}"
         )
+
+    followup(tables, folder / "followup", overwrite=overwrite, note=say)
+    truth = _written(folder / "simulated-later", seed, later=True)
+    checks = confirm(folder / "followup", truth, folder / "confirmed.csv", overwrite=overwrite)
+    print("\nThe best signals are followed up. A later observation finds:\n")
+    print(f"{'name':<24}{'S/N':>7}  {'truth':<13}verdict")
+    for name, snr, path, verdict in zip(
+        checks.name, checks.snr, checks.path, checks.verdict, strict=True
+    ):
+        if name:
+            print(f"{name:<24}{snr:7.1f}  {truth[path]:<13}{verdict}")

@@ -83,5 +83,5 @@ def fold_of(found: Found, rng: Generator) -> Candidate:
     return Candidate(
         subints=subints, subbands=subbands, freqs=canvas.freqs, period=canvas.period, dm=canvas.dm,
         tobs=telescope.tobs, ra=ra, dec=dec, mjd=found.pointing.mjd, frame=TOPOCENTRIC,
-        telescope=found.pointing.receiver.site,
+        pdot=0.0, telescope=found.pointing.receiver.site,
     )  # fmt: skip

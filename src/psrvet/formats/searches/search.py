@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
+from psrvet.candidate import SECONDS_A_DAY
 from psrvet.formats.checks import Refusal
 
 CANDIDATE_FIELDS = ("f0", "f1", "f2", "dm", "snr", "duty")
@@ -29,6 +30,10 @@ class Beam(NamedTuple):
     frame: str = ""
     part: tuple[float, float] = (0, 1)
     """Where the data start and end, as fractions of the raw file."""
+
+    @property
+    def pepoch(self) -> float:
+        return self.mjd + self.tobs / 2 / SECONDS_A_DAY
 
     def completed(self, other: "Beam") -> "Beam":
         """With the other's value wherever its own is not known."""

@@ -22,6 +22,7 @@ from psrvet.observing.picking.spending import Queue
 from psrvet.observing.picking.zapping import birdies_of
 from psrvet.observing.scripts import Scripts
 from psrvet.output import PathLike
+from psrvet.physics.sites import checked_telescope
 from psrvet.sifting.sifted import SiftedFolds
 from psrvet.sifting.signals import Options
 from psrvet.tables.picked import PICKED, SEARCHED, Picked, Searched
@@ -105,7 +106,9 @@ def _given_beam(
     if frame not in (None, TOPOCENTRIC, BARYCENTRIC):
         raise UsageError(f"--frame: give {TOPOCENTRIC} or {BARYCENTRIC}")
     where, mhz = position or (nan, nan), band or (nan, nan)
-    return Beam("", *where, mjd or nan, tobs or nan, *mhz, telescope or "", frame or "")
+    return Beam(
+        "", *where, mjd or nan, tobs or nan, *mhz, checked_telescope(telescope), frame or ""
+    )
 
 
 def _read(

@@ -36,16 +36,20 @@ def gathered(searches: Iterable[Search]) -> tuple[Searched, list[Beam], np.ndarr
         name: np.concatenate([part.pop(name) for part in parts]) for name in list(parts[0])
     }
     beam_of, f1, f2 = columns["beam"], columns.pop("f1"), columns.pop("f2")
-    for name in ("ra", "dec", "mjd", "tobs", "low_mhz", "high_mhz"):
-        columns[name] = np.array([getattr(beam, name) for beam in beams], float)[beam_of]
+    for name, column in Searched.declared.items():
+        if name not in columns and not column.is_text:
+            values = np.array([getattr(beam, name, column.blank) for beam in beams])
+            # Sifting copies every column of millions of rows, unless it is one value throughout.
+            is_constant = len(np.unique(values)) == 1
+            columns[name] = np.broadcast_to(values[0], len(f1)) if is_constant else values[beam_of]
     for name, field in {"beam": "name", "frame": "frame", "telescope": "telescope"}.items():
         columns[name] = LazyTexts.coded([getattr(beam, field) for beam in beams], beam_of)
     columns["path"] = columns["location"] = LazyTexts.coded(paths, columns.pop("file"))
     period = 1 / columns.pop("f0")
     pdot = 0 - f1 * period**2
     pddot = np.where(f2 == 0, 0, 2 * pdot**2 / period - f2 * period**2)
-    pepoch = columns["mjd"] + columns["tobs"] / 2 / SECONDS_A_DAY
-    return Searched(period=period, pdot=pdot, pddot=pddot, pepoch=pepoch, **columns), beams, beam_of
+    columns |= {"period": period, "pdot": pdot, "pddot": pddot}
+    return Searched(**columns), beams, beam_of
 
 
 def _by_beam(searches: Iterable[Search]) -> list[list[Search]]:

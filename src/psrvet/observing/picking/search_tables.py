@@ -2,9 +2,10 @@
 
 from array import array
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 from functools import reduce
 from math import nan
+from operator import itemgetter
 
 import numpy as np
 
@@ -55,17 +56,23 @@ def parse_table(path: str, data: bytes, complete: Callable[[Beam], Beam]) -> Ite
             f"{path}: not from PRESTO or peasoup, nor a table with the columns dm, snr, "
             "and period or frequency"
         )
-    about_beam, about_candidate = (
-        _columns(table, _BEAM_COLUMNS),
-        _columns(table, _CANDIDATE_COLUMNS),
+    about_beam = _columns(table, _BEAM_COLUMNS)
+    about_candidate = _columns(table, _CANDIDATE_COLUMNS)
+    beam_cells, candidate_cells = (
+        itemgetter(-1, *about_beam.values()),
+        itemgetter(*about_candidate.values()),
     )
-    beams: dict[tuple[str, ...], Beam] = {}
-    numbers: dict[tuple[str, ...], array[float]] = defaultdict(lambda: array("d"))
+    beams: dict[Hashable, Beam] = {}
+    numbers: dict[Hashable, array[float]] = defaultdict(lambda: array("d"))
+    padding = [""] * len(table.header)
     for row in table.rows:
-        key = tuple([cell(row, column) for column in about_beam.values()])
-        if key not in beams:
+        cells = row.cells + padding
+        if (key := beam_cells(cells)) not in beams:
             beams[key] = complete(_beam(table, row, about_beam))
-        numbers[key].extend([table.number(row, column) for column in about_candidate.values()])
+        try:
+            numbers[key].fromlist(list(map(float, candidate_cells(cells))))
+        except ValueError:  # An empty cell or a decimal comma, which takes far longer.
+            numbers[key].fromlist([table.number(row, at) for at in about_candidate.values()])
     for key, beam in beams.items():
         columns = np.reshape(numbers[key], (-1, len(about_candidate))).T
         yield Search(
