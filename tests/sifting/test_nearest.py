@@ -32,7 +32,7 @@ def test_the_closest_pulsar_on_the_sky_is_astropys(seed):
     catalogue = Catalogue(sources)
     folds = Detections(period=np.full(100, 0.5), score=1, dm=10, ra=here[0], dec=here[1])
     apart = SkyCoord(*here, unit="deg")[:, None].separation(SkyCoord(*there, unit="deg")).deg
-    found = nearest_known(measure(folds), catalogue, np.full(100, -1))
+    found = nearest_known(measure(folds), catalogue)
     assert found.source.tolist() == apart.argmin(axis=1).tolist()
     assert found.separation == pytest.approx(apart.min(axis=1), abs=1e-4)
     assert (found.period_difference, found.dm_difference) == (
@@ -45,7 +45,7 @@ def test_in_a_cluster_or_without_a_position_the_nearest_is_the_most_alike():
     folds = Detections(
         period=[0.0052, 0.0052, 0.011], score=1, dm=239, ra=[267, NAN, 267], dec=-24.7
     )
-    found = nearest_known(measure(folds), CLUSTER, np.array([-1, -1, 0]))
+    found = nearest_known(measure(folds)._replace(source=np.array([-1, -1, 0])), CLUSTER)
     assert found.source.tolist() == [1, 1, 0]
     assert found.separation == pytest.approx([0.2, NAN, 0.1], abs=1e-4, nan_ok=True)
     assert found.period_difference == pytest.approx([2e-4, 2e-4, 0])
@@ -55,7 +55,7 @@ def test_in_a_cluster_or_without_a_position_the_nearest_is_the_most_alike():
 @pytest.mark.parametrize("sources", [[], CLUSTER.sources[3:]])
 def test_a_catalogue_without_pulsars_has_no_nearest(sources):
     folds = Detections(period=[0.3, 0.3], score=1, ra=[10, NAN], dec=5)
-    assert nearest_known(measure(folds), Catalogue(sources), np.full(2, -1)).source.tolist() == [
+    assert nearest_known(measure(folds), Catalogue(sources)).source.tolist() == [
         -1,
         -1,
     ]

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from sifting_kit import ARCSEC, FIRST_RELEASE, P, at, noise, rows, sifted, small_survey, tiling
 
 from psrvet.catalogue.galaxy import galaxy_dm
-from psrvet.sifting import parts
+from psrvet.sifting import signals
 from psrvet.sifting.arrays import roots
 from psrvet.sifting.sifted import SiftedFolds
 
@@ -212,7 +212,7 @@ def test_neither_the_order_of_rows_nor_the_size_of_parts_changes_a_signal(seed):
     folds = small_survey(seed)
     whole = SiftedFolds(folds)
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(parts, "ROWS_IN_PART", 50)
+        patch.setattr(signals, "ROWS_IN_PART", 50)
         shuffled = SiftedFolds(folds.take(np.random.default_rng(seed).permutation(len(folds))))
     assert memberships(shuffled) == memberships(whole)
     assert (whole.signal_of[folds.score >= 0.5] >= 0).all()

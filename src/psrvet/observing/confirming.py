@@ -114,7 +114,7 @@ class _Signals:
         except ReadError as error:
             return {"verdict": f"{UNREADABLE}: {error.cause}"}
         seen = Observation(Fold.of_candidate(candidate, location))
-        odds, ratios, _ = compare(self._detections, _detections(seen, len(self._rows)))
+        odds, ratios = compare(self._detections, _detections(seen, len(self._rows)))
         # Any period is near some ratio, so a harmonic needs more evidence.
         margins = odds - np.where(ratios == 1, MAYBE, MERGE)
         rows: list[dict[str, Any]] = []

@@ -1,7 +1,7 @@
 """Gathering and counting by label, without a loop over the rows."""
 
 from collections.abc import Iterator, Sequence
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 import numpy as np
 
@@ -13,6 +13,20 @@ _MIX = np.uint64(0x9E3779B97F4A7C15)
 
 def take(table: Columns, rows: np.ndarray | slice) -> Columns:
     return type(table)(*(values[rows] for values in table))
+
+
+def view(table: Columns, rows: np.ndarray) -> Columns:
+    """As `take`, but a column is gathered only when it is first read."""
+    return cast(Columns, _View(table, rows))
+
+
+class _View:
+    def __init__(self, table: tuple[Any, ...], rows: np.ndarray) -> None:
+        self._table, self._rows = table, rows
+
+    def __getattr__(self, name: str) -> np.ndarray:
+        vars(self)[name] = getattr(self._table, name).take(self._rows, axis=0)
+        return vars(self)[name]
 
 
 def stacked(tables: Sequence[Columns]) -> Columns:
@@ -73,11 +87,13 @@ def distinct(label: np.ndarray, values: np.ndarray, size: int) -> np.ndarray:
     return np.bincount(pairs[starts(pairs)] >> 32, minlength=size)
 
 
-def spans(start: np.ndarray, stop: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Every number of every range, and before it the range that it belongs to."""
-    counts = stop - start
-    owner = np.repeat(np.arange(len(start)), counts)
-    return owner, np.arange(len(owner)) + (start - (np.cumsum(counts) - counts))[owner]
+def spans(start: np.ndarray, stop: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """Every number of every range, and before it the range's own, some whole ranges at a time."""
+    for some in batches(stop - start):
+        counts = stop[some] - start[some]
+        owner = np.repeat(np.arange(len(counts)), counts)
+        skipped = start[some] - (np.cumsum(counts) - counts)
+        yield owner + some.start, np.arange(len(owner)) + skipped[owner]
 
 
 def batches(sizes: np.ndarray, most: int = 1 << 16) -> Iterator[slice]:

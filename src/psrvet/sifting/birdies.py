@@ -6,7 +6,7 @@ import numpy as np
 
 from psrvet.physics.budget import EARTH_SPIN
 from psrvet.sifting import parameters as model
-from psrvet.sifting.arrays import batches, best_of, spans, stacked, take
+from psrvet.sifting.arrays import best_of, spans, stacked, take
 from psrvet.sifting.detections import Measured
 from psrvet.sifting.odds import TINY, WIDEST_MISS, logit, period_density
 from psrvet.sifting.ratios import ratios
@@ -43,9 +43,8 @@ def match_birdies(seen: Measured, log_period: np.ndarray, room: np.ndarray) -> M
     centre = log_period[source] + table.log[ratio]
     width = room[source] + np.minimum(vaguest_hertz * np.exp(centre), WIDEST_MISS)
     low, high = ascending.searchsorted([centre - width, centre + width])
-    for some in batches(high - low):
-        asked, at = spans(low[some], high[some])
-        asked, row = asked + some.start, order[at]
+    for asked, at in spans(low, high):
+        row = order[at]
         miss = seen.log_period[row] - centre[asked]
         density = period_density(miss, seen.tolerance[row], room[source[asked]])
         odds = np.log(density * share[ratio[asked]] * model.E_FOLDS[0] + TINY)

@@ -17,7 +17,7 @@ from psrvet.sifting.arrays import hashed
 from psrvet.sifting.parameters import DETECTED_SNR, PROMISING_SCORE, TYPICAL_BAND, WIDEST_BEAM
 
 _POSITIVE = {"period", "tobs", "low_mhz", "high_mhz", "duty"}
-_ABSURD = 1e9
+_ABSURD, _FASTEST_RATE = 1e9, 1e-5
 
 
 def _unknown() -> np.ndarray:
@@ -93,22 +93,23 @@ class Detections:
             )
         return part
 
-    def strongest_first(self) -> np.ndarray:
-        """The rows that have a period and a score, in an order that depends on values alone."""
-        tie = hashed(*vars(self).values())
-        order = np.lexsort((tie, -self.score, -np.nan_to_num(self.snr), -self.grade()))
-        return order[np.isfinite(self.period + self.score)[order]]
-
     def grade(self) -> np.ndarray:
         # A search's noise may reach any S/N, and its scores allow for that.
         is_bright = (self.snr >= SIGNIFICANT_SNR) & ~(self.searched > 0)
-        is_significant = is_bright | (self.score >= PASS_SCORE)
         reached = {
-            Grade.SIGNIFICANT: is_significant | (self.unusual > 0),
+            Grade.SIGNIFICANT: is_bright | (self.score >= PASS_SCORE) | (self.unusual > 0),
             Grade.PROMISING: self.score >= PROMISING_SCORE,
             Grade.DETECTED: (self.snr >= DETECTED_SNR) | (self.searched > 0),
         }
         return np.select([*reached.values()], [*reached]).astype(np.int8)
+
+    def weakness(self) -> np.ndarray:
+        """Integers that sort by grade and then by S/N. Values alone settle the ties."""
+        snr = np.where(self.snr > 0, self.snr, np.abs(self.score)).astype(np.float32)
+        tie = hashed(self.period, self.score, self.dm, self.ra, self.dec, self.mjd) >> 33
+        return -(
+            self.grade().astype(np.int64) << 61 | snr.view(np.int32).astype(np.int64) << 30 | tie
+        )
 
 
 COLUMNS_USED = (
@@ -130,34 +131,26 @@ class Grade(IntEnum):
     SIGNIFICANT = 3
 
 
-class Measured(NamedTuple):
-    """What the model compares. Millions are held at once, so the types are narrow.
+class Failing(IntEnum):
+    """What counts against a detection as a signal's lead, the worst last."""
 
-    Tolerances are three standard errors; those of a period are fractions of it.
+    SCORE = 1
+    FAINT = 2
+    NO_FOLD = 4
+
+
+class Measured(NamedTuple):
+    """A detection with its errors, which takes on what it learns from those that join it.
+
+    Tolerances are three standard errors; those of a period are fractions of it. Millions are held
+    at once, so the types are narrow.
     """
 
     log_period: np.ndarray
-    """At the telescope, in the middle of the observation."""
-    middle: np.ndarray
-    """MJD."""
-    direction: np.ndarray
-    """Unit vectors; zero without a position."""
-    grade: np.ndarray
-    is_rounded: np.ndarray
-    """Whether its period is quoted to so few figures that many pulsars would share it."""
-    epoch: np.ndarray
-    pulsar: np.ndarray
-    """The catalogue's entry whose own period it shows, or -1."""
-    harmonics: np.ndarray
-    """At how many ratios it has been seen."""
-    highest: np.ndarray
-    """The highest harmonic among them."""
-    beams: np.ndarray
-    """How many its epoch has."""
-    spacing: np.ndarray
-    """Degrees between the beams around its own."""
-    widest_beam: np.ndarray
+    """Of the fundamental, at the telescope, in the `middle` (MJD) of the observation."""
     tolerance: np.ndarray
+    middle: np.ndarray
+    duration: np.ndarray
     doppler: np.ndarray
     """What `log_period` gains at the barycentre."""
     doppler_tolerance: np.ndarray
@@ -165,25 +158,64 @@ class Measured(NamedTuple):
     """How far its period may move between any two epochs."""
     rate: np.ndarray
     """The fraction by which its period changes in a second."""
-    duration: np.ndarray
+    is_rounded: np.ndarray
+    """Whether its period is quoted to so few figures that many pulsars would share it."""
     dm: np.ndarray
     dm_tolerance: np.ndarray
     dm_smear: np.ndarray
+    direction: np.ndarray
+    """Unit vectors; zero without a position."""
+    widest_beam: np.ndarray
+    spacing: np.ndarray
+    """Degrees between the `beams` that its `epoch` has."""
+    beams: np.ndarray
+    epoch: np.ndarray
     snr: np.ndarray
+    grade: np.ndarray
+    weakness: np.ndarray
+
     score: np.ndarray
+    """The best of its folds'."""
+    is_unusual: np.ndarray
+    power: np.ndarray
+    """The S/N of its brightest period, over all the beams of one epoch."""
+    peaks: np.ndarray
+    harmonics: np.ndarray
+    """At how many ratios it was detected, and the `highest` harmonic among them."""
+    highest: np.ndarray
+    firmness: np.ndarray
+    """The log-odds of its period over the next best, which is `rival` times as long."""
+    rival: np.ndarray
+    source: np.ndarray
+    """Its number in the catalogue, or -1."""
+    lead: np.ndarray
+    """The row of the survey that stands for it."""
+    lead_period: np.ndarray
+    lead_snr: np.ndarray
+    standing: np.ndarray
+    """Of its lead: the sum of its `Failing`s."""
+    lit: np.ndarray
+    """In how many beams of one epoch it was detected."""
+    beam_odds: np.ndarray
+    """For RFI, by its S/N over the beams; and the next, by its DMs."""
+    dm_odds: np.ndarray
+    maybe: np.ndarray
+    """A row of the survey that it probably repeats, or -1."""
+    maybe_odds: np.ndarray
+    epoch_odds: np.ndarray
+    """Of its best link between epochs."""
 
 
 def measure(rows: Detections) -> Measured:
-    """As if each were alone in its epoch, and had no name."""
-    is_placed = has_position(rows.ra, rows.dec)
+    """As if each were alone in its epoch."""
+    is_placed, is_fold, grade = has_position(rows.ra, rows.dec), ~(rows.searched > 0), rows.grade()
     direction = np.where(is_placed[:, None], unit_vectors(rows.ra, rows.dec), np.float32(0))
     doppler, doppler_tolerance = _doppler(rows, direction, is_placed)
     duration = np.nan_to_num(rows.tobs).clip(max=SECONDS_A_DAY)
-    rate = np.nan_to_num(rows.pdot / rows.period)
-    rate = rate.clip(-budget.EARTH_DOPPLER, budget.EARTH_DOPPLER)
+    rate = np.nan_to_num(rows.pdot / rows.period).clip(-_FASTEST_RATE, _FASTEST_RATE)
     # A derivative holds only within its observation.
     to_middle = duration / 2 - (rows.pepoch - rows.mjd) * SECONDS_A_DAY
-    moved = np.where(np.abs(to_middle) <= duration / 2 + 1, rate * to_middle, 0).clip(-1 / 2, 1 / 2)
+    moved = np.where(np.abs(to_middle) <= duration / 2 + 1, rate * to_middle, 0)
 
     # What has a date or a duration was not copied from a paper, however round it is.
     rounding = budget.rounding(np.where(np.isnan(rows.mjd) & (duration == 0), rows.period, np.nan))
@@ -191,40 +223,52 @@ def measure(rows: Detections) -> Measured:
     has_band = rows.low_mhz < rows.high_mhz
     low, high = np.where(has_band, [rows.low_mhz, rows.high_mhz], np.array(TYPICAL_BAND)[:, None])
     smear = budget.dm_smear(rows.period, rows.duty, low, high)
-    middle_mhz = np.fmax((rows.low_mhz + rows.high_mhz) / 2, rows.high_mhz / 2)
-    widest_beam = np.clip(WIDEST_BEAM[0] * np.fmax(1400 / middle_mhz, 1), *WIDEST_BEAM)
-    is_accelerated = budget.is_accelerated(rows.period, rows.pdot, rows.pdot_err)
     # A fold may be at a DM and period that it was given. A search's errors hold its own grid.
-    is_fold = ~(rows.searched > 0)
-    dm_tolerance = budget.dm_tolerance(rows.dm, rows.dm_err, smear)
-    single = {
-        "spacing": widest_beam,
-        "widest_beam": widest_beam,
-        "tolerance": np.fmin(tolerance, 1) + rounding + 2 * budget.EARTH_SPIN * is_fold,
-        "doppler": doppler,
-        "doppler_tolerance": doppler_tolerance,
-        "orbit": budget.orbit_allowance(rows.period, is_accelerated),
-        "rate": np.abs(rate),
-        "duration": duration,
-        "dm": rows.dm,
-        "dm_tolerance": np.where(is_fold, dm_tolerance, np.fmax(budget.SIGMAS * rows.dm_err, 1)),
-        "dm_smear": smear.clip(1, _ABSURD),
-        "snr": np.fmax(np.nan_to_num(rows.snr, nan=SIGNIFICANT_SNR), 1),
+    of_fold = budget.dm_tolerance(rows.dm, rows.dm_err, smear)
+    widest_beam = np.clip(WIDEST_BEAM[0] * np.mean(TYPICAL_BAND) * 2 / (low + high), *WIDEST_BEAM)
+    snr = np.fmax(np.nan_to_num(rows.snr, nan=SIGNIFICANT_SNR), 1)
+    standing = Failing.SCORE * (rows.score < PASS_SCORE) + Failing.NO_FOLD * ~is_fold
+    by_type: dict[type, dict[str, Any]] = {
+        np.float64: {
+            "log_period": np.log(rows.period) + moved - doppler * (rows.barycentric > 0),
+            "middle": rows.mjd + duration / 2 / SECONDS_A_DAY,
+            "score": rows.score,
+            "lead_period": rows.period,
+        },
+        np.float32: {
+            "tolerance": np.fmin(tolerance, 1) + rounding + 2 * budget.EARTH_SPIN * is_fold,
+            "duration": duration,
+            "doppler": doppler,
+            "doppler_tolerance": doppler_tolerance,
+            "orbit": budget.orbit_allowance(
+                rows.period, budget.is_accelerated(rows.period, rows.pdot, rows.pdot_err)
+            ),
+            "rate": np.abs(rate),
+            "dm": rows.dm,
+            "dm_tolerance": np.where(is_fold, of_fold, np.fmax(budget.SIGMAS * rows.dm_err, 1)),
+            "dm_smear": smear.clip(1, _ABSURD),
+            "peaks": rows.peaks,
+            "rival": 2,
+            **dict.fromkeys(("widest_beam", "spacing"), widest_beam),
+            **dict.fromkeys(("snr", "power", "lead_snr"), snr),
+            **dict.fromkeys(("firmness", "beam_odds", "dm_odds"), 0),
+            **dict.fromkeys(("maybe_odds", "epoch_odds"), -np.inf),
+        },
+        np.int64: {"weakness": rows.weakness()},
+        np.int32: {"beams": 1, "lit": 1, "epoch": 0, "lead": 0, "source": -1, "maybe": -1},
+        np.int16: {"harmonics": 1, "highest": 1},
+        np.int8: {
+            "grade": grade,
+            "standing": standing + Failing.FAINT * (grade < Grade.SIGNIFICANT),
+        },
+        np.bool_: {"is_rounded": rounding > budget.EARTH_DOPPLER, "is_unusual": rows.unusual > 0},
     }
-    return Measured(
-        log_period=np.log(rows.period) + moved - doppler * (rows.barycentric > 0),
-        middle=rows.mjd + duration / 2 / SECONDS_A_DAY,
-        direction=direction,
-        grade=rows.grade(),
-        is_rounded=rounding > budget.EARTH_DOPPLER,
-        epoch=np.zeros(len(rows), np.int32),
-        pulsar=np.full(len(rows), -1, np.int32),
-        harmonics=np.ones(len(rows), np.int16),
-        highest=np.ones(len(rows), np.int16),
-        beams=np.ones(len(rows), np.int32),
-        score=rows.score,
-        **{name: values.astype(np.float32) for name, values in single.items()},
-    )
+    columns = {
+        name: np.full(len(rows), values, kind)
+        for kind, some in by_type.items()
+        for name, values in some.items()
+    }
+    return Measured(direction=direction, **columns)
 
 
 def _doppler(
@@ -233,8 +277,8 @@ def _doppler(
     """The file's own barycentric period goes before one that is worked out."""
     stated = np.log(np.abs(rows.period_bary) / rows.period + 1 / _ABSURD)
     is_stated = (np.abs(stated) < budget.EARTH_DOPPLER) & ~(rows.barycentric > 0)
-    is_known = is_stated | (rows.barycentric > 0)
-    is_known |= (rows.barycentric == 0) & is_placed & np.isfinite(rows.mjd)
+    is_dated = (rows.barycentric == 0) & is_placed & np.isfinite(rows.mjd)
+    is_known = is_stated | is_dated | (rows.barycentric > 0)
     doppler = np.where(is_stated, stated, earth_doppler(rows.mjd, direction))
     return doppler, np.where(is_known, budget.EARTH_SPIN, budget.EARTH_DOPPLER)
 

@@ -14,7 +14,7 @@ from psrvet.catalogue.reading import Catalogue, CatalogueOrFiles, as_catalogue
 from psrvet.output import PathLike, check_outputs
 from psrvet.sifting.found import Found
 from psrvet.sifting.naming import Previous, read_previous
-from psrvet.sifting.on_disk import OnDisk, read_searched
+from psrvet.sifting.on_disk import sift_store
 from psrvet.sifting.ratios import ratio_texts
 from psrvet.sifting.sifted import SiftedFolds
 from psrvet.sifting.signals import Options
@@ -77,8 +77,7 @@ class FoundOnDisk(Found):
         picked: Sequence[PathLike] = (),
     ) -> None:
         self.store, earlier = store, read_previous(previous)
-        survey = OnDisk(store, list(map(read_searched, picked)))
-        sifting, names = survey.sifted(catalogue, options, note, name_all=False)
+        sifting, names = sift_store(store, catalogue, options, note, picked=picked)
         super().__init__(sifting, store.column, names, catalogue, earlier)
 
     def signal_pages(self) -> Iterator[Signals]:

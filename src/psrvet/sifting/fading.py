@@ -1,9 +1,11 @@
 """Whether a signal's S/N over the beams is that of a point source, and where the source is."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
 
+from psrvet.physics.sky import separation
 from psrvet.sifting import parameters as model
 from psrvet.sifting.arrays import batches, best_of, places_in_runs, stacked, starts
 from psrvet.sifting.observations import NEIGHBOURS, Tiling
@@ -34,10 +36,10 @@ def judge_fading(
     best = best_of(key, -snr)
     best = best[tiling.direction[spot[best]].any(axis=1)]
     best = best[np.bincount(label[best])[label[best]] > 1]
-    key, snr = key[best], snr[best]
-    order = np.lexsort((-snr, label[best]))
-    order = order[places_in_runs(label[best][order]) < BRIGHTEST]
-    label, spot = label[best][order], spot[best][order]
+    order = best[np.lexsort((-snr[best], label[best]))]
+    trend = _trend(tiling, label[order], spot[order], snr[order])
+    order = order[places_in_runs(label[order]) < BRIGHTEST]
+    key, snr, label, spot = key[best], snr[best], label[order], spot[order]
     is_centre = starts(label)
     brightest = np.repeat(spot[is_centre, None], BRIGHTEST, axis=1)
     brightest[np.cumsum(is_centre) - 1, places_in_runs(label)] = spot
@@ -53,7 +55,22 @@ def judge_fading(
         found.append(
             Fading(label[some], *_fit(tiling, centre[some], beams, is_used, level, beam_size))
         )
-    return stacked(found)
+    fading = stacked(found)
+    return fading._replace(log_odds=-np.logaddexp(-fading.log_odds, trend))
+
+
+def _trend(tiling: Tiling, label: np.ndarray, spot: np.ndarray, snr: np.ndarray) -> np.ndarray:
+    """Log-odds for a source whose beam has any shape: that S/N falls with the distance from the
+    brightest beam, which comes first. They need many beams."""
+    is_first = starts(label)
+    signal, size = np.cumsum(is_first) - 1, is_first.sum()
+    apart = separation(tiling.direction[spot], tiling.direction[spot[is_first]][signal])
+    signal, values = signal[~is_first], np.log([apart + model.SAME_PLACE, snr])[:, ~is_first]
+    count = np.bincount(signal, minlength=size)
+    x, y = (each - (np.bincount(signal, each, size) / count)[signal] for each in values)
+    xy, xx, yy = (np.bincount(signal, product, size) for product in (x * y, x * x, y * y))
+    explained = np.minimum(xy, 0) ** 2 / (xx * (yy + count * model.BEAM_MISFIT[0] ** 2) + TINY)
+    return -count / 2 * np.log1p(-explained) - 4 * model.MERGE
 
 
 def _fit(
@@ -79,39 +96,48 @@ def _fit(
         widths = beam_size / np.sqrt(spacing.prod(axis=1, keepdims=True))
 
     is_other = is_used & (beams != centre[:, None])
-    source = np.stack([_as_source(offset, is_other, snr, width) for width in widths.T], axis=1)
-    log_odds = _as_rfi(is_other, snr) - _log_mean(source)
-    best_width = np.take_along_axis(widths, source.argmax(axis=1)[:, None], axis=1)
-    peak = _peak(offset, snr * (distance < 2 * np.maximum(best_width, 1)), best_width[:, 0])
-    return log_odds, tiling.direction[centre] + np.einsum("ijk,ik->ij", axes, peak)
+    tried = np.broadcast_to(_POSITIONS, (len(centre), len(_POSITIONS)))
+    source = np.stack([_as_source(offset, is_other, snr, tried, each) for each in widths.T], axis=2)
+    log_odds = _as_rfi(is_other, snr) - np.logaddexp.reduce(_log_mean(source), axis=1)
+
+    # The position is tried again on a finer grid.
+    tried = _mean_position(tried, _log_mean(source))[:, None] + _POSITIONS / 3
+    width = widths[np.arange(len(centre)), source.max(axis=1).argmax(axis=1)]
+    place = _mean_position(tried, _as_source(offset, is_other, snr, tried, width))
+    moved = axes[:, :, 0] * place.real[:, None] + axes[:, :, 1] * place.imag[:, None]
+    return log_odds, tiling.direction[centre] + moved
+
+
+def _mean_position(tried: np.ndarray, log_weight: np.ndarray) -> np.ndarray:
+    return np.average(tried, axis=1, weights=np.exp(log_weight - log_weight.max(1, keepdims=True)))
 
 
 def _as_source(
-    offset: np.ndarray, is_other: np.ndarray, snr: np.ndarray, width: np.ndarray
+    offset: np.ndarray, is_other: np.ndarray, snr: np.ndarray, tried: np.ndarray, width: np.ndarray
 ) -> np.ndarray:
-    """The log-likelihood of the other beams, given the brightest, over the source's positions."""
-    peak = snr.max(axis=1)[:, None, None]
+    """Signals x positions `tried`: the log-probability of the position, and of the other beams'
+    S/N given the brightest."""
+    falls = (-_HALF_POWER / width**2).astype(np.float32)[:, None, None]
 
-    def log_gain(distance: np.ndarray) -> np.ndarray:
-        fall = _HALF_POWER * (distance / width[:, None, None]).astype(np.float32) ** 2
-        return np.log(np.exp(-np.minimum(fall, -np.log(TINY))) + np.float32(model.SIDE_LOBE))
+    def log_gain(apart: np.ndarray) -> np.ndarray:
+        main_lobe = (falls * (apart.real**2 + apart.imag**2)).clip(min=math.log(TINY))
+        return np.log(np.exp(main_lobe) + model.SIDE_LOBE)
 
-    at_centre = log_gain(np.abs(_POSITIONS)[:, None])
-    gain = log_gain(np.abs(offset[:, None] - _POSITIONS[:, None].astype(np.complex64)))
-    expected, snr = np.log(peak) + gain - at_centre, snr[:, None]
+    tried, snr = tried.astype(np.complex64)[:, :, None], snr[:, None]
+    at_centre, gain = log_gain(tried), log_gain(offset[:, None] - tried)
+    expected = np.log(snr.max(axis=2, keepdims=True)) + gain - at_centre
     floor, growth = model.BEAM_MISFIT
-    scatter = np.sqrt(floor**2 + (growth * gain) ** 2 + 2 / np.fmax(snr, model.DETECTED_SNR) ** 2)
-    found = _normal(np.log(np.fmax(snr, 1)) - expected, scatter)
-    # A logistic curve stands for the normal distribution's integral.
-    too_faint = (1 - np.tanh((expected - np.log(model.DETECTED_SNR + 1)) / scatter)) / 2
-    listed = 1 - model.MISSED_BEAM
+    scatter = np.sqrt((growth * gain) ** 2 + (floor**2 + 2 / np.fmax(snr, model.DETECTED_SNR) ** 2))
+    # A beam that did not find it is compared with the faintest that it could have.
+    errors = (np.log(np.where(snr > 0, snr, model.DETECTED_SNR + 1)) - expected) / scatter
+    found = np.exp(-(errors**2) / 2) / (math.sqrt(2 * math.pi) * scatter)
+    too_faint, listed = (1 + np.tanh(errors)) / 2, 1 - model.MISSED_BEAM
     each = np.where(snr > 0, listed * found, model.MISSED_BEAM + listed * too_faint)
     # Now and then a detection has another cause.
-    each += model.FAINT_IS_REAL * model.MISSED_BEAM
-    total = (np.log(each) * is_other[:, None]).sum(axis=2)
+    total = (np.log(each + model.FAINT_IS_REAL * model.MISSED_BEAM) * is_other[:, None]).sum(axis=2)
     # Few sources are bright enough to be found where the gain is low.
     weight = 2 * at_centre[:, :, 0]
-    return _log_mean(total + weight) - _log_mean(weight)
+    return total + weight - np.logaddexp.reduce(weight, axis=1, keepdims=True)
 
 
 def _as_rfi(is_other: np.ndarray, snr: np.ndarray) -> np.ndarray:
@@ -128,24 +154,5 @@ def _as_rfi(is_other: np.ndarray, snr: np.ndarray) -> np.ndarray:
     return which + _log_mean(levels) - np.log(found + 1) / 2
 
 
-def _peak(offset: np.ndarray, snr: np.ndarray, width: np.ndarray) -> np.ndarray:
-    """Fit a Gaussian to log S/N. Its FWHM is near `width` unless the beams say otherwise."""
-    terms = np.stack([np.ones(snr.shape), offset.real, offset.imag, -(np.abs(offset) ** 2)], axis=2)
-    level = snr / snr.max(axis=1, keepdims=True)
-    weighted = (terms * (level[:, :, None] / model.BEAM_MISFIT[0]) ** 2).transpose(0, 2, 1)
-    curvature = _HALF_POWER / width**2
-    # The source is within about a spacing, and the curvature is known to its own size.
-    prior = np.outer(1 / curvature**2, [0, 1 / 4, 1 / 4, 1])
-    moments = (weighted @ np.log(level + TINY)[:, :, None])[:, :, 0]
-    moments[:, 3] += 1 / curvature
-    fit = np.linalg.solve(weighted @ terms + prior[:, None] * np.eye(4), moments[:, :, None])
-    peak = fit[:, 1:3, 0] / (2 * np.maximum(fit[:, 3], curvature[:, None] / 4))
-    return peak / np.maximum(np.linalg.norm(peak, axis=1, keepdims=True), 1)
-
-
-def _normal(residual: np.ndarray, scatter: np.ndarray) -> np.ndarray:
-    return np.exp(-((residual / scatter) ** 2) / 2) / (np.float32(np.sqrt(2 * np.pi)) * scatter)
-
-
 def _log_mean(logs: np.ndarray) -> np.ndarray:
-    return np.logaddexp.reduce(logs, axis=1) - np.log(logs.shape[1])
+    return np.logaddexp.reduce(logs, axis=-1) - np.log(logs.shape[-1])

@@ -84,12 +84,13 @@ class Found:
     def signals(self, leads: Ranked, start: int = 0) -> Signals:
         """Those from position `start` on, given the rows of their leads."""
         rows, size = slice(start, start + len(leads)), len(leads)
-        summary = take(self.summary, rows)
+        summary, seen = take(self.summary, rows), take(self.sifting.measured, rows)
         is_moved = (summary.beams > 1) & ~summary.rfi & np.isfinite(summary.ra)
         ra, dec = np.where(is_moved, [summary.ra, summary.dec], [leads.ra, leads.dec])
         dm_galaxy = galaxy_dm(summary.ra, summary.dec)
         known = [self._known[source] for source in summary.source.tolist()]
-        nearest = nearest_known(take(self.sifting.measured, rows), self.catalogue, summary.source)
+        nearest = nearest_known(seen, self.catalogue)
+        chance = np.where(np.isinf(seen.epoch_odds), np.nan, np.exp(-seen.epoch_odds.astype(float)))
         why = reasons(
             summary,
             "candidate" if isinstance(leads, Searched) else "fold",
@@ -98,6 +99,10 @@ class Found:
             dm=leads.dm,
             ratio=ratio_texts(leads.period / summary.period),
             known=known,
+            chance=chance,
+            harmonics=seen.harmonics - 1,
+            lit=seen.lit,
+            in_epoch=seen.beams,
             dm_galaxy=dm_galaxy,
             maybe_ratio=ratio_texts(
                 np.where(summary.maybe < 0, 1, summary.period / self.summary.period[summary.maybe])
@@ -117,7 +122,7 @@ class Found:
             "harmonic": ["1" if name else "" for name in known],
             "rfi": summary.rfi,
             "why": why,
-            "chance": summary.chance.astype(float),
+            "chance": chance,
             "maybe": np.where(summary.maybe >= 0, summary.maybe + 1, np.nan),
             "nearest": [self._known[source] for source in nearest.source.tolist()],
             "nearest_separation": nearest.separation,

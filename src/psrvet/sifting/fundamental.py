@@ -1,85 +1,115 @@
-"""The true period is the hypothesis that best explains all of a signal's harmonics."""
+"""What a head learns from those that join it, in one epoch or across them.
 
-from typing import NamedTuple
+Above all that is its true period: the hypothesis that best explains all of their periods.
+"""
 
 import numpy as np
 
+from psrvet.candidate import PASS_SCORE
+from psrvet.folds.evidence import SIGNIFICANT_SNR
 from psrvet.sifting import parameters as model
-from psrvet.sifting.arrays import batches, starts, take
-from psrvet.sifting.ratios import LONGEST_MULTIPLE, nearest_ratio, ratios
+from psrvet.sifting.arrays import batches, best_of, greatest, hashed, starts, view
+from psrvet.sifting.detections import Failing, Grade, Measured
+from psrvet.sifting.ratios import LONGEST_MULTIPLE, nearest_ratio, ratios, snapped
 
 
-class Lines(NamedTuple):
-    """A line is one period of a signal in one epoch, with its duplicates in all beams."""
+def absorb(seen: Measured, rows: np.ndarray, joined: np.ndarray) -> None:
+    """Update the heads that these rows have `joined`, and whose own rows are among them."""
+    order = np.lexsort((rows, seen.epoch[rows], joined))
+    rows, joined = rows[order], joined[order]
+    heads, of, each = joined[starts(joined)], np.cumsum(starts(joined)) - 1, view(seen, rows)
+    size, log_period = len(heads), seen.log_period[heads]
+    log_ratio = snapped(each.log_period - log_period[of])
+    shift, firmness, rival = _fundamentals(seen, rows, of, log_ratio, log_period)
+    log_period += shift
+    ratio = nearest_ratio(log_ratio - shift[of])
 
-    sighting: np.ndarray
-    log_ratio: np.ndarray
-    """Of its period to its sighting's."""
-    snr: np.ndarray
-    """Of its beams together."""
-    peaks: np.ndarray
-    """How many equal peaks its lead's profile has; NaN if not measured."""
+    of_lead = nearest_ratio(np.log(each.lead_period) - log_period[of])
+    lead = best_of(of, each.standing // Failing.FAINT, of_lead, each.standing, -each.lead_snr, rows)
+    # A name holds only at the fundamental: in a cluster, some harmonic will fit a stranger.
+    lender = best_of(of, (ratio > 0) | (each.source < 0), -each.firmness, rows)
+    finest = np.where(each.lit > 1, np.floor(np.log(each.spacing)), np.inf)
+    located = best_of(of, ~each.direction.any(axis=1), finest, rows)
+    is_counted = (each.grade >= Grade.DETECTED) | (rows == joined)
+    shown = best_of(hashed(of, ratio), ~is_counted, -each.harmonics)
+    # A search's scores count only where nothing was folded.
+    is_scored = each.standing // Failing.NO_FOLD == (each.standing[lead] // Failing.NO_FOLD)[of]
+    learnt = {
+        "log_period": log_period,
+        "firmness": firmness,
+        "rival": rival,
+        "peaks": np.where(of_lead[lead] == 0, each.peaks[lead], np.nan),
+        "source": np.where(ratio[lender] == 0, each.source[lender], -1),
+        "direction": each.direction[located],
+        "harmonics": np.bincount(of[shown], (each.harmonics * is_counted)[shown], size),
+        "highest": greatest(
+            of, is_counted * each.highest * ratios().b[ratio] // ratios().a[ratio], size, 1
+        ),
+        "score": greatest(of, each.score * is_scored, size),
+    }
+    for name in ("lead", "lead_period", "lead_snr", "standing"):
+        learnt[name] = getattr(each, name)[lead]
+    for name in ("power", "is_unusual", "epoch_odds"):
+        learnt[name] = greatest(of, getattr(each, name), size, getattr(seen, name)[heads])
+    for name in ("beam_odds", "dm_odds"):
+        learnt[name] = np.bincount(of, getattr(each, name), size)
+    for name, values in learnt.items():
+        getattr(seen, name)[heads] = values
 
 
-class Fundamentals(NamedTuple):
-    """For each label. Ratios are to the period that the lines were measured against."""
-
-    log_ratio: np.ndarray
-    firmness: np.ndarray
-    """The log-odds of that ratio over the next best."""
-    log_rival: np.ndarray
-    """The next best, over the best."""
-
-
-def find_fundamentals(lines: Lines, label: np.ndarray, log_period: np.ndarray) -> Fundamentals:
-    """Each line has a `label`, and a ratio to that label's `log_period`."""
+def _fundamentals(
+    seen: Measured, rows: np.ndarray, of: np.ndarray, log_ratio: np.ndarray, log_period: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """For each head: the log of its best period over `log_period`, the log-odds of that over the
+    next best, and the ratio of that to it."""
     table, size = ratios(), len(log_period)
-    is_tried = (table.rarity <= LONGEST_MULTIPLE) | (table.b == 1)
-    tried = table.log[is_tried]
-    is_slow = log_period + np.log(2) > np.log(model.SLOW_PERIOD)
-    alone = np.log(2) + np.take(model.FUNDAMENTAL_MISSED, is_slow.astype(int))
-    found = Fundamentals(np.zeros(size), alone, np.full(size, np.log(2)))
-
-    in_doubt = np.bincount(label, (lines.log_ratio != 0) | (lines.peaks > 0), size) > 0
-    rows = np.flatnonzero(in_doubt[label])
-    rows = rows[np.lexsort((lines.sighting[rows], label[rows]))]
-    first = np.flatnonzero(starts(label[rows]))
-    counts = np.diff(first, append=len(rows))
-    for some in batches(counts * len(tried)) if len(rows) else ():
-        part = rows[first[some][0] :][: counts[some].sum()]
-        labels = label[rows[first[some]]]
-        cost = _cost(take(lines, part), label[part], log_period[labels, None] + tried, tried)
-        best, rival = cost.argsort(axis=1, kind="stable")[:, :2].T
-        found.log_ratio[labels], found.log_rival[labels] = tried[best], tried[rival] - tried[best]
-        found.firmness[labels] = np.diff(np.sort(cost, axis=1)[:, :2])[:, 0]
-    return found
+    tried = table.log[(table.rarity <= LONGEST_MULTIPLE) | (table.b == 1)]
+    firmness = greatest(of, seen.firmness[rows], size)
+    shift, rival = np.zeros(size), greatest(of, seen.rival[rows], size)
+    is_open = np.bincount(of, (log_ratio != 0) | (seen.peaks[rows] > 1), size) > 0
+    heads, members = np.flatnonzero(is_open), np.flatnonzero(is_open[of])
+    for some in batches(np.bincount(of)[heads] * len(tried)) if len(heads) else ():
+        head = heads[some]
+        part = members[slice(*of[members].searchsorted([head[0], head[-1] + 1]))]
+        ratio = log_ratio[part, None] - tried
+        cost = _cost(view(seen, rows[part]), of[part], ratio, log_period[head, None] + tried)
+        best, second = cost.argsort(axis=1, kind="stable")[:, :2].T
+        shift[head], rival[head] = tried[best], np.exp(tried[second] - tried[best])
+        firmness[head] = np.diff(np.sort(cost, axis=1)[:, :2])[:, 0]
+    return shift, firmness, rival
 
 
-def _cost(lines: Lines, label: np.ndarray, log_period: np.ndarray, tried: np.ndarray) -> np.ndarray:
-    """Minus the log-probability, for labels x hypotheses."""
-    table = ratios()
-    log_ratio = lines.log_ratio[:, None] - tried
-    ratio = nearest_ratio(log_ratio)
-    is_listed = np.isclose(log_ratio, table.log[ratio], rtol=0, atol=model.WANDER)
-    ratio = np.where(is_listed, ratio, -1)
+def _cost(each: Measured, of: np.ndarray, log_ratio: np.ndarray, tried: np.ndarray) -> np.ndarray:
+    """Minus the log-probability, for heads x `tried` periods. Members come by head and epoch."""
+    table, ratio = ratios(), nearest_ratio(log_ratio)
+    ratio[np.abs(log_ratio - table.log[ratio]) > model.WANDER] = -1
     a, b = table.a[ratio], table.b[ratio]
-    cost = np.log(table.rarity[ratio])
+    # What a member knew of its own period counts by its share of the brightest's power.
+    firmness = each.firmness * (each.power / greatest(of, each.power, of[-1] + 1)[of])
+    cost = np.log(table.rarity[ratio]) + (ratio != 0) * firmness[:, None]
 
-    # In one epoch, every line implies the same S/N at the fundamental.
-    implied = np.log(lines.snr)[:, None] + model.DIMMING * np.log(a * b)
-    begins, epoch = np.flatnonzero(starts(lines.sighting)), np.cumsum(starts(lines.sighting)) - 1
-    mean = np.add.reduceat(implied, begins) / np.bincount(epoch)[:, None]
-    cost += np.log1p(((implied - mean[epoch]) / model.DIMMING_SCATTER) ** 2 / 4) * 5 / 2
+    # In one epoch every period implies the same S/N at the fundamental. Faint ones say little.
+    failing = np.maximum(model.FAILING_SNR * each.power, np.minimum(each.power, SIGNIFICANT_SNR))
+    snr = np.where(each.score >= PASS_SCORE, each.power, failing)
+    is_first = starts(of) | starts(each.epoch)
+    first, epoch = np.flatnonzero(is_first), np.cumsum(is_first) - 1
+    weight = (snr / np.maximum.reduceat(snr, first)[epoch])[:, None]
+    implied = np.log(snr)[:, None] + model.DIMMING * np.log(a * b)
+    mean = np.add.reduceat(weight * implied, first) / np.add.reduceat(weight, first)
+    variance = model.DIMMING_SCATTER**2 + (2 / snr[:, None]) ** 2
+    cost += np.log1p((implied - mean[epoch]) ** 2 / variance / 4) * 5 / 2
 
     # A fold at a/b of the period shows a equal peaks.
-    peaks = lines.peaks[:, None]
-    certainty = np.minimum(peaks * lines.snr[:, None] / model.PEAKS_SNR, 2 * model.MERGE)
+    peaks = each.peaks[:, None]
+    certainty = np.minimum(peaks * each.lead_snr[:, None] / model.PEAKS_SNR, 2 * model.MERGE)
     cost += np.where((peaks > 0) & (a != peaks), certainty, 0)
 
-    # Faint lines are many, and some are there by chance.
-    cost *= (lines.snr / np.maximum.reduceat(lines.snr, begins)[epoch])[:, None] ** 2
-    first = np.flatnonzero(starts(label))
-    is_missed = ~np.logical_or.reduceat(ratio == 0, first)
-    fast, slow = model.FUNDAMENTAL_MISSED
-    missed = np.where(log_period > np.log(model.SLOW_PERIOD), slow, fast)
-    return np.add.reduceat(cost, first) + is_missed * missed
+    # Each period that was found, and above all a longer one, makes it odder that this was not.
+    first, (fast, slow) = np.flatnonzero(starts(of)), model.FUNDAMENTAL_MISSED
+    missed = (
+        np.where(tried > np.log(model.SLOW_PERIOD), slow, fast) * np.bincount(of)[of[first], None]
+    )
+    missed += np.logical_or.reduceat(a > b, first) * model.MERGE / 2
+    return np.add.reduceat(cost * weight, first) + missed * np.logical_and.reduceat(
+        ratio != 0, first
+    )

@@ -4,7 +4,9 @@ An entry is a head like any other. Its rivals are the pulsars yet to be found, w
 known ones do: so a cluster needs a closer match than an empty field.
 """
 
+import re
 from collections.abc import Callable, Iterator, Sequence
+from fractions import Fraction
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -13,7 +15,7 @@ from psrvet.candidate import SECONDS_A_DAY
 from psrvet.physics.budget import SIGMAS
 from psrvet.physics.sky import may_have_lost_its_sign, separation
 from psrvet.sifting import parameters as model
-from psrvet.sifting.arrays import batches, hashed, spans, stacked, take
+from psrvet.sifting.arrays import batches, best_of, hashed, spans, stacked, take, view
 from psrvet.sifting.birdies import NO_MATCHES, Matches, match_birdies, most_from_period
 from psrvet.sifting.detections import Grade, Measured
 from psrvet.sifting.odds import TINY, WIDEST_MISS, dm_density, dm_e_folds, dm_width, in_either_frame
@@ -26,6 +28,7 @@ FARTHEST_SIDE_LOBE = 8
 """Widest beams."""
 SEEN_FROM_ANYWHERE = 30
 """How many of the brightest pulsars lend their harmonics to a row without a position."""
+_RATIO = re.compile(r"[1-9]\d{0,3}(/[1-9]\d{0,3})?", re.ASCII)
 _UNDATED_DAYS = 30 * 365.25
 _UNSTEADY = 0.05
 """The share of an extrapolated spin-down that glitches and braking spoil."""
@@ -36,16 +39,37 @@ class Names(NamedTuple):
 
     names: Sequence[str]
     is_rfi: np.ndarray
-    match: Callable[[np.ndarray, Measured], Matches]
-    """Is given rows of the survey and their values, and names some by their positions there."""
+    match: Callable[[Measured], Matches]
 
     @classmethod
     def of_catalogue(cls, catalogue: "Catalogue") -> "Names":
         return cls(
             [source.name for source in catalogue.sources],
             np.array([source.is_rfi for source in catalogue.sources], bool),
-            lambda rows, seen: match_known(seen, catalogue),
+            lambda seen: match_known(seen, catalogue),
         )
+
+    @classmethod
+    def of_table(
+        cls, rows: np.ndarray, known: Sequence[str], harmonic: Sequence[str], rfi: np.ndarray
+    ) -> "Names | None":
+        """Those that these rows of a survey, which ascend, were given when they were scored."""
+        if not len(rows):
+            return None
+        names, source = np.unique(np.array(known, object), return_inverse=True)
+        # A row whose ratio was lost is taken as it stands.
+        ratio = np.array(
+            [float(Fraction(text)) if _RATIO.fullmatch(text) else 1 for text in harmonic]
+        )
+
+        def match(seen: Measured) -> Matches:
+            at = rows.searchsorted(seen.lead).clip(max=len(rows) - 1)
+            row = np.flatnonzero(rows[at] == seen.lead)
+            offset = np.log(ratio[at[row]] / seen.lead_period[row]) + seen.log_period[row]
+            odds = np.full(len(row), 2 * model.MERGE)
+            return Matches(row, source[at[row]], nearest_ratio(offset), odds)
+
+        return cls(names.tolist(), np.bincount(source, rfi) > 0, match)
 
 
 def match_known(seen: Measured, catalogue: "Catalogue") -> Matches:
@@ -53,7 +77,10 @@ def match_known(seen: Measured, catalogue: "Catalogue") -> Matches:
     if not catalogue.sources:
         return NO_MATCHES
     found = [_weighed(seen, catalogue, *pairs) for pairs in _pairs(seen, catalogue)]
-    return stacked([_listed(seen, catalogue), *found]).best()
+    matches = stacked([_listed(seen, catalogue), *found])
+    # A pulsar's own period goes before a neighbour's harmonic, and either before a birdie.
+    is_rfi = catalogue.columns["is_rfi"][matches.source]
+    return take(matches, best_of(matches.row, is_rfi, matches.ratio > 0, -matches.log_odds))
 
 
 def _listed(seen: Measured, catalogue: "Catalogue") -> Matches:
@@ -63,9 +90,7 @@ def _listed(seen: Measured, catalogue: "Catalogue") -> Matches:
     # However long the list, the user has vouched for each of its periods.
     odds = np.where(found.ratio == 0, np.inf, found.log_odds)
     is_safe = np.minimum(odds, most_from_period(seen)[found.row]) >= model.MERGE
-    # A pulsar's name goes before a birdie's.
-    last = model.MERGE - np.exp(-found.log_odds - model.MERGE)
-    return take(found._replace(source=listed[found.source], log_odds=last), is_safe)
+    return take(found._replace(source=listed[found.source]), is_safe)
 
 
 def period_offset(
@@ -95,7 +120,7 @@ def _weighed(
     every: Measured, catalogue: "Catalogue", row: np.ndarray, source: np.ndarray
 ) -> Matches:
     """The safe matches among these pairs, which hold every source that their rows could show."""
-    entries, seen = catalogue.columns, take(every, row)
+    entries, seen = catalogue.columns, view(every, row)
     is_placed = seen.direction.any(axis=1)
     apart = separation(seen.direction, catalogue.directions[source])
     mirrored = separation(_mirrored(seen.direction), catalogue.directions[source])
@@ -122,9 +147,7 @@ def _weighed(
     is_common = (seen.grade < Grade.PROMISING) | (seen.dm < model.LOWEST_DM)
     others = model.LEAST_DENSITY / np.where(is_common, model.FAINT_IS_REAL, 1)
     odds = np.log(prior * period * weight / (model.NEW_PULSARS * rivals + others) + TINY)
-    # A pulsar's own period goes before any neighbour's harmonic.
-    preferred = odds + 2 * model.MERGE * (ratio == 0)
-    return take(Matches(row, source, ratio, preferred), odds >= model.MERGE)
+    return take(Matches(row, source, ratio, odds), odds >= model.MERGE)
 
 
 def _mirrored(direction: np.ndarray) -> np.ndarray:
@@ -180,6 +203,4 @@ def _pairs(seen: Measured, catalogue: "Catalogue") -> Iterator[tuple[np.ndarray,
 def _paired(
     rows: np.ndarray, low: np.ndarray, high: np.ndarray, sources: np.ndarray
 ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-    for some in batches(high - low):
-        asked, at = spans(low[some], high[some])
-        yield rows[some][asked], sources[at]
+    return ((rows[asked], sources[at]) for asked, at in spans(low, high))

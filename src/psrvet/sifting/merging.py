@@ -8,7 +8,7 @@ from psrvet.catalogue.reading import Catalogue, CatalogueOrFiles, as_catalogue
 from psrvet.output import PathLike, check_outputs
 from psrvet.progress import progress_bar
 from psrvet.sifting.annotate import group_numbers, name_cells
-from psrvet.sifting.on_disk import OnDisk
+from psrvet.sifting.on_disk import sift_store
 from psrvet.sifting.signals import Options
 from psrvet.tables.cells import LazyTexts
 from psrvet.tables.on_disk import Store
@@ -39,7 +39,7 @@ def merge(
 
 
 def merged_pages(store: Store, catalogue: Catalogue | None, note: Note) -> Iterator[Ranked]:
-    sifting, names = OnDisk(store).sifted(catalogue, Options(), note, name_all=True)
+    sifting, names = sift_store(store, catalogue, Options(), note, name_all=True)
     order, stop = store.best_first(), 0
     group = group_numbers(sifting, order)
     with progress_bar("Writing", len(order)) as advance:

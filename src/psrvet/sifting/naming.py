@@ -8,13 +8,14 @@ from typing import NamedTuple
 
 import numpy as np
 
+from psrvet.candidate import SECONDS_A_DAY
 from psrvet.errors import TableError
 from psrvet.output import PathLike
+from psrvet.physics.budget import LIGHT_TIME
 from psrvet.physics.sky import j_name
-from psrvet.sifting.arrays import best_of, hashed, stacked, take
+from psrvet.sifting.arrays import best_of, hashed, stacked
 from psrvet.sifting.detections import Detections, Grade, measure
-from psrvet.sifting.links import Search
-from psrvet.sifting.parameters import MERGE
+from psrvet.sifting.links import Linking
 from psrvet.sifting.signals import Sifting
 from psrvet.tables.signals import Signals
 from psrvet.tables.store import read_tables
@@ -100,21 +101,17 @@ def _by_model(
 ) -> tuple[np.ndarray, np.ndarray]:
     """For previous signals whose leads are not in the tables: the signal that each repeats, or
     -1, and whether that is of another epoch."""
-    signal, is_later = np.full(len(previous), -1), np.zeros(len(previous), bool)
-    detections = Detections.of(vars(previous)).subset(rows)
-    order, size = detections.strongest_first(), len(sifting.summary.lead)
-    then, rows = measure(detections.subset(order)), rows[order]
-    both = stacked([sifting.measured, then])
-    both = both._replace(epoch=np.arange(len(both.epoch)), grade=both.grade | Grade.SIGNIFICANT)
-    for harmonics in (True, False):
-        search = Search(
-            both, np.arange(size, size + len(rows)), harmonics=harmonics, across_epochs=True
-        )
-        links = search.links(np.arange(size))
-        links = take(links, best_of(links.row, -links.log_odds))
-        links = take(links, links.log_odds >= MERGE)
-        signal[rows[links.row - size]] = links.head
-        is_later[rows[links.row - size]] = (
-            np.abs(both.middle[links.head] - both.middle[links.row]) > 1 / 2
-        )
+    signal, size = np.full(len(previous), -1), len(sifting.summary.lead)
+    rows = rows[np.isfinite(previous.period + previous.score)[rows]]
+    both = stacked([sifting.measured, measure(Detections.of(vars(previous)).subset(rows))])
+    both.epoch[:], both.grade[:] = np.arange(len(both.epoch)), Grade.SIGNIFICANT
+    linking = Linking(both, both.epoch, across_epochs=True)
+    linking.join(both.epoch < size, harmonics=True)
+    head = linking.parent[size:]
+    signal[rows] = np.where(head < size, head, -1)
+    is_later = np.zeros(len(previous), bool)
+    is_later[rows] = (
+        np.abs(both.middle[head] - both.middle[size:]) * SECONDS_A_DAY
+        > both.duration[head] + LIGHT_TIME
+    )
     return signal, is_later

@@ -6,7 +6,7 @@ import numpy as np
 
 from psrvet.catalogue.reading import Catalogue
 from psrvet.physics.sky import separation
-from psrvet.sifting.arrays import batches, take
+from psrvet.sifting.arrays import batches, view
 from psrvet.sifting.detections import Measured
 from psrvet.sifting.known import period_offset, reach
 
@@ -26,10 +26,11 @@ class Nearest(NamedTuple):
     dm_difference: np.ndarray
 
 
-def nearest_known(seen: Measured, catalogue: Catalogue | None, named: np.ndarray) -> Nearest:
-    """The source that a row is `named` for; or else the closest in period of the pulsars in view
+def nearest_known(seen: Measured, catalogue: Catalogue | None) -> Nearest:
+    """The source that a row is named for; or else the closest in period of the pulsars in view
     at its DM, as in a cluster; or else the closest on the sky. Without a position all are in view.
     """
+    named = seen.source
     found = Nearest(np.full(len(named), -1), *np.full((3, len(named)), np.nan))
     if catalogue is None or not catalogue.sources:
         return found
@@ -38,7 +39,7 @@ def nearest_known(seen: Measured, catalogue: Catalogue | None, named: np.ndarray
     there = _exact(catalogue.directions[pulsars]).T
     log_period, dm = np.log(entries["period"][pulsars]), entries["dm"][pulsars]
     for some in batches(np.full(len(named), len(pulsars))) if len(pulsars) else ():
-        rows = take(seen, some)
+        rows = view(seen, np.arange(len(named))[some])
         cosine = np.nan_to_num(_exact(rows.direction) @ there, nan=-1, copy=False)
         farthest = np.radians(reach(rows.widest_beam.max(initial=0), catalogue, pulsars))
         is_alike = (cosine >= np.cos(farthest)) | ~is_placed[some, None]
@@ -49,7 +50,7 @@ def nearest_known(seen: Measured, catalogue: Catalogue | None, named: np.ndarray
     found.source[named >= 0] = named[named >= 0]
 
     row = np.flatnonzero(found.source >= 0)
-    rows, source = take(seen, row), found.source[row]
+    rows, source = view(seen, row), found.source[row]
     apart = separation(rows.direction, catalogue.directions[source])
     found.separation[row] = np.where(is_placed[row], apart, np.nan)
     offset = period_offset(rows, catalogue, source)[0] + rows.doppler

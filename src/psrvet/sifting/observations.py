@@ -38,9 +38,7 @@ def epochs(column: Callable[[str], np.ndarray]) -> np.ndarray:
     direction = unit_vectors(*np.where(has_position(ra, dec), [ra, dec], np.nan))
     following, parent = np.arange(1, size), np.arange(size - 1)
     stop = np.maximum(start.searchsorted(start + duration + 2 * LIGHT_TIME), following)
-    for some in batches(stop - following):
-        early, late = spans(following[some], stop[some])
-        early += some.start
+    for early, late in spans(following, stop):
         # Padding makes a pointing seem to run into the next, which looks elsewhere.
         overlap = start[early] + duration[early] - start[late] + margin[early] + margin[late]
         is_far = separation(direction[early], direction[late]) > 2 * WIDEST_BEAM[0]

@@ -35,49 +35,42 @@ def log_odds(
     """
     miss = other.log_period - head.log_period - ratios().log[ratio]
     tolerance = head.tolerance + other.tolerance
-    room = period_room(head, other, across_epochs)
+    room = period_room(head, other, np.abs(head.middle - other.middle))
+    frames = head.doppler_tolerance + other.doppler_tolerance
     dm = dm_density(other.dm, head.dm, np.hypot(dm_width(head), dm_width(other)))
     if across_epochs:
-        period = in_either_frame(miss, other.doppler - head.doppler, tolerance, room)
+        period = in_either_frame(miss, other.doppler - head.doppler, tolerance, room + frames)
     else:
         # Two duplicates without dates may be of different days.
-        frames = (head.doppler_tolerance + other.doppler_tolerance) * np.isnan(head.middle)
-        room += (ratio == 0) * (tolerance + model.WANDER + frames)
+        room += (ratio == 0) * (tolerance + model.WANDER + frames * np.isnan(head.middle))
         period = period_density(miss, tolerance, room)
         # What scores far above its head at another DM is no smeared copy of it.
         is_alike = np.minimum((head.score + TINY) / (other.score + TINY), 1) ** 2
-        dm = dm + model.ANY_DM * is_alike / ratios().rarity[ratio] / model.E_FOLDS[1]
+        dm = dm + model.ANY_DM * is_alike / model.E_FOLDS[1]
     beam = beam_factor(head, other, across_epochs)
     repeats = ratio_prior(head, other, ratio, across_epochs) * period * dm * beam
     repeats *= np.where(head.grade == Grade.SIGNIFICANT, 1, model.FAINT_IS_REAL)
-    are_two_pulsars = (head.pulsar != other.pulsar) & (head.pulsar >= 0) & (other.pulsar >= 0)
-    repeats[are_two_pulsars | head.is_rounded | other.is_rounded] = 0
+    are_two_sources = (head.source != other.source) & (head.source >= 0) & (other.source >= 0)
+    repeats[are_two_sources | head.is_rounded | other.is_rounded] = 0
     # Significant neighbours may all be at the very same DM, as in a cluster.
-    crowd *= np.maximum(dm * model.CROWD_CELL[1] * (other.grade == Grade.SIGNIFICANT), 1)
-    return np.log(repeats / (crowd + model.LEAST_DENSITY * np.maximum(beam, 1)) + TINY)
+    clustered = np.maximum(dm * model.CROWD_CELL[1] * (other.grade == Grade.SIGNIFICANT), 1)
+    unrelated = (crowd + model.LEAST_DENSITY * np.maximum(beam, 1)) * clustered
+    return np.log(repeats / unrelated + TINY)
 
 
-def compare(one: Detections, other: Detections) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Row by row: the log-odds that `other` repeats `one`, the ratio of its period to that of
-    `one`, and whether their data overlap."""
+def compare(one: Detections, other: Detections) -> tuple[np.ndarray, np.ndarray]:
+    """Row by row: the log-odds that `other` is `one` in another epoch, and its period's ratio."""
     head, row = measure(one), measure(other)
     ratio = nearest_ratio(row.log_period - head.log_period)
-    apart = np.abs(head.middle - row.middle) * SECONDS_A_DAY
-    frames_differ = (one.barycentric > 0) != (other.barycentric > 0)
-    span = (head.duration + row.duration) / 2 + frames_differ * budget.LIGHT_TIME
-    odds = log_odds(head, row, ratio, across_epochs=True)
-    return odds, np.exp(ratios().log[ratio]), apart < np.maximum(span, model.SAME_START)
+    return log_odds(head, row, ratio, across_epochs=True), np.exp(ratios().log[ratio])
 
 
-def period_room(head: Measured, other: Measured, across_epochs: bool) -> np.ndarray:
-    """How far orbits, and frames that are not known, may have moved two periods apart."""
-    seconds = np.abs(head.middle - other.middle) * SECONDS_A_DAY
+def period_room(head: Measured, other: Measured, days: np.ndarray) -> np.ndarray:
+    """How far an orbit may have moved two periods apart in that time."""
     rate = head.rate + other.rate
-    moved = (rate + pdot_of(1.0, budget.USUAL_ACCELERATION)) * seconds
-    moved = np.nan_to_num(moved)
+    moved = (rate + pdot_of(1.0, budget.USUAL_ACCELERATION)) * np.fmax(days, 0) * SECONDS_A_DAY
     moved += rate * np.maximum(head.duration, other.duration) / 2
-    room = np.minimum(moved, np.maximum(head.orbit, other.orbit))
-    return room + across_epochs * (head.doppler_tolerance + other.doppler_tolerance)
+    return np.minimum(moved, np.maximum(head.orbit, other.orbit))
 
 
 def period_density(miss: np.ndarray, tolerance: np.ndarray, room: np.ndarray) -> np.ndarray:
@@ -121,15 +114,22 @@ def ratio_prior(
     a, b, rarity = table.a[ratio], table.b[ratio], table.rarity[ratio]
     if across_epochs:
         # S/N says little between epochs, and the brighter may have found only a harmonic.
-        prior = 1 / (a * b * np.minimum(a, b)) ** 2
+        prior = 1 / (a * b) ** 3
     else:
-        dimmed = head.snr * (a * b) ** -model.DIMMING
-        prior = np.minimum(dimmed / other.snr, 1) ** 4 / rarity
-        # A comb has as many teeth missing as it has shown, and goes on beyond the last.
-        filled = (head.harmonics - 1) / head.highest / a**2
-        prior = np.maximum(prior, filled * (b <= 2 * a * head.highest) * (head.harmonics > 2))
+        prior = _as_bright(head.snr / (a * b) ** model.DIMMING, other.snr) / rarity
+        # Both may be harmonics of a period too slow for the search.
+        is_slow = (a * np.exp(head.log_period) > model.SLOW_PERIOD) & (a <= 4)
+        prior += is_slow * _as_bright(head.snr * (a / b) ** model.DIMMING, other.snr) / (a**3 * b)
+        prior = np.minimum(prior * head.harmonics, 1)
+    # A comb has as many teeth missing as it has shown, and goes on beyond the last.
+    is_tooth = (a <= 2) & (b <= 2 * a * head.highest) & (head.highest > 3)
+    prior = np.maximum(prior, is_tooth * (head.harmonics - 1) / head.highest / a**2)
     # What has harmonics of its own is seldom itself one.
     return np.where(ratio == 0, 1, prior / other.harmonics)
+
+
+def _as_bright(expected: np.ndarray, snr: np.ndarray) -> np.ndarray:
+    return np.minimum(expected / snr, 1) ** 4
 
 
 def beam_factor(head: Measured, other: Measured, across_epochs: bool) -> np.ndarray:

@@ -1,6 +1,5 @@
 """Tables on disk as a survey, with what a search saw beside the folds."""
 
-import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -8,71 +7,62 @@ import numpy as np
 
 from psrvet.candidate import BARYCENTRIC
 from psrvet.catalogue.reading import Catalogue
+from psrvet.output import PathLike
 from psrvet.progress import progress_bar
-from psrvet.sifting.annotate import names_in_table
 from psrvet.sifting.arrays import starts
 from psrvet.sifting.detections import COLUMNS_USED, Detections
 from psrvet.sifting.known import Names
 from psrvet.sifting.odds import WIDEST_MISS
 from psrvet.sifting.ratios import LONGEST_MULTIPLE, nearest_ratio, ratios
-from psrvet.sifting.signals import Options, Sifting, sift_survey
+from psrvet.sifting.signals import Options, Sifting, Survey, sift_survey
 from psrvet.tables.on_disk import Store
 from psrvet.tables.picked import SEARCHED, Searched
 from psrvet.tables.store import Note, read_as
 
 
-def read_searched(folder: str | os.PathLike[str]) -> Detections:
-    """What `psrvet pick` left in its folder."""
-    table = read_as(Searched, Path(folder, SEARCHED))
-    return Detections.of(vars(table), searched=True)
+def sift_store(
+    store: Store,
+    catalogue: Catalogue | None,
+    options: Options,
+    note: Note,
+    *,
+    picked: Sequence[PathLike] = (),
+    name_all: bool = False,
+) -> tuple[Sifting, Names | None]:
+    """Without a `catalogue`, the folds keep their names. `picked` are folders of `psrvet pick`."""
+    for path in _pasted(store):
+        note(f"{path}: its groups collide, as in tables pasted together; they are found anew")
+    if catalogue is None:
+        _note_catalogues(store, note)
+        rows = store.rows_with("known")
+        (cells,) = store.columns([rows], ("known", "harmonic", "rfi"))
+        names = Names.of_table(rows, **cells)
+    else:
+        names = Names.of_catalogue(catalogue)
+    tables = (read_as(Searched, Path(folder, SEARCHED)) for folder in picked)
+    searched = Detections.joined([Detections.of(vars(table), searched=True) for table in tables])
 
-
-class OnDisk:
-    """The rows of the `store`, and after them those of the searches."""
-
-    def __init__(self, store: Store, searches: Sequence[Detections] = ()) -> None:
-        self._store, self._searches = store, Detections.joined(searches)
-
-    def __len__(self) -> int:
-        return len(self._store) + len(self._searches)
-
-    def column(self, name: str) -> np.ndarray:
+    def column(name: str) -> np.ndarray:
         if name == "barycentric":
-            values = np.zeros(len(self._store), np.float32)
-            values[self._store.where(f"frame = '{BARYCENTRIC}'")] = 1
+            values = store.where(f"frame = '{BARYCENTRIC}'").astype(np.float32)
         else:
-            values = self._store.column(name)
-        return np.append(values, getattr(self._searches, name)) if len(self._searches) else values
+            values = store.column(name)
+        return np.append(values, getattr(searched, name)) if len(searched) else values
 
-    def parts(self, rows: Sequence[np.ndarray]) -> Iterator[Detections]:
-        folds = len(self._store)
-        pages = [some[some < folds] for some in rows] if len(self._searches) else rows
-        for some, page in zip(rows, self._store.columns(pages, COLUMNS_USED), strict=True):
-            part, searched = Detections.of(page), some[some >= folds] - folds
-            if len(searched):
-                part = Detections.joined([part, self._searches.subset(searched)])
-                part = part.subset(np.argsort(np.argsort(some >= folds, kind="stable")))
-            yield part
+    def parts(rows: Sequence[np.ndarray]) -> Iterator[Detections]:
+        pages = [some[some < len(store)] for some in rows] if len(searched) else rows
+        with progress_bar("Sifting", len(store)) as advance:
+            for some, page in zip(rows, store.columns(pages, COLUMNS_USED), strict=True):
+                part, is_searched = Detections.of(page), some >= len(store)
+                advance(len(part))
+                if is_searched.any():
+                    part = Detections.joined(
+                        [part, searched.subset(some[is_searched] - len(store))]
+                    )
+                    part = part.subset(np.argsort(np.argsort(is_searched, kind="stable")))
+                yield part
 
-    def sifted(
-        self, catalogue: Catalogue | None, options: Options, note: Note, *, name_all: bool
-    ) -> tuple[Sifting, Names | None]:
-        """Without a `catalogue`, the folds keep the names that they were given."""
-        store = self._store
-        for path in _pasted(store):
-            note(f"{path}: its groups collide, as in tables pasted together; they are found anew")
-        if catalogue is None:
-            _note_catalogues(store, note)
-            rows = store.rows_with("known")
-            (cells,) = store.columns([rows], ("known", "harmonic", "rfi"))
-            names = names_in_table(rows, **cells)
-        else:
-            names = Names.of_catalogue(catalogue)
-        with progress_bar("Sifting", len(self)) as advance:
-            sifting = sift_survey(
-                self, names, options, name_all=name_all, folds=len(store), advance=advance
-            )
-        return sifting, names
+    return sift_survey(Survey(column, parts, len(store)), names, options, name_all=name_all), names
 
 
 def _note_catalogues(store: Store, note: Note) -> None:

@@ -27,8 +27,8 @@ SAME_PLACE = 1e-4
 """Degrees by which programs disagree on one beam's position. No two beams are as close."""
 WIDEST_BEAM = (0.5, 4.0)
 """Degrees of FWHM that no survey's beam exceeds: at 1400 MHz and above, and at any frequency."""
-TYPICAL_BAND = (1250.0, 1550.0)
-"""MHz, for a table that gives no band."""
+TYPICAL_BAND = (1330.0, 1470.0)
+"""MHz, for a table that gives no band. It is narrow, so that DMs are compared leniently."""
 
 # --- A pair
 
@@ -56,14 +56,14 @@ LEAST_DENSITY = 0.1
 
 # --- The fundamental
 
-DIMMING = 0.4
+DIMMING = 0.45
 """At a ratio a/b, S/N falls as (a b)^-this: 0.5 for a narrow pulse, less in coarse bins."""
-DIMMING_SCATTER = 0.2
+DIMMING_SCATTER = 0.25
 """The scatter in log S/N about that law."""
 FAILING_SNR = 0.7
 """What the S/N of a fold that fails is worth, since RFI or red noise has often raised it."""
-FUNDAMENTAL_MISSED = (1.5, 0.3)
-"""Log-odds against a search having missed a fundamental: a fast one, and a slow one."""
+FUNDAMENTAL_MISSED = (0.5, 0.05)
+"""Log-odds, for each harmonic found, against having missed a fast fundamental, and a slow one."""
 SLOW_PERIOD = 1.0
 """Seconds. Beyond it, red noise or the search's lower limit often hides a fundamental."""
 PEAKS_SNR = 8.0

@@ -44,6 +44,10 @@ def nearest_ratio(log_ratio: np.ndarray) -> np.ndarray:
     return order[midpoints.searchsorted(log_ratio)]
 
 
+def snapped(log_ratio: np.ndarray) -> np.ndarray:
+    return ratios().log[nearest_ratio(log_ratio)]
+
+
 def fractions(ratio: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The numerator and denominator of each measured ratio of two periods."""
     log_ratio = np.log(ratio)

@@ -27,8 +27,7 @@ _BEYOND_GALAXY = 1.5
 
 
 def reasons(summary: Summary, noun: str, **columns: np.ndarray | Sequence[str]) -> list[str]:
-    """`columns` are the lead's `lead_snr`, `lead_score`, `dm` and `ratio`, and the signal's
-    `known`, `dm_galaxy` and `maybe_ratio`. A detection is called a `noun`."""
+    """`columns` are what the words need beside the summary. A detection is called a `noun`."""
     columns |= summary._asdict()
     cells = (each.tolist() if isinstance(each, np.ndarray) else each for each in columns.values())
     rows = (dict(zip(columns, row, strict=True)) for row in zip(*cells, strict=True))
@@ -50,7 +49,7 @@ def _clauses(signal: Any, noun: str) -> Iterator[str]:
             yield f"its best {noun} is at {signal.ratio} times this period"
         if signal.harmonics:
             yield f"{signal.harmonics} harmonic{'s' * (signal.harmonics > 1)}"
-    if signal.in_epoch > 1 and signal.lit:
+    if signal.in_epoch > 1:
         fades = signal.evidence[Cause.BEAMS] <= -model.MERGE and not signal.rfi
         how = "fades from a centre over" if fades else "in"
         yield f"{how} {signal.lit} of {signal.in_epoch} beams"
@@ -62,7 +61,7 @@ def _clauses(signal: Any, noun: str) -> Iterator[str]:
     if signal.maybe >= 0:
         at = f" at {signal.maybe_ratio} times its period" * (signal.maybe_ratio != "1")
         yield f"may be signal {signal.maybe + 1}{at}"
-    if sum(signal.evidence) >= model.MERGE or (causes and signal.rfi_odds > model.MERGE / 2):
+    if sum(signal.evidence) >= model.MERGE or (strongest > 1 and signal.score < PASS_SCORE):
         yield f"may be RFI: {against}"
     if signal.dm > _BEYOND_GALAXY * signal.dm_galaxy:
         yield f"DM is {signal.dm / signal.dm_galaxy:.1f} times the Galaxy's"

@@ -5,7 +5,7 @@ from enum import IntEnum
 import numpy as np
 
 from psrvet.sifting import parameters as model
-from psrvet.sifting.arrays import best_of, hashed, roots, take
+from psrvet.sifting.arrays import best_of, hashed, roots, take, view
 from psrvet.sifting.birdies import match_birdies, most_from_period
 from psrvet.sifting.detections import Grade, Measured
 from psrvet.sifting.links import FIELD
@@ -35,12 +35,12 @@ def judge_dms(seen: Measured, head: np.ndarray, spot: np.ndarray) -> np.ndarray:
     best = np.zeros(len(head), bool)
     both = np.union1d(rows, head[rows])
     best[both[best_of(hashed(head[both], spot[both]))]] = True
-    row, lead = take(seen, rows), take(seen, head[rows])
+    row, lead = view(seen, rows), view(seen, head[rows])
     gap, smear = np.nan_to_num(np.abs(row.dm - lead.dm)), np.maximum(row.dm_smear, lead.dm_smear)
     errors = np.maximum(gap - smear, 0) / np.hypot(dm_width(row), dm_width(lead))
     agrees = np.exp(-(errors.astype(float) ** 2) / 2)
     allowed = lead.snr * np.maximum((1 + (gap / smear) ** 2) ** (-1 / 4), model.WRONG_DM_SNR)
-    excess = np.log(np.maximum(row.snr / (allowed + 2), 1)) / model.DIMMING_SCATTER
+    excess = np.log(np.maximum(row.snr / (allowed + 2), 1)) / model.BEAM_MISFIT[0] / 2
     # Whatever else a beam finds of a pulsar, its best is seldom at a wrong DM.
     is_smeared = np.exp(-(excess**2) / 2) * np.where(best[rows], model.ANY_DM, 1)
     odds = np.log((agrees + model.ANY_DM) / 2 / (agrees + model.ANY_DM * is_smeared + 1e-6))
@@ -49,8 +49,12 @@ def judge_dms(seen: Measured, head: np.ndarray, spot: np.ndarray) -> np.ndarray:
     return np.bincount(head[rows], odds * counts, len(head)).clip(min=0)
 
 
-def judge_periods(signals: Measured, evidence: np.ndarray, is_pulsar: np.ndarray) -> np.ndarray:
-    """Fill in the causes that a period gives. Returns the signal into which each is gathered."""
+def judge(signals: Measured, is_listed: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The evidence, as signals x `Cause`, and the signal whose row each shares."""
+    evidence = np.zeros((len(is_listed), len(Cause)), np.float32)
+    evidence[:, Cause.BEAMS], evidence[:, Cause.DMS] = signals.beam_odds, signals.dm_odds
+    evidence[is_listed, Cause.LISTED] = np.inf
+    is_pulsar = (signals.source >= 0) & ~is_listed
     is_significant, most = signals.grade == Grade.SIGNIFICANT, most_from_period(signals)
     evidence[:, Cause.NO_DM] = model.MERGE * (is_significant & (signals.dm < model.LOWEST_DM))
     is_too_fast = signals.log_period < np.log(model.SHORTEST_PERIOD)
@@ -71,7 +75,7 @@ def judge_periods(signals: Measured, evidence: np.ndarray, is_pulsar: np.ndarray
     rows = np.flatnonzero((signals.grade >= Grade.DETECTED) & ~is_pulsar)
     birdies = np.flatnonzero(is_significant & (rfi_odds(signals, evidence) >= model.MERGE))
     room = signals.tolerance[birdies] + model.LINE_WIDTHS[-1]
-    found = match_birdies(take(signals, rows), signals.log_period[birdies], room)
+    found = match_birdies(view(signals, rows), signals.log_period[birdies], room)
     found = found._replace(row=rows[found.row], source=birdies[found.source])
     found = take(found, found.source != found.row).best()
     # Dispersion clears nothing from RFI that itself looks dispersed.
@@ -86,7 +90,7 @@ def judge_periods(signals: Measured, evidence: np.ndarray, is_pulsar: np.ndarray
     for grid in np.unique(mains.source):
         on_grid = roots(parent)[mains.row[mains.source == grid]]
         parent[on_grid] = on_grid.min()
-    return roots(parent)
+    return evidence, roots(parent)
 
 
 def rfi_prior(signals: Measured) -> np.ndarray:
@@ -107,12 +111,9 @@ def _elsewhere(signals: Measured, among: np.ndarray) -> np.ndarray:
     log_period, direction = signals.log_period[rows], signals.direction[rows]
     tolerance = np.minimum(signals.tolerance[rows], WIDEST_MISS)
     field = 2 * FIELD * np.radians(signals.widest_beam.max(initial=0))
-    # One patch of sky can straddle the cells of one grid, but seldom those of both.
-    grids = [hashed(*np.floor(direction.T / field + shift)) >> 43 for shift in (1 / 4, 3 / 4)]
-    odds = np.zeros(len(among))
+    cell, odds = hashed(*np.floor(direction.T / field + 1 / np.pi)) >> 43, np.zeros(len(among))
     for width in model.LINE_WIDTHS:
-        found = [_excess(log_period, cell, width, width + tolerance) for cell in grids]
-        odds[rows] = np.maximum(odds[rows], np.minimum(*found))
+        odds[rows] = np.maximum(odds[rows], _excess(log_period, cell, width, width + tolerance))
     return odds
 
 

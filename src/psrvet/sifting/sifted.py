@@ -18,15 +18,14 @@ import numpy as np
 from psrvet.catalogue.reading import Catalogue
 from psrvet.physics.budget import SIGMAS
 from psrvet.physics.spin import acceleration_of
-from psrvet.sifting.annotate import annotations, names_in_table
+from psrvet.sifting.annotate import annotations
 from psrvet.sifting.arrays import best_of, distinct
 from psrvet.sifting.detections import Detections, measure
 from psrvet.sifting.found import Found
 from psrvet.sifting.known import Names
 from psrvet.sifting.naming import Previous, read_previous
-from psrvet.sifting.parts import InMemory
 from psrvet.sifting.ratios import fractions, ratio_texts
-from psrvet.sifting.signals import Options, sift_survey
+from psrvet.sifting.signals import Options, Survey, sift_survey
 from psrvet.tables.cells import taken
 from psrvet.tables.picked import Searched
 from psrvet.tables.ranked import Ranked
@@ -57,12 +56,13 @@ class EpochSpins(NamedTuple):
 
 def epoch_spins(folds: Ranked, period: float) -> EpochSpins:
     """Of one fold from each epoch of the signal that has this `period`."""
-    seen, (a, b) = measure(Detections.of(vars(folds))), fractions(folds.period / period)
+    detections, (a, b) = Detections.of(vars(folds)), fractions(folds.period / period)
+    seen, is_barycentric = measure(detections), detections.barycentric > 0
     barycentric = np.exp(seen.log_period + seen.doppler) * b / a
     error = np.where(folds.period_err > 0, folds.period_err / folds.period, seen.tolerance / SIGMAS)
     return EpochSpins(
         barycentric,
-        barycentric * np.hypot(error, seen.doppler_tolerance),
+        barycentric * np.hypot(error, seen.doppler_tolerance / SIGMAS * ~is_barycentric),
         acceleration_of(folds.period, folds.pdot),
         acceleration_of(folds.period, folds.pdot_err),
     )
@@ -142,10 +142,10 @@ class SiftedFolds(Membership):
         if catalogue is None:
             rows = np.flatnonzero(list(map(bool, folds.known)))
             cells = (taken(column, rows) for column in (folds.known, folds.harmonic, folds.rfi))
-            names = names_in_table(rows, *cells)
+            names = Names.of_table(rows, *cells)
         else:
             names = Names.of_catalogue(catalogue)
-        sifting = sift_survey(InMemory(detections), names, options, name_all=True)
+        sifting = sift_survey(Survey.of(detections), names, options or Options(), name_all=True)
         self.folds = replace(folds, **annotations(detections, sifting, names)._asdict())
         """In the order given, with `group`, `rfi`, `known` and `harmonic` worked out over all."""
         column = partial(getattr, self.folds)

@@ -1,27 +1,28 @@
-"""The one driver: each part of a survey into sightings, and then all of those into signals."""
+"""The one driver. Epochs are sifted some at a time, so a survey is never all in memory."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
 from psrvet.candidate import PASS_SCORE
 from psrvet.errors import UsageError
-from psrvet.sifting import parameters as model
+from psrvet.sifting import rfi
 from psrvet.sifting.arrays import distinct, stacked, take
-from psrvet.sifting.birdies import NO_MATCHES, Matches
 from psrvet.sifting.detections import Detections, Grade, Measured, measure
-from psrvet.sifting.joining import join_sightings
 from psrvet.sifting.known import Names
-from psrvet.sifting.observations import UNDATED, Beams, Tiling, epochs
-from psrvet.sifting.order import Extent, Summary, summarise
-from psrvet.sifting.parts import Survey, split
-from psrvet.sifting.rfi import rfi_odds
-from psrvet.sifting.sightings import Sightings, find_sightings
+from psrvet.sifting.observations import UNDATED, Tiling, epochs
+from psrvet.sifting.order import Summary, summarise
+from psrvet.sifting.parameters import MERGE
+from psrvet.sifting.stages import join_across_epochs, join_within_epochs, name
 
 ALONE, UNSCORED = -1, -2
 """In place of a row's group."""
-FEWEST_FAINT, SHARE_OF_FAINT, FAINT_IN_PAIRS = 100_000, 0.05, 4_000_000
+ROWS_IN_PART, MOST_ROWS_IN_PART = 1 << 17, 2_000_000
+"""An epoch that is larger still is sifted in bands of declination, and then of period."""
+FEWEST_FAINT, SHARE_OF_FAINT, SHARE_IN_PAIRS = 100_000, 0.05, 0.25
 """How many of the lone folds that are not significant are compared with other epochs."""
 _LARGEST_BEAM = 90.0
 
@@ -42,15 +43,23 @@ class Options:
             raise UsageError("give the range of DM with its lower end first")
 
 
-@dataclass(frozen=True, eq=False)
-class Sifting:
+class Survey(NamedTuple):
+    column: Callable[[str], np.ndarray]
+    """One of `Detections`, for all the rows."""
+    parts: Callable[[Sequence[np.ndarray]], Iterator[Detections]]
+    folds: int
+    """Rows beyond so many are context: they make no signal, and are left out of the result."""
+
+    @classmethod
+    def of(cls, rows: Detections) -> "Survey":
+        return cls(vars(rows).__getitem__, lambda parts: map(rows.subset, parts), len(rows))
+
+
+class Sifting(NamedTuple):
     """The signals that get a row, and then one value for each row of the survey."""
 
     summary: Summary
     measured: Measured
-    """Of each signal, at its fundamental."""
-    named: Matches
-    """The rows that earn a name themselves, if all were to be named."""
     signal_of: np.ndarray
     """The position of its signal, or -1."""
     group: np.ndarray
@@ -61,119 +70,128 @@ class Sifting:
     is_detected: np.ndarray
     """Whether it shows its signal by its own significance, or leads it."""
     rfi: np.ndarray
+    source: np.ndarray
+    """Its signal's number in the catalogue, or -1; and the next, that signal's period. Both are
+    empty unless all the rows were to be named."""
+    fundamental: np.ndarray
 
 
 def sift_survey(
-    survey: Survey,
-    names: Names | None = None,
-    options: Options | None = None,
-    *,
-    name_all: bool = False,
-    folds: int | None = None,
-    advance: Callable[[int], None] = lambda rows: None,
+    survey: Survey, names: Names | None, options: Options, *, name_all: bool = False
 ) -> Sifting:
-    """The result depends neither on the order of the rows nor on the size of the parts.
-
-    Rows after the first `folds` are context: they make no signal, and are left out of the result.
-    """
-    options, folds = options or Options(), len(survey) if folds is None else folds
-    epoch = epochs(survey.column)
-    gathering = _Gathering(survey, names, options, name_all)
-    parts = split(survey, epoch)
-    for rows, part in zip(parts, survey.parts(parts), strict=True):
-        order = part.strongest_first()
-        gathering.add(rows[order], part.subset(order), epoch[rows[order]])
-        advance(len(rows))
-    del parts
-
-    sightings, sighting = gathering.sightings()
-    maybe = sightings.context.maybe
-    repeats = np.where(maybe >= 0, sighting[maybe], -1)
-    is_listed_rfi = np.append(names.is_rfi if names else [], False).astype(bool)
-    signals, found, signal = join_sightings(sightings, repeats, is_listed_rfi, options.faint_pairs)
-    group = np.append(found.gathered[signal], [UNSCORED, ALONE]).astype(np.int32)[sighting]
-    del sighting
-
-    place, is_detected, size = gathering.places(), gathering.is_detected, len(found.head)
-    is_detected[sightings.leads.row[found.lead]] = True
-    counted = np.flatnonzero(is_detected & (group >= 0))
-    dated = counted[epoch[counted] != UNDATED]
-    extent = Extent(
-        folds=np.bincount(group[:folds][group[:folds] >= 0], minlength=size),
-        beams=distinct(group[counted], place[counted], size),
-        epochs=np.maximum(distinct(group[dated], epoch[dated], size), 1),
+    """The result depends neither on the order of the rows nor on the size of the parts."""
+    epoch, least_score = epochs(survey.column), _least_score_kept(survey.column("score"), options)
+    size = len(epoch)
+    group, beam = np.full(size, UNSCORED, np.int32), np.full(size, -1, np.int32)
+    is_detected, sightings, beams = np.zeros(size, bool), [], []
+    source, fundamental = (
+        np.full(size * name_all, -1, np.int32),
+        np.zeros(size * name_all, np.float32),
     )
-    summary, measured, position = summarise(sightings, signals, found, extent, options.dm_range)
-    rfi = np.append(rfi_odds(signals, found.evidence) >= model.MERGE, [False, False])[group]
-    named = stacked(gathering.named).best()
-    rfi[named.row] |= is_listed_rfi[named.source] & (group[named.row] < 0)
-    signal_of = np.append(position, np.array([-1, -1], np.int32))[group]
-    for_rows = (values[:folds] for values in (signal_of, group, epoch, place, is_detected, rfi))
-    return Sifting(summary, measured, named, *for_rows)
+    parts = _parts(survey, epoch)
+    for rows, seen, tiling in map(partial(_measured, epoch, options), parts, survey.parts(parts)):
+        is_kept = (seen.grade >= Grade.PROMISING) | (seen.score > least_score)
+        head = join_within_epochs(seen, tiling, names, is_kept, options.beam_size)
+        is_kept = np.bincount(head, minlength=len(rows)) > ~is_kept
+        number = np.cumsum(is_kept) - 1 + sum(len(each.snr) for each in sightings)
+        group[rows] = np.where(is_kept, number, ALONE)[head]
+        beam[rows] = tiling.beam + sum(len(each.ra) for each in beams)
+        is_detected[rows] = seen.grade >= Grade.DETECTED
+        sightings.append(take(seen, np.flatnonzero(is_kept)))
+        beams.append(tiling.beams)
+        if name_all:
+            name(seen, np.flatnonzero(~is_kept[head]), names)
+            source[rows], fundamental[rows] = seen.source, np.exp(seen.log_period)
+    del parts
+    place = np.append(stacked(beams).places(), np.int32(0))[beam]
+    del beam
+
+    is_listed = np.append(names.is_rfi if names else [], False).astype(bool)
+    signals, evidence, signal = _signals(sightings, is_listed, options)
+    group, count = np.append(signal, [UNSCORED, ALONE]).astype(np.int32)[group], len(evidence)
+    is_detected[signals.lead] = True
+    counted, folded = np.flatnonzero(is_detected & (group >= 0)), group[: survey.folds]
+    dated = counted[epoch[counted] != UNDATED]
+    extent = (
+        np.bincount(folded[folded >= 0], minlength=count),
+        distinct(group[counted], place[counted], count),
+        np.maximum(distinct(group[dated], epoch[dated], count), 1),
+    )
+    maybe = np.where(signals.maybe >= 0, group[signals.maybe], -1)
+    summary, order = summarise(signals, evidence, extent, maybe, options.dm_range)
+    position = np.full(count + 2, -1, np.int32)
+    position[order] = np.arange(len(order))
+    is_rfi = np.append(rfi.rfi_odds(signals, evidence) >= MERGE, [False, False])[group]
+    if name_all:
+        rows = np.flatnonzero(group >= 0)
+        source[rows], fundamental[rows] = (
+            signals.source[group[rows]],
+            np.exp(signals.log_period)[group[rows]],
+        )
+        is_rfi |= is_listed[source]
+    for_rows = position[group], group, epoch, place, is_detected, is_rfi, source, fundamental
+    return Sifting(summary, take(signals, order), *(each[: survey.folds] for each in for_rows))
 
 
-class _Gathering:
-    """What is kept of the parts."""
+def _measured(
+    epoch: np.ndarray, options: Options, rows: np.ndarray, part: Detections
+) -> tuple[np.ndarray, Measured, Tiling]:
+    """Of the rows that have a period and a score, strongest first."""
+    order = np.argsort(part.weakness())
+    order = order[np.isfinite(part.period + part.score)[order]]
+    rows, part = rows[order], part.subset(order)
+    seen = measure(part)._replace(epoch=epoch[rows], lead=rows.copy())
+    tiling = Tiling(part, seen)
+    seen.beams[:] = tiling.in_epoch[tiling.spot]
+    seen.spacing[:] = options.beam_size or tiling.spacing[tiling.spot]
+    return rows, seen, tiling
 
-    def __init__(self, survey: Survey, names: Names | None, options: Options, name_all: bool):
-        self._names, self._options, self._name_all = names, options, name_all
-        self._least_score = _least_score_kept(survey.column("score"), options)
-        self._found: list[Sightings] = []
-        self._beams: list[Beams] = []
-        self._sighting = np.full(len(survey), UNSCORED, np.int32)
-        self._beam = np.full(len(survey), -1, np.int32)
-        self.is_detected = np.zeros(len(survey), bool)
-        self.named = [NO_MATCHES]
 
-    def add(self, rows: np.ndarray, part: Detections, epoch: np.ndarray) -> None:
-        """Whole epochs, strongest first."""
-        seen, beam_size = measure(part)._replace(epoch=epoch), self._options.beam_size
-        tiling = Tiling(part, seen)
-        seen.beams[:] = tiling.in_epoch[tiling.spot]
-        seen.spacing[:] = beam_size or tiling.spacing[tiling.spot]
-        is_kept = (seen.grade >= Grade.PROMISING) | (seen.score > self._least_score)
-        named = NO_MATCHES
-        if self._names:
-            asked = np.flatnonzero(is_kept | self._name_all)
-            named = self._names.match(rows[asked], take(seen, asked))
-            named = named._replace(row=asked[named.row])
-            if self._name_all:
-                self.named.append(named._replace(row=rows[named.row]))
-            named = take(named, is_kept[named.row])
-            own = take(named, (named.ratio == 0) & ~self._names.is_rfi[named.source])
-            seen.pulsar[own.row] = own.source
-        found, sighting = find_sightings(rows, part, seen, tiling, named, is_kept, beam_size)
-        before = sum(len(each.seen.snr) for each in self._found)
-        self._sighting[rows] = np.where(sighting >= 0, sighting + before, ALONE)
-        self._beam[rows] = tiling.beam + sum(len(each.ra) for each in self._beams)
-        self.is_detected[rows] = seen.grade >= Grade.DETECTED
-        found.lines.sighting[:] += before
-        self._found.append(found)
-        self._beams.append(tiling.beams)
-
-    def sightings(self) -> tuple[Sightings, np.ndarray]:
-        """All of them, strongest first, and each row's. The parts are used up."""
-        tables = [list(parts) for parts in zip(*self._found, strict=True)]
-        self._found.clear()
-        seen, context, lines, leads = (stacked(tables.pop(0)) for _ in Sightings._fields)
-        order = np.lexsort((context.tie, -seen.snr, -seen.grade))
-        for values in (*seen, *context):
-            values[:] = values[order]
-        moved = np.append(np.argsort(order), [UNSCORED, ALONE]).astype(np.int32)
-        lines = lines._replace(sighting=moved[lines.sighting])
-        by_sighting = np.lexsort((leads.period, lines.sighting))
-        found = Sightings(seen, context, take(lines, by_sighting), take(leads, by_sighting))
-        return found, moved[vars(self).pop("_sighting")]
-
-    def places(self) -> np.ndarray:
-        return np.append(stacked(self._beams).places(), np.int32(0))[vars(self).pop("_beam")]
+def _signals(
+    sightings: list[Measured], is_listed: np.ndarray, options: Options
+) -> tuple[Measured, np.ndarray, np.ndarray]:
+    """The signals, their evidence for RFI, and each sighting's signal. The list is used up."""
+    columns = [list(parts) for parts in zip(*sightings, strict=True)]
+    order = np.argsort(np.concatenate([each.weakness for each in sightings]), kind="stable")
+    sightings.clear()
+    seen = Measured(*(np.concatenate(columns.pop(0))[order] for _ in Measured._fields))
+    heads, signal = np.unique(
+        join_across_epochs(seen, options.faint_pairs).parent, return_inverse=True
+    )
+    columns = [[values] for values in seen]
+    del seen
+    signals = Measured(*(columns.pop(0)[0][heads] for _ in Measured._fields))
+    evidence, gathered = rfi.judge(signals, is_listed[signals.source])
+    return signals, evidence, gathered[signal][np.argsort(order)]
 
 
 def _least_score_kept(score: np.ndarray, options: Options) -> float:
-    fewest = FAINT_IN_PAIRS if options.faint_pairs else FEWEST_FAINT
     faint = score[score < PASS_SCORE]
-    dropped = len(faint) - max(fewest, int(SHARE_OF_FAINT * len(faint)))
+    share = SHARE_IN_PAIRS if options.faint_pairs else SHARE_OF_FAINT
+    dropped = len(faint) - int(share * max(len(faint), FEWEST_FAINT / SHARE_OF_FAINT))
     if dropped <= 0:
         return -np.inf
     faint.partition(dropped)
     return faint[dropped]
+
+
+def _parts(survey: Survey, epoch: np.ndarray) -> list[np.ndarray]:
+    """The rows of whole epochs. There is at least one part."""
+    counts = np.bincount(epoch, minlength=1)
+    is_large = counts > ROWS_IN_PART
+    before = np.cumsum(counts) - counts
+    begins = (np.diff(before // ROWS_IN_PART, prepend=0) > 0) | is_large
+    part = np.cumsum(begins).astype(np.uint16)[epoch]
+    parts = np.split(np.argsort(part, kind="stable").astype(np.int32), before[begins])
+    for column in ("dec", "period"):
+        if max(map(len, parts)) > MOST_ROWS_IN_PART:
+            values = survey.column(column)
+            parts = [band for rows in parts for band in _bands(rows, values[rows])]
+    return [rows for rows in parts if len(rows)] or parts[:1]
+
+
+def _bands(rows: np.ndarray, values: np.ndarray) -> list[np.ndarray]:
+    if len(rows) <= MOST_ROWS_IN_PART:
+        return [rows]
+    order, step = np.argsort(values), MOST_ROWS_IN_PART // 4
+    return np.split(rows[order], values[order].searchsorted(values[order[step::step]]))
