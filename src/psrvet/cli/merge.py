@@ -24,24 +24,25 @@ def merge(
     mixed_models: MixedModels = False,
     overwrite: Overwrite = False,
 ) -> None:
-    """Join fold tables into the one that scoring them together would have given."""
+    """Join fold tables into the one that scoring them together would have given.
+
+    Each fold counts once, and your own columns are kept.
+    """
     from psrvet.labels.reading import databases_of, link_labels
     from psrvet.output import check_outputs
-    from psrvet.sifting import merging
+    from psrvet.sifting.merging import merged_pages
     from psrvet.tables.pipelines import SCORE_TABLE
     from psrvet.tables.store import open_tables
-    from psrvet.tables.writing import write_pages
+    from psrvet.tables.writing import save, write_pages
 
-    if output in STANDARD_OUTPUT:
-        catalogue = catalogue_from(catalogues)
-        with open_tables(tables, added=True, mixed_models=mixed_models, note=say) as store:
-            print_table(partial(write_pages, merging.merged_pages(store, catalogue, say)))
-        return
-    inputs = [*(catalogues or []), os.environ.get("PSRCAT_FILE")]
-    check_outputs((output, SCORE_TABLE), inputs=inputs, overwrite=overwrite)
-    rows = merging.merge(
-        tables, output, catalogue=catalogue_from(catalogues), mixed_models=mixed_models,
-        overwrite=overwrite, note=say,
-    )  # fmt: skip
-    link_labels(databases_of(tables), [output])
-    say(f"wrote {rows:,} rows to {output}")
+    file = None if output in STANDARD_OUTPUT else output
+    inputs = [*tables, *(catalogues or []), os.environ.get("PSRCAT_FILE")]
+    check_outputs((file, SCORE_TABLE), inputs=inputs, overwrite=overwrite)
+    catalogue = catalogue_from(catalogues)
+    with open_tables(tables, added=True, mixed_models=mixed_models, note=say) as store:
+        pages = merged_pages(store, catalogue, say)
+        if file is None:
+            return print_table(partial(write_pages, pages))
+        save(pages, file, store.engine)
+        link_labels(databases_of(tables), [file])
+        say(f"wrote {len(store):,} rows to {file}")

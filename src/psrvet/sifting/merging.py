@@ -4,38 +4,15 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from psrvet import __version__
-from psrvet.catalogue.reading import Catalogue, CatalogueOrFiles, as_catalogue
-from psrvet.output import PathLike, check_outputs
+from psrvet.catalogue.reading import Catalogue
 from psrvet.progress import progress_bar
 from psrvet.sifting.annotate import group_numbers, name_cells
 from psrvet.sifting.on_disk import sift_store
 from psrvet.sifting.signals import Options
 from psrvet.tables.cells import LazyTexts
 from psrvet.tables.on_disk import Store
-from psrvet.tables.pipelines import SCORE_TABLE
 from psrvet.tables.ranked import Ranked
-from psrvet.tables.store import Note, Tables, files_among, listed, open_tables, warn
-from psrvet.tables.writing import save
-
-
-def merge(
-    tables: Tables,
-    output: PathLike,
-    *,
-    catalogue: CatalogueOrFiles = None,
-    mixed_models: bool = False,
-    overwrite: bool = False,
-    note: Note = warn,
-) -> int:
-    """Write the table that one run of `score` would have, and return how many rows it has.
-
-    Without a `catalogue`, the folds keep the names that they were given.
-    """
-    tables, (catalogue, files) = listed(tables), as_catalogue(catalogue)
-    check_outputs((output, SCORE_TABLE), inputs=[*files_among(tables), *files], overwrite=overwrite)
-    with open_tables(tables, added=True, mixed_models=mixed_models, note=note) as store:
-        save(merged_pages(store, catalogue, note), output, store.engine)
-        return len(store)
+from psrvet.tables.store import Note
 
 
 def merged_pages(store: Store, catalogue: Catalogue | None, note: Note) -> Iterator[Ranked]:

@@ -71,20 +71,21 @@ def load(
 ) -> None:
     """`types` are the columns of `folds`, and `positions` says where the file has them."""
     table = file.table
-    cells = {name: f"#{positions[name] + 1}" if name in positions else "NULL" for name in types}
+    cells = {name: f"c{positions[name]}" if name in positions else "NULL" for name in types}
     values = ", ".join(f'{_value(name, types[name], at)} AS "{name}"' for name, at in cells.items())
     selection = f"SELECT {source} AS source, {values} FROM"
-    engine.parquet = table.path if file.is_parquet else ""
-    if file.is_parquet:
-        # One file is as quick to read in place as its copy would be.
-        action = "DROP TABLE folds; CREATE VIEW folds AS" if alone else "INSERT INTO folds"
-        engine.sql.execute(f"{action} {selection} {_parquet_rows(file.link)}")
-        return
-
     numbers = {at for name, at in positions.items() if types[name] == "DOUBLE"}
     in_file = {
         f"c{at}": "DOUBLE" if at in numbers else "VARCHAR" for at in range(len(table.header))
     }
+    engine.parquet = table.path if file.is_parquet else ""
+    if file.is_parquet:
+        # One file is as quick to read in place as its copy would be.
+        action = "DROP TABLE folds; CREATE VIEW folds AS" if alone else "INSERT INTO folds"
+        rows = f"{_parquet_rows(file.link)} AS t({', '.join(in_file)})"
+        engine.sql.execute(f"{action} {selection} {rows}")
+        return
+
     odd_rows = _ODD_ROW.format('"path"' if "path" in positions else f'"{next(iter(positions))}"')
     for decimal in {",": ".", " ": ""}.get(table.delimiter, ".,"):
         engine.sql.begin()
