@@ -19,7 +19,6 @@ from psrvet.tables.on_disk import Store
 Range = tuple[float | None, float | None]
 
 _OPEN: Range = (None, None)
-_OF_SUMMARY = ("score", "snr", "period", "rfi")
 _FORMS: dict[str, tuple[str, Callable[[float], str]]] = {
     "score": ("score", "{:g}".format),
     "snr": ("S/N", "{:g}".format),
@@ -83,8 +82,9 @@ class Standing:
             self._conditions["new"] = f"score >= {PASS_SCORE}"  # A lone fold has no history.
             summary = found.summary
             self.leads, self.signal_of = summary.lead, found.signal_of
-            self._of_signals = {name: getattr(summary, name) for name in _OF_SUMMARY}
-            self._of_signals |= {
+            self._of_signals = {
+                "period": summary.period,
+                "rfi": summary.rfi,
                 "known": summary.source >= 0,
                 "new": found.is_new,
                 "unusual": store.column("unusual")[summary.lead]
@@ -96,7 +96,7 @@ class Standing:
         values = self._store.where(condition) if condition else self._store.column(name)
         if name in self._of_signals:
             values[self.leads] = self._of_signals[name]
-        return values
+        return self._best_at_leads(values) if name in ("score", "snr") else values
 
     def labelled(self, labels: Sequence[Label], databases: Sequence[Path]) -> np.ndarray:
         """Whether any fold of the signal has one of these labels, or, for NONE, none has any."""
@@ -106,10 +106,13 @@ class Standing:
             with stored_labels(page, databases, signal_of=signal_of) as stored:
                 has_any = ~stored.given(Label.NONE)
                 parts.append([has_any & np.any([*map(stored.given, labels)], axis=0), has_any])
-        has_one, has_any = np.concatenate(parts, axis=1)
-        for flags in (has_one, has_any):
-            flags[self.leads[self.signal_of[flags & (self.signal_of >= 0)]]] = True
+        has_one, has_any = map(self._best_at_leads, np.concatenate(parts, axis=1))
         return has_one | (~has_any & (Label.NONE in labels))
+
+    def _best_at_leads(self, values: np.ndarray) -> np.ndarray:
+        members = np.flatnonzero(self.signal_of >= 0)
+        np.fmax.at(values, self.leads[self.signal_of[members]], values[members])
+        return values
 
 
 class Choice(NamedTuple):
