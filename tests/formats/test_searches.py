@@ -170,7 +170,6 @@ BANK = overview_text([], more="<template_bank_file>orbits.txt</template_bank_fil
         ("x/overview.xml", LAUGHS, "&a;"),
         ("x/overview.xml", BANK, "template bank"),
         ("x/overview.xml", OVERVIEW.replace("<snr>12</snr>", ""), "0 elements <snr>"),
-        ("x.csv", "period,dm,snr\n0,30,9\n", "missing or impossible"),
         ("x.csv", "period,dm,snr\n0.1,thirty,9\n", "line 2"),
     ],
     ids=lambda value: value[:20],
@@ -180,6 +179,13 @@ def test_a_damaged_file_is_named_and_the_rest_are_read(name, text, cause):
     (failure,) = map(str, reading.failures)
     assert failure.startswith(name) and cause in failure
     assert [search.path for search in reading.searches] == ["z_ACCEL_20"]
+
+
+def test_an_impossible_candidate_is_reported_and_the_others_of_its_file_are_kept():
+    rows = [(0.01, 30, 0, "nan"), ("inf", 30, 0, 9), (-1, 30, 0, 9), (0.5, 40, 0, 9)]
+    reading = read({"overview.xml": overview_text(rows)})
+    assert reading.searches[0].candidates["dm"].tolist() == [40]
+    assert "overview.xml: left out 3 of its candidates" in str(reading.failures[0])
 
 
 @given(st.sampled_from([ACCEL, OVERVIEW, LIST]), st.data())

@@ -67,11 +67,11 @@ def _beam(texts: dict[str, str]) -> tuple[Beam, float]:
     size = 0 if chose_size else number("size", 0)
     size = size or 2 ** math.floor(math.log2(samples - is_old))
     edges = number("fch1") + number("foff") * np.array([-0.5, number("nchans") - 0.5])
-    ra, dec = 15 * _unpacked(number("src_raj")), _unpacked(number("src_dej"))
     beam = Beam(
         PurePosixPath(texts.get("infilename", "")).stem,
-        *((ra, dec) if ra or dec else (math.nan, math.nan)),
-        mjd=(number("tstart") or math.nan) + skipped * sample / SECONDS_A_DAY,
+        ra=15 * _unpacked(number("src_raj")),
+        dec=_unpacked(number("src_dej")),
+        mjd=number("tstart") + skipped * sample / SECONDS_A_DAY,
         tobs=samples * sample,
         low_mhz=float(edges.min()),
         high_mhz=float(edges.max()),

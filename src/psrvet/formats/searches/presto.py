@@ -57,12 +57,10 @@ def parse_inf(data: bytes) -> Series:
     ends = [float(last) + 1 for first, last in stretches if float(last) > float(first)]
     low = number("Central freq of low") - number("Channel bandwidth") / 2
     ra, dec = degrees_of(text("J2000 Right"), hours=True), degrees_of(text("J2000 Dec"))
-    if ra is None or dec is None or (ra, dec) == (0, 0):
-        ra = dec = nan
     beam = Beam(
         beam_name(text("Data file name")),
-        ra=ra,
-        dec=dec,
+        ra=nan if ra is None else ra,
+        dec=nan if dec is None else dec,
         mjd=number("Epoch"),
         tobs=max(ends) * sample if ends else span,
         low_mhz=low,

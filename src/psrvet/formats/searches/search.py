@@ -7,7 +7,6 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from psrvet.candidate import SECONDS_A_DAY
-from psrvet.formats.checks import Refusal
 
 CANDIDATE_FIELDS = ("f0", "f1", "f2", "dm", "snr", "duty")
 """The spin (Hz) at mid-observation, the S/N of one trial, and the pulse's width in turns."""
@@ -35,6 +34,14 @@ class Beam(NamedTuple):
     def pepoch(self) -> float:
         return self.mjd + self.tobs / 2 / SECONDS_A_DAY
 
+    def plausible(self) -> "Beam":
+        """Without what cannot be. Programs write 0 for what they were not given."""
+        sizes = ("mjd", "tobs", "low_mhz", "high_mhz")
+        wrong = [name for name in sizes if not 1e-3 < getattr(self, name) < 1e6]
+        if not (abs(self.ra) <= 360 and abs(self.dec) <= 90 and (self.ra or self.dec)):
+            wrong += ["ra", "dec"]
+        return Beam(**self._asdict() | dict.fromkeys(wrong, nan))
+
     def completed(self, other: "Beam") -> "Beam":
         """With the other's value wherever its own is not known."""
         pairs = zip(self, other, strict=True)
@@ -58,11 +65,6 @@ def candidates_of(
     rows["f1"], rows["f2"], rows["dm"], rows["snr"], rows["duty"] = f1, f2, dm, snr, duty
     rows["f0"] = f0 + seconds_to_middle * (rows["f1"] + seconds_to_middle * rows["f2"] / 2)
     rows["f1"] += seconds_to_middle * rows["f2"]
-    is_sound = (rows["f0"] > 0) & np.isfinite(rows["f0"] + rows["f1"] + rows["dm"] + rows["snr"])
-    if not is_sound.all():
-        bad = rows[is_sound.argmin()]
-        values = f"{bad['f0']:g} Hz, DM {bad['dm']:g} and S/N {bad['snr']:g}"
-        raise Refusal(f"has a candidate with a value that is missing or impossible: {values}")
     return rows
 
 

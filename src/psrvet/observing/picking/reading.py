@@ -53,13 +53,23 @@ class Reading:
             if isinstance(file, Unreadable):
                 raise Refusal(file.cause)
             with np.errstate(all="ignore"):
-                self.searches += list(read(file))
+                self.searches += list(map(self._sound, read(file)))
         except PsrvetError as error:
             self.failures.append(error)
         except Refusal as refusal:
             self.failures.append(ReadError(str(file), str(refusal)))
         except (ValueError, OverflowError) as error:
             self.failures.append(ReadError(str(file), f"damaged ({str(error)[:80]})"))
+
+    def _sound(self, search: Search) -> Search:
+        """One damaged row must not cost the pulsars in the others."""
+        rows = search.candidates
+        is_sound = np.abs([1 / rows["f0"], rows["f0"], rows["dm"], rows["snr"]]).max(axis=0) < 1e6
+        is_sound &= np.abs(rows["f1"]) + np.abs(rows["f2"]) < rows["f0"]
+        if lost := np.count_nonzero(~is_sound):
+            cause = f"left out {lost:,} of its candidates for a missing or impossible value"
+            self.failures.append(ReadError(search.path, cause))
+        return search._replace(candidates=rows[is_sound])
 
     def _read(self, file: Member) -> Iterator[Search]:
         path, place, head = str(file), _place(file), file.data[:HEAD_BYTES]
@@ -102,7 +112,8 @@ class Reading:
         return search._replace(beam=self._completed_beam(search.path, search.beam))
 
     def _completed_beam(self, path: str, beam: Beam) -> Beam:
-        place, beside = _place(path), self._beside(path, beam.name).beam
+        place, beam = _place(path), beam.plausible()
+        beside = self._beside(path, beam.name).beam.plausible()
         for field, (fact, option) in _FACTS.items():
             if math.isfinite(getattr(beam, field)):
                 continue
