@@ -4,7 +4,7 @@ import shutil
 from pathlib import Path
 
 import pytest
-from scoring_kit import rows_of
+from scoring_kit import rows_of, write_fold
 
 from psrvet.tables.ranked import Ranked
 from psrvet.tables.signals import Members, Signals
@@ -35,3 +35,9 @@ def test_stored_tables_count_as_unedited(cli, tmp_path):
     assert cli("sift", V2 / "ranked.csv", *outputs).status == 0
     for name in ("ranked.csv", "ranked.parquet"):
         assert cli("merge", V2 / "ranked.csv", "-o", copies[name]).status == 0
+
+
+def test_a_stored_journal_of_the_earlier_default_model_is_scored_again(cli, tmp_path):
+    shutil.copyfile(V2 / "run.journal", tmp_path / ".ranked.csv.journal")
+    done = cli("score", write_fold(tmp_path / "a.npz"), "--resume", "-o", tmp_path / "ranked.csv")
+    assert (done.status, "scoring again" in done.err) == (0, True)

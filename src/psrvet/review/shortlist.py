@@ -4,8 +4,6 @@ from collections.abc import Iterator, Mapping, Sequence
 from math import isfinite
 from typing import NamedTuple
 
-import numpy as np
-
 from psrvet import __version__
 from psrvet.drawing.facts import Facts, counted, period_text, position_text, printable
 from psrvet.physics.budget import WIDE_ORBIT
@@ -92,7 +90,8 @@ def _facts(table: Shortlist, row: int) -> Iterator[tuple[str, str]]:
             position += f", {away} away"
         yield "In the catalogue", position
     sizes = {"beam": table.beams[row], "epoch": table.epochs[row]}
-    yield "Seen in", ", ".join(counted(int(np.nan_to_num(n)), noun) for noun, n in sizes.items())
+    if counts := [counted(int(size), noun) for noun, size in sizes.items() if isfinite(size)]:
+        yield "Seen in", ", ".join(counts)
 
 
 def _ranges(table: Shortlist, row: int) -> Iterator[tuple[str, str]]:
