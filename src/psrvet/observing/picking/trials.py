@@ -6,6 +6,7 @@ from psrvet.candidate import PASS_SCORE
 from psrvet.formats.searches.search import Beam
 from psrvet.physics.budget import SIGMAS, dm_smear, dm_tolerance
 from psrvet.sifting.arrays import roots
+from psrvet.sifting.parameters import LOWEST_DM
 
 USUAL_BEAM = Beam(tobs=300, low_mhz=1200, high_mhz=1550)
 _SAME_FREQUENCY = 0.75
@@ -32,8 +33,8 @@ def best_trials(candidates: np.ndarray, beam: Beam) -> dict[str, np.ndarray]:
     # Noise is even in frequency and pulsars in its logarithm, so a fast one needs more S/N.
     trials = np.maximum(best["f0"] * beam.tobs, 1)
     is_real = 1 / (1 + trials / shape * np.exp(_NOISE_ODDS - snr**2 / 2))
-    undispersed = np.exp(-((best["dm"] / dm_err) ** 2) / 2) * (_USUAL_DM / dm_err) ** 2
-    score = is_real / (1 + (1 + undispersed) / (shape * snr))
+    undispersed = (best["dm"] < LOWEST_DM) * (_USUAL_DM / dm_err) ** 2
+    score = is_real / (1 + 1 / (shape * snr) + undispersed)
     unusual = (score < PASS_SCORE) & (is_real >= PASS_SCORE)
     return {"row": rows, "score": score, "unusual": unusual, "dm_err": dm_err}
 
