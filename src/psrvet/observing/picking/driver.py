@@ -77,11 +77,10 @@ def pick(
     picked = queue.picked(rows)
     picked = replace(picked, script=_add_folds(scripts, picked, beam_of[rows], beams, note))
 
-    is_picked = np.isin(queue.place, queue.place[rows])
-    birdies = birdies_of(queue, is_picked)
+    birdies = birdies_of(queue, picked)
     texts = scripts.texts() | {
         PICKED: csv_text(picked),
-        SEARCHED: csv_text(searched.take(np.flatnonzero(is_picked))),
+        SEARCHED: csv_text(searched.take(queue.seen_with(rows, beam_of))),
         "birdies.zaplist": zaplist_text(birdies),
         "birdies.txt": peasoup_text(birdies),
     }

@@ -7,6 +7,7 @@ import numpy as np
 
 from psrvet.sifting.arrays import best_of, greatest, hashed, places_in_runs
 from psrvet.sifting.naming import signal_name, unique
+from psrvet.sifting.parameters import PROMISING_SCORE
 from psrvet.sifting.ratios import fractions
 from psrvet.sifting.sifted import SiftedFolds
 from psrvet.tables.picked import Picked
@@ -20,16 +21,16 @@ class Queue:
     def __init__(self, sifted: SiftedFolds, dm_range: tuple[float, float] | None) -> None:
         self._sifted, self.table = sifted, sifted.folds
         table, signal, (low, high) = sifted.folds, sifted.signal_of, dm_range or (-np.inf, np.inf)
-        lone, joined = np.flatnonzero(signal < 0), np.flatnonzero(signal >= 0)
+        lone = np.flatnonzero(signal < 0)
         is_outside = (table.dm[lone] < low) | (table.dm[lone] > high)
         lone = lone[np.lexsort((-table.score[lone], is_outside, table.rfi[lone]))]
         before_rfi = np.count_nonzero(~sifted.summary.rfi)
         self.place = signal + len(lone) * (signal >= before_rfi)
         self.place[lone] = before_rfi + np.arange(len(lone))
-        self.numerator, self.denominator = np.ones((2, len(table)), np.int32)
+        self.fundamental = np.append(sifted.summary.period, np.nan)[signal]
+        self.fundamental[lone] = table.period[lone]
+        self.numerator, self.denominator = fractions(table.period / self.fundamental)
         """Of each row's period over its signal's."""
-        ratio = table.period[joined] / sifted.summary.period[signal[joined]]
-        self.numerator[joined], self.denominator[joined] = fractions(ratio)
 
     def to_fold(self, beam_of: np.ndarray, total: int | None, per_beam: int) -> np.ndarray:
         """Rows, best first. A known pulsar and RFI get one fold in all."""
@@ -44,6 +45,15 @@ class Queue:
             return rows[:total]
         by_beam = np.argsort(beam_of[rows], kind="stable")
         return rows[np.sort(by_beam[places_in_runs(beam_of[rows[by_beam]]) < per_beam])]
+
+    def seen_with(self, rows: np.ndarray, beam_of: np.ndarray) -> np.ndarray:
+        """The rows that show the same signals, and one of every beam so that none is unknown."""
+        table = self.table
+        shows = (
+            (self.numerator == self.denominator) | table.unusual | (table.score >= PROMISING_SCORE)
+        )
+        members = np.flatnonzero(shows & np.isin(self.place, self.place[rows]))
+        return np.union1d(members, np.unique(beam_of, return_index=True)[1])
 
     def picked(self, rows: np.ndarray) -> Picked:
         """These rows at their signals' fundamentals, with names and reasons."""

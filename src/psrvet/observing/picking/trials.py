@@ -23,12 +23,13 @@ def best_trials(candidates: np.ndarray, beam: Beam) -> dict[str, np.ndarray]:
     """The `row` of each signal's best trial, with its `score`, `unusual` and `dm_err`."""
     beam = beam.completed(USUAL_BEAM)
     smear = dm_smear(1 / candidates["f0"], candidates["duty"], beam.low_mhz, beam.high_mhz)
-    rows, shape = _peaks(candidates, smear, _SAME_FREQUENCY / beam.tobs)
+    step = _dm_step(candidates["dm"])
+    rows, shape = _peaks(candidates, smear, step, _SAME_FREQUENCY / beam.tobs)
     best = candidates[rows]
     # Most of a long list is noise, however bright its program says that it is.
     noise = np.quantile(best["snr"], 0.1) if len(rows) >= _LONG_LIST else 0
     snr = np.maximum(best["snr"], 1) * _NOISE_SNR / max(noise, _NOISE_SNR)
-    dm_err = np.maximum(2 * smear[rows] / snr, _dm_step(candidates["dm"])[rows] / 2)
+    dm_err = np.maximum(2 * smear[rows] / snr, step[rows] / 2)
 
     # Noise is even in frequency and pulsars in its logarithm, so a fast one needs more S/N.
     trials = np.maximum(best["f0"] * beam.tobs, 1)
@@ -40,7 +41,7 @@ def best_trials(candidates: np.ndarray, beam: Beam) -> dict[str, np.ndarray]:
 
 
 def _peaks(
-    candidates: np.ndarray, smear: np.ndarray, tolerance: float
+    candidates: np.ndarray, smear: np.ndarray, step: np.ndarray, tolerance: float
 ) -> tuple[np.ndarray, np.ndarray]:
     """The brightest row at each frequency, and the odds that its S/N against DM is a pulse's.
 
@@ -50,11 +51,13 @@ def _peaks(
     remaining, peaks, shapes = np.argsort(f0, kind="stable"), [], []
     for _ in range(2):
         peak_of = remaining[roots(_brightest_near(f0[remaining], snr[remaining], tolerance))]
-        widths_out = (dm[remaining] - dm[peak_of]) / smear[peak_of]
+        apart = np.abs(dm[remaining] - dm[peak_of])
+        # The true DM may lie between two trials.
+        widths_out = np.maximum(apart - step[peak_of], 0) / smear[peak_of]
         # Smearing adds to the pulse's width in quadrature, and S/N falls as the width's root.
         disagrees = snr[remaining] > snr[peak_of] / (1 + widths_out**2) ** 0.25 + SIGMAS
         rows, peak = np.unique(peak_of, return_inverse=True)
-        agreeing = np.bincount(peak, ~disagrees & (widths_out != 0))
+        agreeing = np.bincount(peak, ~disagrees & (apart > 0))
         peaks.append(rows)
         shapes.append((1 + agreeing) / (1 + np.bincount(peak, disagrees)))
         remaining = remaining[disagrees]
