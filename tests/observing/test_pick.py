@@ -198,3 +198,11 @@ def test_no_candidate_is_dropped_without_a_brighter_one_beside_it(rows):
     for dropped in set(range(len(f0))) - set(kept):
         is_beside = abs(f0 - f0[dropped]) < 1 / 600
         assert (snr[is_beside] >= snr[dropped]).sum() > 1
+
+
+def test_most_of_terzan_5s_pulsars_come_before_its_brighter_rfi(shared_data):
+    folder = shared_data / "searches"
+    folds = psrvet.pick(folder / "terzan5.csv", "out", total=50, note=lambda _: None)
+    truth = {each["name"]: float(each["period"]) for each in table(folder / "terzan5-truth.csv")}
+    found = {name for name, period in truth.items() if np.isclose(folds.period, period, 1e-4).any()}
+    assert len(found) >= 12 and "J1748-2446A" in found

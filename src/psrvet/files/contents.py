@@ -76,7 +76,8 @@ def _of_stream(
     if size > MAX_MEMBER_BYTES:
         yield unreadable(location, f"larger than {MAX_MEMBER_BYTES // MIB} MiB; split it")
     else:
-        yield _holding(location, head + file.read(size))
+        # A pipe has no size.
+        yield _holding(location, head + file.read(size or MAX_MEMBER_BYTES))
 
 
 def _holding(location: str, data: bytes) -> Member:

@@ -25,11 +25,13 @@ from psrvet.output import PathLike
 from psrvet.physics.sites import checked_telescope
 from psrvet.sifting.sifted import SiftedFolds
 from psrvet.sifting.signals import Options
+from psrvet.tables.followups import rows_of
 from psrvet.tables.picked import PICKED, SEARCHED, Picked, Searched
 from psrvet.tables.store import Note, warn
 from psrvet.tables.writing import csv_text
 
 USUAL_PER_BEAM = 30
+_OF_A_FOLD = Searched.columns.keys() - {"dm_err", "unusual"}
 
 
 def pick(
@@ -63,7 +65,7 @@ def pick(
     """
     if total is not None and per_beam is not None:
         raise UsageError("give the budget as --total or as --per-beam, not as both")
-    if min(1 if budget is None else budget for budget in (total, per_beam)) < 1:
+    if any(budget is not None and budget < 1 for budget in (total, per_beam)):
         raise UsageError("the budget must be 1 fold or more")
     options = Options(beam_size=beam_size, dm_range=dm_range, faint_pairs=True)
     given = _given_beam(position, mjd, tobs, band, telescope, frame)
@@ -127,13 +129,11 @@ def _add_folds(
     scripts: Scripts, picked: Picked, beam_of: np.ndarray, beams: Sequence[Beam], note: Note
 ) -> list[str]:
     """Returns each fold's script."""
-    names = [name for name in Searched.columns if name not in ("dm_err", "unusual")]
-    columns = [np.asarray(getattr(picked, name)[:]).tolist() for name in names]
     used = []
     concerned: dict[str, dict[str, None]] = defaultdict(dict)
-    for name, beam, *values in zip(picked.name, beam_of.tolist(), *columns, strict=True):
-        observation = Observation(Fold(**dict(zip(names, values, strict=True)), pointing=beam))
-        used.append(scripts.add(name, observation, search=True, part=beams[beam].part))
+    for row, beam in zip(rows_of(picked), beam_of.tolist(), strict=True):
+        observation = Observation(Fold(**{name: row[name] for name in _OF_A_FOLD}, pointing=beam))
+        used.append(scripts.add(row["name"], observation, search=True, part=beams[beam].part))
         for text in observation.notes:
             concerned[text][used[-1]] = None
     for text, files in concerned.items():

@@ -81,8 +81,7 @@ class Reading:
         elif _is_overview(path, head):
             yield self._completed(peasoup.parse_overview(path, file.data))
         elif place.suffix == ".inf":
-            series = presto.parse_inf(file.data)
-            described[presto.beam_name(place.stem)] = series
+            described[presto.beam_name(place.stem)] = presto.parse_inf(file.data)
         elif place.name == _RIPTIDE_FOLD:
             fold = formats.parse(file.data, path)
             facts = {name: getattr(fold, name) for name in ("ra", "dec", "mjd", "tobs", "frame")}
@@ -124,8 +123,10 @@ class Reading:
             else:
                 assumption = f"the {fact} is not known; give {option}"
             self.assumed[assumption][path] = None
-        name = place.parent.name if place.name in _NAMED_BY_FOLDER else presto.beam_name(place.stem)
-        return beam.completed(Beam(name)).completed(beside).completed(self._given)
+        name = "" if place.name in _NAMED_BY_FOLDER else presto.beam_name(place.stem)
+        return (
+            beam.completed(Beam(name or place.parent.name)).completed(beside).completed(self._given)
+        )
 
 
 def _place(location: str) -> Path:
