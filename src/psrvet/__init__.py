@@ -31,7 +31,7 @@ if TYPE_CHECKING:
 # and reports to its maker. Workers inherit it, and Dask's set it when they import psrvet.
 os.environ["ORT_DISABLE_TELEMETRY"] = os.environ.get("ORT_DISABLE_TELEMETRY") or "1"
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 # Imported on first use, so that the command can limit numpy's threads before numpy loads.
 _HOMES = {

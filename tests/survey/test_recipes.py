@@ -22,7 +22,7 @@ def examples(page, language):
 
 
 @pytest.mark.parametrize(
-    "line", re.findall(r"(?m)^psrvet score .*", "".join(examples("surveys.md", "sh")))
+    "line", re.findall(r"(?m)^psrvet score .*", "".join(examples("how-to/replace-pics.md", "sh")))
 )
 def test_each_drop_in_line_writes_a_row_for_every_fold(beam, cli, line):
     plots = "".join(f"2023-01-15T12:00:00,0,{path.stem}.png\n" for path in beam)
@@ -48,11 +48,11 @@ echo "7;cluster"
 def test_the_slurm_jobs_share_out_the_beams_sift_them_together_and_survive_a_requeue(beam):
     write_beam(Path("survey/beam0"), 2)
     write_tar("survey/beam1.tgz", {"c.npz": beam[4]}, "w:gz")
-    for name, script in zip(("score", "sift"), examples("surveys.md", "bash"), strict=True):
+    for name, script in zip(("score", "sift"), examples("how-to/run-a-survey.md", "bash"), strict=True):
         Path(f"{name}.sbatch").write_text(script)
     Path("sbatch").write_text(SBATCH)
     Path("sbatch").chmod(0o755)
-    (submit,) = [text for text in examples("surveys.md", "sh") if "beams.txt" in text]
+    (submit,) = [text for text in examples("how-to/run-a-survey.md", "sh") if "beams.txt" in text]
     environment = os.environ | {"PATH": f"{Path.cwd()}:{Path(sys.executable).parent}:{os.defpath}"}
     for expected in ("2 scored in", "(2 earlier, 0 now)"):
         jobs = subprocess.run(["bash", "-ec", submit], env=environment, capture_output=True)
@@ -67,7 +67,7 @@ def test_the_slurm_jobs_share_out_the_beams_sift_them_together_and_survive_a_req
 def test_the_python_examples_run(cli, capsys):
     cli("demo")
     names = {}
-    *base, with_estimators = examples("python.md", "python")
+    *base, with_estimators = examples("how-to/notebook.md", "python")
     for example in base:
         exec(example, names)
     assert "nan]" in capsys.readouterr().out and Path("best.png").stat().st_size
@@ -93,7 +93,7 @@ def test_python_says_what_to_do_with_a_folder_and_hides_no_failure(beam):
     with pytest.raises(psrvet.PsrvetError, match=r"bad\.pfd: empty"):
         psrvet.evaluate("labels.csv")
     assert len(psrvet.evaluate("labels.csv", allow_errors=True)["errors"]) == 1
-    exec(examples("evaluation.md", "python")[0], {})
+    exec(examples("reference/labels.md", "python")[0], {})
 
 
 def test_rank_takes_a_catalogue_by_its_name(beam):
