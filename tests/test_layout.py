@@ -48,7 +48,7 @@ def test_help_needs_no_extra(command):
         "dask",
         "distributed",
         "cv2",
-        "rapidocr",
+        "pyspng",
     ]
     program = (
         f"import sys; sys.modules.update(dict.fromkeys({extras}));"

@@ -48,7 +48,9 @@ echo "7;cluster"
 def test_the_slurm_jobs_share_out_the_beams_sift_them_together_and_survive_a_requeue(beam):
     write_beam(Path("survey/beam0"), 2)
     write_tar("survey/beam1.tgz", {"c.npz": beam[4]}, "w:gz")
-    for name, script in zip(("score", "sift"), examples("how-to/run-a-survey.md", "bash"), strict=True):
+    for name, script in zip(
+        ("score", "sift"), examples("how-to/run-a-survey.md", "bash"), strict=True
+    ):
         Path(f"{name}.sbatch").write_text(script)
     Path("sbatch").write_text(SBATCH)
     Path("sbatch").chmod(0o755)

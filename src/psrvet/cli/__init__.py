@@ -30,7 +30,7 @@ _EXTRA_OF_MODULE = {
     **dict.fromkeys(
         ["torch", "sklearn", "imblearn", "onnx", "onnxscript", "safetensors", "scipy"], "train"),
     **dict.fromkeys(["fastapi", "starlette", "pydantic", "uvicorn"], "review"),
-    **dict.fromkeys(["cv2", "rapidocr"], "plots"),
+    **dict.fromkeys(["cv2", "pyspng"], "plots"),
     **dict.fromkeys(["dask", "distributed"], "cluster"),
 }  # fmt: skip
 
