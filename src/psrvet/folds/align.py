@@ -9,11 +9,9 @@ from numpy.typing import DTypeLike
 
 from psrvet.candidate import Cube, FloatArray
 from psrvet.folds.harmonics import merge_rows
-from psrvet.folds.kernels.cubes import add_rolled, roll_rows
+from psrvet.folds.kernels.cubes import add_rolled
 
-BLOCK_VALUES = 1 << 15
-"""A block of profiles stays in a core's own cache, and keeps memory flat for any size of file."""
-
+_BLOCK_VALUES = 1 << 18
 _MOST_ROWS = 128
 _MOST_VALUES = 1 << 19
 
@@ -28,8 +26,8 @@ class Sums:
             rows //= 2
         cells = [-(-size // -(-size // rows)) for size in (nsubint, nchan)]
         self.subints = np.zeros((nsubint, nbin), dtype)
-        self.subbands = np.zeros((nchan, nbin), dtype)
-        self._values = np.zeros((*cells, nbin), np.float32)
+        self.subbands = np.empty((nchan, nbin), dtype)
+        self._values = np.empty((*cells, nbin), np.float32)
         self._rows = rows
 
     def add(
@@ -61,11 +59,11 @@ def whole_bins(shifts: FloatArray) -> FloatArray:
 
 def roll_left(profiles: FloatArray, shifts: FloatArray) -> FloatArray:
     """Roll each profile (last axis) left by its own number of `whole_bins`."""
-    rows = np.require(profiles, np.result_type(profiles, np.float32), "CW")
-    rows = rows.reshape(-1, profiles.shape[-1])
-    rolled = np.empty_like(rows)
-    roll_rows(rows, (np.zeros(profiles.shape[:-1]) + whole_bins(shifts)).ravel(), rolled)
-    return rolled.reshape(profiles.shape)
+    nbin = profiles.shape[-1]
+    twice = np.concatenate([profiles, profiles], axis=-1).reshape(-1, 2 * nbin)
+    starts = np.broadcast_to(whole_bins(shifts) % nbin, profiles.shape[:-1]).astype(np.intp)
+    windows = np.lib.stride_tricks.sliding_window_view(twice, nbin, axis=1)
+    return windows[np.arange(len(twice)), starts.ravel()].reshape(profiles.shape)
 
 
 def sum_rolled(cube: FloatArray, shifts: FloatArray, *, keep_cube: bool = False) -> Sums:
@@ -76,7 +74,7 @@ def sum_rolled(cube: FloatArray, shifts: FloatArray, *, keep_cube: bool = False)
 
     def summed(mend: Callable[[FloatArray], FloatArray]) -> Sums:
         sums = Sums(cube.shape, np.float64, keep_cube=keep_cube)
-        step = max(1, 8 * BLOCK_VALUES // cube[0].size)
+        step = max(1, _BLOCK_VALUES // cube[0].size)
         for time in range(0, len(cube), step):
             block = np.ascontiguousarray(cube[time : time + step], np.float64)
             sums.add(mend(block), time, 0, shifts[time : time + step])

@@ -1,15 +1,18 @@
 """Dedisperse an archive's integer cube by fractions of a bin, as PSRCHIVE does."""
 
 from collections.abc import Iterator
+from functools import lru_cache
 
 import numpy as np
 from numpy.typing import NDArray
 
 from psrvet.candidate import FloatArray
-from psrvet.folds.align import BLOCK_VALUES, Sums, roll_left
-from psrvet.folds.kernels.cubes import remove_baselines
+from psrvet.folds.align import Sums
+from psrvet.folds.kernels.cubes import intensity
 from psrvet.folds.tracks import advanced
 
+# Blocks that fit a core's own cache are quickest, and keep memory flat for any size of file.
+_BLOCK_VALUES = 1 << 16
 # With this many bins, a sub-band that is out by half of one is as good as aligned.
 _FINE_BINS = 512
 _TERMS = 7
@@ -31,8 +34,9 @@ def dedisperse(
         return sums
     for times in _blocks(nsubint, nchan * nbin):
         for chans in _blocks(nchan, nbin):
-            intensity = _intensity(counts[times, :, chans], gains[times, :, chans])
-            moved = advanced(intensity, turns[times, chans], keep_nyquist=True)
+            block, late = counts[times, :, chans].astype(np.float32, order="C"), turns[times, chans]
+            profiles = intensity(block, gains[times, :, chans], np.zeros(late.shape))
+            moved = advanced(profiles, late, keep_nyquist=True)
             sums.add(moved, times.start, chans.start)
     return sums
 
@@ -48,32 +52,30 @@ def _add_finely_binned(
     """
     _, nchan, nbin = counts.shape
     whole = np.rint(shifts)
-    weights = np.vander(shifts - whole, _TERMS + 1, increasing=True).T.astype(np.float32)
+    weights = np.empty((_TERMS + 1, nchan), np.float32)
+    weights[0], weights[1:] = 1, shifts - whole
+    np.cumprod(weights, axis=0, out=weights)
     # The last weight undoes the roll's effect on the Nyquist term.
     weights[-1] = 1 - 2 * (whole % 2)
     moments = np.zeros((_TERMS + 1, nbin), np.float32)
-    for chans in _blocks(nchan, nbin // 2):
-        rolled = roll_left(_intensity(counts[:, chans], gains[:, chans]), whole[chans])
-        moments += weights[:, chans] @ rolled
-        sums.add(rolled[None], time, chans.start)
-    spectra = np.fft.rfft(moments)
-    radians = 2 * np.pi / nbin * np.arange(nbin // 2 + 1)
-    spectrum = np.zeros_like(spectra[0])
-    for order in range(_TERMS, 0, -1):
-        spectrum = spectra[order - 1] + spectrum * (1j / order) * radians
+    for chans in _blocks(nchan, nbin):
+        block = counts[None, :, chans].astype(np.float32, order="C")
+        rolled = intensity(block, gains[None, :, chans], whole[None, chans])
+        moments += weights[:, chans] @ rolled[0]
+        sums.add(rolled, time, chans.start)
+    spectra = np.fft.rfft(moments, norm="ortho")
+    spectrum = (spectra[:-1] * _series(nbin)).sum(axis=0)
     spectrum[0], spectrum[-1] = 0, spectra[-1, -1]
-    sums.subints[time] = np.fft.irfft(spectrum)
+    sums.subints[time] = np.fft.irfft(spectrum, norm="ortho")
+
+
+@lru_cache(maxsize=4)
+def _series(nbin: int) -> np.ndarray:
+    """Order n x harmonic: (i w)^n / n!"""
+    orders, radians = np.arange(_TERMS)[:, None], 2 * np.pi / nbin * np.arange(nbin // 2 + 1)
+    return ((1j * radians) ** orders / np.maximum(orders, 1).cumprod(axis=0)).astype(np.complex64)
 
 
 def _blocks(count: int, values_each: int) -> Iterator[slice]:
-    step = max(1, BLOCK_VALUES // values_each)
+    step = max(1, _BLOCK_VALUES // values_each)
     return (slice(start, start + step) for start in range(0, count, step))
-
-
-def _intensity(counts: NDArray[np.number], gains: FloatArray) -> FloatArray:
-    """From ... x polarisation x channel x phase to ... x channel x phase."""
-    values = counts.astype(np.float32, order="C")
-    # Without its baseline, a zapped profile is exactly zero and swamps no fainter one.
-    remove_baselines(values.reshape(-1, values.shape[-1]))
-    values *= gains[..., None]
-    return values[..., 0, :, :] if values.shape[-3] == 1 else values.sum(axis=-3)

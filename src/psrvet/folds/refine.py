@@ -122,6 +122,7 @@ def _summed(fold: Candidate, values: FloatArray, weights: FloatArray) -> Candida
 
 
 def _straightened(fold: Candidate, in_time: FloatArray, in_band: FloatArray) -> Candidate:
-    subints = advanced(fold.subints, in_time)
-    subbands = None if fold.subbands is None else advanced(fold.subbands, in_band)
+    subints = advanced(fold.subints - fold.subints[:, :1], in_time)
+    if (subbands := fold.subbands) is not None:
+        subbands = advanced(subbands - subbands[:, :1], in_band)
     return fold.changed(subints=subints, subbands=subbands, profile=subints.sum(0, np.float64))

@@ -11,7 +11,7 @@ import numpy as np
 
 from psrvet.candidate import Candidate, FloatArray
 from psrvet.folds.harmonics import MAX_ROWS, merge_rows
-from psrvet.folds.kernels.arrays import advancing_rows
+from psrvet.folds.kernels.arrays import advance_spectra
 from psrvet.folds.kernels.cells import time_basis
 from psrvet.physics.dispersion import dispersion_delay, sweep_per_dm
 
@@ -80,11 +80,9 @@ def even_times(rows: int) -> FloatArray:
 
 
 def advanced(profiles: FloatArray, turns: FloatArray, *, keep_nyquist: bool = False) -> FloatArray:
-    """Profiles (last axis) each moved earlier by its turns, without their baselines."""
+    """Profiles (last axis) each moved earlier by its turns. No baseline may dwarf the noise."""
     nbin = profiles.shape[-1]
-    spectra = np.fft.rfft((profiles - profiles[..., :1]).reshape(-1, nbin), norm="ortho")
-    spectra[:, 0] = 0
-    if moved := (nbin - keep_nyquist) // 2:
-        turns = turns + np.zeros(profiles.shape[:-1])
-        spectra[:, 1 : moved + 1] *= advancing_rows(turns.ravel(), moved)
+    spectra = np.fft.rfft(np.ascontiguousarray(profiles).reshape(-1, nbin), norm="ortho")
+    turns = turns + np.zeros(profiles.shape[:-1])
+    advance_spectra(spectra, turns.ravel(), (nbin - keep_nyquist) // 2)
     return np.fft.irfft(spectra, nbin, norm="ortho").reshape(profiles.shape)

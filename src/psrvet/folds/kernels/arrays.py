@@ -12,6 +12,7 @@ Matrix = cython.typedef(cython.float[:, ::1])
 Doubles = cython.typedef(cython.double[:, ::1])
 Profile = cython.typedef(cython.floatcomplex[::1])
 Rows = cython.typedef(cython.floatcomplex[:, ::1])
+Spectrum = cython.fused_type(cython.floatcomplex, cython.doublecomplex)
 
 # Asking numpy for an array costs more than most loops over one, so short ones are cut from a block.
 _BLOCK_SIZE = 2048
@@ -157,13 +158,14 @@ def advancing(factors: Profile, turns: float) -> Profile:
     return factors
 
 
-def advancing_rows(turns: cython.double[::1], harmonics: Index) -> np.ndarray:
-    """Row x harmonic: the `advancing` factors of each row."""
-    result = np.empty((len(turns), harmonics), np.complex64)
-    factors: Rows = result
-    for row in range(len(turns)):
-        advancing(factors[row], turns[row])
-    return result
+def advance_spectra(spectra: Spectrum[:, ::1], turns: cython.double[::1], harmonics: Index) -> None:
+    """Move each row of an FFT earlier by its turns, up to this harmonic, and drop its baseline."""
+    factors = new_profile(max(harmonics, 1))
+    for row in range(len(spectra)):
+        advancing(factors, turns[row])
+        spectra[row, 0] = 0
+        for harmonic in range(harmonics):
+            spectra[row, harmonic + 1] *= factors[harmonic]
 
 
 @cython.cfunc

@@ -18,7 +18,8 @@ def add_rolled(
 ) -> None:
     """Roll each profile left by its shift, and add it to both panels and to its cell of the cube.
 
-    The cube gets it less its first value, since a baseline would swamp single precision.
+    The cube gets it less its first value, since a baseline would swamp single precision. Blocks
+    must come in order, as the first profile of a sub-band or a cell overwrites it.
     """
     nbin = block.shape[2]
     times_a_cell = (len(subints) - 1) // cube.shape[0] + 1
@@ -27,25 +28,38 @@ def add_rolled(
         row = first_time + time
         for channel in range(block.shape[1]):
             band, shift = first_channel + channel, _wrapped(shifts[time, channel], nbin)
-            cell_row, cell_band = row // times_a_cell, band // channels_a_cell
+            cell: Vector = cube[row // times_a_cell, band // channels_a_cell]
+            is_first: cython.bint = row % times_a_cell == 0 and band % channels_a_cell == 0
             baseline: Real = block[time, channel, 0]
             # The bins up to the end of the turn, and then those from its start.
             for lap in range(2):
                 for phase in range((nbin - shift) * lap, nbin - shift * (1 - lap)):
                     value: Real = block[time, channel, phase + shift - nbin * lap]
                     subints[row, phase] += value
-                    subbands[band, phase] += value
-                    cube[cell_row, cell_band, phase] += cython.cast(cython.float, value - baseline)
+                    subbands[band, phase] = value + (subbands[band, phase] if row else 0)
+                    level: cython.float = value - baseline
+                    cell[phase] = level + (0 if is_first else cell[phase])
 
 
-def roll_rows(rows: Real[:, ::1], shifts: cython.double[::1], rolled: Real[:, ::1]) -> None:
-    nbin = rows.shape[1]
-    for row in range(len(rows)):
-        shift = _wrapped(shifts[row], nbin)
-        for phase in range(nbin - shift):
-            rolled[row, phase] = rows[row, phase + shift]
-        for phase in range(shift):
-            rolled[row, nbin - shift + phase] = rows[row, phase]
+def intensity(
+    counts: cython.float[:, :, :, ::1], gains: cython.float[:, :, :], shifts: cython.double[:, :]
+) -> np.ndarray:
+    """Time x channel x phase: the polarisations less their means, scaled, rolled and summed."""
+    nbin = counts.shape[3]
+    result = np.zeros((counts.shape[0], counts.shape[2], nbin), np.float32)
+    sums: Cube = result
+    for time in range(counts.shape[0]):
+        for plane in range(counts.shape[1]):
+            for channel in range(counts.shape[2]):
+                profile: Vector = counts[time, plane, channel]
+                # A whole number of counts, so that a zapped profile becomes exactly zero.
+                mean: cython.float = floor(total(profile) / nbin + 0.5)
+                gain, shift = gains[time, plane, channel], _wrapped(shifts[time, channel], nbin)
+                for lap in range(2):
+                    for phase in range((nbin - shift) * lap, nbin - shift * (1 - lap)):
+                        count = profile[phase + shift - nbin * lap]
+                        sums[time, channel, phase] += (count - mean) * gain
+    return result
 
 
 @cython.cfunc

@@ -1,5 +1,6 @@
 """A profile's shape: the width of its pulse, and how many equal peaks it has."""
 
+from psrvet.folds.harmonics import advance
 from psrvet.folds.kernels.arrays import *
 from psrvet.folds.kernels.pulse import Panel
 from psrvet.folds.snr import FWHM_PER_SIGMA, resolved_duties
@@ -75,7 +76,7 @@ def _comb_odds(panel: Panel, peaks: Index) -> float:
 
 
 def _are_equal(panel: Panel, peaks: Index) -> bool:
-    factors = advancing_rows(np.arange(peaks) / peaks, len(panel.profile))
+    factors = advance(np.arange(peaks) / peaks, len(panel.profile))
     snrs = (factors * panel.profile).real @ panel.filter
     variance = snrs.var(ddof=1) / (1 + (_PEAK_TOLERANCE * snrs.mean()) ** 2)
     # Wilson and Hilferty's normal approximation to chi-squared.
