@@ -1,6 +1,6 @@
 """Measure refinement: what it recovers, how honest its errors are, and its cost beside pdmp.
 
-    python benchmarks/refinement.py DATA
+    python benchmarks/refinement.py [DATA]
 
 The real pulsars' verdicts come from `model_accuracy.py`, which keeps them out of the training.
 """
@@ -14,12 +14,15 @@ import subprocess
 import sys
 import tempfile
 import time
+from dataclasses import replace
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 
 import psrvet
-from psrvet.folds.evidence import measure
+from psrvet.folds import timing
+from psrvet.folds.evidence import measure, spectra_of
 from psrvet.folds.refine import refine
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
@@ -45,6 +48,56 @@ def simulated() -> None:
             f"| {snr} | {duty} | {len(pairs) / TRIALS:.3f} | {kept:.2f} | {within} | "
             f"{(misses > 3).mean():.3f} |"
         )
+
+
+def error_factor() -> None:
+    """Fit `timing.TEMPLATE_NOISE`: without it, a miss's mean square is a + b / S/N^2 errors."""
+    rng = np.random.default_rng(1)
+    inverse_squares, squares = [], []
+    with patch.object(timing, "TEMPLATE_NOISE", (1.0, 0.0)):
+        for seed in range(6 * TRIALS):
+            truth = Truth.off_by(*rng.uniform(-1, 1, 3) * [1, 0.5, 0.3])
+            snr, duty = np.exp(rng.uniform(np.log([8, 0.03]), np.log([40, 0.2])))
+            fold = psrvet.refine(misfolded_archive(truth, snr, duty=duty, seed=seed))
+            if fold.refinement.moved:
+                inverse_squares.append(spectra_of(fold)[0].rough_snr ** -2)
+                # A track that went astray is no error of the fit's.
+                squares.append(np.minimum(in_errors(fold, truth) ** 2, 25).mean())
+    (b, a), covariance = np.polyfit(np.minimum(inverse_squares, 0.1), squares, 1, cov=True)
+    b_err, a_err = np.sqrt(covariance.diagonal())
+    print(
+        f"\nFrom {len(squares)} folds, a = {a:.2f} +/- {a_err:.2f} and b = {b:.0f} +/- {b_err:.0f}"
+    )
+    print(f"The code has {timing.TEMPLATE_NOISE}.")
+
+
+def intermittent() -> None:
+    """On for 1 to 8 of 32 rows, together or apart; with a cube or not; well folded or not."""
+    rng = np.random.default_rng(2)
+    misses = []
+    for seed in range(3 * TRIALS):
+        count = rng.integers(1, 9)
+        together = rng.integers(33 - count) + np.arange(count)
+        flux = np.zeros((32, 16))
+        flux[together if seed % 2 else rng.choice(32, count, replace=False)] = 1
+        truth = Truth.off_by(*rng.uniform(-1, 1, 2) * [1, 0.5] * rng.choice([0, 0.2, 1]))
+        options = {"duty": rng.uniform(0.03, 0.15), "flux": flux, "shape": (32, 16, 64)}
+        fold = misfolded_archive(truth, rng.uniform(30, 200), seed=seed, **options)
+        fold = psrvet.refine(fold if rng.random() < 0.5 else replace(fold))
+        misses.append(np.abs(in_errors(fold, truth)[:2]).max())
+    share = np.mean(np.array(misses) > 4)
+    print(f"\nOf {len(misses)} intermittent pulsars, {share:.1%} are past four errors.")
+
+
+def duties() -> None:
+    rng = np.random.default_rng(3)
+    widths = np.exp(rng.uniform(np.log(0.02), np.log(0.25), TRIALS))
+    shape = (24, 16, 128)
+    folds = [
+        misfolded_archive(Truth(), 40, duty=w, seed=n, shape=shape) for n, w in enumerate(widths)
+    ]
+    misses = measure(folds)["duty"] / widths - 1
+    print(f"\nAt S/N 40, the duty is off by {misses.mean():+.1%} +/- {misses.std():.1%}.")
 
 
 def other_folder(folder: Path) -> None:
@@ -97,9 +150,14 @@ def beside_pdmp(files: list[Path]) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("data", type=Path)
+    parser.add_argument("data", type=Path, nargs="?", help="real folds; else simulations alone")
     data = parser.parse_args().data
     simulated()
+    error_factor()
+    intermittent()
+    duties()
+    if data is None:
+        return
     other_folder(data / "cases/misfolded")
     if shutil.which("pdmp"):
         names = (

@@ -109,7 +109,7 @@ class Bench:
             )
 
     def pfd(self) -> None:
-        self.beside_md5sum("`.pfd`", self.pfd_links(self.count), "0.45 times", "0.28 times")
+        self.beside_md5sum("`.pfd`", self.pfd_links(self.count), "0.35 times", "")
 
     def noise(self) -> None:
         """Nearly all that a survey folds is noise, which costs less to refine."""
@@ -117,7 +117,7 @@ class Bench:
         scores = psrvet.score(cubes)
         files = [path for path, score in zip(cubes, scores, strict=True) if score < PASS_SCORE]
         folder = self.links("noise", files, self.count)
-        self.beside_md5sum("`.pfd` that do not pass", folder, "0.45 times", "0.28 times")
+        self.beside_md5sum("`.pfd` that do not pass", folder, "0.35 times", "")
 
     def phcx(self) -> None:
         folder = self.links("phcx", self.named(".phcx.gz"), self.count)
@@ -127,8 +127,8 @@ class Bench:
         files = self.named(".ar", ".ar2", ".fits")
         small = [path for path in files if path.stat().st_size < SMALL_ARCHIVE_BYTES]
         large = [path for path in files if path not in small]
-        self.beside_md5sum("archives", self.links("large", large, self.count // 2), "", "1 times")
-        self.beside_md5sum("archives", self.links("small", small, self.count // 2), "1.5 ms", "")
+        self.beside_md5sum("archives", self.links("large", large, self.count // 2), "1 times", "")
+        self.beside_md5sum("archives", self.links("small", small, self.count // 2), "2.5 times", "")
 
     def startup(self) -> None:
         folder = self.pfd_links(30)

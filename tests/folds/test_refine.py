@@ -222,3 +222,13 @@ def test_the_hard_cases_get_their_true_numbers(shared_data):
     assert (fold.period, fold.pdot) == (0.3, 0)
     for name in ("snr26_e0.ar", "snr26_e1.ar"):
         assert snr_of(psrvet.refine(shared_data / "cases/hard" / name)) == approx(27, abs=2)
+
+
+def test_a_period_without_its_derivative_stays_at_its_own_epoch():
+    truth = Truth.off_by(0.5, 0.3)
+    fold = replace(misfolded_archive(truth, 40), pdot=None, from_plot=True, epoch_fraction=0.0)
+    fold = psrvet.refine(fold)
+    assert fold.pepoch == approx(MJD, abs=1e-9)
+    assert (
+        abs(fold.period - (truth.period - truth.pdot * TOBS / 2)) < 4 * fold.refinement.period_err
+    )

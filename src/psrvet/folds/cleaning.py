@@ -12,7 +12,7 @@ from psrvet.folds.kernels.weights import loud_rows
 # Of a sub-integration over a quiet one, and of a sub-band over a middling one, since a bandpass
 # is never flat. Each has the quantile of the rows' weights that it is compared with.
 _MOST_LOUDNESS = ((1.25, 0.75), (1.45, 0.5))
-_BROAD_HARMONICS, _MOST_BROAD_POWER = 12, 2.8
+_MOST_BROAD_POWER = 2.8
 _VOTE = 4
 _CLEARLY = 1.2
 _SPIKE_SIGMAS = 5
@@ -22,7 +22,7 @@ _MOST_SPIKES = 0.08
 
 def looks_dirty(subints: Spectra, subbands: Spectra | None) -> bool:
     """Whether a row of either panel stands out. What shows in neither does no harm."""
-    return subints.broad_loudness(_BROAD_HARMONICS) > _MOST_BROAD_POWER or any(
+    return subints.broad_loudness() > _MOST_BROAD_POWER or any(
         panel and len(panel.rows) >= 4 and panel.loudness(quantile) > most
         for panel, (most, quantile) in zip((subints, subbands), _MOST_LOUDNESS, strict=True)
     )

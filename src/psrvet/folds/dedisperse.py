@@ -12,7 +12,7 @@ from psrvet.folds.kernels.cubes import intensity
 from psrvet.folds.tracks import advanced
 
 # Blocks that fit a core's own cache are quickest, and keep memory flat for any size of file.
-_BLOCK_VALUES = 1 << 16
+_BLOCK_VALUES = 3 << 14
 # With this many bins, a sub-band that is out by half of one is as good as aligned.
 _FINE_BINS = 512
 _TERMS = 7

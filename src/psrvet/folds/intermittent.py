@@ -4,6 +4,7 @@ Where it is off, a track is free to gather noise, which then seems to hold it in
 lit rows may speak, each by its own time of arrival.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -15,7 +16,11 @@ from psrvet.folds.kernels.spectra import Spectra
 from psrvet.folds.snr import FWHM_PER_SIGMA, resolved_duties, snr_by_phase, templates
 from psrvet.folds.tracks import JERK, SWEEP, Axis, Track
 
+# Rows are timed only if one of these is passed: the variance of their S/N, and the loudest row's
+# level and broad power over the usual.
+_FLICKER, _LOUDNESS, _BROAD_LOUDNESS = 1.4, 1.5, 2.8
 _TRIALS = slice(1, None, 2)
+_MEDIAN_POWER = math.log(2)
 # A row is lit from this S/N in line with the others, and at any phase from the second.
 _LIT_SNR, _ALONE_SNR = 3, 5
 # The pulse is off in the other rows if they are most, and this share as bright.
@@ -36,18 +41,12 @@ class Arrivals(NamedTuple):
     errors: FloatArray
 
 
-def arrivals(panel: Spectra, time: Axis) -> Arrivals | None:
-    """Of the lit rows, if the pulse is off in most."""
-    rows = panel.rows * advance(time.slips, panel.rows.shape[1])
-    # The median harmonic gives a row's noise even beside a bright pulse.
-    rows /= np.sqrt(middle(power(rows)) / np.log(2, dtype=np.float32)) + TINY
-    # Likewise the median row gives a harmonic's, with the mean taken out if the pulse is steady.
-    usual = np.minimum(*(middle(power(part).T)[:, 0] for part in (rows, rows - rows.mean(axis=0))))
-    noise = np.sqrt(usual / np.log(2, dtype=np.float32))
-    shapes = templates(panel.nbin, len(noise))[_TRIALS].copy()
-    filters = matched_weights(shapes, np.maximum(noise, 1))
-    planes = snr_by_phase((filters[:, None] * rows).reshape(-1, len(noise)), panel.nbin)
-    planes = planes.reshape(len(filters), len(rows), -1)
+def arrivals(panel: Spectra, time: Axis, flicker: float) -> Arrivals | None:
+    """Of the lit rows, if the pulse is off in most. `flicker` is that of the panel's `Fit`."""
+    is_loud = panel.loudness(0.5) > _LOUDNESS or panel.broad_loudness() > _BROAD_LOUDNESS
+    if not (is_loud or flicker > _FLICKER):
+        return None
+    planes = _row_snrs(panel, time)
     strong = np.square(np.maximum(planes - 1, 0)).sum(axis=1)
     trial, common = np.unravel_index(strong.argmax(), strong.shape)
     plane = planes[trial]
@@ -69,6 +68,19 @@ def arrivals(panel: Spectra, time: Axis) -> Arrivals | None:
     around = (places[lit, None] + np.arange(-reach, reach + 1)) % plane.shape[1]
     best = np.take_along_axis(plane[lit], around, axis=1).argmax(axis=1) - reach
     return Arrivals(np.flatnonzero(lit), (places[lit] + best) / plane.shape[1], errors)
+
+
+def _row_snrs(panel: Spectra, time: Axis) -> FloatArray:
+    """Trial width x row x phase."""
+    rows = panel.rows * advance(time.slips, panel.rows.shape[1])
+    # The median harmonic gives a row's noise even beside a bright pulse.
+    rows /= np.sqrt(middle(power(rows)) / _MEDIAN_POWER) + TINY
+    # Likewise the median row gives a harmonic's, with the mean taken out if the pulse is steady.
+    usual = np.minimum(*(middle(power(part).T)[:, 0] for part in (rows, rows - rows.mean(axis=0))))
+    shapes = templates(panel.nbin, len(usual))[_TRIALS].copy()
+    filters = matched_weights(shapes, np.sqrt(np.maximum(usual / _MEDIAN_POWER, 1)))
+    planes = snr_by_phase((filters[:, None] * rows).reshape(-1, len(usual)), panel.nbin)
+    return planes.reshape(len(filters), len(rows), -1)
 
 
 def checked(

@@ -42,16 +42,15 @@ def refined(fold: Candidate) -> tuple[Candidate, FoldSpectra]:
     if fold.cube is not None:
         fold, track, cut = _refined_cube(fold, time, band, is_open, cleaning.looks_dirty(*spectra))
         if any(track):
+            # The cube was moved by fractions of a bin too.
             time, band = time.late_by(0 * time.slips), band.late_by(0 * band.slips)
         if any(track) or cut:
             spectra = spectra_of(fold)
     elif is_open and any(track := search_panels(*spectra, time, band)):
-        time, band = (
-            time.late_by(time.delays(track[:SWEEP])),
-            band.late_by(band.delays(track[SWEEP:])),
-        )
+        time = time.late_by(time.delays(track[:SWEEP]))
+        band = band.late_by(band.delays(track[SWEEP:]))
 
-    step, covariance = last_step(*spectra, time, band, track, on_cube=fold.cube is not None)
+    step, covariance = last_step(spectra, time, band, track, on_cube=fold.cube is not None)
     slope, curve, jerk, _ = map(abs, track)
     steepest = (slope + 4 * curve + 5 * jerk) / len(fold.subints)
     for term in (SLOPE, CURVE):
@@ -68,10 +67,9 @@ def cleaned(fold: Candidate) -> Candidate:
     fold = _ready(fold)
     if fold.cube is None or not cleaning.looks_dirty(*spectra_of(fold)):
         return fold
-    powers, dm_turns = profile_powers(fold.cube.values), _dm_turns(fold, Axis.in_band(fold), 0)
-    values, weights, _ = cleaning.cleaned(
-        fold.cube.values, powers, profile_weights(powers), dm_turns
-    )
+    values, dm_turns = fold.cube.values, _dm_turns(fold, Axis.in_band(fold), 0)
+    powers = profile_powers(values)
+    values, weights, _ = cleaning.cleaned(values, powers, profile_weights(powers), dm_turns)
     cube = fold.cube._replace(values=values * weights[..., None])
     return _summed(fold, values, weights).changed(cube=cube)
 

@@ -38,9 +38,8 @@ class Axis(NamedTuple):
             first, last = seconds.item(0), seconds.item(-1)
             times = (seconds - (first + last) / 2) * ((2 - 2 / rows) / (last - first))
         times = times.astype(np.float32)
-        return cls(
-            times, time_basis(times), 0 * times if slips is None else slips.astype(np.float32)
-        )
+        slips = 0 * times if slips is None else slips.astype(np.float32)
+        return cls(times, time_basis(times), slips)
 
     @classmethod
     def in_band(cls, fold: Candidate) -> "Axis":

@@ -14,8 +14,8 @@ from pathlib import Path
 
 from numpy._core._multiarray_umath import __cpu_features__
 
-_HAS_AVX2 = __cpu_features__.get("AVX2") and __cpu_features__.get("FMA3")
-BUILD = os.environ.get("PSRVET_KERNELS") or ("avx2" if _HAS_AVX2 else "baseline")
+HAS_AVX2 = all(__cpu_features__.get(feature) for feature in ("AVX2", "FMA3"))
+BUILD = os.environ.get("PSRVET_KERNELS") or ("avx2" if HAS_AVX2 else "baseline")
 
 try:
     _compiled = import_module(f"{__name__}.built.{BUILD}.kernels")

@@ -4,6 +4,7 @@ from psrvet.folds.harmonics import harmonics_of, lone_row_variance, merge_rows
 from psrvet.folds.kernels.arrays import *
 
 _MAX_HARMONICS = 256
+_BROAD_HARMONICS = cython.declare(Index, 12)
 # A row this far below the typical one holds only the rounding ripple of a zapped constant.
 _DEAD_LEVEL = cython.declare(cython.double, 1e-4)
 # Neighbouring harmonics count as this many rows towards a harmonic's noise.
@@ -75,12 +76,12 @@ class Spectra:
         """The loudest row's level over that of the live row at this quantile, loudest first."""
         return live_quantile(self.weights, quantile) / (live_quantile(self.weights, 0) + 1e-30)
 
-    def broad_loudness(self, harmonics: Index) -> float:
-        """The most power that a row has beside the mean in these harmonics, over the usual."""
+    def broad_loudness(self) -> float:
+        """The most power that a row has beside the mean in the first harmonics, over the usual."""
         rows, mean = self.rows, summed(self.rows, 1.0 / len(self.rows))
         powers = new_vector(len(rows))
         for row in range(len(rows)):
-            for harmonic in range(min(harmonics, len(mean))):
+            for harmonic in range(min(_BROAD_HARMONICS, len(mean))):
                 powers[row] += power(rows[row, harmonic] - mean[harmonic])
         return ranked(powers, len(rows) - 1) / (ranked(powers, len(rows) // 2) + 1e-30)
 
