@@ -12,12 +12,13 @@ import subprocess
 import sys
 import tempfile
 from importlib.util import find_spec
-from itertools import islice
+from itertools import cycle, islice
 from pathlib import Path
 
 import numpy as np
 
 from psrvet import Candidate, followup, rank, read
+from psrvet.candidate import Cube
 from psrvet.files.discovery import find
 from psrvet.folds.evidence import measure
 from psrvet.folds.refine import cleaned
@@ -129,45 +130,42 @@ def with_ephemeris(path, text, site):
         return read(copy)
 
 
-def with_pulse(fold, rng, snr, duty, drift):
-    """A Gaussian pulse, as strong against each profile's own noise, `drift` turns off the fold."""
+def as_noise(fold, rng, snr, duty):
+    """Each sub-integration turned at random, which undoes what the search chose it for.
+
+    A pulse of this S/N is then added, drifting by up to 0.2 turn.
+    """
     cube = fold.subints[:, None] if fold.cube is None else fold.cube.values
     rows, _, nbin = cube.shape
-    late = rng.random() + drift * ((np.arange(rows) + 0.5) / rows - 0.5)
+    cube = np.stack([np.roll(row, rng.integers(nbin), axis=1) for row in cube])
+    late = rng.random() + rng.uniform(-0.2, 0.2) * np.linspace(-0.5, 0.5, rows)
     phase = (np.arange(nbin) / nbin - late[:, None, None]) % 1 - 0.5
     pulse = np.exp(-4 * np.log(2) * (phase / duty) ** 2)
     pulse -= pulse.mean(axis=2, keepdims=True)
-    # Folding programs share a sample between bins, so the noise is taken where the pulse is.
-    power = np.abs(np.fft.rfft(cube, norm="ortho")[..., 1 : round(1 / duty)]) ** 2
-    noise = np.sqrt(np.median(power.mean(axis=2), axis=0)) * (cube.std(axis=2) > 0)
-    pulse *= snr / np.sqrt(np.sum(pulse**2 * (noise > 0)[..., None]))
-    cube = (cube + pulse * noise[..., None]).astype(np.float32)
-    fold = fold.changed(
-        cube=fold.cube and fold.cube._replace(values=cube), subints=cube.sum(axis=1)
-    )
-    return fold.changed(subbands=fold.subbands if fold.cube is None else cube.sum(axis=0))
+    # Noise is seldom white, so each harmonic of the pulse counts against its own.
+    gains = np.median(cube.std(axis=2), axis=0) * (cube.std(axis=2) > 0)
+    pulse = pulse * gains[..., None]
+    signal, noise = (np.abs(np.fft.rfft(x.sum(axis=1))[:, 1:]) ** 2 for x in (pulse, cube))
+    pulse *= snr / np.sqrt(2 * np.sum(signal.sum(axis=0) / noise[gains.any(axis=1)].mean(axis=0)))
+    cube = (cube + pulse).astype(np.float32)
+    fold = fold.changed(cube=fold.cube and Cube(cube, fold.cube.freqs), subints=cube.sum(axis=1))
+    return fold.changed(tobs=600.0)
 
 
 def chances(folds, snr, trials):
-    """A search chose each fold for its best track, so the signal is put some turns from that."""
     rng, found = np.random.default_rng(0), []
-    for trial in range(trials):
-        fold = folds[trial % len(folds)]
-        fold = fold.changed(tobs=fold.tobs or 600.0)
-        duty = max(rng.choice([0.06, 0.09, 0.12]), 2 / fold.subints.shape[1])
-        drift = rng.choice([-1, 1]) * rng.uniform(0.7, 0.85) * duty * min(len(fold.subints), 64)
-        if snr:
-            fold = with_pulse(fold, rng, snr, duty, drift + rng.uniform(-0.2, 0.2))
-        search = PulseSearch(cleaned(fold), Spin(0, -drift / fold.tobs), 0)
-        widest = np.array([0.25 / fold.tobs, 0, 2])
+    widest = np.array([0.25 / 600, 0, 2])
+    for fold in islice(cycle(map(cleaned, folds)), trials):
+        duty = max(rng.choice([0.04, 0.08, 0.12]), 2 / fold.subints.shape[1])
+        search = PulseSearch(as_noise(fold, rng, snr, duty), Spin(0, 0), 0)
         found.append(search.likeliest(widest * [0.2, 0, 1], widest, duty)[0].chance)
     return np.array(found)
 
 
-def calibration(data, trials=600):
+def calibration(data, trials=1000):
     print("Folds whose chance is at most 0.1, 0.01 and 0.001; and confirmed with S/N 6.5 added")
     rng = np.random.default_rng(0)
-    noise = (rng.normal(size=(32, 64)) for _ in range(8 * trials))
+    noise = (rng.normal(size=(32, 64)) for _ in range(trials))
     sets = {"white noise": [Candidate(subints=panel, period=0.5) for panel in noise]}
     labels = read_table(data / "candidates/labels.csv", lambda names: "path" in names)
     others = [row.cells[0] for row in labels.rows if row.cells[1] == "0"]
@@ -177,7 +175,7 @@ def calibration(data, trials=600):
     archives = map(read, find(data / "searches/presto/a-folds.tar.gz"))
     sets["PulsarX"] = [fold for fold in islice(archives, 300) if measure([fold])["snr"][0] < 7]
     for name, folds in sets.items():
-        alone, added = chances(folds, 0, max(trials, len(folds))), chances(folds, 6.5, trials // 4)
+        alone, added = chances(folds, 0, trials), chances(folds, 6.5, trials // 5)
         counts = "".join(f"{(alone <= level).sum():5}" for level in (0.1, 0.01, 0.001))
         print(f"  {name:12}{len(folds):5} folds,{len(alone):5} trials:{counts}"
               f"{(added <= 0.001).mean():6.0%}", flush=True)  # fmt: skip
