@@ -3,7 +3,7 @@ from typing import TYPE_CHECKING, Annotated, TextIO
 
 import typer
 
-from psrvet.cli.options import Overwrite
+from psrvet.cli.options import Overwrite, argument, option, output_option, switch
 from psrvet.cli.printing import print_table, say
 from psrvet.errors import UsageError
 
@@ -19,14 +19,9 @@ app = typer.Typer(
 
 @app.command("fetch")
 def fetch(
-    output: Annotated[
-        Path | None,
-        typer.Option("--output", "-o", metavar="FILE", help="Save it here, not in the cache."),
-    ] = None,
-    url: Annotated[str, typer.Option(help="psrcat's package, or a bare psrcat.db.")] = ATNF_URL,
-    refresh: Annotated[
-        bool, typer.Option("--refresh", help="Download it even if a copy is cached.")
-    ] = False,
+    output: Annotated[Path | None, output_option("FILE", "Save it here, not in the cache.")] = None,
+    url: Annotated[str, option("ADDRESS", "psrcat's package, or a bare psrcat.db.")] = ATNF_URL,
+    refresh: Annotated[bool, switch("--refresh", "Download it even if a copy is cached.")] = False,
     overwrite: Overwrite = False,
 ) -> None:
     """Download the ATNF pulsar catalogue, and print where it is."""
@@ -49,8 +44,7 @@ def fetch(
 @app.command("show")
 def show(
     files: Annotated[
-        list[Path] | None,
-        typer.Argument(metavar="[FILE]...", help="As for --catalogue; by default $PSRCAT_FILE."),
+        list[Path] | None, argument("[FILE]...", "As for --catalogue; by default $PSRCAT_FILE.")
     ] = None,
 ) -> None:
     """Print the sources as psrvet understands them, as CSV."""

@@ -3,7 +3,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from psrvet.cli.options import Jobs, ModelOption, Overwrite, Seed
+from psrvet.cli.options import Jobs, ModelOption, Overwrite, Seed, argument, option, switch
 from psrvet.cli.printing import print_table, say
 from psrvet.errors import UsageError
 
@@ -19,22 +19,18 @@ _MISTAKES_ON_A_SHEET = 36
 def evaluate(
     labels: Annotated[
         Path,
-        typer.Argument(
-            metavar="LABELS",
-            help="A label file, a folder with pulsars/ and nonpulsars/, or a feature table.",
+        argument(
+            "LABELS", "A label file, a folder with pulsars/ and nonpulsars/, or a feature table."
         ),
     ],
     model: ModelOption = None,
-    as_json: Annotated[bool, typer.Option("--json", help="Print the figures as JSON.")] = False,
+    as_json: Annotated[bool, switch("--json", "Print the figures as JSON.")] = False,
     curves: Annotated[
-        Path | None,
-        typer.Option(metavar="IMAGE", help="Draw ROC, precision-recall and calibration curves."),
+        Path | None, option("IMAGE", "Draw ROC, precision-recall and calibration curves.")
     ] = None,
-    mistakes: Annotated[
-        Path | None, typer.Option(metavar="IMAGE", help="Draw a sheet of the worst mistakes.")
-    ] = None,
+    mistakes: Annotated[Path | None, option("IMAGE", "Draw a sheet of the worst mistakes.")] = None,
     allow_errors: Annotated[
-        bool, typer.Option("--allow-errors", help="Exit with 0 even if some files fail.")
+        bool, switch("--allow-errors", "Exit with 0 even if some files fail.")
     ] = False,
     jobs: Jobs = None,
     overwrite: Overwrite = False,

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from psrvet.cli.options import Jobs, Overwrite
+from psrvet.cli.options import Jobs, Overwrite, argument, choice, option, output_option, switch
 from psrvet.cli.printing import STANDARD_OUTPUT, print_table, say
 from psrvet.errors import UsageError
 
@@ -28,37 +28,31 @@ class Recipe(StrEnum):
 def features(
     paths: Annotated[
         list[str],
-        typer.Argument(
-            metavar="PATH...",
-            show_default=False,
-            help="Candidate files, folders, tar archives or @list.txt; or one label file (.csv).",
+        argument(
+            "PATH...",
+            "Candidate files, folders, tar archives or @list.txt; or one label file (.csv).",
         ),
     ],
     output: Annotated[
-        str | None,
-        typer.Option("--output", "-o", metavar="FILE", help="The table. Default: standard output."),
+        str | None, output_option("FILE", "The table. Default: standard output.")
     ] = None,
     recipe: Annotated[
         Recipe,
-        typer.Option(
-            case_sensitive=False,
-            help="default suits every format; htru2 gives the published table's rows; "
-            "featurelab gives PulsarFeatureLab's.",
+        choice(
+            "default suits every format; htru2 gives the published table's rows; "
+            "featurelab gives PulsarFeatureLab's."
         ),
     ] = Recipe.DEFAULT,
     arff: Annotated[
-        bool, typer.Option("--arff", help="Write ARFF, as is also done if -o ends in .arff.")
+        bool, switch("--arff", "Write ARFF, as is also done if -o ends in .arff.")
     ] = False,
     labels: Annotated[
-        str | None,
-        typer.Option(
-            "--labels", metavar="LABELS", help="Add labels from a label file or sorted folder."
-        ),
+        str | None, option("LABELS", "Add labels from a label file or sorted folder.", "--labels")
     ] = None,
     jobs: Jobs = None,
     overwrite: Overwrite = False,
     allow_errors: Annotated[
-        bool, typer.Option("--allow-errors", help="Exit with 0 even if some files failed.")
+        bool, switch("--allow-errors", "Exit with 0 even if some files failed.")
     ] = False,
 ) -> None:
     """Compute Lyon's eight features. A file that fails is named on standard error, and has no row.

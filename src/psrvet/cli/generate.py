@@ -5,28 +5,26 @@ from typing import Annotated
 
 import typer
 
-from psrvet.cli.options import Overwrite, Seed
+from psrvet.cli.options import Overwrite, Seed, option, output_option
 
 app = typer.Typer()
 
 
 @app.command("generate")
 def generate(
-    model: Annotated[
-        str, typer.Option(metavar="NAME|FILE", help="A dcgan-svm or cgan-svm model.")
-    ] = "dcgan-svm",
-    output: Annotated[
-        Path, typer.Option("--output", "-o", file_okay=False, help="A new or empty folder.")
-    ] = Path("generated"),
+    model: Annotated[str, option("NAME|FILE", "A dcgan-svm or cgan-svm model.")] = "dcgan-svm",
+    output: Annotated[Path, output_option("DIR", "A new or empty folder.", file_okay=False)] = Path(
+        "generated"
+    ),
     count: Annotated[
-        int, typer.Option("--count", "-n", min=1, max=100_000, help="Plots of each kind.")
+        int, option("N", "Plots of each kind.", "--count", "-n", min=1, max=100_000)
     ] = 64,
     real: Annotated[
         str | None,
-        typer.Option(
-            metavar="LABELS",
+        option(
+            "LABELS",
+            "Put pulsars of this labelled set on the sheet.",
             show_default="pulsars that the model was trained on",
-            help="Put pulsars of this labelled set on the sheet.",
         ),
     ] = None,
     seed: Seed = 0,

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from psrvet.cli.options import Overwrite
+from psrvet.cli.options import Overwrite, output_option
 from psrvet.cli.printing import STANDARD_OUTPUT, print_table, say
 from psrvet.cli.survey_options import Catalogues, MixedModels, Tables, catalogue_from
 
@@ -16,10 +16,7 @@ app = typer.Typer()
 @app.command("merge")
 def merge(
     tables: Tables,
-    output: Annotated[
-        str,
-        typer.Option("--output", "-o", metavar="FILE", help="CSV, or Parquet if so named."),
-    ],
+    output: Annotated[str, output_option("FILE", "CSV, or Parquet if so named.")],
     catalogues: Catalogues = None,
     mixed_models: MixedModels = False,
     overwrite: Overwrite = False,

@@ -5,51 +5,57 @@ from typing import Annotated, Any
 
 import typer
 
+
+def argument(metavar: str, text: str) -> Any:
+    return typer.Argument(metavar=metavar, help=text, show_default=False)
+
+
+def option(metavar: str, text: str, *names: str, **settings: Any) -> Any:
+    """An option that takes a value. Without `names`, it is named after its parameter."""
+    return typer.Option(*names, metavar=metavar, help=text, **settings)
+
+
+def choice(text: str, *names: str, **settings: Any) -> Any:
+    """An option that takes one of an enumeration's values, in any letter case."""
+    return typer.Option(*names, help=text, case_sensitive=False, **settings)
+
+
+def switch(name: str, text: str, **settings: Any) -> Any:
+    return typer.Option(name, help=text, **settings)
+
+
+def output_option(metavar: str, text: str, **settings: Any) -> Any:
+    return option(metavar, text, "--output", "-o", **settings)
+
+
 Paths = Annotated[
     list[str],
-    typer.Argument(
-        metavar="PATH...",
-        show_default=False,
-        help="Candidate files, folders, tar archives, or @list.txt with one path a line.",
+    argument(
+        "PATH...", "Candidate files, folders, tar archives, or @list.txt with one path a line."
     ),
 ]
 Jobs = Annotated[
     int | None,
-    typer.Option(
+    option(
+        "N",
+        "Worker processes. By default, as many of the available cores as the work repays.",
         "--jobs",
         "-j",
         min=1,
-        metavar="N",
-        show_default=False,
-        help="Worker processes. By default, as many of the available cores as the work repays.",
     ),
 ]
 ModelOption = Annotated[
     str | None,
-    typer.Option(
-        "--model",
-        metavar="NAME|FILE",
-        show_default=False,
-        help="A built-in model or a model file. The default is multiview.",
-    ),
+    option("NAME|FILE", "A built-in model or a model file. The default is multiview.", "--model"),
 ]
 Overwrite = Annotated[
-    bool,
-    typer.Option(
-        "--overwrite", help="Replace a file even if it was edited, or is not this command's."
-    ),
+    bool, switch("--overwrite", "Replace a file even if it was edited, or is not this command's.")
 ]
 Refine = Annotated[
-    bool,
-    typer.Option(
-        "--refine/--no-refine", help="Search each fold for a better period, derivative and DM."
-    ),
+    bool, switch("--refine/--no-refine", "Search each fold for a better period, derivative and DM.")
 ]
 Seed = Annotated[
-    int,
-    typer.Option(
-        "--seed", min=0, max=2**32 - 1, metavar="N", help="The same seed gives the same result."
-    ),
+    int, option("N", "The same seed gives the same result.", "--seed", min=0, max=2**32 - 1)
 ]
 
 

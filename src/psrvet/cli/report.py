@@ -2,12 +2,13 @@
 
 import re
 from enum import StrEnum
+from functools import partial
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
-from psrvet.cli.options import Overwrite, finite
+from psrvet.cli.options import Overwrite, finite, option, output_option, switch
 from psrvet.cli.printing import say
 from psrvet.cli.survey_options import (
     BeamSize,
@@ -24,8 +25,6 @@ from psrvet.errors import UsageError
 
 app = typer.Typer()
 
-_FILTERS = "Filters"
-
 
 class Labelled(StrEnum):
     KNOWN = "known"
@@ -36,13 +35,11 @@ class Labelled(StrEnum):
     NONE = "none"
 
 
-def _filter(*names: str, **more: Any) -> Any:
-    return typer.Option(*names, rich_help_panel=_FILTERS, show_default=False, **more)
-
-
-Score = Annotated[float | None, _filter(min=0, max=1, metavar="SCORE", callback=finite)]
-Number = Annotated[float | None, _filter(metavar="X", callback=finite)]
-Period = Annotated[str | None, _filter(metavar="TIME", help="Such as 30ms or 2s.")]
+_filter = partial(typer.Option, rich_help_panel="Filters", show_default=False)
+_limit = partial(_filter, help="Leave out the signals beyond this limit.")
+Score = Annotated[float | None, _limit(min=0, max=1, metavar="SCORE", callback=finite)]
+Number = Annotated[float | None, _limit(metavar="X", callback=finite)]
+Period = Annotated[str | None, _limit(metavar="30ms|2s")]
 
 
 @app.command("report")
@@ -50,16 +47,17 @@ def report(
     tables: Tables,
     output: Annotated[
         Path | None,
-        typer.Option(
-            "--output",
-            "-o",
-            metavar="FILE",
-            help="Default: TABLE.html beside it, or report.html beside the first of several.",
+        output_option(
+            "FILE", "Default: TABLE.html beside it, or report.html beside the first of several."
         ),
     ] = None,
-    top: Annotated[int, typer.Option(min=1, metavar="N", help="How many signals to plot.")] = 50,
+    top: Annotated[int, option("N", "How many signals to plot.", min=1)] = 50,
     originals: Annotated[
-        bool, typer.Option(help="Show the folding program's own picture, where there is one.")
+        bool,
+        switch(
+            "--originals/--no-originals",
+            "Show the folding program's own picture, where there is one.",
+        ),
     ] = True,
     min_score: Score = None,
     max_score: Score = None,
@@ -90,10 +88,10 @@ def report(
     ] = None,
     catalogues: Annotated[
         list[str] | None,
-        typer.Option(
+        option(
+            "FILE",
+            "Name known sources anew, as in psrvet sift. Default: keep the tables' names.",
             "--catalogue",
-            metavar="FILE",
-            help="Name known sources anew, as in psrvet sift. Default: keep the tables' names.",
         ),
     ] = None,
     previous: Previous = None,

@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from psrvet.cli.options import Jobs, Seed
+from psrvet.cli.options import Jobs, Seed, choice, option, output_option, switch
 from psrvet.cli.train_images import Labels, Steps, Unlabelled, Width
 from psrvet.cli.training_options import AsPublished, Device, MorePaths, narrated, unlabelled_paths
 from psrvet.training.images.options import DEFAULT_STEPS, PLOT_SIZES, Experiment, Plan
@@ -25,23 +25,15 @@ def guo(
     labels: Labels,
     more: MorePaths = None,
     only: Annotated[
-        list[Experiment] | None,
-        typer.Option(case_sensitive=False, help="Run only this experiment; may be repeated."),
+        list[Experiment] | None, choice("Run only this experiment; may be repeated.")
     ] = None,
     split: Annotated[
-        Split,
-        typer.Option(
-            case_sensitive=False,
-            help="paper: split at random and fit the PCA to all plots, which both leak.",
-        ),
+        Split, choice("paper: split at random and fit the PCA to all plots, which both leak.")
     ] = Split.GROUPS,
     output: Annotated[
-        Path,
-        typer.Option(
-            "--output", "-o", file_okay=False, help="The folder for checkpoints and sample sheets."
-        ),
+        Path, output_option("DIR", "The folder for checkpoints and sample sheets.", file_okay=False)
     ] = Path("guo.training"),
-    draws: Annotated[int, typer.Option(min=1, help="Sets of labels drawn at each budget.")] = 3,
+    draws: Annotated[int, option("N", "Sets of labels drawn at each budget.", min=1)] = 3,
     unlabelled: Unlabelled = None,
     as_published: AsPublished = False,
     width: Width = None,
@@ -49,7 +41,7 @@ def guo(
     device: Device = "auto",
     seed: Seed = 0,
     jobs: Jobs = None,
-    as_json: Annotated[bool, typer.Option("--json", help="Print JSON instead of tables.")] = False,
+    as_json: Annotated[bool, switch("--json", "Print JSON instead of tables.")] = False,
 ) -> None:
     """Run the experiments of Guo et al. and print the figures beside the paper's."""
     from psrvet.papers.guo.experiments import Experiments

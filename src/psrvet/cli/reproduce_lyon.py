@@ -7,7 +7,16 @@ from typing import Annotated, Any
 
 import typer
 
-from psrvet.cli.options import Jobs, Overwrite, Seed
+from psrvet.cli.options import (
+    Jobs,
+    Overwrite,
+    Seed,
+    argument,
+    choice,
+    option,
+    output_option,
+    switch,
+)
 from psrvet.cli.train_features import (
     Cut,
     CutOption,
@@ -28,29 +37,15 @@ _PAGE_WIDTH = 120
 
 @app.command("lyon")
 def lyon(
-    labels: Annotated[
-        str,
-        typer.Argument(
-            metavar="TABLE",
-            show_default=False,
-            help="A feature table with labels, or labelled folds.",
-        ),
-    ],
+    labels: Annotated[str, argument("TABLE", "A feature table with labels, or labelled folds.")],
     output: Annotated[
-        Path,
-        typer.Option(
-            "--output", "-o", file_okay=False, help="The folder for roc.png and features.png."
-        ),
+        Path, output_option("DIR", "The folder for roc.png and features.png.", file_okay=False)
     ] = Path("lyon-figures"),
     samplings: Annotated[
-        list[Sampling] | None,
-        typer.Option("--sampling", case_sensitive=False, help="Try only this one. May repeat."),
+        list[Sampling] | None, choice("Try only this one. May repeat.", "--sampling")
     ] = None,
     outer_folds: Annotated[
-        int | None,
-        typer.Option(
-            min=2, max=20, metavar="K", help="Test on every row, in K folds, instead of on 25%."
-        ),
+        int | None, option("K", "Test on every row, in K folds, instead of on 25%.", min=2, max=20)
     ] = None,
     full_grid: FullGrid = False,
     max_fpr: MaxFpr = 0.01,
@@ -61,7 +56,7 @@ def lyon(
     seed: Seed = 0,
     jobs: Jobs = None,
     overwrite: Overwrite = False,
-    as_json: Annotated[bool, typer.Option("--json", help="Print JSON instead of tables.")] = False,
+    as_json: Annotated[bool, switch("--json", "Print JSON instead of tables.")] = False,
 ) -> None:
     """Compare nn, svm, c50 and their ensembles under five samplings, and rank the features."""
     from rich.console import Console

@@ -8,7 +8,17 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from psrvet.cli.options import Jobs, ModelOption, Overwrite, Paths, Refine
+from psrvet.cli.options import (
+    Jobs,
+    ModelOption,
+    Overwrite,
+    Paths,
+    Refine,
+    choice,
+    option,
+    output_option,
+    switch,
+)
 from psrvet.cli.printing import STANDARD_OUTPUT, print_table, say
 from psrvet.cli.survey_options import Catalogues, catalogue_from
 from psrvet.errors import UsageError
@@ -38,46 +48,34 @@ class Format(StrEnum):
 def score(
     paths: Paths,
     output: Annotated[
-        str | None,
-        typer.Option("--output", "-o", metavar="FILE", help="The table. Default: standard output."),
+        str | None, output_option("FILE", "The table. Default: standard output.")
     ] = None,
     jobs: Jobs = None,
     overwrite: Overwrite = False,
     model: ModelOption = None,
     refine: Refine = True,
     layout: Annotated[
-        Format | None,
-        typer.Option(
-            "--format",
-            case_sensitive=False,
-            metavar="NAME",
-            help="csv (the default), or a pipeline's: pics, trapum, elden-ring, sgan, candyjar.",
-        ),
+        Format | None, choice("Our own table, or a pipeline's layout. Default: csv.", "--format")
     ] = None,
     columns: Annotated[
         list[str] | None,
-        typer.Option(
-            "--column", metavar="NAME", help="Name of a pipeline format's score column. May repeat."
-        ),
+        option("NAME", "Name of a pipeline format's score column. May repeat.", "--column"),
     ] = None,
     candyjar: Annotated[
-        str | None,
-        typer.Option(metavar="FILE", help="CandyJar's candidates.csv, to copy with our scores."),
+        str | None, option("FILE", "CandyJar's candidates.csv, to copy with our scores.")
     ] = None,
     catalogues: Catalogues = None,
     plots: Annotated[
-        bool,
-        typer.Option("--plots", help="Also score diagnostic plots whose folds are not in the run."),
+        bool, switch("--plots", "Also score diagnostic plots whose folds are not in the run.")
     ] = False,
     resume: Annotated[
-        bool, typer.Option("--resume", help="Score only the files that are new to -o or changed.")
+        bool, switch("--resume", "Score only the files that are new to -o or changed.")
     ] = False,
     scheduler: Annotated[
-        str | None,
-        typer.Option(metavar="ADDRESS", help="Run on Dask: a scheduler's address or JSON file."),
+        str | None, option("ADDRESS", "Run on Dask: a scheduler's address or JSON file.")
     ] = None,
     allow_errors: Annotated[
-        bool, typer.Option("--allow-errors", help="Exit with 0 even if some files failed.")
+        bool, switch("--allow-errors", "Exit with 0 even if some files failed.")
     ] = False,
 ) -> None:
     """Rank candidates, best first. A score of 0.5 or more is worth a look.

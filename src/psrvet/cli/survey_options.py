@@ -4,8 +4,7 @@ import os
 import re
 from typing import TYPE_CHECKING, Annotated
 
-import typer
-
+from psrvet.cli.options import argument, option, switch
 from psrvet.cli.printing import say
 from psrvet.errors import TableError, UsageError
 
@@ -15,52 +14,43 @@ if TYPE_CHECKING:
 
 Tables = Annotated[
     list[str],
-    typer.Argument(
-        metavar="TABLE...",
-        show_default=False,
-        help="From psrvet score or merge (CSV or Parquet), or CandyJar's candidates.csv.",
+    argument(
+        "TABLE...", "From psrvet score or merge (CSV or Parquet), or CandyJar's candidates.csv."
     ),
 ]
 Catalogues = Annotated[
     list[str] | None,
-    typer.Option(
-        "--catalogue",
-        metavar="FILE",
-        help="Name known sources from psrcat.db, your own CSV, or atnf (the fetched copy). "
+    option(
+        "FILE",
+        "Name known sources from psrcat.db, your own CSV, or atnf (the fetched copy). "
         "May repeat. Default: $PSRCAT_FILE.",
+        "--catalogue",
     ),
 ]
 BeamSize = Annotated[
     str | None,
-    typer.Option(
-        metavar="FWHM",
-        help="Such as 20arcsec, 14arcmin or 1.2deg. Default: from the beams' spacing.",
-    ),
+    option("FWHM", "Such as 20arcsec, 14arcmin or 1.2deg. Default: from the beams' spacing."),
 ]
 DmRange = Annotated[
     tuple[float, float] | None,
-    typer.Option(metavar="LOW HIGH", help="Put signals outside this DM window after the rest."),
+    option("LOW HIGH", "Put signals outside this DM window after the rest."),
 ]
 FaintPairs = Annotated[
-    bool,
-    typer.Option("--faint-pairs", help="Look for second detections among all the folds under 0.5."),
+    bool, switch("--faint-pairs", "Look for second detections among all the folds under 0.5.")
 ]
 MixedModels = Annotated[
-    bool, typer.Option("--mixed-models", help="Accept tables that different models scored.")
+    bool, switch("--mixed-models", "Accept tables that different models scored.")
 ]
 Previous = Annotated[
-    str | None,
-    typer.Option(
-        metavar="SIGNALS", help="An earlier signal table: keep its names, and mark what is new."
-    ),
+    str | None, option("SIGNALS", "An earlier signal table: keep its names, and mark what is new.")
 ]
 Confirmations = Annotated[
     list[str] | None,
-    typer.Option(
-        "--confirmations",
-        metavar="FILE",
-        help="A table from psrvet confirm. May repeat. "
+    option(
+        "FILE",
+        "A table from psrvet confirm. May repeat. "
         "Default: each confirmed.csv beside the tables or in a folder beside them.",
+        "--confirmations",
     ),
 ]
 

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from psrvet.cli.features import Recipe
-from psrvet.cli.options import Jobs, Overwrite, Seed
+from psrvet.cli.options import Jobs, Overwrite, Seed, argument, choice, option, switch
 from psrvet.cli.printing import say
 from psrvet.cli.training_options import AsPublished, ModelOutput, check_model_output
 from psrvet.errors import UsageError
@@ -43,37 +43,23 @@ def _fraction(value: float) -> float:
 
 Labels = Annotated[
     str,
-    typer.Argument(
-        metavar="LABELS",
-        show_default=False,
-        help="A feature table with labels, or a label file or sorted folder of folds.",
-    ),
+    argument("LABELS", "A feature table with labels, or a label file or sorted folder of folds."),
 ]
 RecipeOption = Annotated[
     Recipe | None,
-    typer.Option(
-        case_sensitive=False,
-        help="The recipe to compute from folds, or the one that a bare table was made with.",
-    ),
+    choice("The recipe to compute from folds, or the one that a bare table was made with."),
 ]
 FullGrid = Annotated[
     bool,
-    typer.Option(
-        "--full-grid",
-        help="The paper's 6x6 grid and 10 folds repeated 5 times: 60 times as many fits.",
+    switch(
+        "--full-grid", "The paper's 6x6 grid and 10 folds repeated 5 times: 60 times as many fits."
     ),
 ]
 MaxFpr = Annotated[
-    float,
-    typer.Option("--fpr", callback=_fraction, help="The cap on the false-positive rate."),
+    float, option("RATE", "The cap on the false-positive rate.", "--fpr", callback=_fraction)
 ]
-CutOption = Annotated[
-    Cut,
-    typer.Option(case_sensitive=False, help="Put score 0.5 where this is best, within --fpr."),
-]
-TopFeatures = Annotated[
-    int | None, typer.Option(min=1, max=8, metavar="N", help="Use only the N best features.")
-]
+CutOption = Annotated[Cut, choice("Put score 0.5 where this is best, within --fpr.")]
+TopFeatures = Annotated[int | None, option("N", "Use only the N best features.", min=1, max=8)]
 
 _SUMMARIES = {
     "nn": "A neural net with one hidden layer, on Lyon's features.",
@@ -98,13 +84,8 @@ def train(
     labels: Labels,
     output: ModelOutput,
     recipe: RecipeOption = None,
-    sampling: Annotated[
-        Sampling, typer.Option(case_sensitive=False, help="How to balance the classes.")
-    ] = Sampling.NONE,
-    rule: Annotated[
-        Rule | None,
-        typer.Option(case_sensitive=False, help="For ensemble. Default: the better of the two."),
-    ] = None,
+    sampling: Annotated[Sampling, choice("How to balance the classes.")] = Sampling.NONE,
+    rule: Annotated[Rule | None, choice("For ensemble. Default: the better of the two.")] = None,
     full_grid: FullGrid = False,
     max_fpr: MaxFpr = 0.01,
     cut: CutOption = Cut.F1,

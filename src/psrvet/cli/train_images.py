@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from psrvet.cli.options import Jobs, Overwrite, Seed
+from psrvet.cli.options import Jobs, Overwrite, Seed, argument, choice, option
 from psrvet.cli.training_options import (
     AsPublished,
     Device,
@@ -30,26 +30,25 @@ app = typer.Typer()
 
 Labels = Annotated[
     str,
-    typer.Argument(
-        metavar="LABELS",
-        show_default=False,
-        help="A label file or sorted folder of folds, whole plots or panel images; an .npz stack.",
+    argument(
+        "LABELS",
+        "A label file or sorted folder of folds, whole plots or panel images; an .npz stack.",
     ),
 ]
 Width = Annotated[
     int | None,
-    typer.Option(
+    option(
+        "N",
+        "Channels in the first layer of a GAN's discriminator.",
         min=1,
         max=4 * PAPER_WIDTH,
         show_default=f"{PAPER_WIDTH}, the paper's, on a GPU or as published; else {CPU_WIDTH}",
-        help="Channels in the first layer of a GAN's discriminator.",
     ),
 ]
 Unlabelled = Annotated[
-    list[str] | None,
-    typer.Option(metavar="PATH...", help="Unlabelled folds, plots or images for the GAN."),
+    list[str] | None, option("PATH...", "Unlabelled folds, plots or images for the GAN.")
 ]
-Steps = Annotated[int, typer.Option(min=1, help="Training steps of each GAN or CNN.")]
+Steps = Annotated[int, option("N", "Training steps of each GAN or CNN.", min=1)]
 
 _SUMMARIES = {
     "dcgan-svm": "A linear SVM on the pooled layers of a DCGAN's discriminator (Guo et al.).",
@@ -65,24 +64,18 @@ def train(
     labels: Labels,
     output: ModelOutput,
     more: MorePaths = None,
-    plots: Annotated[
-        Plots, typer.Option(case_sensitive=False, help="Which plots to learn from.")
-    ] = Plots.BOTH,
+    plots: Annotated[Plots, choice("Which plots to learn from.")] = Plots.BOTH,
     unlabelled: Unlabelled = None,
     gan_data: Annotated[
         GanData | None,
-        typer.Option(
-            case_sensitive=False,
+        choice(
+            "The labelled plots that the GAN learns from.",
             show_default="balanced for dcgan-svm; pulsars for cgan-svm or as published",
-            help="The labelled plots that the GAN learns from.",
         ),
     ] = None,
-    generated: Annotated[
-        int, typer.Option(min=0, max=200_000, metavar="N", help="Add N generated pulsars.")
-    ] = 0,
+    generated: Annotated[int, option("N", "Add N generated pulsars.", min=0, max=200_000)] = 0,
     fpr: Annotated[
-        float | None,
-        typer.Option(help="Put score 0.5 at this false-positive rate, such as 0.01."),
+        float | None, option("RATE", "Put score 0.5 at this false-positive rate, such as 0.01.")
     ] = None,
     as_published: AsPublished = False,
     width: Width = None,

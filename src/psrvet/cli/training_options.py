@@ -8,29 +8,21 @@ from typing import Annotated
 
 import typer
 
+from psrvet.cli.options import argument, option, output_option, switch
 from psrvet.cli.printing import say
 from psrvet.errors import UsageError
 
-FoldLabels = Annotated[
-    str,
-    typer.Argument(
-        metavar="LABELS", show_default=False, help="A label file, or a sorted folder of folds."
-    ),
-]
-ModelOutput = Annotated[
-    Path, typer.Option("--output", "-o", dir_okay=False, help="The model file to write.")
-]
+FoldLabels = Annotated[str, argument("LABELS", "A label file, or a sorted folder of folds.")]
+ModelOutput = Annotated[Path, output_option("FILE", "The model file to write.", dir_okay=False)]
 Unlabelled = Annotated[
-    list[str] | None,
-    typer.Option(metavar="PATH...", help="More folds, whose noise and RFI are injected into."),
+    list[str] | None, option("PATH...", "More folds, whose noise and RFI are injected into.")
 ]
 # An option takes one value, so the rest of `--unlabelled a b c` arrives here.
 MorePaths = Annotated[list[str] | None, typer.Argument(hidden=True, metavar="")]
 AsPublished = Annotated[
-    bool,
-    typer.Option("--as-published", help="Run the method as its paper has it, without our changes."),
+    bool, switch("--as-published", "Run the method as its paper has it, without our changes.")
 ]
-Device = Annotated[str, typer.Option(help="auto, cpu, cuda or cuda:N.")]
+Device = Annotated[str, option("NAME", "auto, cpu, cuda or cuda:N.")]
 
 
 @contextmanager
