@@ -1,8 +1,6 @@
 """Measure refinement: what it recovers, how honest its errors are, and its cost beside pdmp.
 
-    python benchmarks/refinement.py [DATA]
-
-The real pulsars' verdicts come from `model_accuracy.py`, which keeps them out of the training.
+python benchmarks/refinement.py [DATA]
 """
 
 import argparse
@@ -19,6 +17,7 @@ from pathlib import Path
 from unittest.mock import patch
 
 import numpy as np
+from sklearn.linear_model import QuantileRegressor
 
 import psrvet
 from psrvet.folds import timing
@@ -51,24 +50,21 @@ def simulated() -> None:
 
 
 def error_factor() -> None:
-    """Fit `timing.TEMPLATE_NOISE`: without it, a miss's mean square is a + b / S/N^2 errors."""
+    """Fit `timing.TEMPLATE_NOISE`, so that 68% of the truths lie within one error at any S/N."""
     rng = np.random.default_rng(1)
-    inverse_squares, squares = [], []
+    snrs, squares = [], []
     with patch.object(timing, "TEMPLATE_NOISE", (1.0, 0.0)):
         for seed in range(6 * TRIALS):
             truth = Truth.off_by(*rng.uniform(-1, 1, 3) * [1, 0.5, 0.3])
             snr, duty = np.exp(rng.uniform(np.log([8, 0.03]), np.log([40, 0.2])))
             fold = psrvet.refine(misfolded_archive(truth, snr, duty=duty, seed=seed))
             if fold.refinement.moved:
-                inverse_squares.append(spectra_of(fold)[0].rough_snr ** -2)
-                # A track that went astray is no error of the fit's.
-                squares.append(np.minimum(in_errors(fold, truth) ** 2, 25).mean())
-    (b, a), covariance = np.polyfit(np.minimum(inverse_squares, 0.1), squares, 1, cov=True)
-    b_err, a_err = np.sqrt(covariance.diagonal())
-    print(
-        f"\nFrom {len(squares)} folds, a = {a:.2f} +/- {a_err:.2f} and b = {b:.0f} +/- {b_err:.0f}"
-    )
-    print(f"The code has {timing.TEMPLATE_NOISE}.")
+                snrs += [spectra_of(fold)[0].rough_snr] * 3
+                squares += list(in_errors(fold, truth) ** 2)
+    line = QuantileRegressor(quantile=0.683, alpha=0)
+    line.fit(1 / np.maximum(np.square(snrs), 10)[:, None], squares)
+    print(f"\nFrom {len(snrs) // 3} folds, the variances need the factor a + b / S/N^2, with")
+    print(f"({line.intercept_:.2f}, {line.coef_[0]:.0f}). The code has {timing.TEMPLATE_NOISE}.")
 
 
 def intermittent() -> None:
