@@ -2,15 +2,16 @@
 
     python benchmarks/plots.py DATA/plots [--variants NAME...] [--every N] [--misses]
 
-`index.csv` there has `path,layout,label,period,dm,fold`. A variant's numbers are judged against
-the index, or else against what was read from the original. Drawing PostScript as pixels needs
-Ghostscript.
+`index.csv` there has `path,layout,label,period,dm,fold`. An original's period and DM are judged
+against the index, and all of a copy's numbers against those read from the original. Drawing
+PostScript as pixels needs Ghostscript.
 """
 
 import argparse
 import csv
 import gzip
 import io
+import operator
 import subprocess
 import time
 from collections import Counter
@@ -26,6 +27,7 @@ from psrvet.formats import parse
 from psrvet.formats.plots import recogniser
 
 NOT_FOLDS = ("single-pulse", "single-pulse-spd", "sky-map")
+NUMBERS = ("period", "period_bary", "pdot", "dm", "ra", "dec", "mjd", "mjd_bary")
 
 
 def saved(image, kind="PNG", **options):
@@ -49,6 +51,11 @@ def screenshot(image):
     return saved(desktop)
 
 
+def shrunk(image, across, quality):
+    image = scaled(image, min(across, image.width))
+    return saved(image, "JPEG", quality=quality) if quality else saved(image)
+
+
 OF_PIXELS = {
     "jpeg-75": partial(saved, kind="JPEG", quality=75),
     "jpeg-30": partial(saved, kind="JPEG", quality=30),
@@ -58,11 +65,11 @@ OF_PIXELS = {
     "enlarged": lambda image: saved(
         scaled(image, image.width * 13 // 10, Image.Resampling.BICUBIC)
     ),
-    "800-wide": lambda image: saved(scaled(image, 800)),
-    "800-wide-jpeg": lambda image: saved(scaled(image, 800), "JPEG", quality=60),
-    "640-wide": lambda image: saved(scaled(image, 640, Image.Resampling.BILINEAR)),
-    "540-wide": lambda image: saved(scaled(image, 540)),
-    "400-wide": lambda image: saved(scaled(image, 400)),
+    "640-bilinear": lambda image: saved(scaled(image, 640, Image.Resampling.BILINEAR)),
+    **{
+        f"{across}-{quality or 'png'}": partial(shrunk, across=across, quality=quality)
+        for across, quality in [(900, 50), (800, 0), (800, 60), (720, 75), (640, 85), (540, 0)]
+    },
 }
 OF_POSTSCRIPT = {
     f"gs-{dpi}{'-smooth' * smooth}": (dpi, smooth)
@@ -114,13 +121,21 @@ def likeness(panel, other):
     return lags.max() / np.sqrt(np.square(a).sum() * np.square(b).sum())
 
 
-def as_printed(value, truth, decimals=None):
+def as_printed(value, truth):
     """Whether a value is the truth, rounded to the digits that it has."""
-    if value is None or truth is None:
-        return value is truth
-    if decimals is None:
-        decimals = len(np.format_float_positional(value, 15, unique=True).partition(".")[2])
-    return abs(value - truth) <= 0.51 * 10.0**-decimals and abs(value - truth) <= 0.01 * abs(truth)
+    decimals = len(np.format_float_positional(value, 15, unique=True).partition(".")[2])
+    return abs(value - truth) <= min(0.51 * 10.0**-decimals, 0.01 * abs(truth))
+
+
+def misread(fold, row, is_original):
+    """The numbers that differ from the truth, where both are known."""
+    if is_original:
+        truths = {name: float(row[name]) for name in ("period", "dm") if row[name]}
+        same = as_printed
+    else:
+        truths, same = {name: getattr(row["read"], name) for name in NUMBERS}, operator.eq
+    pairs = {name: (getattr(fold, name), truth) for name, truth in truths.items()}
+    return {name: pair for name, pair in pairs.items() if None not in pair and not same(*pair)}
 
 
 def report_variant(name, rows, misses):
@@ -131,45 +146,35 @@ def report_variant(name, rows, misses):
         fold, seconds = (row["read"], row["seconds"]) if name == "original" else attempt(data)
         failed, original = isinstance(fold, ReadError), row["read"]
         if row["layout"] in NOT_FOLDS:
-            counts["others"] += 1
-            counts["others scored"] += not failed
+            counts["other images scored"] += not failed
             continue
         times.append(seconds)
-        faults = [fold.cause] if failed else []
-        if not failed:
-            period = float(row["period"]) if row["period"] else original.period
-            dm = float(row["dm"]) if row["dm"] else original.dm
-            passes = psrvet.score([fold])[0] >= 0.5
-            right = {
-                "period": as_printed(fold.period, period),
-                "DM": as_printed(fold.dm, dm, 3),
-                "band": (fold.freqs is None) == (original.freqs is None)
-                and (
-                    fold.freqs is None or abs(fold.freqs.mean() / original.freqs.mean() - 1) < 0.01
-                ),
-                "cells": fold.subints.shape == original.subints.shape,
-                "verdict": passes == (psrvet.score([original])[0] >= 0.5),
-            }
-            counts.update(["read", *(key for key, good in right.items() if good)])
-            counts["wrong DM"] += fold.dm is not None and not right["DM"]
-            label = row["label"] or row["path"].partition("/")[0]
-            counts.update([label, *[f"{label} passed"] * bool(passes)])
-            faults = [key for key, good in right.items() if not good and key != "cells"]
-            faults += [fold.period, period, fold.dm, dm, fold.subints.shape] * bool(faults)
+        faults = fold.cause if failed else misread(fold, row, name == "original")
         if misses and faults:
-            print("   ", row["path"], *faults)
+            print("   ", row["path"], faults)
+        if failed:
+            continue
+        passes, passed = psrvet.score([fold, original]) >= 0.5
+        counts.update(read=1, misread=int(bool(faults)))
+        counts.update(field for field in (*NUMBERS, "freqs") if getattr(fold, field) is not None)
+        counts["same cells"] += fold.subints.shape == original.subints.shape
+        counts["same verdict"] += passes == passed
+        counts[f"labelled {row['label'] or 'nothing'} and kept"] += passes
     if times:
-        shares = ", ".join(
-            f"{key} {counts[key]}" for key in ("period", "DM", "band", "cells", "verdict")
-        )
-        print(
-            f"{name:14} read {counts['read']} of {len(times)}; right: {shares}; "
-            f"DM misread {counts['wrong DM']}; pulsars kept {counts['1 passed']} of {counts['1']}, "
-            f"others kept {counts['0 passed']} of {counts['0']}, GMRT plots kept "
-            f"{counts['gmrt passed']} of {counts['gmrt']}; other images scored "
-            f"{counts['others scored']} of {counts['others']}; CPU {np.mean(times):.2f} s",
-            flush=True,
-        )
+        tally = ", ".join(f"{what} {count}" for what, count in counts.items())
+        print(f"{name}, of {len(times)}: {tally}; CPU {1e3 * np.mean(times):.0f} ms", flush=True)
+
+
+def report_speed(rows):
+    pngs = [row for row in rows if row["data"].startswith(b"\x89PNG")]
+    start = time.process_time()
+    for row in pngs:
+        Image.open(io.BytesIO(row["data"])).load()
+    decoding, reading = time.process_time() - start, sum(row["seconds"] for row in pngs)
+    print(
+        f"{len(pngs)} PNG plots: {1e3 * reading / len(pngs):.0f} ms of CPU each, "
+        f"{reading / decoding:.1f} times what Pillow takes to decode them"
+    )
 
 
 def report_pairs(folder, rows):
@@ -215,6 +220,7 @@ def main():
     ]
     print(f"{len(rows)} images; plots not read as they come: {[row['path'] for row in unread]}")
     rows = [row for row in rows if row not in unread]
+    report_speed(rows)
     report_pairs(options.folder, rows)
     for name in options.variants:
         report_variant(name, rows[:: 1 if name == "original" else options.every], options.misses)

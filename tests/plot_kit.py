@@ -85,7 +85,8 @@ def prepfold(subints, subbands=None, *, old=False, **printed):
 def pulsarx(subints, subbands, colour_map="viridis", **printed):
     printed = {
         "title": "0.0064945248(60)", "P0": "0.0064945248(60)", "F0": "153.97585(14)",
-        "label": "153.975853", "dm_title": "55.35(21)", "DM": "55.35(21)",
+        "P1": "2.72(18)e-9", "F1": "-6.44(43)e-5",
+        "dm_title": "55.35(21)", "DM": "55.35(21)",
     } | printed  # fmt: skip
     time, band = (0.08, 0.38, 0.08, 0.42), (0.08, 0.38, 0.42, 0.76)
     page = []
@@ -98,20 +99,20 @@ def pulsarx(subints, subbands, colour_map="viridis", **printed):
     page += [(0.48, 0.78, 0.6, 0.72), (0.48, 0.78, 0.24, 0.52), (0.86, 0.98, 0.24, 0.52)]
     table = [
         (0.587, 0, "MeerKAT"), (0.558, 1, "cfbf00413"), (0.535, 2, "17:00:00"),
-        (0.546, 3, "-40:00:00"), (0.564, 4, printed["P0"]), (0.582, 5, "2.72(18)e-9"),
+        (0.546, 3, "-40:00:00"), (0.564, 4, printed["P0"]), (0.582, 5, printed["P1"]),
         (0.603, 6, printed["DM"]), (0.547, 8, "18.88"), (0.818, 1, "60060.2500000000"),
-        (0.803, 3, "1.460845"), (0.793, 4, printed["F0"]), (0.811, 5, "-6.44(43)e-5"),
+        (0.803, 3, "1.460845"), (0.793, 4, printed["F0"]), (0.811, 5, printed["F1"]),
         (0.838, 8, "60060.250970904"),
     ]  # fmt: skip
     page += [Text(x, 0.942 - 0.022 * row, words, 0.0096) for x, row, words in table]
-    titles = [(0.595, 0.732, "title"), (0.64, 0.212, "dm_title"), (0.579, 0.5435, "label")]
+    titles = [(0.595, 0.732, "title"), (0.64, 0.212, "dm_title")]
     page += [Text(x, y, printed[name], 0.0112) for x, y, name in titles]
     page += ticks(time, "left", (0, 162), (50, 100, 150), 0.012, 0.0112)
     page += ticks(band, "left", (860, 1700), (1000, 1200, 1400, 1600), 0.012, 0.0112)
     return [*page, *ticks(curve, "bottom", (29, 82), (40, 60, 80), 0.021, 0.0112)]
 
 
-def pdmp(subints, subbands):
+def pdmp(subints, subbands, digit=0.0112):
     """Folded at 100 ms and DM 80, where the best values are 100.005 ms and DM 90. 400 s long."""
     page = []
     for left, panel in ((0.05, subints), (0.55, subbands)):
@@ -124,12 +125,12 @@ def pdmp(subints, subbands):
         "BC MJD = 56844.765730 Centre freq(MHz) = 1382.000 Bandwidth(MHz) = -400 l = 1.858",
         f"NBin = {subints.shape[1]} NChan = 16 TSpan(s) = 400.000",
     ]
-    page += [Text(0.01, 0.9533 - 0.0209 * row, line, 0.0112) for row, line in enumerate(header)]
+    page += [Text(0.01, 0.9533 - 0.0209 * row, line, digit) for row, line in enumerate(header)]
     results = [
         (0.28, 0, "100.008000150"), (0.565, 0, "100.005000000"), (0.565, 1, "0.005000000"),
         (0.707, 0, "90.000"), (0.707, 1, "10.000"), (0.945, 0, "9.999200049"), (0.89, 3, "36.83"),
     ]  # fmt: skip
-    page += [Text(x, 0.2745 - 0.0177 * row, words, 0.0112, "rs") for x, row, words in results]
+    page += [Text(x, 0.2745 - 0.0177 * row, words, digit, "rs") for x, row, words in results]
     return [*page, (0.05, 0.45, 0.68, 0.86)]
 
 
@@ -147,6 +148,22 @@ def riptide(subints):
         page += [Text(0.035, y, name, 0.0225), Text(0.231, y, value, 0.0225, "rs")]
     page += ticks(image, "left", (168, 0), (50, 100, 150), 0.005, 0.0225, turned=False)
     return [*page, *ticks(curve, "bottom", (10, 70), (20, 40, 60), 0.045, 0.0225)]
+
+
+def restyled_riptide(subints, colour_map):
+    image = (0.052, 0.982, 0.062, 0.224)
+    shown = np.hstack([subints, subints[:, : subints.shape[1] // 2]])[::-1]
+    page = [Cells(image, coloured(shown, colour_map)), image]
+    page += [(0.052, 0.28, 0.779, 0.983), (0.052, 0.28, 0.273, 0.771)]
+    page += [(0.319, 0.982, 0.568, 0.983), (0.319, 0.982, 0.273, 0.561)]
+    columns = {
+        0.624: ["17:00:00.0000", "-40:00:00.0000", "60030.250000", "2023-03-27", "FAST"],
+        0.962: ["1187.976006", "42.500", "4", "3.15", "27.60", "168.00", "True"],
+    }
+    for x, values in columns.items():
+        for row, value in enumerate(values):
+            page.append(Text(x, 0.879 - 0.0356 * row, value, 0.012, "rs"))
+    return page
 
 
 @cache

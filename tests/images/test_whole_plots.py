@@ -8,7 +8,7 @@ from PIL import Image
 
 from psrvet.training.images.data import UNLABELLED, load_plots
 
-pytest.importorskip("rapidocr")
+pytest.importorskip("pyspng")
 
 
 @pytest.fixture(scope="module")

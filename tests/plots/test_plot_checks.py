@@ -1,11 +1,13 @@
 """Numbers that contradict each other, sidecars, and pictures that must get no score."""
 
+import io
 import sys
 
 import numpy as np
 import plot_kit as kit
 import pytest
 from matplotlib import cbook
+from matplotlib.figure import Figure
 from PIL import Image
 
 import psrvet
@@ -37,10 +39,6 @@ def test_a_period_that_the_other_two_contradict_is_not_used():
     assert (fold.period, fold.frame) == (0.038792214, "barycentric")
 
 
-def test_a_decimal_point_lost_from_both_periods_is_placed_by_the_axis():
-    assert parse(prepfold(topo="38790961(12)", bary="38792214(12)"), "x").period == 0.038790961
-
-
 def test_a_long_period_is_borne_out_by_its_centred_label():
     page = prepfold(topo="6171.125(37)", bary="N/A", folded="6171.12537164")
     assert parse(page, "x").period == 6.171125
@@ -65,9 +63,36 @@ def test_a_dm_off_its_axis_and_pdots_that_differ_are_unknown():
     assert (fold.period, fold.dm, fold.pdot) == (0.038790961, None, None)
 
 
-def test_pulsarx_dms_that_differ_are_settled_by_the_axis_or_unknown():
-    assert parse(pulsarx(dm_title="155.35(21)"), "x").dm == 55.35
+def test_pulsarx_dms_that_differ_are_unknown():
+    assert parse(pulsarx(dm_title=""), "x").dm == 55.35
     assert parse(pulsarx(dm_title="56.35(21)"), "x").dm is None
+
+
+def test_a_pulsarx_pdot_whose_exponent_is_overprinted_takes_it_from_f1():
+    assert parse(pulsarx(P1="2.72(18)e-"), "x").pdot == 2.72e-9
+    assert parse(pulsarx(F1="6.44(43)e-5"), "x").pdot is None
+
+
+def test_an_unread_topocentric_epoch_is_not_replaced_by_the_barycentric():
+    page = kit.prepfold(*PANELS)
+    page = [mark for mark in page if "57216.96241702436" not in mark[2:3]]
+    fold = parse(kit.png(page), "x")
+    assert (fold.mjd, fold.mjd_bary) == (None, 57216.9662239)
+
+
+def test_a_shrunken_copy_has_the_numbers_of_its_original_or_none():
+    image = kit.picture(kit.prepfold(*PANELS))
+    original, scored = parse(kit.saved(image), "x"), 0
+    for across, quality in zip(range(460, 1000, 45), [90, 60, 30] * 4, strict=True):
+        copy = image.resize((across, round(across * 0.773)), Image.Resampling.LANCZOS)
+        try:
+            fold = parse(kit.saved(copy, "JPEG", quality=quality), "x")
+        except ReadError:
+            continue
+        scored += 1
+        for name in ("period", "period_bary", "pdot", "dm", "ra", "dec", "mjd"):
+            assert getattr(fold, name) in (None, getattr(original, name))
+    assert scored >= 6
 
 
 def test_pulsarx_takes_the_period_that_the_frequency_bears_out():
@@ -109,6 +134,16 @@ def test_a_cropped_plot_is_said_to_be(kept):
     )
     with pytest.raises(ReadError, match="a cropped prepfold plot"):
         parse(kit.saved(image), "x")
+
+
+@pytest.mark.parametrize("grid", [(1, 1), (2, 1), (1, 2), (3, 1)])
+def test_a_line_graph_is_no_cropped_plot(grid):
+    figure = Figure((7, 5), dpi=80)
+    for axes in figure.subplots(*grid, squeeze=False).flat:
+        axes.plot(np.random.default_rng(0).normal(size=200).cumsum())
+    figure.savefig(file := io.BytesIO(), format="png")
+    with pytest.raises(UnknownFormatError, match="not a fold's plot"):
+        parse(file.getvalue(), "x")
 
 
 @pytest.mark.parametrize("size", [(400, 309), (200, 155)])
@@ -153,7 +188,7 @@ def test_truncated_and_enormous_pictures_are_refused():
 
 @pytest.fixture
 def no_extra(monkeypatch):
-    monkeypatch.setitem(sys.modules, "rapidocr", None)
+    monkeypatch.setitem(sys.modules, "pyspng", None)
     extra.can_read_plots.cache_clear()
     yield
     extra.can_read_plots.cache_clear()

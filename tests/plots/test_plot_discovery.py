@@ -178,7 +178,7 @@ def test_labels_may_be_of_plots(cli):
 
 def test_without_the_extra_the_run_says_how_to_get_it(cli, monkeypatch):
     put("beam/a.png", "folds/b.npz", "folds/c.png")
-    monkeypatch.setitem(sys.modules, "rapidocr", None)
+    monkeypatch.setitem(sys.modules, "pyspng", None)
     extra.can_read_plots.cache_clear()
     outcomes = cli("score", "beam"), cli("score", "folds", "--plots"), cli("score", "folds")
     extra.can_read_plots.cache_clear()

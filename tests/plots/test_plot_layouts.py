@@ -114,17 +114,26 @@ def test_red_noise_does_not_hide_narrow_cells():
     assert fold.subints.shape == (32, 128)
 
 
-def test_pdmp_is_straightened_by_its_corrections():
+@pytest.mark.parametrize(("size", "digit"), [((1100, 880), 0.0112), ((850, 1100), 0.008)])
+def test_pdmp_is_straightened_by_its_corrections_in_landscape_or_portrait(size, digit):
     freqs = 1582 - 25 * (np.arange(16) + 0.5)
     late = 0.005e-3 / 0.1**2 * 400 * np.linspace(-0.5, 0.5, 32)
     delays = 10 / 2.41e-4 / freqs**2 / 0.1
     subints = kit.panels(60, phases=0.3 + late[:, None], duty=0.03)[0]
     subbands = kit.panels(60, phases=0.3 + delays - delays.mean(), duty=0.03)[1]
-    fold = parse(kit.png(kit.pdmp(subints, subbands), (1100, 880)), "x")
+    fold = parse(kit.png(kit.pdmp(subints, subbands, digit), size), "x")
     assert (fold.period, fold.dm, fold.snr, fold.tobs) == (0.100005, 90, 36.83, 400)
     assert fold.freqs == pytest.approx(freqs[::-1])
     for panel in (fold.subints, fold.subbands):
         assert np.abs(panel.argmax(axis=1) - 0.3 * 64).max() < 2
+
+
+@pytest.mark.parametrize("colour_map", ["viridis", "Greys"])
+def test_restyled_riptide_gives_all_that_it_prints(colour_map):
+    fold = parse(kit.png(kit.restyled_riptide(SUBINTS, colour_map), (1200, 1000)), "x")
+    assert (fold.period, fold.dm, fold.snr, fold.mjd) == (1.187976006, 42.5, 27.6, 60030.25)
+    assert (fold.ra, fold.dec, fold.tobs, fold.frame) == (255, -40, 168, "barycentric")
+    assert likeness(fold.subints, SUBINTS) > 0.95
 
 
 def test_riptide_runs_down_the_page():

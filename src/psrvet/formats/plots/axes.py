@@ -2,36 +2,41 @@
 
 import math
 from collections.abc import Iterator
+from decimal import Decimal
 from itertools import combinations
+from statistics import linear_regression
 
+import cv2
 import numpy as np
 
-from psrvet.formats.plots.description import Axis, Box
-from psrvet.formats.plots.printed import DIGIT_SHAPE, MARGIN, Form, Printed, Writing, inked, runs
+from psrvet.formats.plots.description import Axis
+from psrvet.formats.plots.printed import DIGIT_SHAPE, Form, inked, read, runs
+from psrvet.formats.plots.recogniser import MARGIN, Writing
 from psrvet.formats.plots.sheet import Sheet
 
 # In digits' heights, widest first: crowded labels are closer than some digits are to each other.
 _GAPS = (1.2, 0.85, 0.6)
 _MOST_LABELS = 5
-_LABEL = Form(r"^ ?(-?(?:0|[1-9]\d{0,5})(?:\.\d{1,4})?) ?$", lambda found: float(found[1]))
+_LABEL = Form(r"^(-?(?:0|[1-9]\d{0,5})(?:\.\d{1,4})?)$", lambda found: float(found[1]))
 
-Label = tuple[float, Writing]
+Label = tuple[float, np.ndarray]
 """How far along the axis it is, from 0 to 1, and its pixels."""
 
 
 def axis_range(sheet: Sheet, axis: Axis, *, from_zero: bool = False) -> tuple[float, float] | None:
     """The values at the left and right ends, or the bottom and top, if the labels agree."""
+    height = axis.height * sheet.match.page.height
     tried: list[int] = []
     for gap in _GAPS:
-        labels = list(_labels(sheet, axis, gap))
+        labels = list(_labels(sheet, axis, height, gap))
         if len(labels) in tried:
             continue
         tried.append(len(labels))
         ticks = [(0.0, 0.0)] if from_zero else []
         # The outermost give the best lever.
         order = sorted(labels, key=lambda label: -abs(label[0] - (0 if from_zero else 0.5)))
-        for place, writing in order[:_MOST_LABELS]:
-            if (value := Printed(writing, _LABEL).value) is not None:
+        for place, pixels in order[:_MOST_LABELS]:
+            if (value := read(_alone(pixels, height), _LABEL).likely) is not None:
                 ticks.append((place, value))
             if ends := _straight_line(ticks, 3):
                 return ends
@@ -44,7 +49,7 @@ def _straight_line(ticks: list[tuple[float, float]], needed: int) -> tuple[float
     for chosen in combinations(ticks, needed):
         places, values = np.array(chosen).T
         if len(set(values)) == needed and np.ptp(places) > 0.15:
-            span, start = np.polyfit(places, values, 1)
+            span, start = linear_regression(places, values)
             if np.abs(start + span * places - values).max() < 0.008 * abs(span):
                 return float(start), float(start + span)
     return None
@@ -58,7 +63,7 @@ def _round_step(ticks: list[tuple[float, float]]) -> bool:
     return mantissa in (1, 2, 2.5, 5) and round(ticks[0][1] / step, 6).is_integer()
 
 
-def _labels(sheet: Sheet, axis: Axis, gap: float) -> Iterator[Label]:
+def _labels(sheet: Sheet, axis: Axis, height: float, gap: float) -> Iterator[Label]:
     span = axis.span or sheet.layout.frames[axis.frame]
     strips = {
         "left": span._replace(left=span.left - axis.far, right=span.left - axis.near),
@@ -66,7 +71,6 @@ def _labels(sheet: Sheet, axis: Axis, gap: float) -> Iterator[Label]:
         "bottom": span._replace(top=span.bottom + axis.near, bottom=span.bottom + axis.far),
     }
     strip = sheet.place(strips[axis.side], axis.frame)
-    height = axis.height * sheet.match.page.height
     # A label at the very end overhangs it.
     reach = 2 * height
     if axis.side == "bottom":
@@ -85,23 +89,23 @@ def _labels(sheet: Sheet, axis: Axis, gap: float) -> Iterator[Label]:
         # The end of a tick is no label.
         tall = inked(label, axis=1).sum() > height / 2
         if tall and first > 0 and last < pixels.shape[1] and -0.01 < place < 1.01:
-            yield place, _alone(label if axis.turned else np.rot90(label), height)
+            yield place, label if axis.turned else np.rot90(label)
 
 
 def _alone(label: np.ndarray, height: float) -> Writing:
     """A label cut from its neighbours, on a clean margin."""
-    rows, columns = (runs(inked(label, axis), np.inf) or [(0, 1)] for axis in (1, 0))
-    extent = Box(columns[0][0], rows[0][0], columns[0][1], rows[0][1])
-    left, top, right, bottom = map(int, extent)
+    top, bottom = (runs(inked(label, axis=1), np.inf) or [(0, 1)])[0]
+    left, right = (runs(inked(label), np.inf) or [(0, 1)])[0]
     label = label[max(top - 1, 0) : bottom + 1, max(left - 1, 0) : right + 1]
-    margin = max(round((height * (1 + 2 * MARGIN) - len(label)) / 2), round(height / 2))
-    label = np.pad(label, ((margin, margin), (0, 0)), constant_values=label.max())
-    return Writing(label, height, DIGIT_SHAPE * height)
+    margin = max(round((height * (1 + 2 * MARGIN) - len(label)) / 2), round(height / 3))
+    paper = int(label.max())
+    label = cv2.copyMakeBorder(label, margin, margin, 0, 0, cv2.BORDER_CONSTANT, value=paper)
+    return Writing(label, DIGIT_SHAPE * height)
 
 
-def within(value: float, ends: tuple[float, float] | None) -> bool:
+def within(ends: tuple[float, float] | None, value: Decimal) -> bool:
     """Whether a value lies on an axis. Anything does on one that could not be read."""
     if ends is None:
         return True
     slack = 0.03 * abs(ends[1] - ends[0])
-    return min(ends) - slack <= value <= max(ends) + slack
+    return min(ends) - slack <= float(value) <= max(ends) + slack

@@ -28,8 +28,8 @@ class _Pixels(NamedTuple):
 
 def read_panels(sheet: Sheet, nbin: int | None) -> list[FloatArray]:
     """The sub-integrations, then any sub-bands, each from the first row drawn to the last."""
-    panels = [panel for panel in (sheet.layout.subints, sheet.layout.subbands) if panel]
-    usual = has_usual_colours(sheet, _box(sheet, panels[0]))
+    panels = sheet.layout.panels
+    usual = has_usual_colours(sheet, sheet.box_of(panels[0]))
     table = value_table(sheet.layout.colours if usual else greys(0, 255))
     exact = [cells for each in panels if (cells := _raster_cells(sheet, each, table)) is not None]
     found = exact or _sampled(sheet, [_pixels(sheet, panel, table) for panel in panels], nbin)
@@ -42,12 +42,8 @@ def read_panels(sheet: Sheet, nbin: int | None) -> list[FloatArray]:
     return [sign * cells for cells in found]
 
 
-def _box(sheet: Sheet, panel: Panel) -> Box:
-    return sheet.place(panel.box or sheet.layout.frames[panel.frame], panel.frame)
-
-
 def _raster_cells(sheet: Sheet, panel: Panel, table: FloatArray) -> FloatArray | None:
-    box = _box(sheet, panel)
+    box = sheet.box_of(panel)
     for raster in sheet.rasters:
         if np.abs(np.subtract(raster.clip, box)).max() < 4:
             cells = table[np.asarray(raster.cells.convert("L"))]
@@ -64,16 +60,15 @@ def _repeats(values: FloatArray, lag: int) -> bool:
 
 
 def _pixels(sheet: Sheet, panel: Panel, table: FloatArray) -> _Pixels:
-    box = _box(sheet, panel)
+    box = sheet.box_of(panel)
     # PGPLOT leaves a pixel of background inside the frame of a centred image.
     inset = sheet.match.line_width * (1.5 if panel.centred else 0.5) + 0.3
     left, top = (max(int(np.ceil(side + inset - 0.5)), 0) for side in box[:2])
     right, bottom = (int(side - inset + 0.5) for side in box[2:])
-    values = table[sheet.grey[top:bottom, left:right]]
+    values = table.take(sheet.grey[top:bottom, left:right])
     clear = np.ones(values.shape, np.float32)
     if sheet.layout.blue_lines:
-        window = (left, top, left + values.shape[1], top + len(values))
-        colours = np.asarray(sheet.image.crop(window).convert("RGB"), np.int16)
+        colours = sheet.pixels[top:bottom, left:right].astype(np.int16)
         blue = colours[..., 2] > colours[..., 1] + 24
         clear[blue & (blue.mean() < 0.5)] = 0
     box = Box(box.left - left, box.top - top, box.right - left, box.bottom - top)
@@ -90,8 +85,8 @@ def _count_bins(parts: list[_Pixels]) -> int:
 
 def _sampled(sheet: Sheet, parts: list[_Pixels], printed_bins: int | None) -> list[FloatArray]:
     nbin = printed_bins if printed_bins and printed_bins >= MIN_BINS else _count_bins(parts)
-    repeating = [_repeats(part.values, round(part.box.width / 2)) for part in parts]
     # The earliest prepfold drew one turn of each sub-band as a curve.
+    repeating = [_repeats(part.values[::4], round(part.box.width / 2)) for part in parts]
     if parts[0].panel.turns == 2 and repeating == [True, False] and _is_line_art(parts[1].values):
         parts = parts[:1]
     nbin = min(nbin, *(int(part.box.width / part.panel.turns) for part in parts))
@@ -106,7 +101,7 @@ def _rows(part: _Pixels) -> tuple[Comb, int]:
     panel, values, _, box = part
     inner = values[:, values.shape[1] // 16 : -values.shape[1] // 16]  # Clear of the ticks.
     inner = inner - inner.mean(axis=1, keepdims=True)
-    if np.abs(np.diff(inner, axis=0)).mean() <= 0.01 * np.abs(np.diff(inner)).mean():
+    if np.abs(np.diff(inner[:, ::8], axis=0)).mean() <= 0.01 * np.abs(np.diff(inner[::8])).mean():
         return Comb(0, len(values)), 1
     height = rough_pitch(inner.T)
     if comb := find_comb(inner.T, height):

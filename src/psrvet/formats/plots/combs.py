@@ -29,16 +29,16 @@ class Comb(NamedTuple):
 def rough_pitch(values: FloatArray) -> float:
     """The width over which noise stays alike along the second axis: a cell's, or more."""
     # Differences take out the pulse, and anything else that runs across the cells.
-    noise = values[3:] - values[:-3]
-    noise = noise[:: len(noise) // _MOST_LINES + 1]
-    noise = noise - noise.mean(axis=1, keepdims=True)
-    size = 1 << (2 * noise.shape[1]).bit_length()
-    spectra = np.fft.rfft(noise, size)
-    alike = np.fft.irfft((spectra * spectra.conj()).real.sum(axis=0))[: noise.shape[1]]
-    lag = int((alike < alike[0] / 2).argmax())
-    if not lag:
-        return float(values.shape[1])
-    return 2 * float(lag - (alike[0] / 2 - alike[lag]) / (alike[lag - 1] - alike[lag]))
+    step = max(len(values) - 3, 0) // _MOST_LINES + 1
+    noise = np.ascontiguousarray(values[3::step] - values[:-3:step])
+    noise -= noise.mean(axis=1, keepdims=True)
+    before = whole = np.einsum("ij,ij", noise, noise)
+    for lag in range(1, noise.shape[1]):
+        alike = np.einsum("ij,ij", noise[:, lag:], noise[:, :-lag])
+        if alike < whole / 2:
+            return 2 * float(lag - (whole / 2 - alike) / (before - alike))
+        before = alike
+    return float(values.shape[1])
 
 
 def find_comb(values: FloatArray, rough: float, *, exact: bool = False) -> Comb | None:

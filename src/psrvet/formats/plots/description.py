@@ -31,7 +31,6 @@ class Box(NamedTuple):
 
 
 PAGE = Box(0, 0, 1, 1)
-WIDEST_SPACE = 1.9
 
 
 def viewport(left: float, right: float, bottom: float, top: float) -> Box:
@@ -54,8 +53,6 @@ class Line(NamedTuple):
     """Of a digit."""
     frame: str = ""
     """The frame that it moves with, in a layout that is not rigid."""
-    widest_space: float = WIDEST_SPACE
-    """In digits. The text ends at a wider one."""
 
     @property
     def box(self) -> Box:
@@ -115,6 +112,10 @@ class Layout:
     """Whether blue lines are drawn over its panels."""
     numbers: Callable[[Any], "Numbers"]
     """Reads them from a `Sheet`."""
+
+    @property
+    def panels(self) -> list[Panel]:
+        return [panel for panel in (self.subints, self.subbands) if panel]
 
 
 @dataclass

@@ -10,4 +10,4 @@ NEEDS_EXTRA = needs_extra("plots", "reading plots")
 
 @cache
 def can_read_plots() -> bool:
-    return all(find_spec(module) for module in ("cv2", "rapidocr"))
+    return all(find_spec(module) for module in ("cv2", "pyspng"))

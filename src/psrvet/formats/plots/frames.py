@@ -5,6 +5,7 @@ the likeliest guesses are then checked side by side at full resolution.
 """
 
 from collections.abc import Iterator, Sequence
+from statistics import linear_regression
 from typing import NamedTuple
 
 import cv2
@@ -12,9 +13,11 @@ import numpy as np
 
 from psrvet.formats.plots.description import PAGE, Box, Layout
 
-_WORKING_SIDE = 1200
+_WORKING_SIDE = 800
 _MOST_BOXES = 16
 _GUESSES = 4
+# A guess that covers this many boxes is not bettered by turning the picture.
+_PLAIN = 4
 _MAX_STRETCH = 1.45
 # Of the range from paper to ink. A thin line in a shrunken picture is faint.
 _INK_LEVEL = 0.16
@@ -128,6 +131,8 @@ def _guesses(
                 if page := _fitted(frames, seen):
                     placed = _placed(layout, page, seen)
                     guesses.append((merits[best] - stretch[best], layout, turns, placed))
+        if any(merit > _PLAIN for merit, *_ in guesses):
+            break
         left, top, right, bottom = boxes.T
         boxes = np.column_stack([top, width - right, bottom, width - left])
         height, width = width, height
@@ -154,8 +159,8 @@ def _fitted(frames: np.ndarray, seen: np.ndarray) -> Box | None:
         described, found = frames[:, axis::2][known], seen[:, axis::2][known]
         if len(set(described)) < 2:
             return None
-        size, start = np.polyfit(described, found, 1)
-        ends.append((float(start), float(start + size)))
+        size, start = linear_regression(described.tolist(), found.tolist())
+        ends.append((start, start + size))
     (left, right), (top, bottom) = ends
     return Box(left, top, right, bottom) if right > left and bottom > top else None
 

@@ -14,10 +14,14 @@ from psrvet.formats.plots.postscript import Raster, parse_page, render
 
 
 class Picture(NamedTuple):
-    image: Image.Image
-    """In mode L or RGB."""
+    pixels: np.ndarray
+    """Row x column x red, green and blue. A fourth channel means nothing."""
     rasters: tuple[Raster, ...] = ()
     """The exact cells of its images, which only PostScript keeps."""
+
+    @property
+    def image(self) -> Image.Image:
+        return Image.fromarray(self.pixels[..., :3])
 
 
 def decode(data: Buffer) -> Picture:
@@ -29,13 +33,12 @@ def decode(data: Buffer) -> Picture:
             image = Image.open(io.BytesIO(data), formats=["PNG", "JPEG", "GIF", "WEBP"])
             if image.width * image.height > MAX_PIXELS:
                 raise too_large
-            image.load()
-            return Picture(_opaque(image))
+            return Picture(_opaque(_pixels(image, data)))
     except Image.DecompressionBombError:
         raise too_large from None
     except Image.UnidentifiedImageError:
         raise Refusal("damaged picture (its header makes no sense); copy it again") from None
-    except (OSError, SyntaxError, ValueError, EOFError) as error:
+    except (OSError, SyntaxError, ValueError, EOFError, RuntimeError) as error:
         raise Refusal(f"truncated or damaged picture ({error!s:.100}); copy it again") from None
 
 
@@ -63,18 +66,25 @@ def _has_alpha(image: Image.Image) -> bool:
     return "A" in image.getbands() or "transparency" in image.info
 
 
-def _opaque(image: Image.Image) -> Image.Image:
+def _pixels(image: Image.Image, data: Buffer) -> np.ndarray:
+    mode = "RGBA" if _has_alpha(image) else "RGB"
+    if image.format == "PNG" and "transparency" not in image.info and can_read_plots():
+        import pyspng
+
+        return np.asarray(pyspng.load(bytes(data), mode))  # In half of Pillow's time.
     if image.mode.startswith("I"):
-        return Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
-    if not _has_alpha(image):
-        return image if image.mode in ("L", "RGB") else image.convert("RGB")
-    image = image.convert("RGBA")
+        image = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
+    return np.asarray(image.convert(mode))
+
+
+def _opaque(pixels: np.ndarray) -> np.ndarray:
+    """A plot with no background needs the one against which its pen shows."""
+    if pixels[..., 3:].min(initial=255) == 255:
+        return pixels
+    image = Image.fromarray(pixels)
     alpha = image.getchannel("A")
-    if alpha.getextrema() == (255, 255):
-        return image.convert("RGB")
-    # A plot with no background needs the one against which its pen shows.
     tones = image.convert("L").histogram(alpha)
     white_pen = sum(tones[-8:]) > 20 * sum(tones[:8]) and alpha.histogram()[0] > sum(tones)
     paper = Image.new("RGB", image.size, "black" if white_pen else "white")
     paper.paste(image, mask=alpha)
-    return paper
+    return np.asarray(paper)

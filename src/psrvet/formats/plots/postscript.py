@@ -143,7 +143,7 @@ def _lines(words: np.ndarray, numbers: np.ndarray) -> tuple[np.ndarray, np.ndarr
     return places, np.stack([origins, origins + steps], axis=1)
 
 
-def render(page: Page) -> tuple[Image.Image, tuple[Raster, ...]]:
+def render(page: Page) -> tuple[np.ndarray, tuple[Raster, ...]]:
     """The page on white, upright, and its rasters with their boxes in its pixels."""
     corners = [mark.clip if isinstance(mark, Raster) else mark.ends for mark in page]
     points = np.concatenate([np.reshape(each, (-1, 2)) for each in corners])
@@ -168,7 +168,7 @@ def render(page: Page) -> tuple[Image.Image, tuple[Raster, ...]]:
         if ink > _MAX_INK:
             raise NotACandidate(_TOO_MUCH)
         _draw(canvas, (mark.ends - low) * scale, mark.colour, pen)
-    return Image.fromarray(canvas), tuple(rasters)
+    return canvas, tuple(rasters)
 
 
 def _draw(canvas: np.ndarray, ends: np.ndarray, colour: tuple[int, ...], pen: int) -> None:

@@ -37,12 +37,17 @@ def read_plot(data: Buffer, sidecar: Sidecar | None) -> Candidate:
     if not fields["period"]:
         raise _without_period(sheet)
     subints, *others = read_panels(sheet, numbers.nbin)
-    check_shape(len(subints), len(others[0]) if others else 1, subints.shape[1])
+    rows, nbin = subints.shape
+    check_shape(rows, len(others[0]) if others else 1, nbin)
+    # Without a duration, the drift cannot be worked out, and is left in.
     turns = numbers.period_offset / fields["period"] ** 2 * (fields.get("tobs") or 0)
-    subints = _straightened(subints, turns * (_centres(len(subints)) - 0.5))
+    subints = roll_left(subints, nbin * turns * (_centres(rows) - 0.5))
     if others and (freqs := _frequencies(sheet, numbers, len(others[0]))) is not None:
         delays = dispersion_delay(numbers.dm_offset, freqs) / fields["period"]
-        fields |= {"subbands": _straightened(others[0], delays - delays.mean()), "freqs": freqs}
+        fields |= {
+            "subbands": roll_left(others[0], nbin * (delays - delays.mean())),
+            "freqs": freqs,
+        }
     return Candidate(subints=subints, from_plot=True, **fields)
 
 
@@ -80,8 +85,3 @@ def _frequencies(sheet: Sheet, numbers: Numbers, count: int) -> FloatArray | Non
     bottom, top = numbers.band
     centred = sheet.layout.subbands and sheet.layout.subbands.centred
     return np.linspace(bottom, top, count) if centred else bottom + (top - bottom) * _centres(count)
-
-
-def _straightened(panel: FloatArray, turns: FloatArray) -> FloatArray:
-    nbin = panel.shape[1]
-    return roll_left(panel, turns * nbin)

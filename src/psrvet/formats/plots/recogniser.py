@@ -1,7 +1,7 @@
-"""One line of text from its pixels, by the PP-OCR recogniser that RapidOCR installs.
+"""One line of text from its pixels, with the probability that it says so.
 
-The network is run directly. RapidOCR's own pipeline first looks for text all over the picture, pads
-every line to one width and may download models; and here the choice of characters is narrowed.
+The network is small because it knows only the lettering of plots. `tools/train_recogniser.py` makes
+it, from text that is shrunk and compressed past legibility, so that it learns when to doubt.
 """
 
 import string
@@ -14,76 +14,78 @@ import numpy as np
 
 from psrvet.onnx_session import onnx_session
 
-HEIGHT = 48
-"""Of the network's input, in pixels. It gives one guess for every eight columns."""
+ALPHABET = "\0 " + string.digits + string.ascii_letters + ".:-+()=/_,;'<"
+"""First come the blank, which parts one character from the next, and the space."""
+MARGIN = 0.65
+"""Above and below a line, in digits' heights."""
+ROWS, COLUMNS_A_DIGIT = 24, 12
+"""Of the network's input. It makes one guess for every three columns."""
 
-_MODEL = "models/PP-OCRv6_rec_small.onnx"
-_ALPHABET = "\0 " + string.ascii_letters + string.digits + string.punctuation
-_SAME = {
-    **dict(
-        zip(
-            string.digits,
-            "\u2070\u00b9\u00b2\u00b3\u2074\u2075\u2076\u2077\u2078\u2079",
-            strict=True,
-        )
-    ),
-    "-": "\u2212\u2013\u2014\u207b",
-    "x": "\u00d7",
-    "(": "\uff08",
-    ")": "\uff09",
-    ":": "\uff1a",
-}
-_IN_NUMBERS = {
-    "0": "OoDQ", "1": "lI|", "2": "Z", "5": "S", "8": "B", "x": "X", "(": "{[", ")": "}]", ".": ",",
-    ":": ";", "-": "~",
-}  # fmt: skip
-_MAX_WIDTH = 2400
+_MAX_COLUMNS = 2400
+
+
+class Writing(NamedTuple):
+    """A line of text as dark on light, with its margins."""
+
+    pixels: np.ndarray
+    pitch: float
+    """Of a digit, in pixels."""
 
 
 class Reading(NamedTuple):
     text: str
-    certainties: tuple[float, ...]
-    """The network's probability for each character."""
+    odds: np.ndarray
+    """Guess x letter of the alphabet."""
+    starts: np.ndarray
+    stops: np.ndarray
+    """The guesses that each character spans. The first and the last take in the margins."""
+
+    def probability(self, start: int, stop: int) -> float:
+        """That this part of the text is right, summed over all the ways to place its characters.
+
+        It is the forward pass of Graves et al. (2006), so a character left out counts as well.
+        Spaces do not count.
+        """
+        letters = [ALPHABET.index(letter) for letter in self.text[start:stop] if letter != " "]
+        states = np.zeros(2 * len(letters) + 1, int)
+        states[1::2] = letters
+        guesses = self.odds[self.starts[start] : self.stops[stop - 1]]
+        moves = np.eye(len(states)) + np.eye(len(states), k=1)
+        moves += np.diag(states[2:] != states[:-2], k=2)
+        paths = np.eye(1, len(states))[0]
+        for odds in guesses[:, states] + guesses[:, 1:2] * (states == 0):
+            paths = paths @ moves * odds
+        return float(paths[-2:].sum())
 
 
-def recognise(crop: np.ndarray, width: int, *, numeric: bool) -> Reading:
-    """Read dark text on light, stretched to `width`. With `numeric`, a B is an 8, and so on."""
-    width = min(max(width, 16), _MAX_WIDTH)
-    for size in ((width, crop.shape[0]), (width, HEIGHT)):
-        shrinking = size[0] * size[1] < crop.size
-        crop = cv2.resize(
-            crop, size, interpolation=cv2.INTER_AREA if shrinking else cv2.INTER_CUBIC
-        )
-    return _recognise(crop.tobytes(), numeric)
+def network_input(writing: Writing) -> np.ndarray:
+    """At a standard size, with paper 0 and the darkest ink 1."""
+    pixels, pitch = writing
+    columns = min(round(pixels.shape[1] * COLUMNS_A_DIGIT / pitch) + 1, _MAX_COLUMNS)
+    ink = (pixels.max() - pixels) / np.float32(max(np.ptp(pixels), 1))
+    blend = cv2.INTER_AREA if len(pixels) > ROWS else cv2.INTER_LINEAR
+    line = cv2.resize(ink, (columns, ROWS), interpolation=blend)
+    return cv2.copyMakeBorder(line, 0, 0, 6, 6, cv2.BORDER_CONSTANT)
+
+
+def recognise(writing: Writing) -> Reading:
+    return _recognise(network_input(writing).tobytes())
 
 
 @lru_cache(maxsize=256)  # The plots of one beam print the same epoch, position and axes.
-def _recognise(pixels: bytes, numeric: bool) -> Reading:
-    line = np.frombuffer(pixels, np.uint8).reshape(HEIGHT, -1).astype(np.float32)
-    line = (line - line.min()) * (2 / max(float(np.ptp(line)), 1)) - 1
-    guesses = _session().run(None, {"x": np.tile(line, (1, 3, 1, 1))})[0][0]
-    classes, letters = _letters(numeric)
-    odds = guesses[:, classes] @ letters
+def _recognise(line: bytes) -> Reading:
+    pixels = np.frombuffer(line, np.float32).reshape(1, 1, ROWS, -1)
+    odds = _session().run(None, {"line": pixels})[0][0]
     best = odds.argmax(axis=1)
-    # A character is guessed at several steps in a row, and a blank parts two that are alike.
-    starts = np.flatnonzero(np.diff(best, prepend=-1))
-    peaks = np.maximum.reduceat(odds.max(axis=1), starts)
-    kept = best[starts] > 0
-    return Reading("".join(_ALPHABET[i] for i in best[starts][kept]), tuple(peaks[kept].tolist()))
-
-
-@cache
-def _letters(numeric: bool) -> tuple[list[int], np.ndarray]:
-    """The network's classes that are wanted, and the matrix that sums them into the alphabet."""
-    known = ["\0", *_session().get_modelmeta().custom_metadata_map["character"].splitlines(), " "]
-    meanings = {letter: letter for letter in _ALPHABET}
-    for table in (_SAME, _IN_NUMBERS) if numeric else (_SAME,):
-        meanings |= {other: letter for letter, others in table.items() for other in others}
-    classes = [index for index, letter in enumerate(known) if letter in meanings]
-    places = [_ALPHABET.index(meanings[known[index]]) for index in classes]
-    return classes, np.eye(len(_ALPHABET), dtype=np.float32)[places]
+    # A character may be guessed several times in a row.
+    changes = np.flatnonzero(np.diff(best, prepend=-1, append=-1))
+    written = best[changes[:-1]] > 0
+    starts, stops = changes[:-1][written], changes[1:][written]
+    text = "".join(ALPHABET[letter] for letter in best[starts])
+    starts[:1], stops[-1:] = 0, len(best)
+    return Reading(text, odds, starts, stops)
 
 
 @cache
 def _session() -> Any:
-    return onnx_session(files("rapidocr").joinpath(_MODEL).read_bytes())
+    return onnx_session(files(__package__).joinpath("recogniser.onnx").read_bytes())

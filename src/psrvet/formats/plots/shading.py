@@ -6,6 +6,11 @@ from psrvet.candidate import FloatArray
 from psrvet.formats.plots.description import Box
 from psrvet.formats.plots.sheet import Sheet
 
+VIRIDIS = (
+    (68, 1, 84), (71, 44, 123), (58, 82, 139), (44, 114, 142), (32, 144, 140),
+    (40, 174, 127), (94, 201, 97), (173, 220, 48), (253, 231, 36),
+)  # fmt: skip
+
 _LUMA = (0.299, 0.587, 0.114)
 # The median distance of pixels from the colour map. Shrinking and JPEG blend its colours.
 _OFF_THE_MAP = 40
@@ -19,9 +24,8 @@ def has_usual_colours(sheet: Sheet, panel: Box) -> bool:
         return False
     places = np.linspace(0, len(stops) - 1, 64)
     colours = np.column_stack([np.interp(places, range(len(stops)), each) for each in stops.T])
-    left, top, right, bottom = map(round, panel)
-    sample = sheet.image.crop((left, top, right, bottom)).resize((_SAMPLES_A_SIDE,) * 2, 0)
-    pixels = np.asarray(sample.convert("RGB"), float).reshape(-1, 1, 3)
+    corners = np.linspace(panel[:2], panel[2:], _SAMPLES_A_SIDE + 2)[1:-1].astype(int)
+    pixels = sheet.pixels[corners[:, 1:], corners[:, 0], :3].reshape(-1, 1, 3)
     return bool(np.median(np.linalg.norm(pixels - colours, axis=2).min(axis=1)) < _OFF_THE_MAP)
 
 

@@ -2,25 +2,25 @@
 
 from dataclasses import dataclass
 
+import cv2
 import numpy as np
-from PIL import Image
 
 from psrvet.formats.checks import NOT_A_PLOT, NotACandidate, Refusal
-from psrvet.formats.plots.description import PAGE, Box, Layout, Line
+from psrvet.formats.plots.description import PAGE, Box, Layout, Line, Panel
 from psrvet.formats.plots.frames import Match, find_layout
 from psrvet.formats.plots.pictures import Picture
 from psrvet.formats.plots.postscript import Raster
 
 CROPPED = "a cropped {} plot; score the whole picture"
 TOO_SMALL = "a {} plot too small to read ({:,.0f} pixels across); score a larger copy"
-
-_TURNS = (None, Image.Transpose.ROTATE_90, Image.Transpose.ROTATE_180, Image.Transpose.ROTATE_270)
+# Of a panel's pixels, more than this share are not paper. A graph's line covers far fewer.
+_SHADED = 0.5
 
 
 @dataclass(frozen=True)
 class Sheet:
     match: Match
-    image: Image.Image
+    pixels: np.ndarray
     grey: np.ndarray
     rasters: tuple[Raster, ...]
 
@@ -34,9 +34,12 @@ class Sheet:
             return box.moved(self.layout.frames[frame], self.match.frames[frame])
         return box.moved(PAGE, self.match.page)
 
+    def box_of(self, panel: Panel) -> Box:
+        return self.place(panel.box or self.layout.frames[panel.frame], panel.frame)
+
     def holds(self, box: Box) -> bool:
         """Whether this box of pixels is wholly in the picture."""
-        width, height = self.image.size
+        height, width = self.grey.shape
         return min(box.left, box.top, width - box.right, height - box.bottom) > -1
 
     def require(self, line: Line) -> None:
@@ -56,9 +59,10 @@ class Sheet:
 
 
 def find_sheet(picture: Picture, layouts: tuple[Layout, ...]) -> Sheet:
-    grey = np.asarray(picture.image.convert("L"))
+    grey = cv2.cvtColor(picture.pixels, cv2.COLOR_RGB2GRAY)
     match = find_layout(grey, layouts)
-    if match is None:
+    sheet = match and _upright(match, picture, grey)
+    if not (match and sheet) or (match.cropped and not _shows_a_panel(sheet)):
         names = ", ".join(dict.fromkeys(layout.name for layout in layouts))
         raise NotACandidate(
             f"{NOT_A_PLOT} in a known layout ({names}), or too cropped or too small to tell"
@@ -69,9 +73,19 @@ def find_sheet(picture: Picture, layouts: tuple[Layout, ...]) -> Sheet:
         raise Refusal(TOO_SMALL.format(match.layout.name, match.page.width))
     if _holds_another(grey, match, layouts):
         raise Refusal("a picture of several plots; score each by itself")
-    if (turn := _TURNS[match.quarter_turns]) is None:
-        return Sheet(match, picture.image, grey, picture.rasters)
-    return Sheet(match, picture.image.transpose(turn), np.rot90(grey, match.quarter_turns), ())
+    return sheet
+
+
+def _upright(match: Match, picture: Picture, grey: np.ndarray) -> Sheet:
+    turns = match.quarter_turns
+    rasters = () if turns else picture.rasters
+    return Sheet(match, np.rot90(picture.pixels, turns), np.rot90(grey, turns), rasters)
+
+
+def _shows_a_panel(sheet: Sheet) -> bool:
+    """Two frames of any graph can pass for a part of a layout."""
+    boxes = [sheet.box_of(panel) for panel in sheet.layout.panels]
+    return any(np.mean(sheet.writing(box) < 250) > _SHADED for box in boxes)
 
 
 def _holds_another(grey: np.ndarray, match: Match, layouts: tuple[Layout, ...]) -> bool:

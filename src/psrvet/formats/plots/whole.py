@@ -6,14 +6,12 @@ import numpy as np
 from PIL import Image
 
 from psrvet.errors import ReadError
-from psrvet.formats.checks import MAX_FILE_BYTES, Refusal
+from psrvet.formats.checks import Refusal
 from psrvet.formats.plots.extra import NEEDS_EXTRA, can_read_plots
 from psrvet.formats.plots.pictures import decode
-from psrvet.formats.signatures import is_picture
 
 # No layout has room for its frames in fewer pixels.
-_SHORTEST_SIDE = 100
-_LONGEST_SIDE = 300
+_SHORTEST_SIDE, _LONGEST_SIDE = 100, 300
 
 
 def is_whole_plot(path: str) -> bool:
@@ -24,11 +22,7 @@ def is_whole_plot(path: str) -> bool:
         with Image.open(path) as image:
             if min(image.size) < _SHORTEST_SIDE or max(image.size) < _LONGEST_SIDE:
                 return False
-        with Path(path).open("rb") as file:
-            data = file.read(MAX_FILE_BYTES["plots"])
-        if not is_picture(data):
-            return False
-        grey = np.asarray(decode(data).image.convert("L"))
+        grey = np.asarray(decode(Path(path).read_bytes()).image.convert("L"))
     except (OSError, ValueError, Refusal, Image.DecompressionBombError):
         return False
     if can_read_plots():

@@ -8,5 +8,7 @@ LAYOUTS = (
     pulsarx.PGPLOT,
     pulsarx.MATPLOTLIB,
     pdmp.PDMP,
+    pdmp.PORTRAIT,
     riptide.RIPTIDE,
+    riptide.RESTYLED,
 )
