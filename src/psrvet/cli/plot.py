@@ -43,9 +43,9 @@ def plot(
 
     Exit status: 0 all drawn, 1 some could not be read, 2 wrong usage or no candidates.
     """
-    from psrvet.drawing.batches import PLOTS, plot_paths, write_plots, write_sheet
+    from psrvet.drawing.batches import plot_paths, write_plots, write_sheet
     from psrvet.drawing.facts import printable
-    from psrvet.drawing.image_files import image_type
+    from psrvet.drawing.image_files import image_type, images_of
     from psrvet.files.discovery import find_all
     from psrvet.output import check_outputs
     from psrvet.progress import progress_bar
@@ -57,15 +57,16 @@ def plot(
     images = [output] if is_image else plot_paths(locations, output, kind)
     # The folders of the others are made as they are needed.
     checked = [image for image in images if is_image or image.parent.is_dir()]
-    check_outputs(*((image, PLOTS) for image in checked), inputs=locations, overwrite=overwrite)
+    plots = images_of("plot")
+    check_outputs(*((image, plots) for image in checked), inputs=locations, overwrite=overwrite)
     if is_image and len(locations) > 1:
         failures = write_sheet(locations, output, jobs, refine)
         written = [output] if len(failures) < len(locations) else []
     else:
         failures, written = [], []
         with progress_bar("Plotting", len(images)) as advance:
-            plots = write_plots(locations, images, jobs, refine)
-            for image, failure in zip(images, plots, strict=True):
+            outcomes = write_plots(locations, images, jobs, refine)
+            for image, failure in zip(images, outcomes, strict=True):
                 if failure is None:
                     written.append(image)
                 else:

@@ -8,28 +8,19 @@ from pathlib import Path
 
 from psrvet.candidate import Candidate
 from psrvet.drawing.facts import file_name, log_odds_text, period_text
-from psrvet.drawing.image_files import image_type, images_of
+from psrvet.drawing.image_files import image_type
 from psrvet.drawing.layout import Drawing, draw
 from psrvet.drawing.plot import diagnostic_page, page_bytes, save_page, sheet_page
 from psrvet.drawing.scored import judged
 from psrvet.errors import ReadError, UsageError
 from psrvet.files.locations import load, split
-from psrvet.output import Kind, fitted_name, head, make_folder, write_bytes
+from psrvet.output import fitted_name, make_folder, write_bytes
 from psrvet.workers.mapping import available_cores, map_candidates, map_tasks
 from psrvet.workers.tasks import WORKER_DIED, failure_of
 
 MOST_ON_A_SHEET = 600
 
 _PLOTS_WORTH_A_WORKER = 8
-
-
-def _is_plot(path: Path) -> bool:
-    # The first release did not mark its plots, but in a folder it named them so.
-    unmarked = path.stem.endswith(".psrvet") and b"Matplotlib" in head(path)
-    return unmarked or bool(images_of("plot").recognises(path))
-
-
-PLOTS = Kind(images_of("plot").name, _is_plot)
 
 
 def plot_paths(locations: Sequence[str], folder: Path, kind: str) -> list[Path]:

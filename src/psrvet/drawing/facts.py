@@ -6,7 +6,7 @@ from typing import Any
 
 from psrvet.candidate import BARYCENTRIC, Candidate
 from psrvet.files.locations import base_name
-from psrvet.physics.sky import sexagesimal
+from psrvet.physics.sky import has_position, sexagesimal
 from psrvet.tables.ranked import SCORE_DECIMALS, Ranked
 
 Facts = list[tuple[str, str]]
@@ -38,8 +38,7 @@ def _facts(cells: Mapping[str, Any]) -> Facts:
         ) + " pc/cm³"
         if abs(known.get("file_dm", known["dm"]) - known["dm"]) >= 0.005:
             facts["DM in file"] = f"{known['file_dm']:.2f} pc/cm³"
-    # Programs write 0, 0 when they were given no position.
-    if "ra" in known and "dec" in known and (known["ra"] or known["dec"]):
+    if has_position(known.get("ra", math.nan), known.get("dec", math.nan)):
         facts["RA"], facts["Dec"] = position_text(known["ra"], known["dec"])
     for name, form, needs in (
         ("MJD", "{mjd:.5f}", {"mjd"}),

@@ -1,7 +1,7 @@
 """The plot as images, lines and words, so that files, the report and the app show the same."""
 
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -77,33 +77,30 @@ class Drawing:
             self._stroke(ACCENT, left + x * width, bottom + y * height)
         if panel.line is not None:
             self._stroke(INK, left + panel.line[0] * width, bottom + panel.line[1] * height)
-        self._text(left + width / 2, bottom + height / 2, panel.absent)
+        self.write(left + width / 2, bottom + height / 2, panel.absent)
 
     def add_axes(self, panel: Panel, box: Box) -> None:
         left, bottom, width, height = box
         for fraction, text in panel.x.ticks:
             x = left + fraction * width
             self._stroke(FRAME, [x, x], [bottom, bottom - _TICK])
-            self._text(min(x, self.width - len(text) * _WIDEST_DIGIT / 2), bottom - 13, text)
+            self.write(min(x, self.width - len(text) * _WIDEST_DIGIT / 2), bottom - 13, text)
         for fraction, text in panel.y.ticks:
             y = bottom + fraction * height
             self._stroke(FRAME, [left, left - _TICK], [y, y])
-            self._text(left - 7, y, text, "end")
-        self._text(left + width / 2, bottom - 30, panel.x.label)
-        self._text(left - 59, bottom + height / 2, panel.y.label, upright=False)
+            self.write(left - 7, y, text, "end")
+        self.write(left + width / 2, bottom - 30, panel.x.label)
+        self.write(left - 59, bottom + height / 2, panel.y.label, upright=False)
         if panel.track or (panel.best is not None and panel.marker is not None):
-            self.texts.append(
-                Text(left + width, bottom - 30, "as in the file", "end", color=ACCENT)
-            )
+            self.write(left + width, bottom - 30, "as in the file", "end", color=ACCENT)
 
     def _stroke(self, color: str, x: ArrayLike, y: ArrayLike) -> None:
         self.strokes.append((color, np.column_stack([x, y]).astype(np.float64)))
 
-    def _text(
-        self, x: float, y: float, text: str, anchor: str = "middle", *, upright: bool = True
-    ) -> None:
+    def write(self, x: float, y: float, text: str, anchor: str = "middle", **style: Any) -> None:
+        """`style` is as in `Text`."""
         if text:
-            self.texts.append(Text(x, y, text, anchor, upright))
+            self.texts.append(Text(x, y, text, anchor, **style))
 
 
 def draw(candidate: Candidate, *, tile: bool = False) -> Drawing:

@@ -129,12 +129,13 @@ def _dm_panel(candidate: Candidate) -> Panel:
         else None
         for dm in (file_dm, candidate.dm)
     )
+    coincide = marker is not None and best is not None and abs(marker - best) < _PIXEL
     return Panel(
         axis_of("DM", "pc/cm³", across, characters=LEVEL_CHARACTERS),
         axis_of("S/N", "", up, most=4),
         line=(np.interp(dms, across, (0, 1)), np.interp(snr, up, (0, 1))),
         marker=marker,
-        best=None if marker is not None and abs(marker - (best or 0)) < _PIXEL else best,
+        best=None if coincide else best,
     )
 
 

@@ -3,12 +3,13 @@
 import math
 import textwrap
 from collections.abc import Sequence
+from functools import partial
 from typing import TYPE_CHECKING
 
 from psrvet.candidate import Candidate
 from psrvet.drawing.facts import facts_of, file_name, log_odds_text, printable, score_text
 from psrvet.drawing.image_files import image_type
-from psrvet.drawing.layout import INK, MUTED, PLOT_SIZE, TILE_SIZE, Drawing, Text, draw
+from psrvet.drawing.layout import INK, MUTED, PLOT_SIZE, TILE_SIZE, Drawing, draw
 from psrvet.drawing.raster import raster_bytes
 from psrvet.drawing.scored import judged
 from psrvet.files.locations import load
@@ -38,21 +39,22 @@ def diagnostic_page(candidate: Candidate, title: str, score: float = math.nan) -
     width, height = PLOT_SIZE
     page = Drawing(width + _SIDE, height + _TITLE + _GAP)
     page.add(draw(candidate), 0, 0)
-    _write(page, 68, height + 18, _ending(title, 85), size=16, bold=True)
+    write = partial(page.write, anchor="start", color=INK, size=13)
+    write(68, height + 18, _ending(title, 85), size=16, bold=True)
     left, y = width + 2 * _GAP, height - 16
     if not math.isnan(score):
-        _write(page, left, height + 18, score_text(score), size=16, bold=True)
-        _write(page, left + _NAMES, height + 18, f"log-odds {log_odds_text(score)}", MUTED)
+        write(left, height + 18, score_text(score), size=16, bold=True)
+        write(left + _NAMES, height + 18, f"log-odds {log_odds_text(score)}", color=MUTED)
     evidence = [line for words in describe(candidate) for line in textwrap.wrap(words, 42)]
     facts = facts_of(candidate)
     step = min(_LINE, (y - _GAP) // (len(evidence) + len(facts) + 2))
-    _write(page, left, y, "Evidence", bold=True)
+    write(left, y, "Evidence", bold=True)
     for line in evidence:
-        _write(page, left, y := y - step, line)
-    _write(page, left, y := y - 2 * step, "Fold", bold=True)
+        write(left, y := y - step, line)
+    write(left, y := y - 2 * step, "Fold", bold=True)
     for name, value in facts:
-        _write(page, left, y := y - step, name, MUTED)
-        _write(page, left + _NAMES, y, _ending(value, 22))
+        write(left, y := y - step, name, color=MUTED)
+        write(left + _NAMES, y, _ending(value, 22))
     return page
 
 
@@ -67,7 +69,8 @@ def sheet_page(tiles: Sequence[Drawing], titles: Sequence[str]) -> Drawing:
         left, bottom = _GAP + column * width, _GAP + (rows - 1 - row) * height
         page.add(tile, left, bottom)
         for above, line in enumerate(reversed(title.split("\n")[:2])):
-            _write(page, left, bottom + tile.height + 9 + 15 * above, _ending(line, 43), size=11)
+            y = bottom + tile.height + 9 + 15 * above
+            page.write(left, y, _ending(line, 43), "start", color=INK, size=11)
     return page
 
 
@@ -81,18 +84,6 @@ def page_bytes(page: Drawing, kind: str, command: str = "plot") -> bytes:
     from psrvet.drawing.figures import figure_bytes, figure_of
 
     return figure_bytes(figure_of(page), kind, command)
-
-
-def _write(
-    page: Drawing,
-    x: float,
-    y: float,
-    text: str,
-    color: str = INK,
-    size: int = 13,
-    bold: bool = False,
-) -> None:
-    page.texts.append(Text(x, y, text, "start", color=color, size=size, bold=bold))
 
 
 def _ending(text: str, length: int) -> str:

@@ -35,9 +35,6 @@ class Pictures:
         """A picture, or an archive that may hold some."""
         (self.named if named else self._found)[source] = None
 
-    def saw_a_fold(self) -> None:
-        pass
-
     def to_read(self, folds: Sequence[str]) -> list[str]:
         """Their locations, given the folds of the whole run. A named one may be `Unreadable`."""
         if folds and not self.wanted:
