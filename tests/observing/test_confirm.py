@@ -172,6 +172,7 @@ def test_the_command_names_what_it_cannot_read_and_the_shortlist_shows_the_rest(
         page = (out / "shortlist.html").read_text()
         assert "confirmed on MJD 57030.250" in page and "is excluded" in page
         assert cli("followup", follow.parent / "t.csv", "-o", out).status == 0
+    assert cli("confirm", out, new / "there.pfd", "-o", out / "confirmed.csv").status == 0
     assert "give the folder that followup wrote" in cli("confirm", new, new).err
 
 

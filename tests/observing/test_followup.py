@@ -22,6 +22,11 @@ import psrvet
 from psrvet.catalogue.reading import read_catalogue
 from psrvet.formats import npz
 from psrvet.labels.events import Label
+from psrvet.physics.frames import earth_doppler
+from psrvet.physics.sky import unit_vectors
+from psrvet.sifting.detections import Detections
+from psrvet.sifting.odds import compare
+from psrvet.sifting.parameters import MERGE
 from psrvet.tables.ranked import COLUMNS
 from psrvet.tables.store import read_ranked
 
@@ -191,15 +196,22 @@ def test_a_known_pulsar_is_given_the_catalogues_position_too(table, tmp_path):
     assert "-40:30:00" in only(tmp_path, "out/*.html").replace("\N{MINUS SIGN}", "-")
 
 
-@pytest.mark.parametrize(
-    ("period", "moved"), [(0.0227, 2e-3), (0.0227, 3e-3), (0.7, 2e-4), (0.7, 4e-4)]
-)
-def test_the_range_holds_every_period_that_sifting_links(tmp_path, period, moved):
-    first = {"period": period + 1e-12, "dm": 49, "snr": 30}
-    second = first | {"period": period * (1 + moved), "mjd": MJD + 365.25, "pepoch": "", "snr": 25}
-    both = psrvet.sift(write_table(tmp_path / "both.csv", {"a.ar": first, "b.ar": second}))
+@pytest.mark.parametrize(("period", "widest"), [(0.0227000001, 2e-3), (0.7000000001, 2e-4)])
+def test_the_range_holds_every_period_that_sifting_links(tmp_path, period, widest):
+    first = {"period": period, "dm": 49, "snr": 30}
     (entry,) = psrvet.followup(write_table(tmp_path / "a.csv", {"a.ar": first}), tmp_path / "out")
-    assert (len(both) == 1) == (moved < entry.target.ranges.period)
+    shifts = np.linspace(-3, 3, 601) * widest
+    one, other = (
+        Detections.of(vars(read_ranked(tmp_path / "a.csv").take(np.zeros(601, int))) | changes)
+        for changes in ({}, {"period": period * (1 + shifts), "mjd": MJD + 91, "pepoch": np.nan})
+    )
+    linked = compare(one, other)[0] > MERGE
+    at_barycentre = other.period * np.exp(
+        earth_doppler(other.mjd, unit_vectors(other.ra, other.dec))
+    )
+    shortest, longest = entry.target.period_range
+    assert shifts[linked].max() >= widest
+    assert shortest < at_barycentre[linked].min() < at_barycentre[linked].max() < longest
 
 
 def test_a_rerun_leaves_one_run_and_its_binary_names_its_next_epoch(shared_data, tmp_path):

@@ -118,15 +118,14 @@ LATER = {"mjd": 57180.25, "pepoch": 57180.26, "pointing": 1, "snr": 10}
 @pytest.mark.parametrize(
     ("rows", "period", "acceleration"),
     [
-        ([STEADY], 2.3e-4, 0),
-        ([STEADY | {"pdot": 1e-9}], 2.3e-4, 0),
-        ([STEADY | {"period_err": 5e-5}], 8e-4, 0),
-        ([STEADY | {"frame": "", "path": "a.npz"}], 4.4e-4, 0),
-        ([STEADY, STEADY | LATER | {"period": 0.5 * (1 - 3e-5)}], 2.6e-4, 0),
-        ([STEADY, STEADY | LATER | {"period": 0.5 * (1 + 9e-4)}], 3.2e-3, 50),
-        ([STEADY | {"pdot": 1e-9, "pdot_err": 1e-10}], 2.3e-3, 50),
-        ([STEADY | {"period": 0.0227}], 2.3e-3, 50),
-        ([{"pdot": 0.005 * 60 / 3e8}], 2.3e-3, 120),
+        ([STEADY], 4.4e-4, 0),
+        ([STEADY | {"pdot": 1e-9}], 4.4e-4, 0),
+        ([STEADY | {"period_err": 5e-5}], 1e-3, 0),
+        ([STEADY, STEADY | LATER | {"period": 0.5 * (1 - 1e-4)}], 5.4e-4, 0),
+        ([STEADY, STEADY | LATER | {"period": 0.5 * (1 + 9e-4)}], 3.4e-3, 50),
+        ([STEADY | {"pdot": 1e-9, "pdot_err": 1e-10}], 2.5e-3, 50),
+        ([STEADY | {"period": 0.0227}], 2.5e-3, 50),
+        ([{"pdot": 0.005 * 60 / 3e8}], 2.5e-3, 120),
     ],
 )
 def test_the_ranges_to_search_allow_for_an_orbit_where_there_may_be_one(rows, period, acceleration):
@@ -176,7 +175,7 @@ def test_what_cannot_be_written_is_left_out_and_named(row, kinds, programs, word
 
 def test_an_unknown_telescope_costs_the_next_observation_only_the_earths_spin():
     exact, rough = target_of({}), target_of({"telescope": ""})
-    assert 0 < abs(rough.spin.f0 / exact.spin.f0 - 1) < rough.ranges.period - exact.ranges.period
+    assert 0 < abs(rough.spin.f0 / exact.spin.f0 - 1) < 1.6e-6
     assert target_of({"telescope": ""}, telescope="PKS").spin == exact.spin
     assert target_of({"telescope": ""}, {"snr": 9}, telescope="GBT").spin == exact.spin
 

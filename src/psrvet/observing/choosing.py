@@ -28,8 +28,8 @@ MOST_SIGNALS = 1000
 
 _NEAREST_BEAMS = 7
 """Of an epoch: one beam of a tiling, and the ring about it."""
-_FIRM_PERIOD = 2
-"""Log-odds. A rival period with more than about one chance in eight is worth a fold."""
+_FIRM_PERIOD = 1
+"""Log-odds. A rival period with more than about one chance in four is worth a fold."""
 
 Chooser = Callable[[Ranked, np.ndarray | None], Sequence[int]]
 """Picks rows of a table. It is also given each fold's signal, or -1, if the rows are folds."""

@@ -69,17 +69,16 @@ class Target:
     def ranges(self) -> Ranges:
         """They hold all that sifting would link to any of its epochs."""
         period, lead = 1 / self.spin.f0, self.lead
-        offsets, doubts = [], []
-        for observation in self.observations:
-            spin = self._steady(observation)
-            offsets.append(abs((spin or observation.folded).f0 * period - 1))
-            doubts.append(_period_doubt(observation, is_barycentric=spin is not None))
-        has_moved = max(offsets) > 2 * max(doubts) + budget.NARROW_ORBIT
+        spins = (self._steady(each) or each.folded for each in self.observations)
+        moved = max(abs(spin.f0 * period - 1) for spin in spins)
+        # The next epoch has as much error as this, and either may lack or misstate its frame.
+        doubt = 2 * (max(map(_period_error, self.observations)) + budget.EARTH_DOPPLER)
+        has_moved = moved > doubt + budget.NARROW_ORBIT
         orbit = float(budget.orbit_allowance(period, bool(self.acceleration) or has_moved))
         if self.acceleration:
             why = f"it accelerated by {self.acceleration:.3g} m/s^2, as in an orbit"
         elif has_moved:
-            why = f"its period moved by {max(offsets):.1e} between epochs, as in an orbit"
+            why = f"its period moved by {moved:.1e} between epochs, as in an orbit"
         elif orbit == budget.WIDE_ORBIT:
             why = "no orbit shows, but most pulsars as fast have one"
         else:
@@ -87,9 +86,8 @@ class Target:
         acceleration = max(budget.USUAL_ACCELERATION, 2 * abs(self.acceleration))
         drift = abs(self.acceleration) * self.observations[0].duration / SPEED_OF_LIGHT
         smear = budget.dm_smear(lead.period, lead.duty, lead.low_mhz, lead.high_mhz)
-        # Each doubt counts twice, since the next epoch's measurement has as much.
         return Ranges(
-            max(offsets) + 2 * max(doubts) + max(orbit, 2 * drift),
+            moved + doubt + max(orbit, 2 * drift),
             acceleration if orbit == budget.WIDE_ORBIT else 0.0,
             float(budget.dm_tolerance(lead.dm, lead.dm_err, smear)),
             why,
@@ -160,14 +158,11 @@ def _merit(fold: Fold) -> tuple[bool, bool, float]:
     return fold.score >= PASS_SCORE, fold.ratio == 1, fold.snr if fold.snr > 0 else 0
 
 
-def _period_doubt(observation: Observation, *, is_barycentric: bool) -> float:
+def _period_error(observation: Observation) -> float:
     fold, duration = observation.fold, observation.duration
-    doubt = float(budget.period_tolerance(fold.period, fold.period_err, duration, fold.duty))
-    if not duration:  # Its period may have been copied from a plot or a paper.
-        doubt += float(budget.rounding(fold.period))
-    if not (is_barycentric and observation.frame):
-        return doubt + budget.EARTH_DOPPLER
-    return doubt + (0 if observation.site else budget.EARTH_SPIN)
+    error = budget.period_tolerance(fold.period, fold.period_err, duration, fold.duty)
+    # Without a duration, the period may have been copied from a plot or a paper.
+    return float(error + 2 * budget.EARTH_SPIN + (0 if duration else budget.rounding(fold.period)))
 
 
 def _acceleration(observation: Observation) -> float:
