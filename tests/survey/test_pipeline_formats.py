@@ -118,3 +118,12 @@ def test_rows_that_a_pipeline_cannot_tell_apart_are_refused(score, layout):
 def test_a_name_like_a_formula_stays_text(score, layout):
     write_fold(Path("=1+1.pfd"))
     assert score(".", "--format", layout).out.splitlines()[-1].startswith("./=1+1.pfd")
+
+
+@pytest.mark.parametrize(("layout", "separator"), [("pics", " "), ("sgan", ",")])
+def test_a_note_at_the_end_of_a_long_list_of_scores_is_kept(beam, score, layout, separator):
+    text = score("beam", "--format", layout).out + f"a.ar{separator}0.5000000000\n" * 5000
+    Path("out").write_text(text + "ask about the second")
+    assert score("beam", "--format", layout, "-o", "out").status == 2
+    Path("out").write_text(text)
+    assert score("beam", "--format", layout, "-o", "out").status == 0

@@ -178,6 +178,11 @@ def test_rs_empty_cells_are_empty_and_a_frame_may_be_typed_in_any_case():
     assert (read.known[0], read.frame[0], np.isnan(read.ra[0])) == ("", "barycentric", True)
 
 
+def test_rs_empty_cell_names_no_pulsar_where_every_number_is_given():
+    Path("r.csv").write_text('"path","score","period","known"\n"a.ar",0.9,0.5,NA\n')
+    assert read_tables("r.csv").known == [""]
+
+
 def test_a_passing_row_without_a_period_is_named():
     Path("t.csv").write_text("path,score,period\na,0.9,0.5\nlost,0.9,\nnoise,0.1,\n")
     read_tables("t.csv", note=(notes := []).append)

@@ -4,25 +4,21 @@ import math
 import os
 import re
 import statistics
-from collections.abc import Mapping
+from contextlib import suppress
 
 from psrvet.catalogue.records import SPIN_KEYS, Record
 from psrvet.errors import TableError
-from psrvet.tables.delimited import Row, Table, cell, column_name, read_table
+from psrvet.tables.delimited import Row, Table, cell, column_name, parse_number, read_table
 
 _PERIOD = "((spin|pulse|rotation|rotational|bary|barycentric)_)?(period|p0|p|pspin|p_spin)"
 _FREQUENCY = "(((spin|pulse|rotation|rotational)_)?(frequency|freq)|f0)"
 _RA, _DEC = "(ra|r_a|raj|right_ascension)", "(dec|decl|decj|dej|declination)"
+_B_NAME = "psrb|bname|b_name"
 _J2000, _DEGREES = "(_?j?2000(_0)?)?", "d|_deg|_degs|_degrees"
 # Where two columns could give a value, the earlier pattern has it.
 _COLUMNS_OF_KEY = {
-    "PSRJ": (
-        "psrj|jname|j_name",
-        "name",
-        "(source|pulsar|psr|object)(_name)?",
-        "psrb|bname|b_name",
-    ),
-    "PSRB": ("psrb|bname|b_name",),
+    "PSRJ": ("psrj|jname|j_name", "name", "(source|pulsar|psr|object)(_name)?", _B_NAME),
+    "PSRB": (_B_NAME,),
     "P0": (f"{_PERIOD}_(s|sec|secs|seconds)", _PERIOD),
     "P0_MS": (f"{_PERIOD}_(ms|msec|milliseconds)",),
     "F0": ("f0(_hz)?", f"{_FREQUENCY}_hz", _FREQUENCY),
@@ -100,13 +96,11 @@ def _gives_units(row: Row) -> bool:
 
 
 def _numbers(table: Table, rows: list[Row], column: int) -> list[float]:
-    def number(row: Row) -> float:
-        try:
-            return table.number(row, column)
-        except TableError:
-            return math.nan
-
-    return list(map(number, rows))
+    numbers = [math.nan] * len(rows)
+    for at, row in enumerate(rows):
+        with suppress(TableError):
+            numbers[at] = table.number(row, column)
+    return numbers
 
 
 def _settle_period_unit(table: Table, names: list[str], rows: list[Row], columns: Columns) -> None:
@@ -121,9 +115,8 @@ def _settle_period_unit(table: Table, names: list[str], rows: list[Row], columns
     title = table.header[columns["P0"]]
     too_slow = bool(periods) and statistics.median(periods) > _SLOWEST_USUAL_PERIOD
     is_ours = title == "period" or name == "p0"
-    fits_both = min(periods, default=0) > _FASTEST_PULSAR_MS and not {"F0", "TOLERANCE"} & {
-        *columns
-    }
+    fits_both = min(periods, default=0) > _FASTEST_PULSAR_MS
+    fits_both &= columns.keys().isdisjoint(("F0", "TOLERANCE"))
     in_doubt = fits_both and (len(periods) > _MOST_SLOW_BY_CHANCE or not is_ours)
     if too_slow or in_doubt or name not in ("period", "p0"):
         raise TableError(
@@ -146,7 +139,7 @@ def _drop_observing_frequency(
             return
 
 
-def _record(table: Table, row: Row, columns: Mapping[str, int]) -> Record:
+def _record(table: Table, row: Row, columns: Columns) -> Record:
     if any(row.cells[len(table.header) :]):
         return {"ERROR": f"{len(row.cells)} cells under {len(table.header)} columns"}
     record = {}
@@ -164,10 +157,9 @@ def _record(table: Table, row: Row, columns: Mapping[str, int]) -> Record:
             key += "" if ":" in text else "D"
         else:
             try:
-                value = table.number(Row(row.line, [text]), 0)
-            except TableError as error:
-                cause = str(error).rpartition(f"line {row.line}: ")[2]
-                return {"ERROR": f"{table.header[column]}: {cause}"}
+                value = parse_number(text, table.delimiter)
+            except ValueError as error:
+                return {"ERROR": f"{table.header[column]}: {error}"}
             text = text if re.fullmatch(r"[0-9.,]+([eE][+-]?\d+)?", text) else repr(value)
         record[key] = text.replace(",", ".")
     return record if record.keys() & SPIN_KEYS else {"ERROR": "no period"}

@@ -42,23 +42,16 @@ _NOT_A_FILE = "not a regular file (a pipe, socket or device)"
 def find(paths: PathLike | Iterable[PathLike]) -> Iterator[str]:
     """The location of every fold, archives member by member. Failing any, that of every plot."""
     pictures = Pictures()
-    return _or_plots(locations_in(scan(paths, pictures)), pictures)
+    any_fold = False
+    for location in locations_in(scan(paths, pictures)):
+        any_fold = any_fold or _is_a_fold(location)
+        yield location
+    yield from pictures.named if any_fold else pictures.to_read([])
 
 
 def find_all(paths: Sequence[str]) -> list[str]:
     """All that `find` finds. Raises UsageError if that is nothing, or nothing that exists."""
-    pictures = Pictures()
-    if not (found := list(_or_plots(locations_in(scan_all(paths, pictures)), pictures))):
-        raise nothing_found(paths)
-    return found
-
-
-def _or_plots(locations: Iterable[str], pictures: Pictures) -> Iterator[str]:
-    any_fold = False
-    for location in locations:
-        any_fold = any_fold or _is_a_fold(location)
-        yield location
-    yield from pictures.named if any_fold else pictures.to_read([])
+    return _at_least_one(list(find(paths)), paths)
 
 
 def _is_a_fold(location: str) -> bool:
@@ -103,8 +96,10 @@ def as_strings(paths: PathLike | Iterable[PathLike]) -> Iterator[str]:
 def scan_all(paths: Sequence[str], pictures: Pictures | None = None) -> list[str]:
     """All that `scan` finds. Raises UsageError if that is nothing, or nothing that exists."""
     sources = list(scan(paths, pictures))
-    if pictures:
-        return sources
+    return sources if pictures else _at_least_one(sources, paths)
+
+
+def _at_least_one(sources: list[str], paths: Sequence[str]) -> list[str]:
     if not sources:
         raise nothing_found(paths)
     if not any(map(_exists, sources)):
@@ -121,10 +116,9 @@ def holds_candidates(file: str) -> bool:
     return _file(file, os.path.basename(file), hidden=False) is not None
 
 
-def files_under(folder: str, wanted: Callable[[str], bool]) -> Iterator[str]:
-    """The walk of `scan`, for files that are not candidates. Hidden ones are left out."""
-    found = walk(folder, lambda path, _, hidden: path if not hidden and wanted(path) else None)
-    return (path for path in found if not isinstance(path, Unreadable))
+def visible_files(folder: str) -> Iterator[str]:
+    """The walk of `scan`, for files of any kind. Some may be `Unreadable`."""
+    return _walk(folder, lambda path, _, hidden: None if hidden else path)
 
 
 def list_file(path: str) -> str | None:
@@ -175,13 +169,13 @@ def _named(path: str) -> Iterable[str]:
         # A tar member, or a failure that reading will name.
         return [Picture(path) if named_like_picture(path) and _exists(path) else path]
     if stat.S_ISDIR(mode):
-        return walk(path, _file)
+        return _walk(path, _file)
     if not stat.S_ISREG(mode):
         return [unreadable(path, _NOT_A_FILE)]
     return [_file(path, os.path.basename(path), hidden=False) or path]
 
 
-def walk(root: str, judge: Callable[[str, str, bool], str | None]) -> Iterator[str]:
+def _walk(root: str, judge: Callable[[str, str, bool], str | None]) -> Iterator[str]:
     """Files in order of name, then sub-folders. Links are followed unless they lead back up."""
     stack = [(root, os.path.realpath(root), frozenset[str](), False)]
     while stack:

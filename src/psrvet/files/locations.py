@@ -53,6 +53,12 @@ def unreadable(location: str, cause: str) -> Unreadable:
     return failure
 
 
+def member_with(location: str, data: bytes) -> Member:
+    member = Member(location)
+    member.data = data
+    return member
+
+
 def base_name(location: str) -> str:
     return location.rpartition("/")[2].rpartition(MEMBER_SEPARATOR)[2]
 
@@ -108,23 +114,21 @@ def load(
     return sidecars.with_snr(fold, sidecar)
 
 
-def check_member(archive: str, member: str) -> None:
-    """Raise LookupError, with the cause, unless the archive holds this name."""
+def absence(archive: str, member: str) -> str:
+    """Why an archive does not give this member. Empty if it does."""
     from psrvet.files.tar_files import kept_open
 
-    with kept_open(archive) as tar:
-        tar.header(member)
+    try:
+        with kept_open(archive) as tar:
+            tar.header(member)
+    except LookupError as error:
+        return str(error)
+    return ""
 
 
 def exists(location: str) -> bool:
     file, member = split(location)
-    if member is None:
-        return os.path.lexists(file)
-    try:
-        check_member(file, member)
-    except LookupError:
-        return False
-    return True
+    return os.path.lexists(file) if member is None else not absence(file, member)
 
 
 def _span_bytes(span: Span, folder: str) -> bytes:

@@ -68,6 +68,10 @@ def is_hidden(name: str) -> bool:
     return (name.startswith(".") and name != "..") or name == "__MACOSX"
 
 
+def is_hidden_member(name: str) -> bool:
+    return any(map(is_hidden, name.split("/")))
+
+
 def starts_like_tar(head: bytes) -> bool:
     return _gunzipped(head)[257:262] == b"ustar"
 

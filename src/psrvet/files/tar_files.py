@@ -79,7 +79,10 @@ class Tar:
         self._unpacked: IO[bytes] | None = None
         self._rewinds = 0
 
-    def next(self) -> tarfile.TarInfo | None:
+    def __iter__(self) -> Iterator[tarfile.TarInfo]:
+        return iter(self._next, None)
+
+    def _next(self) -> tarfile.TarInfo | None:
         """The next header, with its name in one spelling. Sidecars are taken in as they pass."""
         if self._damage:
             raise self._damage
@@ -127,7 +130,7 @@ class Tar:
     def header(self, name: str) -> tarfile.TarInfo:
         name = posixpath.normpath(name)
         while name not in self._headers:
-            if (header := self.next()) is None:
+            if (header := self._next()) is None:
                 raise LookupError(f"the archive holds no {name}")
             self._headers.setdefault(header.name, header)
         return self._headers[name]

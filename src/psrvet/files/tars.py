@@ -8,10 +8,17 @@ from functools import cache
 
 from psrvet import formats
 from psrvet.errors import ReadError
-from psrvet.files.locations import MEMBER_SEPARATOR, Archive, Member, SidecarSnrs, Span, unreadable
+from psrvet.files.locations import (
+    MEMBER_SEPARATOR,
+    Archive,
+    SidecarSnrs,
+    Span,
+    member_with,
+    unreadable,
+)
 from psrvet.files.names import (
     deserves_a_row,
-    is_hidden,
+    is_hidden_member,
     may_be_a_plot,
     named_like_candidate,
     named_like_tar,
@@ -22,7 +29,7 @@ from psrvet.formats.sidecars import SUFFIXES
 from psrvet.formats.signatures import HEAD_BYTES
 
 _REPEATED = "a later member of the same name, which was not read; unpack the archive"
-_NESTED = "an archive inside an archive; unpack the outer one"
+NESTED = "an archive inside an archive; unpack the outer one"
 
 
 def members(archive: Archive, folder: str = "", snrs: SidecarSnrs | None = None) -> Iterator[str]:
@@ -47,9 +54,9 @@ def pictures(archive: Archive) -> list[str]:
     """The locations of an archive's pictures. It is `members` that reports damage."""
     names: dict[str, None] = {}
     with suppress(*DAMAGE), closing(Tar(archive)) as tar:
-        while (header := tar.next()) is not None:
+        for header in tar:
             name = header.name
-            if any(map(is_hidden, name.split("/"))) or named_like_candidate(name):
+            if is_hidden_member(name) or named_like_candidate(name):
                 continue
             if link_target(header) in names or (
                 header.isfile() and may_be_a_plot(name, tar.content(header).read(HEAD_BYTES))
@@ -60,10 +67,10 @@ def pictures(archive: Archive) -> list[str]:
 
 def _candidates(tar: Tar, archive: Archive, seen: set[str]) -> Iterator[str]:
     links: dict[str, str] = {}
-    while (header := tar.next()) is not None:
+    for header in tar:
         name = header.name
         location = f"{archive}{MEMBER_SEPARATOR}{name}"
-        hidden = any(map(is_hidden, name.split("/")))
+        hidden = is_hidden_member(name)
         if name in seen or name in archive.done:
             if name in seen and header.isfile():
                 yield unreadable(location, _REPEATED)
@@ -87,7 +94,7 @@ def _member(
     if header.isdir() or name.endswith(SUFFIXES):
         return None
     if not hidden and named_like_tar(name):
-        return unreadable(location, _NESTED)
+        return unreadable(location, NESTED)
     if not header.isfile():
         return location if expected else None
     too_large = tar.too_large(header)
@@ -105,9 +112,5 @@ def _member(
         return head + content.read()
 
     if not (expected or deserves_a_row(name, hidden, head, lambda: formats.parse(whole(), name))):
-        return unreadable(location, _NESTED) if not hidden and starts_like_tar(head) else None
-    if too_large:
-        return unreadable(location, too_large)
-    member = Member(location)
-    member.data = whole()
-    return member
+        return unreadable(location, NESTED) if not hidden and starts_like_tar(head) else None
+    return unreadable(location, too_large) if too_large else member_with(location, whole())

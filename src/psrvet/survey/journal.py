@@ -5,15 +5,15 @@ appended, so a kill can spoil none but the last. Failures are not kept: they are
 """
 
 import binascii
-import errno
 import fcntl
 import json
 import os
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from hashlib import blake2b
-from itertools import count
+from io import FileIO
+from itertools import count, islice
 from typing import Any
 
 import numpy as np
@@ -37,44 +37,47 @@ _ROW_OF_SIZE: dict[float, np.dtype] = {row.itemsize: row for row in (_FIRST_ROW,
 _ROWS_PER_COPY = 10_000
 
 
-def journal_path(output: str) -> str:
+@contextmanager
+def open_journal(output: str, fingerprint: str, *, resume: bool) -> Iterator["Journal"]:
+    """It is removed at the end if it holds nothing, or if a run without `resume` succeeds."""
     folder, name = os.path.split(os.path.realpath(output))
-    return os.path.join(folder, fitted_name(f".{name}", ".journal"))
+    with _locked(os.path.join(folder, fitted_name(f".{name}", ".journal")), output) as file:
+        journal, is_done = Journal(file, output), False
+        try:
+            journal.begin(fingerprint, resume=resume)
+            yield journal
+            is_done = not resume
+        finally:
+            if is_done or journal.is_empty:
+                with suppress(OSError):
+                    os.unlink(file.name)
 
 
 class Journal:
-    """Open while a table is being made. Close it with `with`."""
-
-    def __init__(self, output: str, fingerprint: str, *, resume: bool) -> None:
-        self.output, self.path = output, journal_path(output)
+    def __init__(self, file: FileIO, output: str) -> None:
+        self._file, self._output = file, output
+        self.is_empty = not any(islice(self._lines(), 1, 2))
         self.outdated = 0
         """How many rows an earlier release had scored, which must be scored again."""
         self._earlier: dict[bytes, bytes] = {}
-        self._resume = resume
         self._folder = os.getcwd()
         self._stamps: dict[str, str] = {}
         self._members_scored: Counter[str] = Counter()
         self._members_failed: Counter[str] = Counter()
-        try:
-            self._file = self._open_locked()
-        except OutputError:
-            raise
-        except OSError as error:
-            raise cannot_write(self.output, error) from None
-        try:
-            self._begin(fingerprint)
-        except BaseException:
-            self._file.close()
-            raise
 
-    def __enter__(self) -> "Journal":
-        return self
-
-    def __exit__(self, failure: type[BaseException] | None, *_: object) -> None:
-        with self._file:
-            if self._empty or not (failure or self._resume):
-                with suppress(OSError):
-                    os.unlink(self.path)
+    def begin(self, fingerprint: str, *, resume: bool) -> None:
+        """Keep the rows of this model, even without `resume`, which may have been forgotten."""
+        found = _parsed(next(self._lines(), b""))
+        version, is_same_model = found.get("psrvet_journal"), found.get("model") == fingerprint
+        if is_same_model and version in (2, FORMAT_VERSION):
+            return
+        if resume and not self.is_empty:
+            if version not in (1, 2):
+                self._refuse(version)
+            self._take_outdated(keep=is_same_model)
+        self._file.truncate(0)
+        self.is_empty = True
+        self._write(json.dumps({"psrvet_journal": FORMAT_VERSION, "model": fingerprint}))
 
     def restore(
         self, sources: Iterable[str], rows: Rows, snrs: dict[str, SidecarSnrs]
@@ -125,8 +128,6 @@ class Journal:
 
     def earlier_row(self, location: str) -> np.ndarray | None:
         """What a journal of format 1 held for this file, if it seems not to have changed."""
-        if not self._earlier:
-            return None
         row = self._earlier.get(_digest(self._stamp(location, first_format=True)))
         return None if row is None else np.frombuffer(row, ROW)
 
@@ -155,8 +156,9 @@ class Journal:
                 record["total"] = self._members_scored[batch.archive]
         if batch.locations or batch.ending is not None:
             block = batch.result.tobytes() if batch.locations else b""
-            self._append(record | {"rows": binascii.b2a_base64(block, newline=False).decode()})
-            self._empty = False
+            record["rows"] = binascii.b2a_base64(block, newline=False).decode()
+            self._write(f"\n{json.dumps(record)}")  # The line before may have been cut short.
+            self.is_empty = False
 
     def _stamp(self, source: str, *, first_format: bool = False) -> str:
         """Size, times and absolute path. Empty if there is no such file.
@@ -176,46 +178,6 @@ class Journal:
         path = os.path.normpath(source if source[0] == os.sep else f"{self._folder}/{source}")
         return f"{status.st_size} {status.st_mtime_ns}{changed} {path}"
 
-    def _open_locked(self) -> Any:
-        while True:
-            file = open(self.path, "a+b", buffering=0)  # noqa: SIM115
-            try:
-                # Workers do not inherit this kind of lock, and it ends with the process.
-                fcntl.lockf(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            except OSError as error:
-                # Any other error is a file system without locks, as some Lustre mounts are.
-                if error.errno in (errno.EACCES, errno.EAGAIN):
-                    file.close()
-                    raise OutputError(
-                        f"{self.output}: another run is writing it; wait for it, or use another -o"
-                    ) from None
-            if os.fstat(file.fileno()).st_nlink:
-                return file
-            file.close()  # The run before ours removed it just as we opened it.
-
-    def _begin(self, fingerprint: str) -> None:
-        header = {"psrvet_journal": FORMAT_VERSION, "model": fingerprint}
-        lines = self._lines()
-        found = _parsed(next(lines, b""))
-        self._empty = next(lines, None) is None
-        version, is_same_model = found.get("psrvet_journal"), found.get("model") == fingerprint
-        continues = is_same_model and version in (2, FORMAT_VERSION)
-        if self._resume and not self._empty and not continues:
-            if version not in (1, 2):
-                self._refuse(version)
-            self._take_outdated(keep=is_same_model)
-        if continues:
-            # A run without --resume keeps these rows too, in case it was forgotten by mistake.
-            self._write(b"" if self._last_byte() == b"\n" else b"\n")
-        else:
-            self._file.truncate(0)
-            self._empty = True
-            try:
-                self._append(header)
-            except OutputError:
-                os.unlink(self.path)
-                raise
-
     def _take_outdated(self, *, keep: bool) -> None:
         """Rows of format 1 lack most columns, so they serve only for files that cannot be read."""
         for archive, names, rows, _ in self._records():
@@ -231,8 +193,8 @@ class Journal:
         elif version == FORMAT_VERSION:
             cause = "holds the scores of another model; use that --model"
         else:
-            cause = f"has a damaged journal, {self.path}; restore it"
-        raise UsageError(f"{self.output}: {cause}, or leave out --resume to start again")
+            cause = f"has a damaged journal, {self._file.name}; restore it"
+        raise UsageError(f"{self._output}: {cause}, or leave out --resume to start again")
 
     def _records(self) -> Iterator[tuple[str | None, list[str], np.ndarray, Any]]:
         """Every whole record, of any format. The files of a spoilt one are simply scored again."""
@@ -251,19 +213,33 @@ class Journal:
         with open(self._file.fileno(), "rb", closefd=False) as lines:
             yield from lines
 
-    def _last_byte(self) -> bytes:
-        self._file.seek(-1, os.SEEK_END)
-        return self._file.read(1)
-
-    def _append(self, record: dict[str, Any]) -> None:
-        self._write(json.dumps(record).encode() + b"\n")
-
-    def _write(self, data: bytes) -> None:
+    def _write(self, text: str) -> None:
+        data = text.encode()
         try:
             while data:
                 data = data[self._file.write(data) :]
         except OSError as error:
-            raise cannot_write(self.output, error) from None
+            raise cannot_write(self._output, error) from None
+
+
+def _locked(path: str, output: str) -> FileIO:
+    while True:
+        try:
+            file = FileIO(path, "a+")
+        except OSError as error:
+            raise cannot_write(output, error) from None
+        try:
+            # Workers do not inherit this kind of lock, and it ends with the process.
+            fcntl.lockf(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except (BlockingIOError, PermissionError):
+            file.close()
+            cause = "another run is writing it; wait for it, or use another -o"
+            raise OutputError(f"{output}: {cause}") from None
+        except OSError:
+            pass  # Some Lustre mounts have no locks.
+        if os.fstat(file.fileno()).st_nlink:
+            return file
+        file.close()  # The run before ours removed it just as we opened it.
 
 
 def _digest(stamp: str) -> bytes:

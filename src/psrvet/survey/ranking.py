@@ -2,26 +2,20 @@
 
 import os
 from collections.abc import Callable, Iterable, Sequence
-from contextlib import ExitStack, closing
+from contextlib import closing, nullcontext
 from itertools import chain
 from typing import TYPE_CHECKING
 
 from psrvet.errors import UsageError
-from psrvet.files.discovery import (
-    PathLike,
-    as_strings,
-    holds_candidates,
-    list_file,
-    nothing_found,
-    scan_all,
-)
+from psrvet.files.discovery import as_strings, holds_candidates, list_file, nothing_found, scan_all
 from psrvet.files.locations import Archive, SidecarSnrs
 from psrvet.files.names import named_like_candidate
 from psrvet.files.plots import Pictures
 from psrvet.formats.checks import NO_CANDIDATE
 from psrvet.models import Model, load_model
-from psrvet.output import check_outputs, is_stream, writing_text
+from psrvet.output import PathLike, check_outputs, is_stream, writing_text
 from psrvet.progress import progress_bar
+from psrvet.survey.journal import Journal, open_journal
 from psrvet.survey.rows import Rows
 from psrvet.survey.scoring import check_scores_folds, map_rows
 from psrvet.tables.pipelines import SCORE_TABLE, Layout
@@ -30,7 +24,6 @@ from psrvet.tables.writing import save
 
 if TYPE_CHECKING:
     from psrvet.catalogue.reading import Catalogue
-    from psrvet.survey.journal import Journal
     from psrvet.tables.candyjar import CandyJarTable
 
 
@@ -68,8 +61,8 @@ def rank(
     named = list(as_strings(paths))
     output = None if output is None else os.fspath(output)
     model = load_model(model, refine=refine)
-    is_file = output is not None and not is_stream(output)
-    if resume and not is_file:
+    file = None if output is None or is_stream(output) else output
+    if resume and not file:
         raise UsageError("--resume needs -o FILE, the table to continue")
     pictures = Pictures(wanted=plots)
     sources = scan_all(named, pictures)
@@ -83,12 +76,7 @@ def rank(
 
     rows = Rows()
     snrs: dict[str, SidecarSnrs] = {}
-    with ExitStack() as held:
-        journal = None
-        if output is not None and is_file:
-            from psrvet.survey.journal import Journal
-
-            journal = held.enter_context(Journal(output, model.fingerprint, resume=resume))
+    with open_journal(file, model.fingerprint, resume=resume) if file else nullcontext() as journal:
 
         def add_rows(sources: list[str]) -> None:
             if journal and resume:
@@ -114,8 +102,8 @@ def rank(
         rows.add_sidecars(snrs)
         table = rows.take_ranked(catalogue, model_cell(model), annotated=layout is None)
         if output is not None and layout:
-            with writing_text(output) as file:
-                layout.write(table, file)
+            with writing_text(output) as text:
+                layout.write(table, text)
         elif output is not None:
             save([table], output)
     return table
@@ -129,7 +117,7 @@ def _score_folds(
     sources: list[str],
     model: Model,
     rows: Rows,
-    journal: "Journal | None",
+    journal: Journal | None,
     jobs: int | None,
     scheduler: str | None,
 ) -> dict[str, SidecarSnrs]:

@@ -1,6 +1,7 @@
 """What is kept of each scored candidate, and the ranked table made of those rows."""
 
 from collections.abc import Mapping, Sequence
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -10,7 +11,7 @@ from psrvet.candidate import FloatArray
 from psrvet.files.locations import MEMBER_SEPARATOR, SidecarSnrs, base_name
 from psrvet.files.names import named_like_candidate
 from psrvet.formats.sidecars import is_about
-from psrvet.tables.cells import LazyTexts, path_cell, rounded
+from psrvet.tables.cells import LazyTexts, each_distinct, path_cell, rounded
 from psrvet.tables.ranked import NUMBER_FORMATS, Ranked
 
 if TYPE_CHECKING:
@@ -33,6 +34,11 @@ def blank_rows(count: int) -> np.ndarray:
     rows = np.zeros(count, ROW)
     rows[[*NUMBER_FORMATS, "peaks"]] = np.nan
     return rows
+
+
+def _texts(packed: np.ndarray) -> LazyTexts:
+    decoded = partial(bytes.decode, errors="ignore")  # A name may be cut inside a character.
+    return LazyTexts(len(packed), lambda rows: each_distinct(decoded, packed[rows].tolist()))
 
 
 class Rows:
@@ -97,7 +103,7 @@ class Rows:
         """Hand the rows over: best first, ties by path, failures last, however they came in."""
         paths, rows, errors = self._take_sorted()
         columns: dict[str, Any] = {name: rows[name] for name in ROW.names or ()}
-        columns |= {name: LazyTexts.of_bytes(rows[name]) for name in _TEXT_BYTES}
+        columns |= {name: _texts(rows[name]) for name in _TEXT_BYTES}
         identity = catalogue.identity if catalogue else ""
         for name, text in {"version": __version__, "model": model, "catalogue": identity}.items():
             columns[name] = LazyTexts.repeating(text, len(paths))

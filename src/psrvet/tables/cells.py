@@ -21,10 +21,6 @@ class LazyTexts(Sequence[str]):
         self._rows, self._cells = range(length), cells
 
     @classmethod
-    def of_bytes(cls, packed: np.ndarray) -> "LazyTexts":
-        return cls(len(packed), lambda rows: each_distinct(_decoded, packed[rows].tolist()))
-
-    @classmethod
     def coded(cls, texts: Sequence[str], codes: np.ndarray) -> "LazyTexts":
         choices = np.array(texts, object)
         return cls(len(codes), lambda rows: choices[codes[rows]].tolist())
@@ -117,12 +113,12 @@ def quoted(cells: list[str]) -> list[str]:
     )
 
 
+def csv_line(cells: list[str]) -> str:
+    return ",".join(quoted(cells)) + "\n"
+
+
 def valid_text(text: str) -> str:
     """Bytes of a file name that are not UTF-8 are spelled `\\xe9`, so that the table is."""
     if text.isascii():
         return text
     return text.encode(errors="surrogateescape").decode(errors="backslashreplace")
-
-
-def _decoded(text: bytes) -> str:
-    return text.decode(errors="ignore")

@@ -6,9 +6,10 @@ import os
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import chain, islice
+from functools import cached_property
+from itertools import chain, islice, product
 from pathlib import Path
-from typing import Any, NamedTuple, TextIO
+from typing import NamedTuple
 
 from psrvet.errors import TableError, cannot_read
 
@@ -50,42 +51,44 @@ class Table:
     rows: Iterator[Row]
     """Read as it is iterated, once. Not empty rows, `#` comments, totals or repeated headers."""
 
-    @property
+    @cached_property
     def names(self) -> list[str]:
         """The header, spelled as by `column_name`."""
         return [column_name(cell) for cell in self.header]
 
     def column(self, *spellings: str) -> int | None:
         """Position of the first of these names that the header has."""
-        names = self.names
         for name in spellings:
-            if names.count(name) > 1:
+            if self.names.count(name) > 1:
                 raise TableError(f"{self.path}: two columns are named {name!r}; remove one")
-            if name in names:
-                return names.index(name)
+            if name in self.names:
+                return self.names.index(name)
         return None
 
-    def error(self, row: Row, cause: str) -> TableError:
+    def error(self, row: Row, cause: str | Exception) -> TableError:
         return TableError(f"{self.path}, line {row.line}: {cause}")
 
     def number(self, row: Row, column: int) -> float:
-        """A cell's value, with a decimal point or comma. NaN for an empty or absent cell."""
-        text = cell(row, column)
+        """A cell's value, as `parse_number` reads it."""
         try:
-            return float(text or "nan")
-        except ValueError:
-            pass
-        if self.delimiter == "," and _THOUSANDS.fullmatch(text):
-            raise self.error(row, f"{text!r} is ambiguous; write it without the comma")
-        try:
-            return float(text.replace(",", ".").replace("\N{MINUS SIGN}", "-"))
-        except ValueError:
-            raise self.error(row, f"{text[:40]!r} is not a number") from None
+            return parse_number(cell(row, column), self.delimiter)
+        except ValueError as error:
+            raise self.error(row, error) from None
+
+
+def parse_number(text: str, delimiter: str) -> float:
+    """With a decimal point or comma, in a table with this delimiter. No text is NaN."""
+    if delimiter == "," and "," in text and _THOUSANDS.fullmatch(text):
+        raise ValueError(f"{text!r} is ambiguous; write it without the comma")
+    try:
+        return float(text.replace(",", ".").replace("\N{MINUS SIGN}", "-") or "nan")
+    except ValueError:
+        raise ValueError(f"{text[:40]!r} is not a number") from None
 
 
 def read_table(
     path: str | os.PathLike[str],
-    is_header: Callable[[list[str]], bool] | None = None,
+    is_header: Callable[[list[str]], bool],
     content: bytes | None = None,
     *,
     name: str = "",
@@ -99,16 +102,11 @@ def read_table(
     lines = text_lines(path, content, name)
     path = name or os.fspath(path)
     head = list(islice(lines, _LINES_TO_INSPECT))
-    if is_header is not None:
-        for above, line in enumerate(head):
-            splits = [(split_line(line, delimiter), delimiter) for delimiter in _DELIMITERS]
-            headers = [(c, d) for c, d in splits if is_header(list(map(column_name, c)))]
-            if headers:
-                header, delimiter = headers[0]
-                body = chain(head[above + 1 :], lines)
-                return Table(
-                    path, delimiter, header, _rows(path, body, delimiter, above + 1, header)
-                )
+    for (above, line), delimiter in product(enumerate(head, 1), _DELIMITERS):
+        header = split_line(line, delimiter)
+        if is_header(list(map(column_name, header))):
+            body = chain(head[above:], lines)
+            return Table(path, delimiter, header, _rows(path, body, delimiter, above, header))
     delimiter = _likeliest_delimiter(head)
     return Table(path, delimiter, [], _rows(path, chain(head, lines), delimiter, 0, []))
 
@@ -195,16 +193,3 @@ def _rows(
             line = above + reader.line_num + 1
     except csv.Error as error:
         raise TableError(f"{path}, line {line}: {error}; is a quote left open?") from None
-
-
-def csv_writer(file: TextIO) -> Any:
-    # The writer quotes only the line endings that it is told of, and a name may hold either.
-    return csv.writer(_UnixLines(file), lineterminator="\r\n")
-
-
-class _UnixLines:
-    def __init__(self, file: TextIO) -> None:
-        self._file = file
-
-    def write(self, row: str) -> None:
-        self._file.write(row[:-2] + "\n")

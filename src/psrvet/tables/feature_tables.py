@@ -83,8 +83,9 @@ def read_feature_table(path: str | os.PathLike[str]) -> FeatureTable:
     stem = Path(path).name
     for row in table.rows:
         row, comment = _without_comment(table, row)
-        if len(row.cells) != columns.width:
-            row = _fitted(table, row, columns)
+        # Spreadsheets pad rows with empty cells. A short row may have lost any of its values.
+        if len(row.cells) < columns.width or any(row.cells[columns.width :]):
+            raise table.error(row, f"{len(row.cells)} cells where {columns.width} are expected")
         try:
             values.extend([float(row.cells[column]) for column in columns.features])
         except ValueError:
@@ -154,13 +155,6 @@ def _without_comment(table: Table, row: Row) -> tuple[Row, str]:
                 comment = table.delimiter.join(row.cells[column:])[1:]
                 return Row(row.line, row.cells[:column]), comment
     return row, ""
-
-
-def _fitted(table: Table, row: Row, columns: Columns) -> Row:
-    """Spreadsheets pad rows with empty cells. A short row may have lost any of its values."""
-    if len(row.cells) < columns.width or any(row.cells[columns.width :]):
-        raise table.error(row, f"{len(row.cells)} cells where {columns.width} are expected")
-    return row
 
 
 def _number(table: Table, row: Row, column: int) -> float:

@@ -8,8 +8,8 @@ from typing import TextIO
 from psrvet.errors import TableError
 from psrvet.folds.lyon import DEFAULT_RECIPE, FEATURE_NAMES, RECIPES
 from psrvet.output import Kind, head
-from psrvet.tables.cells import path_cell
-from psrvet.tables.delimited import as_text, csv_writer
+from psrvet.tables.cells import csv_line, path_cell
+from psrvet.tables.delimited import as_text
 from psrvet.tables.feature_columns import recipe_header
 from psrvet.tables.feature_tables import (
     FEATURELAB_RELATION,
@@ -39,17 +39,16 @@ def _is_ours(may_have_labels: bool, path: Path) -> bool:
 
 def write_csv(table: FeatureTable, file: TextIO) -> None:
     """`path` and the features, then `label` and `group` if the table has any."""
+    recipe = table.recipe or DEFAULT_RECIPE
     columns = {"path": list(map(path_cell, table.names))}
-    columns |= zip(
-        recipe_header(table.recipe or DEFAULT_RECIPE), table.features.T.tolist(), strict=True
-    )
+    for name, values in zip(recipe_header(recipe), table.features.T.tolist(), strict=True):
+        columns[name] = list(map(repr, values))
     if (table.labels != UNLABELLED).any():
         columns["label"] = _labels(table, unknown="")
     if table.groups is not None:
         columns["group"] = list(map(as_text, table.groups.tolist()))
-    writer = csv_writer(file)
-    writer.writerow(columns)
-    writer.writerows(zip(*columns.values(), strict=True))
+    file.write(csv_line(list(columns)))
+    file.writelines(csv_line(list(row)) for row in zip(*columns.values(), strict=True))
 
 
 def write_arff(table: FeatureTable, file: TextIO) -> None:

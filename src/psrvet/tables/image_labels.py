@@ -8,11 +8,12 @@ from pathlib import Path
 from typing import NamedTuple
 
 from psrvet.errors import ReadError, TableError
-from psrvet.files.discovery import files_under, scan
+from psrvet.files.discovery import scan, visible_files
+from psrvet.files.locations import Unreadable
 from psrvet.files.names import named_like_picture
 from psrvet.formats.images import Source, is_image_file, is_stack, stack_column, stack_source
 from psrvet.formats.plots.whole import is_whole_plot
-from psrvet.tables.delimited import Row, Table, cell, read_table
+from psrvet.tables.delimited import cell, read_table
 from psrvet.tables.label_files import FileFinder
 from psrvet.tables.labels import label_of_name, parse_label
 
@@ -45,7 +46,8 @@ def read_image_labels(path: str | os.PathLike[str]) -> list[LabelledImages] | No
     if Path(path, "labels.csv").is_file():
         path = f"{path}/labels.csv"
     if Path(path).is_dir():
-        found = _from_folder(os.path.realpath(path))
+        start = len(str(Path(path).resolve().parent))
+        found = [LabelledImages.of(s, label_of_name(s.name[start:])) for s in find_images(path)]
     elif is_stack(path):
         found = [_from_stack(path)]
     else:
@@ -63,7 +65,7 @@ def find_images(path: str | os.PathLike[str]) -> list[Source]:
     if not Path(path).is_dir():
         files, root = [path], str(Path(path).parent)
     elif all(map(is_stack, scan(path))):
-        files, root = list(files_under(path, _may_be_drawn)), path
+        files, root = list(filter(_may_be_drawn, visible_files(path))), path
     else:
         return []
     return _paired(filter(is_image_file, files), root) if _mostly(_is_panel, files) else []
@@ -76,7 +78,7 @@ def _mostly(test: Callable[[str], bool], files: Sequence[str]) -> bool:
 
 
 def _may_be_drawn(path: str) -> bool:
-    return is_image_file(path) or named_like_picture(path)
+    return not isinstance(path, Unreadable) and (is_image_file(path) or named_like_picture(path))
 
 
 def _is_panel(path: str) -> bool:
@@ -99,14 +101,6 @@ def _paired(paths: Iterable[str], root: str) -> list[Source]:
             raise ReadError(path, f"shows the same plot as {getattr(source, plot)}; remove one")
         sources[key] = source._replace(**{plot: path})
     return list(sources.values())
-
-
-def _from_folder(root: str) -> list[LabelledImages]:
-    start = len(str(Path(root).parent))
-    return [
-        LabelledImages.of(source, label_of_name(source.name[start:]))
-        for source in find_images(root)
-    ]
 
 
 def _from_stack(path: str) -> LabelledImages:
@@ -137,18 +131,18 @@ def _from_table(path: str) -> list[LabelledImages]:
         partial(_names_a_panel, FileFinder(folder)), [path for path, *_ in names]
     ):
         return []
+    label_column, group_column = table.column("label"), table.column("group")
     for row, written in zip(rows, names, strict=True):
         try:
-            entry = (
-                parse_label(cell(row, table.column("label"))),
-                cell(row, table.column("group")),
-            )
+            entry = parse_label(cell(row, label_column)), cell(row, group_column)
         except ValueError as error:
-            raise table.error(row, str(error)) from None
-        files = [_existing(table, row, folder, name) if name else None for name in written]
+            raise table.error(row, error) from None
+        files = [os.path.normpath(Path(folder, name)) if name else None for name in written]
         if not any(files):
             raise table.error(row, "a label without an image")
         for file in filter(None, files):
+            if not os.path.isfile(file):  # noqa: PTH113 (Path.is_file raises on an over-long name)
+                raise table.error(row, f"{file} does not exist (paths are relative to {folder})")
             if entries.setdefault(file, entry) != entry:
                 raise table.error(row, f"{file} is listed before with another label or group")
         if columns[0] is None:
@@ -169,10 +163,3 @@ def _names_a_panel(finder: FileFinder, written: str) -> bool:
         return _is_panel(finder.locate(written))
     except LookupError:
         return True
-
-
-def _existing(table: Table, row: Row, folder: str, written: str) -> str:
-    path = os.path.normpath(Path(folder, written))
-    if not os.path.isfile(path):  # noqa: PTH113 (Path.is_file raises on an over-long name)
-        raise table.error(row, f"{written} does not exist (paths are relative to {folder})")
-    return path

@@ -3,11 +3,10 @@
 import os
 import posixpath
 from collections.abc import Iterable
-from contextlib import suppress
 from functools import cached_property
 
 from psrvet.files.discovery import locations_in, scan
-from psrvet.files.locations import MEMBER_SEPARATOR, Archive, Unreadable, base_name, check_member
+from psrvet.files.locations import MEMBER_SEPARATOR, Archive, Unreadable, absence, base_name, split
 from psrvet.files.namesakes import PICTURE_SUFFIX, namesakes
 
 
@@ -22,42 +21,39 @@ class FileFinder:
 
     def locate(self, written: str, *, search: bool = False) -> str:
         """The location, or LookupError. With `search`, a bare name may lie in any sub-folder."""
-        spellings = [written, written.strip(), written.strip().replace("\\", "/")]
-        written = written.strip()
-        if is_picture := PICTURE_SUFFIX.search(written):
-            # CandyJar names only the plot. Its fold has the same stem, and is usually beside it.
-            named = PICTURE_SUFFIX.sub("", spellings[-1])
-            spellings = [named, f"{named}.ar", f"{named}.pfd"]
-        missing = f"{written} does not exist (paths are relative to {self.folder})"
-        for spelling in dict.fromkeys(spellings):
-            try:
-                if found := self._existing(spelling):
-                    return found
-            except LookupError as error:
-                missing = f"{written} does not exist ({error})"
-        plot = self._plot(written) if is_picture else None
+        typed = written.strip()
+        if not typed:
+            raise LookupError("a label without a path")
+        if PICTURE_SUFFIX.search(typed):
+            return self._fold_of(typed, search)
+        found = self._existing(written, typed, typed.replace("\\", "/"))
+        if not found and search and "/" not in typed:
+            found = self._only_namesake(typed)
+        if not found:
+            file, member = split(self._absolute(typed))
+            cause = absence(file, member) if member else f"paths are relative to {self.folder}"
+            raise LookupError(f"{typed} does not exist ({cause})")
+        return found
+
+    def _fold_of(self, written: str, search: bool) -> str:
+        """CandyJar names only the plot. Its fold has the same stem, and is usually beside it.
+
+        Where the fold is gone, the plot stands in for it.
+        """
+        with_slashes = written.replace("\\", "/")
+        named = PICTURE_SUFFIX.sub("", with_slashes)
+        if found := self._existing(named, f"{named}.ar", f"{named}.pfd"):
+            return found
+        plot = self._existing(written, with_slashes)
         if plot and not search:
             folds = (m for m in self._search(written, packed=False) if not PICTURE_SUFFIX.search(m))
             return next((m for m in folds if posixpath.dirname(m) == posixpath.dirname(plot)), plot)
-        if is_picture or (search and "/" not in written):
-            matches = self._search(written, packed=False) or self._search(written, packed=True)
-            if len(matches) > 1:
-                choice = f"{matches[0]} or {matches[1]}"
-                raise LookupError(f"{written} could be {choice}; give its full path")
-            if matches:
-                return matches[0]
-        if plot:
-            return plot
-        if is_picture:
-            stem = base_name(named)
-            missing = f"no fold named {stem} (such as {stem}.ar) under {self.folder} fits {written}"
-        raise LookupError(missing)
-
-    def _plot(self, written: str) -> str | None:
-        """Where the fold is gone, its plot stands in for it."""
-        with suppress(LookupError):
-            return self._existing(written) or self._existing(written.replace("\\", "/"))
-        return None
+        if found := self._only_namesake(written) or plot:
+            return found
+        stem = base_name(named)
+        raise LookupError(
+            f"no fold named {stem} (such as {stem}.ar) under {self.folder} fits {written}"
+        )
 
     def _absolute(self, written: str) -> str:
         path = posixpath.join(self.folder, posixpath.expanduser(written))
@@ -67,17 +63,23 @@ class FileFinder:
         parent, name = posixpath.split(path)
         return posixpath.join(os.path.realpath(parent), name)
 
-    def _existing(self, written: str) -> str | None:
-        if os.path.isfile(path := self._absolute(written)):
-            return path
-        archive, _, member = written.partition(MEMBER_SEPARATOR)
-        if not member or not os.path.isfile(archive := self._absolute(archive)):
-            return None
-        check_member(archive, member)
-        return f"{archive}{MEMBER_SEPARATOR}{posixpath.normpath(member)}"
+    def _existing(self, *spellings: str) -> str | None:
+        for written in spellings:
+            if os.path.isfile(path := self._absolute(written)):
+                return path
+            archive, _, member = written.partition(MEMBER_SEPARATOR)
+            if member and not absence(archive := self._absolute(archive), member):
+                return f"{archive}{MEMBER_SEPARATOR}{posixpath.normpath(member)}"
+        return None
+
+    def _only_namesake(self, written: str) -> str | None:
+        """Archives are opened only if a fold is not among the files."""
+        folds = self._search(written, packed=False) or self._search(written, packed=True)
+        if len(folds) > 1:
+            raise LookupError(f"{written} could be {folds[0]} or {folds[1]}; give its full path")
+        return folds[0] if folds else None
 
     def _search(self, written: str, *, packed: bool) -> list[str]:
-        """Archives are opened only if a fold is not among the files."""
         if written not in self._found.get(packed, ()):
             sources = locations_in(self._sources) if packed else self._sources
             folds = [fold for fold in sources if not isinstance(fold, Archive | Unreadable)]

@@ -13,7 +13,7 @@ from psrvet.errors import TableError
 from psrvet.files.discovery import find, scan
 from psrvet.files.locations import MEMBER_SEPARATOR, Archive, Unreadable
 from psrvet.files.names import as_folder, named_like_candidate
-from psrvet.tables.delimited import Row, Table, cell, column_name, read_table
+from psrvet.tables.delimited import cell, column_name, read_table
 from psrvet.tables.label_files import FileFinder
 
 _PULSAR = "yes y true t pulsar pulsars psr positive positives knownpsr nbpsr t1cand known "
@@ -66,6 +66,7 @@ class _Entry(NamedTuple):
     label: int | None
     group: str = ""
     survey: str = ""
+    line: int = 0
 
 
 def read_labels(
@@ -101,14 +102,9 @@ def parse_label(text: str) -> int | None:
     """1, 0, or None for a fold that nobody has decided on. ValueError for any other word."""
     if number := _ZERO_OR_ONE.fullmatch(text):
         return int(number[1])
-    if not text:
-        return None
-    try:
-        return _CLASS_OF_WORD[_squeezed(text)]
-    except KeyError:
-        raise ValueError(
-            f"unknown label {text[:40]!r}; use 1 or pulsar, and 0, rfi or noise"
-        ) from None
+    if text and _squeezed(text) not in _CLASS_OF_WORD:
+        raise ValueError(f"unknown label {text[:40]!r}; use 1 or pulsar, and 0, rfi or noise")
+    return _CLASS_OF_WORD.get(_squeezed(text))
 
 
 def _spelled_alike(names: list[str]) -> list[str]:
@@ -149,9 +145,7 @@ def label_of_name(relative: str) -> int | None:
 
 
 def _is_header(names: list[str]) -> bool:
-    return any(name in _PATH_COLUMNS for name in names) and any(
-        name in _LABEL_COLUMNS for name in names
-    )
+    return not set(names).isdisjoint(_PATH_COLUMNS) and not set(names).isdisjoint(_LABEL_COLUMNS)
 
 
 def _from_table(path: str) -> dict[str, _Entry]:
@@ -162,82 +156,56 @@ def _from_table(path: str) -> dict[str, _Entry]:
     from_sgan = {"filename", "classification"} <= set(table.names)
 
     rows = list(table.rows)
+    if from_candyjar:  # The last row for a plot wins.
+        rows = list({cell(row, file_column): row for row in rows}.values())
     finder = FileFinder(str(Path(path).parent), (cell(row, file_column) for row in rows))
-
-    stated: dict[str, tuple[Row, _Entry]] = {}
+    entries: dict[str, _Entry] = {}
     for row in rows:
-        if label_column is None:
-            written, word = _headerless_cells(table, row, is_first=not stated)
-            if not written:
-                continue
-        elif label_column >= len(row.cells) or any(row.cells[len(table.header) :]):
-            raise table.error(row, f"{len(row.cells)} cells under {len(table.header)} columns")
-        else:
-            written, word = cell(row, file_column), row.cells[label_column]
         try:
+            if label_column is None:
+                fold, word = _headerless_cells(row.cells, table.delimiter, is_first=not entries)
+                if not fold:
+                    continue
+            elif label_column >= len(row.cells) or any(row.cells[len(table.header) :]):
+                raise ValueError(f"{len(row.cells)} cells under {len(table.header)} columns")
+            else:
+                fold, word = cell(row, file_column), row.cells[label_column]
             label = None if from_sgan and word == "-1" else parse_label(word)
-        except ValueError as error:
-            raise table.error(row, str(error)) from None
-        entry = _Entry(label, cell(row, group_column), cell(row, survey_column))
-        if from_candyjar or label is None:
-            # In CandyJar's files the last row wins. Folds without a label need not exist.
-            key = written
-        else:
-            key = _locate(table, row, finder, row.unstripped(file_column or 0, written), from_sgan)
-        if key in stated and not from_candyjar:
-            entry = _merged(table, *stated[key], row, entry)
-        stated[key] = (row, entry)
-
-    if not from_candyjar:
-        return {key: entry for key, (_, entry) in stated.items()}
-    return {
-        key if entry.label is None else _locate(table, row, finder, key, True): entry
-        for key, (row, entry) in stated.items()
-    }
+            if label is not None:  # Folds without a label need not exist.
+                written = row.unstripped(file_column or 0, fold)
+                fold = finder.locate(written, search=from_sgan or from_candyjar)
+            entry = _Entry(label, cell(row, group_column), cell(row, survey_column), row.line)
+            entries[fold] = _merged(entries[fold], entry) if fold in entries else entry
+        except (LookupError, ValueError) as error:
+            raise table.error(row, error) from None
+    return entries
 
 
-def _locate(table: Table, row: Row, finder: FileFinder, written: str, search: bool) -> str:
-    if not written:
-        raise table.error(row, "a label without a path")
-    try:
-        return finder.locate(written, search=search)
-    except LookupError as error:
-        raise table.error(row, str(error)) from None
-
-
-def _merged(table: Table, earlier_row: Row, earlier: _Entry, row: Row, entry: _Entry) -> _Entry:
+def _merged(earlier: _Entry, entry: _Entry) -> _Entry:
     """One entry for a fold that is listed twice."""
-    for field, old, new in zip(_Entry._fields, earlier, entry, strict=True):
-        if old != new and old not in ("", None) and new not in ("", None):
-            raise table.error(
-                row, f"{field} {new} conflicts with {old} for this fold on line {earlier_row.line}"
-            )
-    label = earlier.label if entry.label is None else entry.label
-    return _Entry(label, entry.group or earlier.group, entry.survey or earlier.survey)
+    for field in ("label", "group", "survey"):
+        old, new = getattr(earlier, field), getattr(entry, field)
+        if new in ("", None):
+            entry = entry._replace(**{field: old})
+        elif old not in ("", None, new):
+            cause = f"{field} {new} conflicts with {old} for this fold on line {earlier.line}"
+            raise ValueError(cause)
+    return entry
 
 
-def _headerless_cells(table: Table, row: Row, *, is_first: bool) -> tuple[str, str]:
+def _headerless_cells(cells: list[str], delimiter: str, *, is_first: bool) -> tuple[str, str]:
     """Path and label of a PICS-style row. The path is empty for a title above the list."""
-    cells = row.cells
-    if is_first and table.delimiter != " " and set(map(column_name, cells)) & set(_PATH_COLUMNS):
-        raise table.error(row, "needs a column named label")
+    if is_first and delimiter != " " and set(map(column_name, cells)) & set(_PATH_COLUMNS):
+        raise ValueError("needs a column named label")
     # Where spaces separate the cells, a path may have spaces too. It ends with its suffix.
     ends = [i for i, text in enumerate(cells) if re.search(r"[^\s.]\.[A-Za-z]\w*$", text)]
-    end = ends[-1] + 1 if ends and table.delimiter == " " else 1
-    written, rest = " ".join(cells[:end]), [text for text in cells[end:] if text]
-    if is_first and not ends and not (rest and _is_label(rest[0])):
+    end = ends[-1] + 1 if ends and delimiter == " " else 1
+    written, word = " ".join(cells[:end]), next(filter(None, cells[end:]), "")
+    if is_first and not (ends or _ZERO_OR_ONE.fullmatch(word) or _squeezed(word) in _CLASS_OF_WORD):
         return "", ""
-    if rest:
-        return written, rest[0]
+    if word:
+        return written, word
     label = label_of_name(f"list/{written}")
     if label is None and len(cells) == end:
-        raise table.error(row, "no label; each row needs a path and a label")
+        raise ValueError("no label; each row needs a path and a label")
     return written, "" if label is None else str(label)
-
-
-def _is_label(text: str) -> bool:
-    try:
-        parse_label(text)
-    except ValueError:
-        return False
-    return True

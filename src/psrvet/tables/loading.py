@@ -1,6 +1,6 @@
 """Bringing one table, CSV or Parquet, into the engine's table `folds`."""
 
-import os
+import csv
 import shutil
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
@@ -11,9 +11,8 @@ from typing import NamedTuple
 import duckdb
 
 from psrvet.errors import TableError, cannot_read
-from psrvet.files.locations import exists
 from psrvet.tables.columns import PARQUET_MAGIC, Column, Type
-from psrvet.tables.delimited import Row, Table, cell, csv_writer, read_table
+from psrvet.tables.delimited import Table, cell, read_table
 from psrvet.tables.engine import Engine, literal, read_csv, writing_scratch
 
 _NO_VALUE = ("NA", "N/A", "#N/A")
@@ -37,9 +36,7 @@ def sql_type(column: Column) -> str:
     return "VARCHAR" if column.is_text else "BOOLEAN" if column.type == Type.FLAG else "DOUBLE"
 
 
-def opened(
-    engine: Engine, path: str, source: int, is_header: Callable[[list[str]], bool] | None = None
-) -> Opened:
+def opened(engine: Engine, path: str, source: int, is_header: Callable[[list], bool]) -> Opened:
     """`source` numbers the table."""
     link = engine.folder / f"table{source}"
     try:
@@ -100,7 +97,7 @@ def load(
     # Titles, comments, padding and mistakes are left to the slower reader, which can name a line.
     clean = engine.folder / "clean.csv"
     with writing_scratch(), clean.open("w", encoding="utf-8", newline="") as text:
-        csv_writer(text).writerows(chain([in_file], _clean_rows(table, positions, numbers)))
+        csv.writer(text).writerows(chain([in_file], _clean_rows(table, positions, numbers)))
     rows = read_csv(clean, in_file, extra=", parallel=false")
     engine.sql.execute(f"INSERT INTO folds {selection} {rows}")
 
@@ -114,7 +111,7 @@ def _value(name: str, sql: str, cell: str) -> str:
     if name == "fingerprint":
         # A spreadsheet takes a few for numbers, and writes 1.23457E+15.
         return f"nullif(if(contains({text}, '+'), '', {text}), '')"
-    return f"nullif({text}, '')"
+    return f"nullif(nullif({text}, ''), 'NA')"  # R's empty cell must not name a known pulsar.
 
 
 def _parquet_rows(link: Path) -> str:
@@ -123,23 +120,12 @@ def _parquet_rows(link: Path) -> str:
 
 def _clean_rows(table: Table, positions: Mapping[str, int], numbers: set[int]) -> Iterator[list]:
     columns = range(len(table.header))
+    of_files = [at for name, at in positions.items() if name in ("path", "base")]
     for row in table.rows:
         row = row._replace(cells=["" if text.upper() in _NO_VALUE else text for text in row.cells])
         cells = [table.number(row, at) if at in numbers else cell(row, at) for at in columns]
-        if row.raw and "path" in positions:
-            for name, text in _with_their_spaces(row, positions, Path(table.path).parent).items():
-                cells[positions[name]] = text
+        # A name may end in a space. Where the score does too, the cells are padded.
+        if row.raw and not row.unstripped(positions.get("score"), ""):
+            for at in of_files:
+                cells[at] = row.unstripped(at, cell(row, at))
         yield cells
-
-
-def _with_their_spaces(row: Row, positions: Mapping[str, int], beside: Path) -> dict[str, str]:
-    """A name may end in a space. Where the score does too it is padding, unless the file has it."""
-    path, base, score = (
-        row.unstripped(positions.get(name), cell(row, positions.get(name)))
-        for name in ("path", "base", "score")
-    )
-    if score != score.rstrip():
-        base = base if base != base.rstrip() and exists(base) else base.rstrip()
-        if not any(exists(os.fspath(Path(root, path))) for root in (base, beside)):
-            path = path.rstrip()
-    return {"path": path, "base": base} if "base" in positions else {"path": path}

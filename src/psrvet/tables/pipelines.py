@@ -1,16 +1,20 @@
 """The score files of PICS and its relatives, so that psrvet can take their place in a pipeline."""
 
+import csv
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
+from itertools import chain
 from pathlib import Path
 from typing import Any, ClassVar, TextIO
 
 from psrvet.errors import UsageError
 from psrvet.files.locations import Archive, base_name
 from psrvet.formats.sidecars import place_of
-from psrvet.output import Kind, head
-from psrvet.tables.delimited import as_path, csv_writer, split_line
+from psrvet.output import Kind
+from psrvet.tables.cells import csv_line
+from psrvet.tables.delimited import as_path
 from psrvet.tables.ranked import SCORE_DECIMALS, Ranked
 from psrvet.tables.writing import is_as_written
 
@@ -91,19 +95,15 @@ class Layout:
 
     def write(self, table: Ranked, file: TextIO) -> None:
         self.check(table.path)
-        rows = sorted(zip(table.path, score_texts(table), strict=True), key=self._row_order)
-        if self.first_column is None:
-            for path, score in rows:
-                one_line = as_path(self.name(path)).replace("\n", "\\n").replace("\r", "\\r")
-                file.write(f"{one_line} {score}\n")
-            return
-        writer = csv_writer(file)
-        writer.writerow([self.first_column, *self.columns])
-        width = len(self.columns)
-        writer.writerows([as_path(self.name(path)), *[score] * width] for path, score in rows)
-
-    def _row_order(self, row: tuple[str, str]) -> Any:
-        return self.order(row[0])
+        if self.first_column:
+            file.write(csv_line([self.first_column, *self.columns]))
+        rows = zip(table.path, score_texts(table), strict=True)
+        for path, score in sorted(rows, key=lambda row: self.order(row[0])):
+            name = as_path(self.name(path))
+            if self.first_column:
+                file.write(csv_line([name, *[score] * len(self.columns)]))
+            else:
+                file.write(name.replace("\n", "\\n").replace("\r", "\\r") + f" {score}\n")
 
 
 _ELDEN_RING_MODELS = (
@@ -126,9 +126,11 @@ def _is_score_table(path: Path) -> bool:
     """Our own table with no column added, or names with nothing but scores as we print them."""
     if is_as_written(Ranked, path):
         return True
-    lines = head(path, 1 << 16).decode(errors="replace").split("\n")[:-1]
-    if any(lines[0].startswith(f"{layout.first_column},") for layout in LAYOUTS.values() if lines):
-        scores = [score for line in lines[1:] for score in split_line(line, ",")[1:]]
-    else:
-        scores = [line.rpartition(" ")[2] for line in lines]
-    return bool(scores) and all(map(OUR_SCORE.fullmatch, scores))
+    with path.open(errors="replace", newline="") as file, suppress(csv.Error):
+        first = file.readline(1 << 16)
+        if first.startswith(tuple(f"{layout.first_column}," for layout in LAYOUTS.values())):
+            scores = (score for row in csv.reader(file) for score in row[1:] or [""])
+        else:
+            scores = (line.rstrip("\n").rpartition(" ")[2] for line in chain([first], file))
+        return all(map(OUR_SCORE.fullmatch, chain([next(scores, "")], scores)))
+    return False

@@ -3,7 +3,7 @@
 import os
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import replace
 from typing import TypeVar, cast
 
@@ -59,7 +59,8 @@ def open_tables(
     sources = listed(tables)
     if not sources:
         raise UsageError("name at least one table from psrvet score")
-    with running(_size(sources), in_memory=in_memory) as engine:
+    size = sum(map(os.path.getsize, filter(os.path.isfile, files_among(sources))))
+    with running(size, in_memory=in_memory) as engine:
         files = [_opened(engine, *numbered, note) for numbered in enumerate(sources)]
         sifted = [file.table.path for file in files if _holds_signals(set(file.table.names))]
         if sifted and not (signals and len(files) == 1):
@@ -103,14 +104,6 @@ def read_as(kind: type[Kind], path: PathLike, required: Sequence[str] = ("path",
 
 def read_ranked(path: PathLike) -> Ranked:
     return read_as(Ranked, path, ("path", "score"))
-
-
-def _size(sources: Sequence[Source]) -> int:
-    size = 0
-    for path in files_among(sources):
-        with suppress(OSError, ValueError):
-            size += os.path.getsize(path)
-    return size
 
 
 def _opened(engine: Engine, number: int, source: Source, note: Note) -> Opened:

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, TextIO
 
 from psrvet.output import Kind, PathLike, head, remember, replacing, writing_text
-from psrvet.tables.cells import quoted, text_cells
+from psrvet.tables.cells import csv_line, text_cells
 from psrvet.tables.columns import PARQUET_MAGIC, Columnar
 from psrvet.tables.ranked import Ranked
 
@@ -42,7 +42,7 @@ def write_pages(pages: Iterable[Columnar], file: TextIO) -> None:
     for count, page in enumerate(pages):
         layout = page.layout
         if not count:
-            file.write(",".join(quoted(text_cells(list(layout)))) + "\n")
+            file.write(csv_line(text_cells(list(layout))))
         for start in range(0, len(page), _ROWS_PER_WRITE):
             rows = slice(start, start + _ROWS_PER_WRITE)
             cells = [column.cells(page.written(name, rows)) for name, column in layout.items()]
@@ -65,7 +65,7 @@ def is_as_written(table: type[Columnar], path: Path) -> bool:
         from psrvet.tables.loading import opened
 
         with running() as engine:
-            return _has_own_columns(table, opened(engine, os.fspath(path), 0).table.header)
+            return _has_own_columns(table, opened(engine, os.fspath(path), 0, any).table.header)
     with path.open("rb") as file:
         header = file.readline(1 << 16).decode(errors="replace").removesuffix("\n").split(",")
         if not _has_own_columns(table, header):
