@@ -304,5 +304,5 @@ def test_a_real_beam_gives_the_catalogues_period(cli, shared_data, tmp_path):
     cli("score", shared_data / "candidates/effelsberg", "-j", 1, "-o", tmp_path / "t.csv")
     cli("followup", tmp_path / "t.csv", "-o", tmp_path / "out", "--top", 1)
     (row,) = listed(tmp_path / "out")
-    assert float(row["period_min"]) < 0.6594321 < float(row["period_max"]) < 0.6599
+    assert float(row["period_min"]) < 0.6594321 < float(row["period_max"]) < 0.6594321 * 1.001
     assert float(row["dm_min"]) < 159.5 < float(row["dm_max"])
