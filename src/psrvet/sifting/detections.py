@@ -191,6 +191,8 @@ class Measured(NamedTuple):
     lead: np.ndarray
     """The row of the survey that stands for it."""
     lead_period: np.ndarray
+    lead_doppler: np.ndarray
+    """What the log of that gains at the barycentre."""
     lead_snr: np.ndarray
     standing: np.ndarray
     """Of its lead: the sum of its `Failing`s."""
@@ -239,6 +241,7 @@ def measure(rows: Detections) -> Measured:
             "tolerance": np.fmin(tolerance, 1) + rounding + 2 * budget.EARTH_SPIN * is_fold,
             "duration": duration,
             "doppler": doppler,
+            "lead_doppler": moved + doppler * ~(rows.barycentric > 0),
             "doppler_tolerance": doppler_tolerance,
             "orbit": budget.orbit_allowance(
                 rows.period, budget.is_accelerated(rows.period, rows.pdot, rows.pdot_err)

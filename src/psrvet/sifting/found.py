@@ -58,18 +58,15 @@ class Found:
         score, is_left = self.column("score"), self.signal_of < 0
         failed = int(np.isnan(score).sum())
         lone = int((is_left & (score < PASS_SCORE)).sum())
-        return Counts(
-            len(score) - failed, failed, lone, len(self.status), int(self.summary.rfi.sum())
-        )
+        rfi = int(self.summary.rfi.sum())
+        return Counts(len(score) - failed, failed, lone, len(self.status), rfi)
 
     @cached_property
     def signal_names(self) -> list[str]:
         summary, seen, previous = self.summary, self.sifting.measured, self._previous
-        period = np.exp(seen.log_period + seen.doppler * ~summary.rfi)
+        period = summary.period * np.exp(seen.lead_doppler.astype(float) * ~summary.rfi)
         known = map(self._known.__getitem__, summary.source.tolist())
-        fresh = [
-            *map(signal_name, known, summary.ra.tolist(), summary.dec.tolist(), period.tolist())
-        ]
+        fresh = map(signal_name, known, *np.array([summary.ra, summary.dec, period]).tolist())
         old = [*previous.name, ""] if previous is not None else [""]
         kept = [old[row] for row in self._history.earlier.tolist()]
         given = iter(unique((name for name, own in zip(fresh, kept, strict=True) if not own), old))

@@ -47,7 +47,7 @@ def absorb(seen: Measured, rows: np.ndarray, joined: np.ndarray) -> None:
         ),
         "score": greatest(of, each.score * is_scored, size),
     }
-    for name in ("lead", "lead_period", "lead_snr", "standing"):
+    for name in ("lead", "lead_period", "lead_doppler", "lead_snr", "standing"):
         learnt[name] = getattr(each, name)[lead]
     for name in ("power", "is_unusual", "epoch_odds"):
         learnt[name] = greatest(of, getattr(each, name), size, getattr(seen, name)[heads])
@@ -86,7 +86,10 @@ def _cost(each: Measured, of: np.ndarray, log_ratio: np.ndarray, tried: np.ndarr
     a, b = table.a[ratio], table.b[ratio]
     # What a member knew of its own period counts by its share of the brightest's power.
     firmness = each.firmness * (each.power / greatest(of, each.power, of[-1] + 1)[of])
-    cost = np.log(table.rarity[ratio]) + (ratio != 0) * firmness[:, None]
+    # A search that sums harmonics finds twice the period at nearly the full S/N.
+    is_summed = (each.standing >= Failing.NO_FOLD)[:, None] & (a == 2) & (b == 1)
+    cost = np.log(np.where(is_summed, np.sqrt(2), table.rarity[ratio]))
+    cost += (ratio != 0) * firmness[:, None]
 
     # In one epoch every period implies the same S/N at the fundamental. Faint ones say little.
     failing = np.maximum(model.FAILING_SNR * each.power, np.minimum(each.power, SIGNIFICANT_SNR))
@@ -94,7 +97,7 @@ def _cost(each: Measured, of: np.ndarray, log_ratio: np.ndarray, tried: np.ndarr
     is_first = starts(of) | starts(each.epoch)
     first, epoch = np.flatnonzero(is_first), np.cumsum(is_first) - 1
     weight = (snr / np.maximum.reduceat(snr, first)[epoch])[:, None]
-    implied = np.log(snr)[:, None] + model.DIMMING * np.log(a * b)
+    implied = np.log(snr)[:, None] + model.DIMMING * np.log(a * b) / (1 + is_summed)
     mean = np.add.reduceat(weight * implied, first) / np.add.reduceat(weight, first)
     variance = model.DIMMING_SCATTER**2 + (2 / snr[:, None]) ** 2
     cost += np.log1p((implied - mean[epoch]) ** 2 / variance / 4) * 5 / 2

@@ -26,13 +26,15 @@ from psrvet.sifting.arrays import (
 )
 from psrvet.sifting.detections import Grade, Measured
 from psrvet.sifting.fundamental import absorb
-from psrvet.sifting.odds import WIDEST_MISS, dm_e_folds, log_odds, period_room
+from psrvet.sifting.odds import WIDEST_MISS, dm_e_folds, dm_width, log_odds, period_room
 from psrvet.sifting.ratios import LONGEST_MULTIPLE, ratios
 
 MOST_CROWDED_HEAD, MOST_CROWDED_HARMONIC = 300, 3000
 """Densities beyond which a harmonic could hardly be linked safely, and is not looked for."""
 MOST_IN_FAINT_WINDOW = 16
 """Nor is a duplicate of a head that is not significant, where so many rows share its period."""
+FARTHEST_DM = 12
+"""Nor is another epoch, beyond so many standard errors."""
 FIELD = 4
 """Widest beams. No source is seen in two directions that are farther apart."""
 GROUP_STRIDE = 128.0
@@ -46,6 +48,15 @@ class Links(NamedTuple):
 
 
 NO_LINKS = Links(np.empty(0, int), np.empty(0, int), np.empty(0))
+
+
+class _Index(NamedTuple):
+    """What one pass searches. The `rows` are in the order of their `keys`."""
+
+    rows: np.ndarray
+    keys: np.ndarray
+    crowd: np.ndarray
+    harmonics: bool
 
 
 class Linking:
@@ -82,26 +93,25 @@ class Linking:
         crowd, rows = self._crowd(is_free), self._rows[is_free[self._rows]]
         if harmonics:
             rows = rows[crowd[rows] < MOST_CROWDED_HARMONIC]
+            rows = rows[seen.grade[rows] >= Grade.PROMISING * self._across_epochs]
             may_head = may_head & (crowd < MOST_CROWDED_HEAD)
         keys = GROUP_STRIDE * self._group[rows] + seen.log_period[rows]
         order = np.argsort(keys, kind="stable")
         rows, keys = rows[order], keys[order]
-        # Most rows are faint, and have nothing near their own period.
-        gap = np.diff(keys, prepend=-np.inf, append=np.inf)
-        has_company = np.minimum(gap[1:], gap[:-1]) < 4 * seen.tolerance[rows] + model.WANDER
-        waits = may_head[rows] & (
-            has_company | (seen.grade[rows] >= Grade.PROMISING) | self._across_epochs
-        )
+        waits = may_head[rows]
+        if not (harmonics or self._across_epochs):
+            # Most rows are faint, and have nothing near their own period.
+            gap = np.diff(keys, prepend=-np.inf, append=np.inf)
+            waits = np.minimum(gap[1:], gap[:-1]) < 2 * seen.tolerance[rows] + model.WANDER
+            waits |= seen.grade[rows] >= Grade.PROMISING
         cell = self._group[rows[waits]] if harmonics else keys[waits] // budget.WIDE_ORBIT
         order = np.lexsort((rows[waits], cell))
-        waiting, cell = rows[waits][order], cell[order]
+        waiting, cell, index = rows[waits][order], cell[order], _Index(rows, keys, crowd, harmonics)
 
         found, is_taken, turns = [NO_LINKS], np.zeros(len(is_free), bool), 1
         while len(waiting):
             is_head = places_in_runs(cell) < turns
-            links = stacked(
-                [NO_LINKS, *self._links(waiting[is_head], rows, keys, crowd, harmonics)]
-            )
+            links = stacked([NO_LINKS, *self._links(waiting[is_head], index)])
             is_linked = is_taken.copy()
             is_linked[links.row[links.log_odds >= model.MERGE]] = True
             found.append(take(links, ~is_linked[links.head]))
@@ -134,65 +144,55 @@ class Linking:
             rows, count = rows[is_free[rows]], places_in_runs(cell[is_free[rows]])
             if self._across_epochs:
                 # S/N changes between epochs, so all that are significant are rivals.
-                run, is_significant = (
-                    np.cumsum(count == 0),
-                    self._seen.grade[rows] == Grade.SIGNIFICANT,
-                )
+                run = np.cumsum(count == 0)
+                is_significant = self._seen.grade[rows] == Grade.SIGNIFICANT
                 count = np.maximum(count, np.bincount(run, is_significant)[run])
             # One of them is the head, or the row itself.
             crowd[rows] = np.maximum(crowd[rows], (count - 1) / area)
         return crowd
 
-    def _links(
-        self,
-        heads: np.ndarray,
-        rows: np.ndarray,
-        keys: np.ndarray,
-        crowd: np.ndarray,
-        harmonics: bool,
-    ) -> Iterator[Links]:
-        """All that are likelier than not, from these heads to weaker rows with sorted `keys`."""
+    def _links(self, heads: np.ndarray, index: _Index) -> Iterator[Links]:
+        """All from these heads to weaker rows that are likelier than not."""
         seen, table, across = self._seen, ratios(), self._across_epochs
         heads, groups = self._groups_in_view(heads)
-        rarest = np.maximum(seen.snr[heads] / 2, 2.0 * seen.highest[heads]) ** 2 if harmonics else 1
-        tried = table.rarity.searchsorted(
-            np.minimum(rarest, LONGEST_MULTIPLE if across else np.inf), "right"
-        )
-        for asked, ratio in spans(np.zeros_like(heads), np.broadcast_to(tried, len(heads))):
+        rarest = np.maximum(seen.snr[heads] / 2, 2.0 * seen.highest[heads]) ** 2 * index.harmonics
+        rarest = rarest.clip(1, LONGEST_MULTIPLE if across else None)
+        for asked, ratio in spans(np.zeros_like(heads), table.rarity.searchsorted(rarest, "right")):
             head = heads[asked]
             log_period = seen.log_period[head] + table.log[ratio]
-            centre, width = (
-                GROUP_STRIDE * groups[asked] + log_period,
-                self._window(head, log_period),
-            )
-            low, high = keys.searchsorted([centre - width, centre + width])
-            is_hopeless = (high - low > MOST_IN_FAINT_WINDOW) & (
-                seen.grade[head] < Grade.SIGNIFICANT
-            )
-            full = np.flatnonzero((high - low > (ratio == 0) * (not across)) & ~is_hopeless)
-            head, ratio, low, high = head[full], ratio[full], low[full], high[full]
+            centre = GROUP_STRIDE * groups[asked] + log_period
+            reach, errors = self._reach(head, ratio == 0), 1 + (ratio == 0)
+            vaguest = self._vaguest_hertz[self._group[head]] * np.exp(log_period)
+            width = np.minimum(reach + errors * vaguest, WIDEST_MISS)
+            low, high = index.keys.searchsorted([centre - width, centre + width])
+            is_worth = seen.grade[head] == Grade.SIGNIFICANT
+            is_worth |= high - low <= MOST_IN_FAINT_WINDOW
+            high = np.where(is_worth, high, low)
             # A window that is far fuller than those beside it holds one signal many times.
-            wide = keys.searchsorted(centre[full] + np.array([[-3], [3]]) * width[full])
-            beside = (wide[1] - wide[0] - (high - low)) / 2
-            repeats = np.maximum(high - low - 1 - beside - budget.SIGMAS * np.sqrt(beside), 1)
+            full, repeats = np.flatnonzero(high - low > 2), np.ones(len(head))
+            wide = index.keys.searchsorted(centre[full] + np.array([[-3], [3]]) * width[full])
+            beside = (wide[1] - wide[0] - (high - low)[full]) / 2
+            repeats[full] = (high - low)[full] - 1 - beside - budget.SIGMAS * np.sqrt(beside)
             for window, at in spans(low, high):
-                one, row = head[window], rows[at]
-                is_pair = (row > one) & ((seen.epoch[row] != seen.epoch[one]) == across)
+                one, row = head[window], index.rows[at]
+                beyond = np.abs(index.keys[at] - centre[window]) - reach[window]
+                is_pair = (row > one) & (beyond <= errors[window] * seen.tolerance[row])
+                if across:
+                    widths = np.abs(seen.dm[row] - seen.dm[one]) / dm_width(view(seen, row))
+                    is_pair &= (seen.epoch[row] != seen.epoch[one]) & ~(widths > FARTHEST_DM)
                 window, one, row = window[is_pair], one[is_pair], row[is_pair]
-                others = (crowd[row] + crowd[one] * across) / repeats[window]
+                crowd = (index.crowd[row] + index.crowd[one] * across) / repeats[window].clip(min=1)
                 pair = view(seen, one), view(seen, row), ratio[window]
-                odds = log_odds(*pair, across_epochs=across, crowd=others)
+                odds = log_odds(*pair, across_epochs=across, crowd=crowd)
                 yield take(Links(row, one, odds), odds >= model.MAYBE)
 
-    def _window(self, head: np.ndarray, log_period: np.ndarray) -> np.ndarray:
-        """Holds every row that the odds could link to the head, at this period."""
+    def _reach(self, head: np.ndarray, is_duplicate: np.ndarray) -> np.ndarray:
+        """How far from the head's period, or a harmonic's, the odds could link an exact row."""
         seen, group = view(self._seen, head), self._group[head]
-        tolerance = seen.tolerance + self._vaguest_hertz[group] * np.exp(log_period)
-        frames = 4 * budget.EARTH_DOPPLER * (self._across_epochs | np.isnan(seen.middle))
-        room = (self._most_room[group] + frames) * (
-            (seen.grade >= Grade.PROMISING) | self._across_epochs
-        )
-        return np.minimum(2 * tolerance + room + model.WANDER, WIDEST_MISS)
+        room = self._most_room[group] * ((seen.grade >= Grade.PROMISING) | self._across_epochs)
+        has_frames = self._across_epochs | (is_duplicate & np.isnan(seen.middle))
+        room += seen.tolerance + 4 * budget.EARTH_DOPPLER * has_frames
+        return room + is_duplicate * (seen.tolerance + model.WANDER)
 
     def _groups_in_view(self, heads: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The heads, each as often as its field touches a group, and those groups."""

@@ -35,12 +35,8 @@ def reasons(summary: Summary, noun: str, **columns: np.ndarray | Sequence[str]) 
 
 
 def _clauses(signal: Any, noun: str) -> Iterator[str]:
-    strongest = max(signal.evidence)
-    causes = sorted(Cause, key=lambda cause: -signal.evidence[cause])
-    causes = [each for each in causes if signal.evidence[each] >= min(strongest, model.MERGE) > 0]
-    against = "; ".join(map(_CAUSES.__getitem__, causes))
     if signal.rfi:
-        yield f"RFI: {against}"
+        yield f"RFI: {_against(signal.evidence)}"
     else:
         if signal.known:
             yield f"known pulsar {signal.known}"
@@ -61,12 +57,19 @@ def _clauses(signal: Any, noun: str) -> Iterator[str]:
     if signal.maybe >= 0:
         at = f" at {signal.maybe_ratio} times its period" * (signal.maybe_ratio != "1")
         yield f"may be signal {signal.maybe + 1}{at}"
-    if sum(signal.evidence) >= model.MERGE or (strongest > 1 and signal.score < PASS_SCORE):
-        yield f"may be RFI: {against}"
+    if sum(signal.evidence) >= model.MERGE / 2:
+        yield f"may be RFI: {_against(signal.evidence)}"
     if signal.dm > _BEYOND_GALAXY * signal.dm_galaxy:
         yield f"DM is {signal.dm / signal.dm_galaxy:.1f} times the Galaxy's"
     if signal.is_outside:
         yield "DM is outside the range"
+
+
+def _against(evidence: list[float]) -> str:
+    """The strongest cause, and any other that is strong."""
+    first, *others = sorted(Cause, key=evidence.__getitem__, reverse=True)
+    causes = [first, *(cause for cause in others if evidence[cause] >= model.MERGE)]
+    return "; ".join(map(_CAUSES.__getitem__, causes))
 
 
 def _strength(signal: Any, noun: str) -> str:

@@ -40,9 +40,9 @@ def join_within_epochs(
     seen.power[line[best]] = np.sqrt(np.bincount(line[best], seen.snr[best] ** 2)[line[best]])
     name(seen, np.flatnonzero((line == rows) & is_kept), names)
 
-    may_head = is_promising = seen.grade >= Grade.PROMISING
+    may_head = seen.grade == Grade.SIGNIFICANT
     for _ in range(HARMONIC_PASSES):
-        may_head = is_promising & np.isin(rows, linking.join(may_head, harmonics=True))
+        may_head = np.isin(rows, linking.join(may_head, harmonics=True))
     head = linking.parent
 
     judged = judged[np.bincount(head)[head[judged]] > 1]
@@ -70,7 +70,7 @@ def join_across_epochs(seen: Measured, faint_pairs: bool) -> Linking:
     linking = Linking(seen, np.flatnonzero(seen.grade >= Grade.DETECTED), across_epochs=True)
     if len(np.unique(seen.epoch)) > 1:
         linking.join((seen.grade >= Grade.PROMISING) | faint_pairs, harmonics=False)
-        linking.join(seen.grade >= Grade.PROMISING, harmonics=True)
+        linking.join(seen.grade == Grade.SIGNIFICANT, harmonics=True)
     # A known source is one signal.
     named = np.flatnonzero((linking.parent == np.arange(len(seen.snr))) & (seen.source >= 0))
     _, first, source = np.unique(seen.source[named], return_index=True, return_inverse=True)
