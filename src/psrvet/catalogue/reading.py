@@ -13,15 +13,19 @@ from warnings import warn
 import numpy as np
 
 from psrvet.catalogue import ephemerides
+from psrvet.catalogue.birdies import PRESTO_SUFFIXES, read_birdies
 from psrvet.catalogue.records import Record, Source, source_of
 from psrvet.catalogue.table import table_records
 from psrvet.errors import TableError
 from psrvet.files.discovery import as_strings
+from psrvet.physics.budget import EARTH_DOPPLER
 from psrvet.physics.sky import unit_vectors
 
 FETCHED = "atnf"
 """Stands for the copy that `psrvet catalogue fetch` keeps."""
 
+_BIRDIE_LIST = re.compile(r"\s*[\d.][\d.eE+-]*[ \t]+[\d.][\d.eE+-]*[ \t]*(?:[\r\n]|$)")
+"""peasoup's has no header, and no suffix of its own."""
 _SAME_PULSAR = 3e-3
 _PULSAR_NAME = re.compile(r"(?:psr[ _]?)?([jb]?)(\d{4}[+-](\d+).*)")
 
@@ -86,7 +90,7 @@ def load_catalogue(paths: Sequence[str | os.PathLike[str]] | None = None) -> Cat
 
 
 def read_catalogue(path: str | os.PathLike[str]) -> Catalogue:
-    """Read psrcat.db, a `.par` file or a table, or a folder or tar archive of the first two."""
+    """Read psrcat.db or a `.par` file, a folder or tar archive of those, a table or birdies."""
     path = Path(path)
     warnings: list[str] = []
     sources = _latest(
@@ -122,8 +126,12 @@ def _files(path: Path, warnings: list[str]) -> Iterator[Iterable[tuple[str, Reco
         members = ((f"{path}::{name}", data) for name, data in ephemerides.archive_members(path))
     else:
         text = ephemerides.decoded(ephemerides.file_bytes(path))
-        is_ephemeris = ephemerides.is_ephemeris(text) or path.suffix.lower() == ".par"
-        yield _ephemerides(str(path), text, warnings) if is_ephemeris else _table(path, warnings)
+        if path.suffix.lower() in PRESTO_SUFFIXES or _BIRDIE_LIST.match(text):
+            yield _birdies(path)
+        elif ephemerides.is_ephemeris(text) or path.suffix.lower() == ".par":
+            yield _ephemerides(str(path), text, warnings)
+        else:
+            yield _table(path, warnings)
         return
     name = None
     for name, data in members:
@@ -151,6 +159,13 @@ def _ephemerides(name: str, text: str, warnings: list[str]) -> list[tuple[str, R
             record["ERROR"] = "no F0 or P0"
         return [(name, {"PSRJ": record.get("PSRB", Path(name).stem)} | record)]
     return [(f"{name}, {each.get('PSRJ', 'a record')[:40]}", each) for each in records]
+
+
+def _birdies(path: Path) -> Iterator[tuple[str, Record]]:
+    for frequency, half_width, is_barycentric in read_birdies(path):
+        tolerance = half_width / frequency + EARTH_DOPPLER * is_barycentric
+        record = {"F0": repr(frequency), "TOLERANCE": repr(tolerance), "TYPE": "RFI"}
+        yield str(path), {"PSRJ": f"birdie at {frequency:.7g} Hz"} | record
 
 
 def _table(path: Path, warnings: list[str]) -> Iterator[tuple[str, Record]]:

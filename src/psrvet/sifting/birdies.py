@@ -24,7 +24,7 @@ class Matches(NamedTuple):
         return take(self, best_of(self.row, -self.log_odds, self.source))
 
 
-NO_MATCHES = Matches(*np.empty((3, 0), int), np.empty(0))
+NO_MATCHES = Matches(np.empty(0, int), np.empty(0, int), np.empty(0, int), np.empty(0))
 
 
 def match_birdies(seen: Measured, log_period: np.ndarray, room: np.ndarray) -> Matches:

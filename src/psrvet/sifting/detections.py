@@ -170,6 +170,8 @@ class Measured(NamedTuple):
     """Degrees between the `beams` that its `epoch` has."""
     beams: np.ndarray
     epoch: np.ndarray
+    slowest: np.ndarray
+    """The longest period that its epoch lists."""
     snr: np.ndarray
     grade: np.ndarray
     weakness: np.ndarray
@@ -206,6 +208,10 @@ class Measured(NamedTuple):
     maybe_odds: np.ndarray
     epoch_odds: np.ndarray
     """Of its best link between epochs."""
+
+
+def has_direction(direction: np.ndarray) -> np.ndarray:
+    return (direction[:, 0] != 0) | (direction[:, 1] != 0) | (direction[:, 2] != 0)
 
 
 def measure(rows: Detections) -> Measured:
@@ -252,6 +258,7 @@ def measure(rows: Detections) -> Measured:
             "dm_smear": smear.clip(1, _ABSURD),
             "peaks": rows.peaks,
             "rival": 2,
+            "slowest": rows.period,
             **dict.fromkeys(("widest_beam", "spacing"), widest_beam),
             **dict.fromkeys(("snr", "power", "lead_snr"), snr),
             **dict.fromkeys(("firmness", "beam_odds", "dm_odds"), 0),
@@ -266,7 +273,7 @@ def measure(rows: Detections) -> Measured:
         },
         np.bool_: {"is_rounded": rounding > budget.EARTH_DOPPLER, "is_unusual": rows.unusual > 0},
     }
-    columns = {
+    columns: dict[str, np.ndarray] = {
         name: np.full(len(rows), values, kind)
         for kind, some in by_type.items()
         for name, values in some.items()

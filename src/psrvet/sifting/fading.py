@@ -8,6 +8,7 @@ import numpy as np
 from psrvet.physics.sky import separation
 from psrvet.sifting import parameters as model
 from psrvet.sifting.arrays import batches, best_of, places_in_runs, stacked, starts
+from psrvet.sifting.detections import has_direction
 from psrvet.sifting.observations import NEIGHBOURS, Tiling
 from psrvet.sifting.odds import TINY
 
@@ -34,7 +35,7 @@ def judge_fading(
     """Of the detections that share each label. `beam_size` is the FWHM in degrees, if known."""
     key = label.astype(np.int64) << 32 | spot
     best = best_of(key, -snr)
-    best = best[tiling.direction[spot[best]].any(axis=1)]
+    best = best[has_direction(tiling.direction[spot[best]])]
     best = best[np.bincount(label[best])[label[best]] > 1]
     order = best[np.lexsort((-snr[best], label[best]))]
     trend = _trend(tiling, label[order], spot[order], snr[order])

@@ -9,7 +9,7 @@ from psrvet.candidate import PASS_SCORE
 from psrvet.folds.evidence import SIGNIFICANT_SNR
 from psrvet.sifting import parameters as model
 from psrvet.sifting.arrays import batches, best_of, greatest, hashed, starts, view
-from psrvet.sifting.detections import Failing, Grade, Measured
+from psrvet.sifting.detections import Failing, Grade, Measured, has_direction
 from psrvet.sifting.ratios import LONGEST_MULTIPLE, nearest_ratio, ratios, snapped
 
 
@@ -29,7 +29,7 @@ def absorb(seen: Measured, rows: np.ndarray, joined: np.ndarray) -> None:
     # A name holds only at the fundamental: in a cluster, some harmonic will fit a stranger.
     lender = best_of(of, (ratio > 0) | (each.source < 0), -each.firmness, rows)
     finest = np.where(each.lit > 1, np.floor(np.log(each.spacing)), np.inf)
-    located = best_of(of, ~each.direction.any(axis=1), finest, rows)
+    located = best_of(of, ~has_direction(each.direction), finest, rows)
     is_counted = (each.grade >= Grade.DETECTED) | (rows == joined)
     shown = best_of(hashed(of, ratio), ~is_counted, -each.harmonics)
     # A search's scores count only where nothing was folded.
@@ -112,7 +112,7 @@ def _cost(each: Measured, of: np.ndarray, log_ratio: np.ndarray, tried: np.ndarr
     missed = (
         np.where(tried > np.log(model.SLOW_PERIOD), slow, fast) * np.bincount(of)[of[first], None]
     )
-    missed += np.logical_or.reduceat(a > b, first) * model.MERGE / 2
+    missed = missed + np.logical_or.reduceat(a > b, first) * model.MERGE / 2
     return np.add.reduceat(cost * weight, first) + missed * np.logical_and.reduceat(
         ratio != 0, first
     )

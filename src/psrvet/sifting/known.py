@@ -1,7 +1,7 @@
 """Naming the detections that show a catalogued pulsar or a listed birdie.
 
-An entry is a head like any other. Its rivals are the pulsars yet to be found, which lie where the
-known ones do: so a cluster needs a closer match than an empty field.
+An entry is a head like any other. Its rivals are the pulsars yet to be found, which are as many as
+the known ones and lie where they do: so a cluster needs a closer match than an empty field.
 """
 
 import re
@@ -17,7 +17,8 @@ from psrvet.physics.sky import may_have_lost_its_sign, separation
 from psrvet.sifting import parameters as model
 from psrvet.sifting.arrays import batches, best_of, hashed, spans, stacked, take, view
 from psrvet.sifting.birdies import NO_MATCHES, Matches, match_birdies, most_from_period
-from psrvet.sifting.detections import Grade, Measured
+from psrvet.sifting.detections import Grade, Measured, has_direction
+from psrvet.sifting.links import GROUP_STRIDE
 from psrvet.sifting.odds import TINY, WIDEST_MISS, dm_density, dm_e_folds, dm_width, in_either_frame
 from psrvet.sifting.ratios import nearest_ratio, ratios
 
@@ -121,19 +122,20 @@ def _weighed(
 ) -> Matches:
     """The safe matches among these pairs, which hold every source that their rows could show."""
     entries, seen = catalogue.columns, view(every, row)
-    is_placed = seen.direction.any(axis=1)
+    is_placed = has_direction(seen.direction)
     apart = separation(seen.direction, catalogue.directions[source])
     mirrored = separation(_mirrored(seen.direction), catalogue.directions[source])
     apart = np.fmin(apart, mirrored) / reach(seen.widest_beam, catalogue, source)
     is_anywhere = np.isnan(apart) | ~is_placed
     dm_error = np.hypot(dm_width(seen), entries["dm_error"][source])
-    weight = dm_density(seen.dm, entries["dm"][source], dm_error)
+    offset, room = period_offset(seen, catalogue, source)
+    ratio = nearest_ratio(offset)
+    # A fold at a pulsar's own period may have been made with an older DM.
+    weight = dm_density(seen.dm, entries["dm"][source], dm_error, np.where(ratio == 0, 2, 8))
     # A period alone names no pulsar.
     has_dm = np.isfinite(seen.dm + entries["dm"][source])
     weight *= np.where(is_anywhere, has_dm, (apart <= 1) / (1 + (2 * apart) ** 2))
 
-    offset, room = period_offset(seen, catalogue, source)
-    ratio = nearest_ratio(offset)
     period = in_either_frame(offset - ratios().log[ratio], seen.doppler, seen.tolerance, room)
     # Among many pulsars, only the brightest show harmonics.
     bright = weight * _flux(catalogue)[source]
@@ -142,11 +144,11 @@ def _weighed(
 
     rivals = np.bincount(row, weight)[row] / model.E_FOLDS[0]
     if not is_placed.all():
-        rivals = np.where(is_placed, rivals, _density_in_sky(seen, catalogue))
+        rivals = np.where(is_placed, rivals, _density_in_sky(seen, catalogue, source))
     # Noise is common among faint folds, and RFI at no DM.
     is_common = (seen.grade < Grade.PROMISING) | (seen.dm < model.LOWEST_DM)
     others = model.LEAST_DENSITY / np.where(is_common, model.FAINT_IS_REAL, 1)
-    odds = np.log(prior * period * weight / (model.NEW_PULSARS * rivals + others) + TINY)
+    odds = np.log(prior * period * weight / (rivals + others) + TINY)
     return take(Matches(row, source, ratio, odds), odds >= model.MERGE)
 
 
@@ -156,29 +158,28 @@ def _mirrored(direction: np.ndarray) -> np.ndarray:
     return np.where(is_lost[:, None], direction * np.array([1, 1, -1], np.float32), direction)
 
 
-def _density_in_sky(seen: Measured, catalogue: "Catalogue") -> np.ndarray:
-    """Of the catalogue's pulsars, around each row's period and DM."""
-
-    def cells(log_period: np.ndarray, dm: np.ndarray) -> np.ndarray:
-        return hashed(*np.floor([log_period, dm_e_folds(dm)] / np.array(model.CROWD_CELL)[:, None]))
-
-    listed = np.sort(cells(np.log(catalogue.columns["period"]), catalogue.columns["dm"]))
-    own = cells(seen.log_period, seen.dm)
-    return (listed.searchsorted(own, "right") - listed.searchsorted(own)) / np.prod(
-        model.CROWD_CELL
-    )
+def _density_in_sky(seen: Measured, catalogue: "Catalogue", source: np.ndarray) -> np.ndarray:
+    """Of the catalogue's pulsars, in period and DM, around each source. A cluster's lie closer in
+    DM than any fold can tell."""
+    entries = catalogue.columns
+    octave = np.floor(np.log(entries["period"]) / model.CROWD_CELL[0])
+    keys = GROUP_STRIDE * octave + np.nan_to_num(dm_e_folds(entries["dm"]))
+    half = dm_width(seen) / (np.abs(seen.dm) + model.DM_OFFSET)
+    low, high = np.sort(keys).searchsorted([keys[source] - half, keys[source] + half])
+    return (high - low) / (2 * half * model.CROWD_CELL[0])
 
 
 def _pairs(seen: Measured, catalogue: "Catalogue") -> Iterator[tuple[np.ndarray, np.ndarray]]:
     """Rows and the pulsars that they could show. All of a row's pairs come together."""
     entries = catalogue.columns
     pulsars = np.flatnonzero(~entries["is_rfi"])
-    is_placed = seen.direction.any(axis=1)
+    is_placed = has_direction(seen.direction)
 
     rows = np.flatnonzero(~is_placed & (seen.grade >= Grade.PROMISING))
     by_period = pulsars[np.argsort(entries["period"][pulsars], kind="stable")]
     window = seen.log_period[rows] + np.array([[-WIDEST_MISS], [WIDEST_MISS]])
-    yield from _paired(rows, *np.log(entries["period"][by_period]).searchsorted(window), by_period)
+    low, high = np.log(entries["period"][by_period]).searchsorted(window)
+    yield from _paired(rows, low, high, by_period)
     brightest = pulsars[np.argsort(-_flux(catalogue)[pulsars], kind="stable")[:SEEN_FROM_ANYWHERE]]
     brightest = brightest[entries["flux"][brightest] > 0]
     yield from _paired(rows, np.zeros_like(rows), np.full(len(rows), len(brightest)), brightest)

@@ -181,7 +181,7 @@ class Linking:
                     widths = np.abs(seen.dm[row] - seen.dm[one]) / dm_width(view(seen, row))
                     is_pair &= (seen.epoch[row] != seen.epoch[one]) & ~(widths > FARTHEST_DM)
                 window, one, row = window[is_pair], one[is_pair], row[is_pair]
-                crowd = (index.crowd[row] + index.crowd[one] * across) / repeats[window].clip(min=1)
+                crowd = (index.crowd[row] + index.crowd[one]) / repeats[window].clip(min=1)
                 pair = view(seen, one), view(seen, row), ratio[window]
                 odds = log_odds(*pair, across_epochs=across, crowd=crowd)
                 yield take(Links(row, one, odds), odds >= model.MAYBE)

@@ -7,7 +7,7 @@ import numpy as np
 from psrvet.catalogue.reading import Catalogue
 from psrvet.physics.sky import separation
 from psrvet.sifting.arrays import batches, view
-from psrvet.sifting.detections import Measured
+from psrvet.sifting.detections import Measured, has_direction
 from psrvet.sifting.known import period_offset, reach
 
 _WORSE = 1e3
@@ -34,7 +34,7 @@ def nearest_known(seen: Measured, catalogue: Catalogue | None) -> Nearest:
     found = Nearest(np.full(len(named), -1), *np.full((3, len(named)), np.nan))
     if catalogue is None or not catalogue.sources:
         return found
-    entries, is_placed = catalogue.columns, seen.direction.any(axis=1)
+    entries, is_placed = catalogue.columns, has_direction(seen.direction)
     pulsars = np.flatnonzero(~entries["is_rfi"])
     there = _exact(catalogue.directions[pulsars]).T
     log_period, dm = np.log(entries["period"][pulsars]), entries["dm"][pulsars]

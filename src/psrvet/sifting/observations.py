@@ -9,7 +9,7 @@ from psrvet.candidate import SECONDS_A_DAY
 from psrvet.physics.budget import LIGHT_TIME
 from psrvet.physics.sky import has_position, separation, unit_vectors
 from psrvet.sifting.arrays import batches, greatest, hashed, roots, spans, starts
-from psrvet.sifting.detections import Detections, Measured
+from psrvet.sifting.detections import Detections, Measured, has_direction
 from psrvet.sifting.parameters import SAME_PLACE, SAME_START, WIDEST_BEAM
 
 UNDATED = 0
@@ -115,7 +115,7 @@ class Tiling:
     def _nearest(self, low: np.ndarray, high: np.ndarray) -> np.ndarray:
         own = np.arange(len(low))
         nearest = np.repeat(own[:, None], NEIGHBOURS, axis=1)
-        is_placed = self.direction.any(axis=1)
+        is_placed = has_direction(self.direction)
         sizes = np.minimum(self.in_epoch, 2 * _COMPARED)
         for size in np.unique(sizes[sizes > 1]):
             alike = np.flatnonzero((sizes == size) & is_placed)

@@ -5,6 +5,8 @@ of unrelated detections there (Budavári and Szalay 2008, ApJ 679, 301). Densiti
 e-fold. Catalogue entries and birdies use the same terms, with their own errors.
 """
 
+import math
+
 import numpy as np
 
 from psrvet.candidate import SECONDS_A_DAY
@@ -13,7 +15,7 @@ from psrvet.physics.sky import separation
 from psrvet.physics.spin import pdot_of
 from psrvet.sifting import parameters as model
 from psrvet.sifting.detections import Detections, Grade, Measured, measure
-from psrvet.sifting.ratios import nearest_ratio, ratios
+from psrvet.sifting.ratios import LONGEST_MULTIPLE, nearest_ratio, ratios
 
 TINY = 1e-30
 """Stands for a density of zero, so that its log is finite."""
@@ -46,6 +48,7 @@ def log_odds(
         period = period_density(miss, tolerance, room)
         # What scores far above its head at another DM is no smeared copy of it.
         is_alike = np.minimum((head.score + TINY) / (other.score + TINY), 1) ** 2
+        is_alike *= (ratio == 0) | (head.highest >= LONGEST_MULTIPLE)
         dm = dm + model.ANY_DM * is_alike / model.E_FOLDS[1]
     beam = beam_factor(head, other, across_epochs)
     repeats = ratio_prior(head, other, ratio, across_epochs) * period * dm * beam
@@ -53,7 +56,7 @@ def log_odds(
     are_two_sources = (head.source != other.source) & (head.source >= 0) & (other.source >= 0)
     repeats[are_two_sources | head.is_rounded | other.is_rounded] = 0
     # Significant neighbours may all be at the very same DM, as in a cluster.
-    clustered = np.maximum(dm * model.CROWD_CELL[1] * (other.grade == Grade.SIGNIFICANT), 1)
+    clustered = np.maximum(dm * model.CROWD_CELL[1] * (other.grade >= Grade.PROMISING), 1)
     unrelated = (crowd + model.LEAST_DENSITY * np.maximum(beam, 1)) * clustered
     return np.log(repeats / unrelated + TINY)
 
@@ -74,11 +77,11 @@ def period_room(head: Measured, other: Measured, days: np.ndarray) -> np.ndarray
 
 
 def period_density(miss: np.ndarray, tolerance: np.ndarray, room: np.ndarray) -> np.ndarray:
-    """Half is the error of measurement. Half fills the `room`, and favours the smaller shifts."""
-    miss, error, edge = np.abs(miss), tolerance / budget.SIGMAS, tolerance + room
+    """Most lie well within the tolerance. The rest fill the `room`, the smaller shifts most."""
+    miss, error, edge = np.abs(miss), tolerance / (2 * budget.SIGMAS), tolerance + room
     measured = np.exp(-((miss / error) ** 2) / 2) / (np.sqrt(2 * np.pi) * error)
     shifted = 1 / (4 * np.sqrt(np.maximum(miss, error) * edge))
-    return (miss <= edge) * (measured + shifted) / 2
+    return (miss <= edge) * ((1 - model.SHIFTED) * measured + model.SHIFTED * shifted)
 
 
 def in_either_frame(
@@ -91,15 +94,17 @@ def in_either_frame(
 
 def dm_width(rows: Measured) -> np.ndarray:
     """The standard error of a DM. A slow pulsar's wanders as far as it smears the pulse."""
-    return np.maximum(rows.dm_tolerance, np.fmin(rows.dm_smear, rows.dm + model.DM_OFFSET)) / (
-        budget.SIGMAS
-    )
+    wander = np.fmin(rows.dm_smear, model.DM_OFFSET + rows.dm / 4)
+    return np.maximum(rows.dm_tolerance, wander) / budget.SIGMAS
 
 
-def dm_density(dm: np.ndarray, expected: np.ndarray, error: np.ndarray) -> np.ndarray:
-    """Student's t with four degrees of freedom; flat where either DM is not known."""
-    density = 3 / 8 / error * (1 + ((dm - expected) / error) ** 2 / 4) ** (-5 / 2)
-    return np.nan_to_num(density * (np.abs(dm) + model.DM_OFFSET), nan=1 / model.E_FOLDS[1])
+def dm_density(
+    dm: np.ndarray, expected: np.ndarray, error: np.ndarray, freedom: np.ndarray | int = 8
+) -> np.ndarray:
+    """Student's t, about; flat where either DM is not known."""
+    shape = (1 + ((dm - expected) / error) ** 2 / freedom) ** (-(freedom + 1) / 2)
+    density = shape / (math.sqrt(2 * math.pi) * error) * (np.abs(dm) + model.DM_OFFSET)
+    return np.nan_to_num(density, nan=1 / model.E_FOLDS[1])
 
 
 def dm_e_folds(dm: np.ndarray) -> np.ndarray:
@@ -117,10 +122,12 @@ def ratio_prior(
         prior = 1 / (a * b) ** 3
     else:
         prior = _as_bright(head.snr / (a * b) ** model.DIMMING, other.snr) / rarity
+        prior /= np.sqrt(np.minimum(a, b))
         # Both may be harmonics of a period too slow for the search.
-        is_slow = (a * np.exp(head.log_period) > model.SLOW_PERIOD) & (a <= 4)
-        prior += is_slow * _as_bright(head.snr * (a / b) ** model.DIMMING, other.snr) / (a**3 * b)
-        prior = np.minimum(prior * head.harmonics, 1)
+        is_slow = a * np.exp(head.log_period) > np.maximum(head.slowest, model.SLOW_PERIOD)
+        as_harmonic = _as_bright(head.snr * (a / b) ** model.DIMMING, other.snr)
+        prior += is_slow * as_harmonic * (2 / a) ** 4 * (a > 1) / b
+        prior = np.minimum(prior * np.sqrt(head.harmonics), 1) / (1 + (b / LONGEST_MULTIPLE) ** 4)
     # A comb has as many teeth missing as it has shown, and goes on beyond the last.
     is_tooth = (a <= 2) & (b <= 2 * a * head.highest) & (head.highest > 3)
     prior = np.maximum(prior, is_tooth * (head.harmonics - 1) / head.highest / a**2)

@@ -1,6 +1,7 @@
 """Tables on disk as a survey, with what a search saw beside the folds."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -8,6 +9,7 @@ import numpy as np
 from psrvet.candidate import BARYCENTRIC
 from psrvet.catalogue.reading import Catalogue
 from psrvet.output import PathLike
+from psrvet.physics.sky import has_position
 from psrvet.progress import progress_bar
 from psrvet.sifting.arrays import starts
 from psrvet.sifting.detections import COLUMNS_USED, Detections
@@ -41,6 +43,9 @@ def sift_store(
         names = Names.of_catalogue(catalogue)
     tables = (read_as(Searched, Path(folder, SEARCHED)) for folder in picked)
     searched = Detections.joined([Detections.of(vars(table), searched=True) for table in tables])
+    # A search and its folds may label one beam differently.
+    is_placed = has_position(searched.ra, searched.dec)
+    searched = replace(searched, beam=np.where(is_placed, np.nan, searched.beam))
 
     def column(name: str) -> np.ndarray:
         if name == "barycentric":
@@ -56,9 +61,8 @@ def sift_store(
                 part, is_searched = Detections.of(page), some >= len(store)
                 advance(len(part))
                 if is_searched.any():
-                    part = Detections.joined(
-                        [part, searched.subset(some[is_searched] - len(store))]
-                    )
+                    context = searched.subset(some[is_searched] - len(store))
+                    part = Detections.joined([part, context])
                     part = part.subset(np.argsort(np.argsort(is_searched, kind="stable")))
                 yield part
 

@@ -7,7 +7,7 @@ import numpy as np
 from psrvet.candidate import PASS_SCORE
 from psrvet.folds.evidence import SIGNIFICANT_SNR
 from psrvet.sifting.arrays import take
-from psrvet.sifting.detections import Grade, Measured
+from psrvet.sifting.detections import Grade, Measured, has_direction
 from psrvet.sifting.odds import TINY, logit
 from psrvet.sifting.parameters import FUNDAMENTAL_MISSED, MERGE
 from psrvet.sifting.ratios import fractions
@@ -84,18 +84,26 @@ def summarise(
 
     seen = take(signals, order)
     a, b = fractions(seen.lead_period / np.exp(seen.log_period))
-    x, y, z = np.where(seen.direction.any(axis=1), seen.direction.T.astype(float), np.nan)
-    judged = (*extent, position[maybe], evidence, is_rfi, merit, is_outside)
+    x, y, z = np.where(has_direction(seen.direction), seen.direction.T.astype(float), np.nan)
     summary = Summary(
-        *(values[order] for values in judged),
+        folds=folds[order],
+        beams=beams[order],
+        epochs=epochs[order],
+        maybe=position[maybe[order]],
+        evidence=evidence[order],
+        rfi=is_rfi[order],
+        merit=merit[order],
+        is_outside=is_outside[order],
         period=seen.lead_period * b / a,
         ra=np.degrees(np.arctan2(y, x)) % 360,
         dec=np.degrees(np.arctan2(z, np.hypot(x, y))),
         reach=np.minimum(3 / 2 * seen.spacing, seen.widest_beam),
         # One period alone is as firm as it is rare for a search to miss the fundamental.
         firmness=np.where(seen.firmness > 0, seen.firmness, np.log(2) + FUNDAMENTAL_MISSED[0]),
-        **{
-            name: getattr(seen, name) for name in ("rival", "lead", "score", "is_unusual", "source")
-        },
+        rival=seen.rival,
+        lead=seen.lead,
+        score=seen.score,
+        is_unusual=seen.is_unusual,
+        source=seen.source,
     )
     return summary, order

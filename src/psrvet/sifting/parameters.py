@@ -34,6 +34,8 @@ TYPICAL_BAND = (1330.0, 1470.0)
 
 WANDER = 3e-5
 """Fraction by which trial accelerations, and RFI's own drift, move one period between beams."""
+SHIFTED = 0.3
+"""Share of a signal's repeats that an orbit, a glitch or a poor fit moves beyond their errors."""
 ANY_DM = 0.1
 """Share of a signal's repeats in one epoch that are at unrelated DMs, as RFI's often are."""
 ANY_BEAM = 0.3
@@ -51,7 +53,7 @@ E_FOLDS = (7.0, 3.5)
 """The range that searches cover, in period and in DM."""
 CROWD_CELL = (1.5, 0.2)
 """E-folds of period and of DM over which neighbours are counted. A cluster fills one cell."""
-LEAST_DENSITY = 0.1
+LEAST_DENSITY = 0.3
 """Detections for each square e-fold that a beam is allowed, even where none was seen."""
 
 # --- The fundamental
@@ -105,7 +107,5 @@ BIRDIE_SHARE = 0.3
 
 # --- Known pulsars
 
-NEW_PULSARS = 1.0
-"""Undiscovered pulsars for each known one of the same DM and direction."""
 TYPICAL_FLUX = 0.2
 """mJy at 1400 MHz, for an entry that gives none. Side lobes and harmonics need more."""

@@ -7,7 +7,7 @@ import numpy as np
 from psrvet.sifting import parameters as model
 from psrvet.sifting.arrays import best_of, hashed, roots, take, view
 from psrvet.sifting.birdies import match_birdies, most_from_period
-from psrvet.sifting.detections import Grade, Measured
+from psrvet.sifting.detections import Grade, Measured, has_direction
 from psrvet.sifting.links import FIELD
 from psrvet.sifting.odds import WIDEST_MISS, dm_width, logit
 
@@ -106,7 +106,7 @@ def rfi_odds(signals: Measured, evidence: np.ndarray) -> np.ndarray:
 
 def _elsewhere(signals: Measured, among: np.ndarray) -> np.ndarray:
     """How much more often than by chance each period turns up in other directions."""
-    rows = np.flatnonzero(among & signals.direction.any(axis=1) & ~signals.is_rounded)
+    rows = np.flatnonzero(among & has_direction(signals.direction) & ~signals.is_rounded)
     rows = rows[np.argsort(signals.log_period[rows], kind="stable")]
     log_period, direction = signals.log_period[rows], signals.direction[rows]
     tolerance = np.minimum(signals.tolerance[rows], WIDEST_MISS)

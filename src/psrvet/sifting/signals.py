@@ -10,10 +10,10 @@ import numpy as np
 from psrvet.candidate import PASS_SCORE
 from psrvet.errors import UsageError
 from psrvet.sifting import rfi
-from psrvet.sifting.arrays import distinct, stacked, take
+from psrvet.sifting.arrays import distinct, greatest, stacked, take
 from psrvet.sifting.detections import Detections, Grade, Measured, measure
 from psrvet.sifting.known import Names
-from psrvet.sifting.observations import UNDATED, Tiling, epochs
+from psrvet.sifting.observations import UNDATED, Beams, Tiling, epochs
 from psrvet.sifting.order import Summary, summarise
 from psrvet.sifting.parameters import MERGE
 from psrvet.sifting.stages import join_across_epochs, join_within_epochs, name
@@ -83,7 +83,9 @@ def sift_survey(
     epoch, least_score = epochs(survey.column), _least_score_kept(survey.column("score"), options)
     size = len(epoch)
     group, beam = np.full(size, UNSCORED, np.int32), np.full(size, -1, np.int32)
-    is_detected, sightings, beams = np.zeros(size, bool), [], []
+    is_detected = np.zeros(size, bool)
+    sightings: list[Measured] = []
+    beams: list[Beams] = []
     source, fundamental = (
         np.full(size * name_all, -1, np.int32),
         np.zeros(size * name_all, np.float32),
@@ -141,6 +143,7 @@ def _measured(
     order = order[np.isfinite(part.period + part.score)[order]]
     rows, part = rows[order], part.subset(order)
     seen = measure(part)._replace(epoch=epoch[rows], lead=rows.copy())
+    seen.slowest[:] = greatest(seen.epoch, part.period, seen.epoch.max(initial=0) + 1)[seen.epoch]
     tiling = Tiling(part, seen)
     seen.beams[:] = tiling.in_epoch[tiling.spot]
     seen.spacing[:] = options.beam_size or tiling.spacing[tiling.spot]
