@@ -104,15 +104,13 @@ def _cost(each: Measured, of: np.ndarray, log_ratio: np.ndarray, tried: np.ndarr
 
     # A fold at a/b of the period shows a equal peaks.
     peaks = each.peaks[:, None]
-    certainty = np.minimum(peaks * each.lead_snr[:, None] / model.PEAKS_SNR, 2 * model.MERGE)
-    cost += np.where((peaks > 0) & (a != peaks), certainty, 0)
+    certainty = np.maximum(peaks - 1, 1) * each.lead_snr[:, None] / model.PEAKS_SNR
+    cost += np.where((peaks > 0) & (a != peaks), certainty.clip(max=2 * model.MERGE), 0)
 
     # Each period that was found, and above all a longer one, makes it odder that this was not.
     first, (fast, slow) = np.flatnonzero(starts(of)), model.FUNDAMENTAL_MISSED
-    missed = (
-        np.where(tried > np.log(model.SLOW_PERIOD), slow, fast) * np.bincount(of)[of[first], None]
-    )
-    missed = missed + np.logical_or.reduceat(a > b, first) * model.MERGE / 2
-    return np.add.reduceat(cost * weight, first) + missed * np.logical_and.reduceat(
-        ratio != 0, first
-    )
+    for_each = np.where(tried > np.log(model.SLOW_PERIOD), slow, fast)
+    has_longer = np.logical_or.reduceat((a > b) & (a != peaks), first)
+    missed = for_each * np.bincount(of)[of[first], None] + has_longer * model.MERGE / 2
+    is_missed = np.logical_and.reduceat(ratio != 0, first)
+    return np.add.reduceat(cost * weight, first) + missed * is_missed

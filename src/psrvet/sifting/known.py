@@ -19,7 +19,15 @@ from psrvet.sifting.arrays import batches, best_of, hashed, spans, stacked, take
 from psrvet.sifting.birdies import NO_MATCHES, Matches, match_birdies, most_from_period
 from psrvet.sifting.detections import Grade, Measured, has_direction
 from psrvet.sifting.links import GROUP_STRIDE
-from psrvet.sifting.odds import TINY, WIDEST_MISS, dm_density, dm_e_folds, dm_width, in_either_frame
+from psrvet.sifting.odds import (
+    DM_FREEDOM,
+    TINY,
+    WIDEST_MISS,
+    dm_density,
+    dm_e_folds,
+    dm_width,
+    in_either_frame,
+)
 from psrvet.sifting.ratios import nearest_ratio, ratios
 
 if TYPE_CHECKING:
@@ -31,6 +39,8 @@ SEEN_FROM_ANYWHERE = 30
 """How many of the brightest pulsars lend their harmonics to a row without a position."""
 _RATIO = re.compile(r"[1-9]\d{0,3}(/[1-9]\d{0,3})?", re.ASCII)
 _UNDATED_DAYS = 30 * 365.25
+_REVISED_DM = 0.4
+"""E-folds by which a pulsar's DM may have been revised."""
 _UNSTEADY = 0.05
 """The share of an extrapolated spin-down that glitches and braking spoil."""
 
@@ -131,9 +141,11 @@ def _weighed(
     offset, room = period_offset(seen, catalogue, source)
     ratio = nearest_ratio(offset)
     # A fold at a pulsar's own period may have been made with an older DM.
-    weight = dm_density(seen.dm, entries["dm"][source], dm_error, np.where(ratio == 0, 2, 8))
+    listed_dm = entries["dm"][source]
+    is_revised = (ratio == 0) & (np.abs(dm_e_folds(seen.dm) - dm_e_folds(listed_dm)) < _REVISED_DM)
+    weight = dm_density(seen.dm, listed_dm, dm_error, np.where(is_revised, 2, DM_FREEDOM))
     # A period alone names no pulsar.
-    has_dm = np.isfinite(seen.dm + entries["dm"][source])
+    has_dm = np.isfinite(seen.dm + listed_dm)
     weight *= np.where(is_anywhere, has_dm, (apart <= 1) / (1 + (2 * apart) ** 2))
 
     period = in_either_frame(offset - ratios().log[ratio], seen.doppler, seen.tolerance, room)

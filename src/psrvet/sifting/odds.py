@@ -19,6 +19,8 @@ from psrvet.sifting.ratios import LONGEST_MULTIPLE, nearest_ratio, ratios
 
 TINY = 1e-30
 """Stands for a density of zero, so that its log is finite."""
+DM_FREEDOM = 8
+"""Degrees of freedom of the t distribution of DMs."""
 WIDEST_MISS = 4 * budget.WIDE_ORBIT
 """No pair is looked for beyond this fraction, however vague its periods are."""
 
@@ -99,7 +101,7 @@ def dm_width(rows: Measured) -> np.ndarray:
 
 
 def dm_density(
-    dm: np.ndarray, expected: np.ndarray, error: np.ndarray, freedom: np.ndarray | int = 8
+    dm: np.ndarray, expected: np.ndarray, error: np.ndarray, freedom: np.ndarray | int = DM_FREEDOM
 ) -> np.ndarray:
     """Student's t, about; flat where either DM is not known."""
     shape = (1 + ((dm - expected) / error) ** 2 / freedom) ** (-(freedom + 1) / 2)
@@ -126,7 +128,7 @@ def ratio_prior(
         # Both may be harmonics of a period too slow for the search.
         is_slow = a * np.exp(head.log_period) > np.maximum(head.slowest, model.SLOW_PERIOD)
         as_harmonic = _as_bright(head.snr * (a / b) ** model.DIMMING, other.snr)
-        prior += is_slow * as_harmonic * (2 / a) ** 4 * (a > 1) / b
+        prior += is_slow * as_harmonic * (2 / a) ** 4 * ((a > 1) & (a <= 4)) / b
         prior = np.minimum(prior * np.sqrt(head.harmonics), 1) / (1 + (b / LONGEST_MULTIPLE) ** 4)
     # A comb has as many teeth missing as it has shown, and goes on beyond the last.
     is_tooth = (a <= 2) & (b <= 2 * a * head.highest) & (head.highest > 3)

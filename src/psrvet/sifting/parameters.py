@@ -68,8 +68,8 @@ FUNDAMENTAL_MISSED = (0.5, 0.05)
 """Log-odds, for each harmonic found, against having missed a fast fundamental, and a slow one."""
 SLOW_PERIOD = 1.0
 """Seconds. Beyond it, red noise or the search's lower limit often hides a fundamental."""
-PEAKS_SNR = 8.0
-"""S/N for each unit of log-odds that one equal peak gives. Faint interpulses look equal too."""
+PEAKS_SNR = 12.0
+"""S/N for each unit of log-odds that a further equal peak gives. Faint interpulses look equal."""
 
 # --- A source's S/N over the beams
 
