@@ -11,8 +11,9 @@ from psrvet.sifting.parameters import LOWEST_DM
 USUAL_BEAM = Beam(tobs=300, low_mhz=1200, high_mhz=1550)
 _SAME_FREQUENCY = 0.75
 """Fourier bins between two trials that found the same signal."""
-_LONG_LIST, _NOISE_SNR = 50, 5.0
-"""In a list of so many signals, the faintest tenth is taken to have this S/N at most."""
+_LONG_LIST, _MOST_REAL = 50, 500
+"""Noise is the faintest tenth of a long list of signals, and all but its 500 brightest."""
+_NOISE_SNR = 5.0
 _NOISE_ODDS = 10.0
 """The log-odds on noise besides those of the trials in frequency: DMs, accelerations, beams."""
 _USUAL_DM = 50.0
@@ -27,7 +28,8 @@ def best_trials(candidates: np.ndarray, beam: Beam) -> dict[str, np.ndarray]:
     rows, shape = _peaks(candidates, smear, step, _SAME_FREQUENCY / beam.tobs)
     best = candidates[rows]
     # Most of a long list is noise, however bright its program says that it is.
-    noise = np.quantile(best["snr"], 0.1) if len(rows) >= _LONG_LIST else 0
+    faintest = max(len(rows) // 10, len(rows) - _MOST_REAL)
+    noise = np.sort(best["snr"])[faintest] if len(rows) >= _LONG_LIST else 0
     snr = np.maximum(best["snr"], 1) * _NOISE_SNR / max(noise, _NOISE_SNR)
     dm_err = np.maximum(2 * smear[rows] / snr, step[rows] / 2)
 
