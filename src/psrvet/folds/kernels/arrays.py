@@ -49,7 +49,8 @@ def power(value: cython.floatcomplex) -> cython.float:
 
 @cython.cfunc
 def clip(value: float, low: float, high: float) -> float:
-    return min(max(value, low), high)
+    """NaN becomes `low`, so that the result is safe as an index."""
+    return min(value, high) if value > low else low
 
 
 @cython.cfunc

@@ -26,7 +26,7 @@ def fitted_duty(panel: Panel, start: float) -> float:
             trial_phase: float = phase + later * step * duty
             if (snr := _gaussian_snr(panel, factors, trial_duty, trial_phase)) > best:
                 best, duty, phase = snr, trial_duty, trial_phase
-        if best == before:
+        if not best > before:
             step /= 3
     return duty
 
