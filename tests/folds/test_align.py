@@ -56,3 +56,11 @@ def test_dedispersion_equals_a_plain_fourier_shift(shape, drifting):
     nearest = roll_left(intensity, turns * nbin)
     expected = (nearest if nbin >= 512 else exact).sum(0)
     assert np.abs(subbands - expected).max() < 1e-3 * expected.std()
+
+
+def test_a_large_cube_is_kept_with_its_neighbours_summed():
+    cube = np.random.default_rng(0).normal(size=(131, 260, 4))
+    kept = sum_rolled(cube, np.zeros(cube.shape[:2]), keep_cube=True)
+    values = kept.cube(np.arange(260.0), np.arange(131) + 0.5).values
+    expected = np.add.reduceat(np.add.reduceat(cube, range(0, 131, 2)), range(0, 260, 3), axis=1)
+    assert np.diff(values) == approx(np.diff(expected), abs=1e-4)

@@ -1,9 +1,12 @@
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from plain_folds import plain_fold
 from sidecar_kit import bestprof, cands
 
+import psrvet
 from psrvet import read
+from psrvet.formats.pfd import write_pfd
 from psrvet.formats.sidecars import beside, parse_bestprof, parse_cands, place_of
 
 
@@ -45,3 +48,10 @@ def test_a_cut_file_gives_the_right_number_or_none_and_junk_never_raises(cut, at
     assert {row.snr for row in parse_cands(pulsarx[:cut]).values()} <= {19.25}
     parse_bestprof(presto[:at] + junk + presto[at:])
     parse_cands(pulsarx[:at] + junk + pulsarx[at:])
+
+
+def test_a_fold_that_names_no_telescope_takes_its_sidecars(tmp_path):
+    fold = plain_fold(10)
+    write_pfd(fold, tmp_path / "a.pfd")
+    (tmp_path / "a.pfd.bestprof").write_bytes(bestprof(fold.period, 9))
+    assert psrvet.read(tmp_path / "a.pfd").telescope == "Parkes"

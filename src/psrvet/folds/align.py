@@ -76,6 +76,8 @@ def sum_rolled(cube: FloatArray, shifts: FloatArray, *, keep_cube: bool = False)
         sums = Sums(cube.shape, np.float64, keep_cube=keep_cube)
         step = max(1, _BLOCK_VALUES // cube[0].size)
         for time in range(0, len(cube), step):
+            # No copy is made of values in this machine's byte order, though a file leaves them
+            # unaligned: the processors that we build for read those as well.
             block = np.ascontiguousarray(cube[time : time + step], np.float64)
             sums.add(mend(block), time, 0, shifts[time : time + step])
         return sums

@@ -95,7 +95,7 @@ def _first_harmonics(panel: Spectra) -> np.ndarray:
 
 class _Search:
     def __init__(self, values: np.ndarray, times: FloatArray, lags: FloatArray, nbin: int) -> None:
-        self.cells = Cells(values, times, times.round(2), lags)
+        self.cells = Cells(values, times, np.rint(times * 100) / 100, lags)
         self.cells.whiten()
         self.shape, self.nbin = values.shape, nbin
         self.best: Track = [0.0] * 4

@@ -105,8 +105,8 @@ def _bases(panel: Panel, turn_bins: int) -> tuple[FloatArray, FloatArray]:
 
 def close_up(panel: Panel, bins: int, widths: int) -> FloatArray:
     """A `phase_basis` over this many widths of the pulse, or the turn."""
-    span = min(widths * resolved_duties(panel.nbin)[panel.trial], 1)
-    return phase_basis(len(panel.noise), bins, float(span))
+    span = min(widths * resolved_duties(panel.nbin).item(panel.trial), 1)
+    return phase_basis(len(panel.noise), bins, span)
 
 
 @lru_cache(maxsize=1024)

@@ -159,8 +159,8 @@ def of_frequency(f0: float | None, f1: float | None, f2: float | None) -> Sideca
     if f0 is None or not 1e-9 < f0 < 1e9:
         return None
     period, pdot, pddot = Spin(math.nan, f0, f1 or 0.0, f2 or 0.0).periods()
-    derivatives = {} if f1 is None else {"pdot": pdot, "pddot": pddot}
-    return Sidecar(period=period, frame=TOPOCENTRIC)._replace(**derivatives)
+    spin = Sidecar(period=period, frame=TOPOCENTRIC)
+    return spin if f1 is None else spin._replace(pdot=pdot, pddot=pddot)
 
 
 def _cands_row(header: Mapping[str, str], row: Mapping[str, float | None]) -> Sidecar | None:

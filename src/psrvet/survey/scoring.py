@@ -19,15 +19,10 @@ _NUMBERS = ("period", "pdot", "pddot", "pepoch", "period_bary", "dm", "ra", "dec
 _TEXTS = ("frame", "telescope", "beam", "fingerprint")
 
 
-def measure(model: Model, candidates: Sequence[Candidate]) -> np.ndarray:
-    """A `ROW` for each candidate; NaN where the file does not say."""
-    return _rows(model, [_examine(model, fold) for fold in candidates])
-
-
 def map_rows(
     model: Model, locations: Iterable[str], **options: Any
 ) -> Generator[Batch, None, None]:
-    """`map_candidates` whose results are those of `measure`."""
+    """`map_candidates` that gives a `ROW` for each fold; NaN where the file does not say."""
     each = partial(_examine, model)
     return map_candidates(
         partial(_rows, model), locations, each=each, recipe=model.recipe, **options

@@ -1,5 +1,7 @@
 """A fold in a few cells of time and frequency, and the power of their sum along trial tracks."""
 
+from typing import Self
+
 from psrvet.folds.kernels.arrays import *
 
 Block = cython.typedef(cython.floatcomplex[:, :, ::1])
@@ -62,7 +64,7 @@ class Cells:
                 for harmonic in range(len(powers)):
                     cells[row, band, harmonic] *= scales[row, harmonic]
 
-    def straightened(self, track: list) -> object:
+    def straightened(self, track: list) -> Self:
         values = self.values
         terms: Vector = np.array(track, np.float32)
         basis: Matrix = time_basis(self.times)
