@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from psrvet.cli.options import Overwrite
+from psrvet.cli.options import Overwrite, argument, output_option
 from psrvet.cli.printing import STANDARD_OUTPUT, print_table, say
 
 app = typer.Typer()
@@ -15,20 +15,15 @@ app = typer.Typer()
 
 @app.command("confirm")
 def confirm(
-    folder: Annotated[
-        Path, typer.Argument(metavar="FOLLOWUP_DIR", help="The folder that psrvet followup wrote.")
-    ],
+    folder: Annotated[Path, argument("FOLLOWUP_DIR", "The folder that psrvet followup wrote.")],
     folds: Annotated[
-        list[str],
-        typer.Argument(metavar="FOLD...", help="Folds of other data: files, folders or tars."),
+        list[str], argument("FOLD...", "Folds of other data: files, folders or tars.")
     ],
     output: Annotated[
         str | None,
-        typer.Option(
-            "--output",
-            "-o",
-            metavar="FILE",
-            help="CSV, or Parquet if so named. The pages find FOLLOWUP_DIR/confirmed.csv by "
+        output_option(
+            "FILE",
+            "CSV, or Parquet if so named. The pages find FOLLOWUP_DIR/confirmed.csv by "
             "themselves. Default: standard output.",
         ),
     ] = None,

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from psrvet.cli.options import Overwrite
+from psrvet.cli.options import Overwrite, argument, choice, option, output_option
 from psrvet.cli.printing import print_table, say
 from psrvet.cli.survey_options import (
     BeamSize,
@@ -31,16 +31,15 @@ app = typer.Typer()
 
 Raw = Annotated[
     str | None,
-    typer.Option(
-        metavar="PATTERN",
-        help="The name of a beam's raw data, so that the scripts run as they are. It may hold *, "
+    option(
+        "PATTERN",
+        "The name of a beam's raw data, so that the scripts run as they are. It may hold *, "
         "{beam}, {date} (UTC) and {mjd}, and the {stem}, {folder} and {parent} folder of the "
         "candidate's file: 'raw/{date}/{beam}*.fil'.",
     ),
 ]
 Mask = Annotated[
-    str | None,
-    typer.Option(metavar="PATTERN", help="The name of a beam's rfifind mask, written like --raw."),
+    str | None, option("PATTERN", "The name of a beam's rfifind mask, written like --raw.")
 ]
 
 
@@ -52,27 +51,17 @@ class Labelled(StrEnum):
 
 @app.command("followup")
 def followup(
-    tables: Annotated[
-        list[str],
-        typer.Argument(metavar="TABLE...", help="Fold tables, or one table of signals."),
-    ],
-    output: Annotated[Path, typer.Option("--output", "-o", metavar="DIR", help="The folder.")],
-    top: Annotated[
-        int | None, typer.Option(metavar="N", help="The first N signals but RFI. Default: 10.")
-    ] = None,
+    tables: Annotated[list[str], argument("TABLE...", "Fold tables, or one table of signals.")],
+    output: Annotated[Path, output_option("DIR", "The folder.")],
+    top: Annotated[int | None, option("N", "The first N signals but RFI. Default: 10.")] = None,
     labelled: Annotated[
-        Labelled | None,
-        typer.Option(case_sensitive=False, help="The signals given this label in psrvet review."),
+        Labelled | None, choice("The signals given this label in psrvet review.")
     ] = None,
     database: Annotated[
-        Path | None,
-        typer.Option(
-            metavar="FILE", help="The labels. Default: psrvet-labels.sqlite beside each table."
-        ),
+        Path | None, option("FILE", "The labels. Default: psrvet-labels.sqlite beside each table.")
     ] = None,
     telescope: Annotated[
-        str | None,
-        typer.Option(metavar="NAME", help="For folds that do not name theirs, such as PulsarX's."),
+        str | None, option("NAME", "For folds that do not name theirs, such as PulsarX's.")
     ] = None,
     raw: Raw = None,
     mask: Mask = None,
