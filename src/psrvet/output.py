@@ -4,9 +4,7 @@ An existing file is replaced only if it is empty, or of the kind that the comman
 edited since, or with `--overwrite`; an input never is. Each writer says how its kind is known, and
 a command checks all its outputs in one call, before the long work:
 
-    SIGNALS = Kind("a signal table", lambda path: head(path).startswith(b"path,period,dm,folds"))
-
-    check_outputs((table, SIGNALS), (image, PLOTS), inputs=tables, overwrite=overwrite)
+    check_outputs((table, SIGNAL_TABLE), (image, PLOTS), inputs=tables, overwrite=overwrite)
     ...
     with writing_text(table) as file:  # Or `write_bytes`, or `replacing` for a scratch path.
         write_signals(signals, file)
@@ -32,7 +30,6 @@ PathLike = str | os.PathLike[str]
 
 _MAX_NAME_BYTES = 255
 _IN_USE = "in-use"
-_CHECKSUM_ATTRIBUTE = "user.psrvet.sha256"
 
 
 class Kind(NamedTuple):
@@ -67,25 +64,15 @@ def check_outputs(
             path = existing[identity][0]
             raise UsageError(f"{path}: is an input, and would be overwritten; use another name")
     for path, kind in () if overwrite else existing.values():
-        if _is_edited(path):
-            raise _refusal(path, "was edited after psrvet wrote it")
-        if not _may_replace(path, kind):
-            raise _refusal(path, f"is not {kind.name} as psrvet wrote it")
+        if cause := _reason_to_keep(path, kind):
+            remedy = "use another name, or --overwrite"
+            raise UsageError(f"{path}: {cause}, and would be overwritten; {remedy}")
 
 
-def remember(path: PathLike, *, in_file: bool) -> None:
-    """Keep a checksum of what was just written: `in_file` beside it, or as an extended attribute.
-
-    Not every file system and editor keeps attributes. Without a checksum, only the kind is checked.
-    """
-    if is_stream(path):
-        return
-    real = Path(os.path.realpath(path))
-    if in_file:
-        write_bytes(_checksum_file(real), checksum(real))
-    else:
-        with suppress(OSError, AttributeError):
-            os.setxattr(real, _CHECKSUM_ATTRIBUTE, checksum(real))
+def remember(path: PathLike) -> None:
+    """Keep a checksum of what was just written, in a hidden file beside it."""
+    if not is_stream(path):
+        write_bytes(_checksum_file(path), checksum(Path(path)))
 
 
 def checksum(path: Path) -> bytes:
@@ -233,30 +220,21 @@ def _identity(file: PathLike | int) -> tuple[int, int] | None:
     return status.st_dev, status.st_ino
 
 
-def _refusal(path: Path, cause: str) -> UsageError:
-    return UsageError(
-        f"{path}: {cause}, and would be overwritten; use another name, or --overwrite"
-    )
-
-
-def _checksum_file(path: Path) -> Path:
-    return path.with_name(fitted_name(f".{path.name}", ".sha256"))
-
-
-def _is_edited(path: Path) -> bool:
+def _checksum_file(path: PathLike) -> Path:
     real = Path(os.path.realpath(path))
-    with suppress(OSError, AttributeError):
-        beside = _checksum_file(real)
-        kept = beside.read_bytes() if beside.exists() else os.getxattr(real, _CHECKSUM_ATTRIBUTE)
-        return real.stat().st_size > 0 and kept != checksum(real)
-    return False
+    return real.with_name(fitted_name(f".{real.name}", ".sha256"))
 
 
-def _may_replace(path: Path, kind: Kind) -> bool:
-    try:
-        return not path.stat().st_size or bool(kind.recognises(path))
-    except (PsrvetError, OSError, ValueError):
-        return False
+def _reason_to_keep(path: Path, kind: Kind) -> str:
+    """Empty if the file may be replaced. Without a checksum, only its kind is checked."""
+    with suppress(PsrvetError, OSError, ValueError):
+        if not path.stat().st_size:
+            return ""
+        if (kept := _checksum_file(path)).exists() and kept.read_bytes() != checksum(path):
+            return "was edited after psrvet wrote it"
+        if kind.recognises(path):
+            return ""
+    return f"is not {kind.name} as psrvet wrote it"
 
 
 def _check_writable(path: str, real: str) -> None:

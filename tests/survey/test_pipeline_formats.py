@@ -127,3 +127,11 @@ def test_a_note_at_the_end_of_a_long_list_of_scores_is_kept(beam, score, layout,
     assert score("beam", "--format", layout, "-o", "out").status == 2
     Path("out").write_text(text)
     assert score("beam", "--format", layout, "-o", "out").status == 0
+
+
+def test_an_edited_copy_of_candyjars_table_is_kept(score, scores):
+    Path("candidates.csv").write_text(f"{HEADER}\n7,t,0,0,plots/c_2.png,m\n")
+    command = ("run/y", "--candyjar", "candidates.csv", "-o", "new.csv")
+    assert [score(*command).status for _ in range(2)] == [0, 0]
+    Path("new.csv").write_text(Path("new.csv").read_text().replace(",t,", ",look again,"))
+    assert "was edited" in score(*command).err

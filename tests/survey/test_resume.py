@@ -173,5 +173,6 @@ def test_a_full_disk_leaves_earlier_results_whole(beam, score, fills_on):
     finally:
         resource.setrlimit(resource.RLIMIT_FSIZE, limits)
     assert outcome.status == 2 and "t.csv: cannot be written" in outcome.err
-    assert TABLE.read_bytes() == before and set(Path().iterdir()) == {Path("beam"), TABLE, JOURNAL}
+    assert TABLE.read_bytes() == before
+    assert set(Path().iterdir()) == {Path("beam"), TABLE, JOURNAL, Path(".t.csv.sha256")}
     assert "5 earlier" in score("beam", *RESUME).err and TABLE.read_text() == score("beam").out

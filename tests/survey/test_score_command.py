@@ -56,9 +56,22 @@ def test_the_table_does_not_depend_on_order_or_jobs(beam, score):
 
 @pytest.mark.parametrize("output", ["no/t.csv", "beam", "new/", "beam/c000.npz/t.csv"])
 def test_a_bad_output_fails_before_any_scoring(beam, score, monkeypatch, output):
-    monkeypatch.setattr(ranking, "map_candidates", None)
+    monkeypatch.setattr(ranking, "map_rows", None)
     outcome = score("beam", "-o", output)
     assert outcome.status == 2 and output in outcome.err
+
+
+def test_a_note_that_is_typed_during_a_run_is_kept(beam, score, monkeypatch):
+    score("beam", "-o", table := Path("t.csv"))
+    edited, map_rows = table.read_text().replace(",,", ",look again,", 1), ranking.map_rows
+
+    def while_editing(*arguments, **options):
+        table.write_text(edited)
+        return map_rows(*arguments, **options)
+
+    monkeypatch.setattr(ranking, "map_rows", while_editing)
+    assert "was edited" in score("beam", "-o", table).err
+    assert table.read_text() == edited
 
 
 def test_the_output_never_overwrites_an_input(beam, cli, model):
@@ -81,7 +94,8 @@ def test_an_output_inside_the_scanned_folder_is_rewritten_and_leaves_no_litter(b
     for _ in range(2):
         assert score("beam", "-o", "beam/ranked.csv").out == ""
     assert Path("beam/ranked.csv").read_text() == score("beam").out
-    assert set(Path("beam").iterdir()) == {*beam, Path("beam/ranked.csv")}
+    written = {Path("beam/ranked.csv"), Path("beam/.ranked.csv.sha256")}
+    assert set(Path("beam").iterdir()) == {*beam, *written}
 
 
 def test_odd_names_stay_text_and_are_found_again(score, monkeypatch):

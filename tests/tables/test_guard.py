@@ -1,6 +1,5 @@
 """A rerun replaces what psrvet wrote, and never what a user added."""
 
-import os
 from pathlib import Path
 
 import numpy as np
@@ -49,19 +48,16 @@ def test_a_table_without_a_checksum_is_replaced_until_something_is_added(kind, e
 def test_a_changed_word_is_noticed(kind):
     save([two(kind)], path := Path("t.csv"))
     check_outputs((path, KINDS[kind]))
-    if kind is not Ranked:
-        path.unlink()  # As some editors do, which drops its attributes.
-    elif not (hasattr(os, "listxattr") and os.listxattr(path)):
-        pytest.skip("the file system keeps no attributes")
+    path.unlink()  # As some editors do.
     path.write_text(csv_text(two(kind)).replace("a.ar", "mine"))
     with pytest.raises(UsageError, match=r"t\.csv: was edited"):
         check_outputs((path, KINDS[kind]))
     check_outputs((path, KINDS[kind]), overwrite=True)
 
 
-def test_a_fold_table_leaves_nothing_beside_it_and_parquet_is_known_again():
+def test_a_fold_table_leaves_only_its_checksum_beside_it_and_parquet_is_known_again():
     save([two(Ranked)], "t.parquet")
-    assert list(Path().iterdir()) == [Path("t.parquet")]
+    assert {path.name for path in Path().iterdir()} == {"t.parquet", ".t.parquet.sha256"}
     check_outputs(("t.parquet", SCORE_TABLE))
     with pytest.raises(UsageError, match="not a table of signals"):
         check_outputs(("t.parquet", SIGNAL_TABLE))

@@ -13,7 +13,7 @@ from psrvet.files.names import named_like_candidate
 from psrvet.files.plots import Pictures
 from psrvet.formats.checks import NO_CANDIDATE
 from psrvet.models import Model, load_model
-from psrvet.output import PathLike, check_outputs, is_stream, writing_text
+from psrvet.output import PathLike, check_outputs, is_stream, remember, writing_text
 from psrvet.progress import progress_bar
 from psrvet.survey.journal import Journal, open_journal
 from psrvet.survey.rows import Rows
@@ -101,9 +101,12 @@ def rank(
         on_plots_left(pictures.passed_over)
         rows.add_sidecars(snrs)
         table = rows.take_ranked(catalogue, model_cell(model), annotated=layout is None)
+        # The earlier table may have been edited during the run. Its kind is checked already.
+        check_outputs((file, kind._replace(recognises=bool)), overwrite=overwrite)
         if output is not None and layout:
             with writing_text(output) as text:
                 layout.write(table, text)
+            remember(output)
         elif output is not None:
             save([table], output)
     return table

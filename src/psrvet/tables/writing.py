@@ -14,7 +14,6 @@ from typing import TYPE_CHECKING, TextIO
 from psrvet.output import Kind, PathLike, head, remember, replacing, writing_text
 from psrvet.tables.cells import csv_line, text_cells
 from psrvet.tables.columns import PARQUET_MAGIC, Columnar
-from psrvet.tables.ranked import Ranked
 
 if TYPE_CHECKING:
     from psrvet.tables.engine import Engine
@@ -33,8 +32,7 @@ def save(pages: Iterable[Columnar], path: PathLike, engine: "Engine | None" = No
     else:
         with writing_text(path) as file:
             write_pages(pages, file)
-    # A survey has a fold table in each of thousands of folders, which are kept free of litter.
-    remember(path, in_file=type(first) is not Ranked)
+    remember(path)
 
 
 def write_pages(pages: Iterable[Columnar], file: TextIO) -> None:
