@@ -10,11 +10,11 @@ DOPPLER = 1.1e-4
 """The Earth's speed over that of light, with some to spare."""
 
 # A number starts its line, or follows an equals sign or a space. After a digit, that was a point.
-_START = r"(?<![^ =])(?<![\d.] )"
+_START = r"(?<![^ =])(?<!\d )(?<!\d\. )"
 # Only fractions start with a zero, so any other number that does has lost its point.
 _WHOLE = r"-?(?:0|[1-9]\d{0,11})"
 _WITH_ERROR = rf"{_START}({_WHOLE}(?:\.\d{{1,20}})?)\([\d.]*"
-_SEXAGESIMAL = _START + r"([-+]?\d\d?:[0-5]\d:[0-6]\d(?:\.\d+)?)(?: |$)"
+_SEXAGESIMAL = _START + r"([-+]?\d\d?\.[0-5]\d\.[0-6]\d(?:\.\d+)?)(?: |$)"
 
 
 def _decimal(found: re.Match[str]) -> Decimal:
@@ -23,14 +23,14 @@ def _decimal(found: re.Match[str]) -> Decimal:
 
 
 def _angle(found: re.Match[str], hours: bool) -> float | None:
-    whole = int(found[1].partition(":")[0])
+    whole = int(found[1].partition(".")[0])
     possible = 0 <= whole < 24 if hours else abs(whole) <= 90
-    return degrees_of(found[1], hours=hours) if possible else None
+    return degrees_of(found[1].replace(".", ":", 2), hours=hours) if possible else None
 
 
 def fixed(decimals: int, before: str = _START) -> Form:
     """A number with just so many decimals."""
-    return Form(rf"{before}({_WHOLE}\.\d{{{decimals}}})(?![\d.:])", _decimal)
+    return Form(rf"{before}({_WHOLE}\.\d{{{decimals}}})(?![\d.])", _decimal)
 
 
 WITH_ERROR = Form(_WITH_ERROR + r"(?:$|\)(?:(?:e|x10)([-+]\d\d?|\d)(?!\d)|(?![ex])))", _decimal)

@@ -21,6 +21,7 @@ MARGIN = 0.65
 ROWS, COLUMNS_A_DIGIT = 24, 12
 """Of the network's input. It makes one guess for every three columns."""
 
+_POINT, _COLON = map(ALPHABET.index, ".:")
 _MAX_COLUMNS = 2400
 
 
@@ -76,6 +77,9 @@ def recognise(writing: Writing) -> Reading:
 def _recognise(line: bytes) -> Reading:
     pixels = np.frombuffer(line, np.float32).reshape(1, 1, ROWS, -1)
     odds = _session().run(None, {"line": pixels})[0][0]
+    # Only a gap may be left of either, so a colon is read as a point.
+    odds[:, _POINT] += odds[:, _COLON]
+    odds[:, _COLON] = 0
     best = odds.argmax(axis=1)
     # A character may be guessed several times in a row.
     changes = np.flatnonzero(np.diff(best, prepend=-1, append=-1))

@@ -50,10 +50,11 @@ def _numbers(sheet: Sheet) -> Numbers:
     folded = read_line(sheet, _FOLDED_PERIOD["band" if has_band else "series"], _FOLDED)
     # Before the position was printed, the other lines of that column stood one higher.
     row = next((row for row in (4, 3) if any(period.guess for period in periods(row))), 4)
-    searched = [period.against(folded, _searched_from) for period in periods(row)]
+    searched = [_beside(folded, period) for period in periods(row)]
     topo, bary = _of_two_frames(searched, doppler_apart)
     # A copy must not change frames because it is harder to read.
-    period = as_float(topo if searched[0].guess else bary, 1000)
+    is_legible = periods(row)[0].value or printed(0.6275, 0.765, row, forms.NOT_GIVEN).likely
+    period = as_float(topo or bary, 1000) if topo or is_legible else None
     pdots = [printed(0.634, 0.77, row + 1), printed(0.863, 0.999, row + 1)]
     pdot, pdot_bary = _of_two_frames(pdots, partial(_same_pdot, period))
     epochs = [printed(0.3737, 0.525, line, forms.MJD) for line in (2, 3)]
@@ -87,6 +88,13 @@ def _of_two_frames(pair: list[Printed], agree: Callable[[Decimal, Decimal], bool
     if topo.guess == bary.guess:
         topo = bary = topo.and_again(bary)
     return [topo.against(bary, agree).value, bary.against(topo, agree).value]
+
+
+def _beside(folded: Printed, best: Printed) -> Printed:
+    """Where the search kept the folded period, the label under its axis is a second printing."""
+    if best.guess and folded.guess and abs(best.guess - folded.guess) < last_digit(best.guess) / 2:
+        return best.and_again(Printed(best.guess, folded.odds))
+    return best.against(folded, _searched_from)
 
 
 def _searched_from(best: Decimal, folded: Decimal) -> bool:
