@@ -139,6 +139,8 @@ def stroked(lines, height, shape):
             x += width * size * height
         ends.append(x)
     segments = np.concatenate(segments)
+    if height < 8 and random.random() < 0.4:
+        return thin_lines(segments, shape), ends
     if height < 14 and random.random() < 0.5:
         return pixel_lines(np.floor(segments), shape), ends
     finer = round(48 / height)
@@ -151,6 +153,19 @@ def stroked(lines, height, shape):
     if height > 7.5 and random.random() < 0.5:
         ink = np.uint8(255) * (ink > random.uniform(0, 0.4) * ink.max())
     return ink, ends
+
+
+def thin_lines(segments, shape):
+    """Ghostscript inks a pixel where a segment crosses its middle, so the shortest vanish."""
+    starts, steps = segments[:, :1], np.diff(segments, axis=1)
+    major = np.abs(steps).argmax(axis=2, keepdims=True)
+    first, length = (np.take_along_axis(each, major, 2) for each in (starts, steps))
+    middles = np.floor(first) + 0.5 + np.sign(length) * np.arange(np.abs(length).max() + 2)[:, None]
+    along = (middles - first) / length
+    x, y = (starts + steps * along)[((along >= 0) & (along <= 1))[..., 0]].astype(int).T
+    ink = np.zeros(shape, np.uint8)
+    ink[y, x] = 255
+    return ink
 
 
 def pixel_lines(segments, shape):
@@ -201,7 +216,7 @@ def typeset(lines, height, shape):
 
 def copied(page, height):
     """Perhaps shrunk, stretched and compressed."""
-    if random.random() < 0.7:
+    if random.random() < (0.7 if height > 7 else 0.4):
         scale = min(3.9 * 3 ** random.random() / height, 1.1)
         size = round(page.width * scale * random.uniform(0.9, 1.1)), round(page.height * scale)
         page = page.resize(size, choose(FILTERS))
@@ -213,7 +228,7 @@ def copied(page, height):
 
 def page_of_lines():
     """Yield the text and the `Writing` of each line, cut out about as well as a layout does."""
-    height = 6 * 3 ** random.random()
+    height = 6 * 3 ** random.random() ** 1.4
     step = height * random.choice([random.uniform(1.5, 2.1), random.uniform(1.8, 3), 3])
     texts = [made_up_line() for _ in range(LINES_A_PAGE)]
     lines = [

@@ -120,7 +120,7 @@ def export(network, path):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("output")
-    parser.add_argument("--steps", type=int, default=18_000)
+    parser.add_argument("--steps", type=int, default=22_500)
     options = parser.parse_args()
     random.seed(0)
     torch.manual_seed(0)
