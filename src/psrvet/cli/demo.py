@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from psrvet.candidate import PASS_SCORE
-from psrvet.cli.options import Overwrite, Seed
+from psrvet.cli.options import Overwrite, Seed, output_option
 from psrvet.cli.printing import say
 from psrvet.cli.simulate import (
     SEARCH,
@@ -30,9 +30,7 @@ _OUR_NAME = re.compile(r"(beam\d\d_)?sim_\d{3}\.(pfd|npz)|(labels|field\d+-[\w-]
 
 @app.command("demo")
 def demo(
-    folder: Annotated[
-        Path, typer.Option("--output", "-o", metavar="FOLDER", help="Where its files go.")
-    ] = Path("psrvet-demo"),
+    folder: Annotated[Path, output_option("FOLDER", "Where its files go.")] = Path("psrvet-demo"),
     seed: Seed = 0,
     overwrite: Overwrite = False,
 ) -> None:

@@ -8,7 +8,7 @@ from typing import Annotated, Any
 
 import typer
 
-from psrvet.cli.options import Refine
+from psrvet.cli.options import Refine, argument, switch
 from psrvet.errors import UnknownFormatError
 
 app = typer.Typer()
@@ -33,12 +33,9 @@ _UNITS = {
 @app.command("info")
 def info(
     target: Annotated[
-        str,
-        typer.Argument(
-            metavar="NAME|FILE", help="A candidate file or tar member, or a model's name or file."
-        ),
+        str, argument("NAME|FILE", "A candidate file or tar member, or a model's name or file.")
     ] = "multiview",
-    as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
+    as_json: Annotated[bool, switch("--json", "Print one JSON object.")] = False,
     refine: Refine = True,
 ) -> None:
     """Describe a candidate or a model."""

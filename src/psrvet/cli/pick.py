@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from psrvet.cli.followup import Mask, Raw
-from psrvet.cli.options import Overwrite
+from psrvet.cli.options import Overwrite, argument, option, output_option
 from psrvet.cli.printing import say
 from psrvet.cli.survey_options import BeamSize, Catalogues, DmRange, catalogue_from, degrees_from
 from psrvet.errors import UsageError
@@ -23,21 +23,14 @@ def _given(metavar: str, text: str) -> typer.models.OptionInfo:
 def pick(
     searches: Annotated[
         list[str],
-        typer.Argument(
-            metavar="SEARCH...",
-            show_default=False,
-            help="Files of PRESTO, peasoup or riptide, tables, folders, tar archives or @list.txt.",
+        argument(
+            "SEARCH...",
+            "Files of PRESTO, peasoup or riptide, tables, folders, tar archives or @list.txt.",
         ),
     ],
-    output: Annotated[
-        Path, typer.Option("--output", "-o", metavar="DIR", help="Where the files go.")
-    ],
-    total: Annotated[
-        int | None, typer.Option(min=1, metavar="N", help="Make this many folds in all.")
-    ] = None,
-    per_beam: Annotated[
-        int | None, typer.Option(min=1, metavar="N", help="Or this many in each beam (30).")
-    ] = None,
+    output: Annotated[Path, output_option("DIR", "Where the files go.")],
+    total: Annotated[int | None, option("N", "Make this many folds in all.", min=1)] = None,
+    per_beam: Annotated[int | None, option("N", "Or this many in each beam (30).", min=1)] = None,
     catalogues: Catalogues = None,
     dm_range: DmRange = None,
     beam_size: BeamSize = None,

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from psrvet.cli.options import Overwrite, Seed, finite
+from psrvet.cli.options import Overwrite, Seed, argument, choice, finite, option, switch
 from psrvet.cli.printing import say
 from psrvet.errors import UsageError
 from psrvet.output import check_empty, make_folder, writing_text
@@ -38,35 +38,31 @@ def _option(text: str, low: float, high: float) -> typer.models.OptionInfo:
 
 @app.command("simulate")
 def simulate(
-    folder: Annotated[
-        Path, typer.Argument(metavar="FOLDER", help="A new or empty folder.", file_okay=False)
-    ],
+    folder: Annotated[Path, argument("FOLDER", "A new or empty folder.", file_okay=False)],
     count: Annotated[
         int | None,
-        typer.Option("--count", "-n", min=1, help="How many folds: 200, or 2,000 in a survey."),
+        option("N", "How many folds: 200, or 2,000 in a survey.", "--count", "-n", min=1),
     ] = None,
     survey: Annotated[
         bool,
-        typer.Option(
+        switch(
             "--survey",
-            help="Pointings of four receivers, with RFI that only sifting can tell, "
+            "Pointings of four receivers, with RFI that only sifting can tell, "
             "and their search candidates in FOLDER/search.",
         ),
     ] = False,
     later: Annotated[
         bool,
-        typer.Option(
+        switch(
             "--later",
-            help="With --survey: instead, a later observation of the signals of the survey "
+            "With --survey: instead, a later observation of the signals of the survey "
             "that has this --count and --seed.",
         ),
     ] = False,
-    layout: Annotated[
-        Format, typer.Option("--format", case_sensitive=False, help="The kind of file.")
-    ] = Format.NPZ,
+    layout: Annotated[Format, choice("The kind of file.", "--format")] = Format.NPZ,
     pulsar_fraction: Annotated[
         float | None,
-        typer.Option(min=0, max=1, callback=finite, help="The share that are pulsars (0.5)."),
+        option("SHARE", "The share that are pulsars (0.5).", min=0, max=1, callback=finite),
     ] = None,
     seed: Seed = 0,
     overwrite: Overwrite = False,

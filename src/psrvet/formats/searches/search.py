@@ -40,7 +40,7 @@ class Beam(NamedTuple):
         wrong = [name for name in sizes if not 1e-3 < getattr(self, name) < 1e6]
         if not (abs(self.ra) <= 360 and abs(self.dec) <= 90 and (self.ra or self.dec)):
             wrong += ["ra", "dec"]
-        return Beam(**self._asdict() | dict.fromkeys(wrong, nan))
+        return Beam._make(nan if name in wrong else getattr(self, name) for name in self._fields)
 
     def completed(self, other: "Beam") -> "Beam":
         """With the other's value wherever its own is not known."""
