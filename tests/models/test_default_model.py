@@ -8,6 +8,8 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from plain_folds import fold_of, plain_cube, plain_fold
+from scipy.special import logit
+from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
 
 import psrvet
@@ -77,6 +79,34 @@ def test_bright_pulsars_do_not_tie():
     scores = psrvet.score([plain_fold(snr, seed=snr) for snr in (100, 300, 1000, 3000)])
     assert len(set(scores)) == 4
     assert scores.min() > 0.99
+
+
+def test_log_odds_keep_rising_for_bright_pulsars():
+    snrs = (10, 30, 100, 1000)
+    scores = [psrvet.score([plain_fold(snr, seed=seed) for seed in range(5)]) for snr in snrs]
+    assert (np.diff(np.median(logit(scores), axis=1)) > 1).all()
+
+
+def test_log_odds_state_the_evidence_on_unseen_simulations():
+    folds, labels, _ = zip(*simulate(1200, seed=2**42), strict=True)
+    log_odds, labels = logit(psrvet.score(folds)), np.array(labels)
+    unsure = np.abs(log_odds) < 4
+    fitted = LogisticRegression().fit(log_odds[unsure, None], labels[unsure])
+    assert fitted.coef_.item() == pytest.approx(1, abs=0.3)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_harmonic_of_a_narrowband_pulse_train_does_not_pass(seed):
+    noise = plain_cube(0, shape=(32, 16, 64), seed=seed)
+    line = plain_cube(50, shape=(32, 16, 64), duty=0.6, seed=seed) - noise
+    lit = np.isin(np.arange(16), [3, 4, 5])
+    assert score(fold_of(noise + line * lit[:, None], period=0.07, dm=40)) < 0.5
+
+
+@pytest.mark.parametrize("period", [0.004, 0.5])
+def test_bright_pulsar_that_had_to_be_straightened_is_sure(period):
+    times = np.linspace(-1, 1, 32)[:, None]
+    assert score(plain_fold(30, period=period, phases=0.5 * times + 0.4 * times**2)) > 0.99
 
 
 def test_scores_do_not_depend_on_order_or_batch_size():

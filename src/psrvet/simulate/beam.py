@@ -1,7 +1,5 @@
 """One pointing as a search would fold it: three pulsars among a hundred false alarms."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from psrvet.candidate import Candidate
@@ -33,9 +31,6 @@ def simulate_beam(seed: int = 0) -> list[Simulated]:
             subints=subints, subbands=subbands, freqs=canvas.freqs, period=period, dm=dm
         )
         folds.append(Simulated(pulsar, 1, "pulsar"))
-    return [
-        fold._replace(
-            candidate=replace(fold.candidate, ra=271.3, dec=-21.4, mjd=60000.5, tobs=telescope.tobs)
-        )
-        for fold in (folds[index] for index in rng.permutation(len(folds)))
-    ]
+    where = {"ra": 271.3, "dec": -21.4, "mjd": 60000.5, "tobs": telescope.tobs}
+    shuffled = (folds[index] for index in rng.permutation(len(folds)))
+    return [fold._replace(candidate=fold.candidate.changed(**where)) for fold in shuffled]

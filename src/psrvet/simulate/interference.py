@@ -35,9 +35,9 @@ IMPOSTOR = "impostor"
 _FEWEST_SAMPLES = 64
 _FEWEST_CHANNELS = 32
 # The least shares of the time and of the band in which most pulsars show.
-_STEADY, _BROADBAND = 0.3, 0.42
+STEADY, BROADBAND = 0.3, 0.42
 _FEW_CHANNELS = 0.07
-_LOW_DM = 10
+LOW_DM = 10
 
 
 @dataclass(frozen=True)
@@ -60,6 +60,7 @@ class Source:
 def add_found_interference(canvas: Canvas, telescope: Telescope, rng: Generator, snr: float) -> str:
     """Add RFI that the search chose, move the fold to the DM that it chose, and name the kind."""
     typical_dm = canvas.dm
+    # Sources are drawn until there is one that this fold could tell from a pulsar.
     while True:
         source = _random_source(canvas, telescope, rng)
         harmonic = _typical_harmonic(source.shape, canvas.harmonics)
@@ -73,8 +74,8 @@ def add_found_interference(canvas: Canvas, telescope: Telescope, rng: Generator,
         )
         signal = _folded(replace(source, turns=source.turns - track), canvas)
         strongest = int(np.abs(source.shape).argmax())
-        is_steady = _share_in_phase(signal.time[:, strongest]) > _STEADY
-        is_impostor = is_steady and _share_in_phase(signal.band[:, strongest]) > _BROADBAND
+        is_steady = _share_in_phase(signal.time[:, strongest]) > STEADY
+        is_impostor = is_steady and _share_in_phase(signal.band[:, strongest]) > BROADBAND
         if not (is_impostor and _could_be_a_pulsar(source, canvas, harmonic, snr, rng)):
             break
     if len(canvas.band) > 1 and not is_impostor and chance(rng, 0.15):
@@ -105,7 +106,8 @@ def _random_source(
     if waveform == "bursts":
         brightness = some_of(rng, samples, int(log_uniform(rng, 1, samples)))
         brightness *= power(complex_noise(rng, samples)) + 0.05
-        turns, jitter = np.zeros(samples), rng.random(samples)
+        turns: FloatArray = np.zeros(samples)
+        jitter = rng.random(samples)
     else:
         brightness, turns = _brightness(rng, samples), _wander(rng, samples)
         jitter = np.full(samples, rng.random())
@@ -206,11 +208,12 @@ def _could_be_a_pulsar(
     source: Source, canvas: Canvas, harmonic: float, snr: float, rng: Generator
 ) -> bool:
     """Whether only other beams could tell an impostor. To teach those would lose pulsars."""
+    # The FWHM of a Gaussian pulse whose power centres on this harmonic.
     duty = min(FWHM_PER_SIGMA / (2 * np.pi**1.5 * max(harmonic - 0.5, 0.5)), 0.5)
     # A bright pulse is placed to a small part of its width.
     measurable = UNMEASURABLE_DM * min(max(snr / 16, 1), 3) * rng.uniform(0.6, 1)
     if canvas.dm_sweeping(duty) < measurable:
         return False
-    if canvas.dm < _LOW_DM:
+    if canvas.dm < LOW_DM:
         return source.waveform == "pulse train" and duty < BROAD_DUTY
     return source.waveform == "pulse train" or chance(rng, 0.88)

@@ -26,6 +26,8 @@ _FOLDS_PER_TELESCOPE = 16
 _FALSE_ALARMS = {"noise": 26, "red noise": 4, "rfi": 70}
 _RFI_SNRS = {(6.5, 14): 40, (14, 50): 44, (50, 1500): 16}
 _BRIGHTEST_TUNED_SNR = 10
+# Far more than the sky has, since these are the pulsars most easily lost among red noise.
+_SLOW_AND_BROAD = 0.05
 
 
 class Simulated(NamedTuple):
@@ -62,11 +64,13 @@ def simulate(
 
 
 def simulate_pulsar(telescope: Telescope, rng: Generator) -> Simulated:
-    snr = random_snr(rng)
-    canvas = _background(telescope, rng, random_period(rng), rfi=0.2)
+    snr, period, duty = random_snr(rng), random_period(rng), None
+    if chance(rng, _SLOW_AND_BROAD):
+        period, duty = log_uniform(rng, 1, 15), rng.uniform(0.2, 0.5)
+    canvas = _background(telescope, rng, period, rfi=0.2)
     if snr < _BRIGHTEST_TUNED_SNR and chance(rng, 0.5):
         canvas.set_profile(canvas.profile() * tuning_gain(canvas, rng) ** 0.7)
-    add_pulsar(canvas, rng, snr, nearby=snr > 10 and chance(rng, 0.15))
+    add_pulsar(canvas, rng, snr, duty, nearby=snr > 10 and chance(rng, 0.22))
     return Simulated(_recorded(canvas, telescope, rng, "pulsar"), 1, "pulsar")
 
 

@@ -108,7 +108,8 @@ def _true_dm(canvas: Canvas, rng: Generator, width: float, snr: float) -> float:
         error = rng.uniform(-1, 1) * min(snr / 12, 4)
     offset = canvas.dm_sweeping(min(max(error * width, -0.5), 0.5))
     if canvas.dm < NEAREST_DM and canvas.dm_sweeping(width) > UNMEASURABLE_DM:
-        return rng.uniform(NEAREST_DM, 6) if snr > 16 else canvas.dm + rng.uniform(-1, 4)
+        # A file may also say 0 of a fold that was dedispersed before.
+        return rng.uniform(0, 6) if snr > 16 else canvas.dm + rng.uniform(-1, 4)
     # A fold's DM may be wrong, but not so wrong that the pulsar would have none.
     offset = min(max(offset, -0.5 * canvas.dm), canvas.dm + 8)
     return max(canvas.dm + offset, NEAREST_DM)

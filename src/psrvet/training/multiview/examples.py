@@ -10,12 +10,16 @@ import numpy as np
 from numpy.random import Generator
 
 from psrvet.candidate import Candidate, Refinement
+from psrvet.folds.evidence import SIGNIFICANT_SNR
 from psrvet.folds.tidy import tidied
 from psrvet.folds.views import SETTINGS, model_inputs, shapes
 from psrvet.progress import progress_bar
 from psrvet.simulate import Simulated, simulate
 from psrvet.simulate.draws import chance
+from psrvet.simulate.interference import BROADBAND, LOW_DM
 from psrvet.simulate.misfolding import randomly_misfolded
+from psrvet.simulate.shapes import BROAD_DUTY
+from psrvet.simulate.telescope import NEAREST_DM
 from psrvet.simulate.variants import variants
 from psrvet.tables.labels import LabelledSet
 from psrvet.workers.loading import load_folds, sample_of
@@ -32,7 +36,7 @@ _CUBES = 0.4
 _MISFOLDED = {0: 0.1, 1: 0.24}
 # Shown as they came, as with --no-refine.
 _UNREFINED = 0.1
-# Past these, a made-up pulsar has left nothing to find, and an emptied fold holds its pulsar.
+# Past these S/Ns, a made-up pulsar has left nothing to find, and an emptied fold is not empty.
 _FAINTEST_PULSAR, _BRIGHTEST_EMPTIED = 4.8, 8.5
 # By label. Real pulsars get a small share: many from one survey would teach the survey.
 _REAL_SHARES = {0: 0.85, 1: 0.15, None: 0.3}
@@ -121,12 +125,26 @@ def make_examples(
 def examples_of(folds: Sequence[Simulated], settings: Settings) -> Examples:
     """Views of the folds as a model of these settings meets them."""
     inputs = model_inputs([fold.candidate for fold in folds], settings)
-    labels = np.array([fold.label for fold in folds], np.float32)
-    kinds = np.array([fold.kind for fold in folds])
-    is_lost = (labels == 1) & (kinds != "labelled") & (inputs["snr"] < _FAINTEST_PULSAR)
-    is_left = (kinds == "selected") & (inputs["snr"] > _BRIGHTEST_EMPTIED)
     views = {name: inputs[name].astype(np.float16) for name in shapes(settings)}
-    return Examples(views, labels).subset(~is_lost & ~is_left)
+    rows = ({name: values[row] for name, values in inputs.items()} for row in range(len(folds)))
+    kept = np.array(list(map(_is_believable, folds, rows)))
+    return Examples(views, np.array([fold.label for fold in folds], np.float32)).subset(kept)
+
+
+def _is_believable(example: Simulated, found: Mapping[str, Any]) -> bool:
+    """Whether a made-up fold still is what its label says, once it has been refined."""
+    if example.kind in ("labelled", "real"):
+        return True
+    if example.label:
+        return found["snr"] >= _FAINTEST_PULSAR
+    if example.kind == "selected":
+        return found["snr"] <= _BRIGHTEST_EMPTIED
+    # Refinement can straighten the RFI beneath a fold into a perfect pulsar.
+    fold, duty = found.get("folds", example.candidate), found["duty"]
+    is_moved = np.abs((fold.refinement or Refinement())[:3]).sum() > duty
+    fills_fold = not (found["persistence"] <= BROADBAND or found["bandwidth"] <= BROADBAND)
+    has_its_dm = fold.dm is None or fold.dm > (NEAREST_DM if duty < BROAD_DUTY else LOW_DM)
+    return not (is_moved and fills_fold and has_its_dm and found["snr"] >= SIGNIFICANT_SNR)
 
 
 def _examples_of_task(settings: Settings, seeded: tuple[Task, Generator]) -> Examples:

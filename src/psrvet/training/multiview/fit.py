@@ -2,7 +2,7 @@
 
 import math
 import os
-from dataclasses import asdict, dataclass
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -19,13 +19,12 @@ _BATCH = 256
 _WARM_UP = 0.05
 _CHECKPOINT_STEPS = 1000
 # Few of a survey's folds are pulsars, so a fold must be likelier by this much to pass.
-_PASS = 1.0
+_PASS = 0.8
 _UNSURE = 0.03
 _EASY_SHARE = 0.15
 
 
-@dataclass(frozen=True)
-class Schedule:
+class Schedule(NamedTuple):
     epochs: float
     learning_rate: float
     weight_decay: float
@@ -47,7 +46,7 @@ def fit(
     net.to(device).train()
     optimiser = torch.optim.AdamW(net.parameters(), weight_decay=schedule.weight_decay, fused=True)
     rng = np.random.default_rng(schedule.seed)
-    settings = asdict(schedule) | {"data": digest(examples.labels, examples.views["numbers"])}
+    settings = schedule._asdict() | {"data": digest(examples.labels, examples.views["numbers"])}
     checkpoint = Checkpoint(checkpoint_path, settings, {"net": net, "adam": optimiser, "rng": rng})
     steps = math.ceil(schedule.epochs * len(examples) / _BATCH)
     first = checkpoint.resume()

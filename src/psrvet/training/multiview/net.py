@@ -15,7 +15,7 @@ _TRUNK = 3 * _SUMMARY
 _EMBEDDING = 64
 # Each row of a view ends with its pulse's S/N, after and before the rows were evened out.
 _STRENGTHS = 2
-# Where the views' numbers hold the arcsinh of the table's S/N.
+# Where the views' numbers hold the arcsinh of the S/N.
 _SNR_NUMBER = -8
 # One fold in a few thousand is of a kind that the net has never met, so it is never surer.
 _SUREST = 8.0

@@ -79,7 +79,7 @@ def train_multiview(
     if start is None:
         net.learn_scales(torch.from_numpy(first.views["numbers"]).float())
     schedule = Schedule(plan.epochs, _LEARNING_RATE, weight_decay=0.1, seed=plan.seed)
-    fit(net, first, replace(schedule, epochs=plan.epochs / 3), device=chosen_device)
+    fit(net, first, schedule._replace(epochs=plan.epochs / 3), device=chosen_device)
     hard = made(simulated(1 - _FIRST), keep=partial(hard_ones, net, rng))
     varied = [made(making.variant_tasks(real[y], y, wanted, _MOST_VARIANTS)) for y in real]
     examples = Examples.join(first, hard, *varied)
