@@ -6,8 +6,8 @@ from typing import Annotated, Any
 import typer
 
 
-def argument(metavar: str, text: str) -> Any:
-    return typer.Argument(metavar=metavar, help=text, show_default=False)
+def argument(metavar: str, text: str, **settings: Any) -> Any:
+    return typer.Argument(metavar=metavar, help=text, show_default=False, **settings)
 
 
 def option(metavar: str, text: str, *names: str, **settings: Any) -> Any:

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from psrvet.cli.options import Jobs, Overwrite, Paths, Refine
+from psrvet.cli.options import Jobs, Overwrite, Paths, Refine, choice, output_option
 from psrvet.cli.printing import say
 
 app = typer.Typer()
@@ -24,17 +24,13 @@ def plot(
     paths: Paths,
     output: Annotated[
         Path,
-        typer.Option(
-            "--output",
-            "-o",
-            metavar="FOLDER|FILE",
-            help="A folder for a plot of each candidate, or an image file: the plot of one "
+        output_option(
+            "FOLDER|FILE",
+            "A folder for a plot of each candidate, or an image file: the plot of one "
             "candidate, or a contact sheet of several.",
         ),
     ] = Path(),
-    kind: Annotated[
-        ImageType, typer.Option("--format", case_sensitive=False, help="Of the plots in a folder.")
-    ] = ImageType.PNG,
+    kind: Annotated[ImageType, choice("Of the plots in a folder.", "--format")] = ImageType.PNG,
     refine: Refine = True,
     jobs: Jobs = None,
     overwrite: Overwrite = False,
