@@ -19,17 +19,17 @@ from psrvet.simulate.pulsar import add_pulsar, add_steady_pulsar, random_snr
 from psrvet.simulate.telescope import random_period
 
 _FAINTEST_DIMMED_SNR = 9.0
-_WITHOUT_BAND = 0.1
 # Brighter pulsars leave too much of themselves behind to serve as plain backgrounds.
 _BRIGHTEST_BACKGROUND_SNR = 30.0
 
 
 def variants(
-    candidate: Candidate, label: int | None, count: int, rng: Generator
+    candidate: Candidate, label: int | None, count: int, rng: Generator, bandless: float = 0
 ) -> list[Simulated]:
     """The fold disguised, the fold emptied of its signal, and the fold with a new pulsar.
 
-    A fold with no label gives only the last two.
+    A fold with no label gives only the last two. A `bandless` share of the first lose their
+    sub-bands, as in a time series, and RFI may then be a pulsar in all but its label.
     """
     original = Canvas.of_candidate(candidate)
     snr = original.snr_of(original.profile(), original.noise())
@@ -41,8 +41,7 @@ def variants(
         kind = {0: _vary_false_alarm, 1: _vary_pulsar, None: _emptied}[label](canvas, rng, snr)
         fold = _stored(candidate, canvas, rng, optional=kind in ("injected", "selected"))
         if kind.startswith("real"):
-            # A time series shows the same RFI without the sub-bands that give it away.
-            band = {"subbands": None, "freqs": None} if chance(rng, _WITHOUT_BAND) else {}
+            band = {"subbands": None, "freqs": None} if chance(rng, bandless) else {}
             fold = fold.changed(refinement=candidate.refinement, **band)
         examples.append(Simulated(fold, int(kind in ("injected", "real pulsar")), kind))
     return examples

@@ -97,11 +97,12 @@ def real_folds(
 
 
 def variant_tasks(
-    folds: Sequence[Candidate], label: int | None, examples: int, most: int
+    folds: Sequence[Candidate], label: int | None, examples: int, most: int, bandless: float = 0
 ) -> list[Task]:
     """For this label's share of the examples, with at most `most` from each fold."""
     each = round(examples * _REAL_SHARES[label] / max(len(folds), 1))
-    return [partial(variants, fold, label, min(max(each, 1), most)) for fold in folds]
+    count = min(max(each, 1), most)
+    return [partial(variants, fold, label, count, bandless=bandless) for fold in folds]
 
 
 def make_examples(

@@ -9,7 +9,7 @@ import torch
 from safetensors import SafetensorError
 
 from psrvet.errors import ModelError
-from psrvet.folds.views import SETTINGS, shapes
+from psrvet.folds.views import shapes
 from psrvet.models.file import load_companion
 from psrvet.models.model import GRAPH, Model
 from psrvet.training.checkpoint import weights_of
@@ -18,7 +18,6 @@ from psrvet.training.multiview.examples import Examples
 from psrvet.training.multiview.net import MultiViewNet
 
 METHOD = "multiview"
-
 _WEIGHTS = "weights.safetensors"
 # Where the first release kept those examples.
 _MEMORY = "memory.safetensors"
@@ -60,7 +59,7 @@ def starting_net(model: Model | None) -> MultiViewNet:
     net = MultiViewNet()
     if model is not None:
         weights = unpack(model)[0].state_dict()
-        if shapes(model.inputs) != shapes(SETTINGS):
+        if shapes(model.inputs) != shapes():
             raise ModelError(f"{model.name}: sees older views, so training cannot start from it")
         net.load_state_dict(weights, strict=False)
     return net

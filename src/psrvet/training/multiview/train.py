@@ -30,6 +30,7 @@ _FEWEST_SIMULATED = 200
 _REAL_SHARE = 0.3
 # From more, the net learns each real fold's noise by heart, and does worse on new ones.
 _MOST_VARIANTS = 24
+_BANDLESS = 0.1
 _MOST_TEST_FOLDS = 20_000
 _MOST_CHECKED = 500
 
@@ -81,7 +82,9 @@ def train_multiview(
     schedule = Schedule(plan.epochs, _LEARNING_RATE, weight_decay=0.1, seed=plan.seed)
     fit(net, first, schedule._replace(epochs=plan.epochs / 3), device=chosen_device)
     hard = made(simulated(1 - _FIRST), keep=partial(hard_ones, net, rng))
-    varied = [made(making.variant_tasks(real[y], y, wanted, _MOST_VARIANTS)) for y in real]
+    varied = [
+        made(making.variant_tasks(real[y], y, wanted, _MOST_VARIANTS, _BANDLESS)) for y in real
+    ]
     examples = Examples.join(first, hard, *varied)
     fit(net, examples, schedule, device=chosen_device, checkpoint_path=checkpoint)
     unseen = made(simulated(_UNSEEN))
