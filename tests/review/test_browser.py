@@ -51,14 +51,14 @@ def test_held_key_double_click_and_the_end_of_the_queue_label_nothing_more(visit
 
 def test_marks_last_until_they_are_labelled_or_cleared(visits, tmp_path):
     page = visits.open(table := write_survey(tmp_path, many_rows(12)))
-    keys(page, "g", "a", " ", "Enter", "Escape", "Enter", "g")
+    keys(page, "q", "g", "a", " ", "Enter", "Escape", "Enter", "g")
     marked = [f"c{n:02}" for n in range(1, 8)]
     assert tile_names(page, ".marked") == marked
     keys(page, "ArrowDown", "ArrowDown")
     expect(page.locator("#position")).to_have_text("9 of 12, 7 marked (7 not on this page)")
     keys(page, "r")
     expect(page.locator("#question")).to_contain_text(
-        "Label 7 marked signals, with 7 folds, as RFI?"
+        "Label 7 marked folds as RFI?"
     )
     keys(page, "Escape", "ArrowLeft", "Enter", "s", "g", "Home")
     assert tile_names(page, ".marked") == marked[:-1]

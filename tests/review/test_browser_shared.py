@@ -103,6 +103,7 @@ def test_label_is_not_shown_before_it_is_stored_and_typing_meanwhile_is_no_key(p
 def test_plot_that_has_not_come_cannot_be_labelled(visits, relay, table):
     relay.holds = b"/api/candidates/5"
     shows(page := visits.tab(relay.address), "a")
+    keys(page, "q")
     page.keyboard.press("End")
     page.keyboard.press("n")
     expect(page.locator("#last")).to_contain_text("Not labelled: the plot")
@@ -119,7 +120,7 @@ def test_plot_that_has_not_come_cannot_be_labelled(visits, relay, table):
 def test_slow_link_drops_no_key(visits, tmp_path):
     relay = visits.relay(table := write_survey(tmp_path, many_rows(14)))
     page = visits.tab(relay.address)
-    shows(page, "c00")
+    keys(page, "q")
     relay.delay, most_waiting = 0.2, 0
     for n in range(14):
         shows(page, f"c{n:02}")
@@ -215,7 +216,7 @@ def test_screen_and_database_agree_after_random_actions(visits, tmp_path, seed):
     relay.cuts = PRESSES
     presses, undone = [], ([], [])
     for page in pages:
-        shows(page, "c00")
+        settled(page)
 
     for _ in range(60):
         tab, what = rng.randrange(2), rng.random()

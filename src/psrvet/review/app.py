@@ -54,7 +54,8 @@ def create_app(
     def page() -> Response:
         labels = [{"code": label, "name": name} for label, name in NAMES.items()]
         setup = {"rows": rows, "most_at_once": MOST_AT_ONCE, "queues": [*QUEUES], "labels": labels}
-        words = {"table": printable(name), "user": user, "names": NAMES, "queues": QUEUES}
+        words: dict[str, Any] = {"table": printable(name), "user": user}
+        words |= {"names": NAMES, "queues": QUEUES}
         own = rankings[0]
         cells = [own.catalogue.identity] if own.catalogue else own.table.catalogue
         catalogue = catalogue_used(cells, has_names=bool(own.is_known.any()))
