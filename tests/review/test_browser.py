@@ -57,9 +57,7 @@ def test_marks_last_until_they_are_labelled_or_cleared(visits, tmp_path):
     keys(page, "ArrowDown", "ArrowDown")
     expect(page.locator("#position")).to_have_text("9 of 12, 7 marked (7 not on this page)")
     keys(page, "r")
-    expect(page.locator("#question")).to_contain_text(
-        "Label 7 marked folds as RFI?"
-    )
+    expect(page.locator("#question")).to_contain_text("Label 7 marked folds as RFI?")
     keys(page, "Escape", "ArrowLeft", "Enter", "s", "g", "Home")
     assert tile_names(page, ".marked") == marked[:-1]
     keys(page, "r", "Enter")
