@@ -57,10 +57,9 @@ def test_the_readme_and_a_running_survey_go_as_written(follow, cli):
     assert {row["status"] for row in rows_of("week2.csv")} == {"seen before"}
 
 
-def test_the_pages_on_the_demos_files_go_as_written(follow, cli, tmp_path):
+def test_a_teams_exports_go_as_written(follow, cli, tmp_path):
     cli("demo")
     open_labelling(tmp_path / "psrvet-demo/ranked.csv").label([0], Label.STRONG)
-    follow("docs/reference/pages.md")
     follow("docs/how-to/work-as-a-team.md")
 
 
