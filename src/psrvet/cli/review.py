@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from psrvet.cli.options import Jobs, Overwrite
+from psrvet.cli.options import Jobs, Overwrite, choice, option, switch
 from psrvet.cli.printing import STANDARD_OUTPUT, print_table, say
 from psrvet.cli.survey_options import (
     BeamSize,
@@ -39,49 +39,37 @@ class Layout(StrEnum):
 @app.command("review")
 def review(
     tables: Tables,
-    user: Annotated[
-        str | None, typer.Option(metavar="NAME", help="Who is labelling. Default: your login.")
-    ] = None,
+    user: Annotated[str | None, option("NAME", "Who is labelling. Default: your login.")] = None,
     port: Annotated[
-        int | None,
-        typer.Option(min=0, max=65535, metavar="N", help="Default: 8642, or else any free one."),
+        int | None, option("N", "Default: 8642, or else any free one.", min=0, max=65535)
     ] = None,
     database: Annotated[
         Path | None,
-        typer.Option(
-            metavar="FILE", help="The labels. Default: psrvet-labels.sqlite beside the first table."
-        ),
+        option("FILE", "The labels. Default: psrvet-labels.sqlite beside the first table."),
     ] = None,
     export: Annotated[
-        Path | None,
-        typer.Option("--export", "-o", metavar="FILE", help="Write the labels; start no app."),
+        Path | None, option("FILE", "Write the labels; start no app.", "--export", "-o")
     ] = None,
-    layout: Annotated[
-        Layout | None,
-        typer.Option("--format", case_sensitive=False, help="Of --export. Default: csv."),
-    ] = None,
+    layout: Annotated[Layout | None, choice("Of --export. Default: csv.", "--format")] = None,
     candyjar: Annotated[
-        str | None,
-        typer.Option(metavar="FILE", help="CandyJar's candidates.csv, whose rows to export."),
+        str | None, option("FILE", "CandyJar's candidates.csv, whose rows to export.")
     ] = None,
     imports: Annotated[
         list[Path] | None,
-        typer.Option(
+        option(
+            "FILE",
+            "Bring in a colleague's database or export; start no app. May repeat.",
             "--import",
-            metavar="FILE",
-            help="Bring in a colleague's database or export; start no app. May repeat.",
         ),
     ] = None,
     import_as: Annotated[
-        str | None,
-        typer.Option(metavar="NAME", help="Whose the imported labels are. Default: as they say."),
+        str | None, option("NAME", "Whose the imported labels are. Default: as they say.")
     ] = None,
     undo_import: Annotated[
-        bool, typer.Option("--undo-import", help="Take back the last import; start no app.")
+        bool, switch("--undo-import", "Take back the last import; start no app.")
     ] = False,
     model: Annotated[
-        str | None,
-        typer.Option(metavar="NAME|FILE", help="What Adapt starts from. Default: the tables'."),
+        str | None, option("NAME|FILE", "What Adapt starts from. Default: the tables'.")
     ] = None,
     previous: Previous = None,
     confirmations: Confirmations = None,
