@@ -160,6 +160,8 @@ class Measured(NamedTuple):
     """The fraction by which its period changes in a second."""
     is_rounded: np.ndarray
     """Whether its period is quoted to so few figures that many pulsars would share it."""
+    width: np.ndarray
+    """Of its pulse, in seconds."""
     dm: np.ndarray
     dm_tolerance: np.ndarray
     dm_smear: np.ndarray
@@ -253,6 +255,7 @@ def measure(rows: Detections) -> Measured:
                 rows.period, budget.is_accelerated(rows.period, rows.pdot, rows.pdot_err)
             ),
             "rate": np.abs(rate),
+            "width": np.where(is_fold, rows.duty * rows.period, np.nan),
             "dm": rows.dm,
             "dm_tolerance": np.where(is_fold, of_fold, np.fmax(budget.SIGMAS * rows.dm_err, 1)),
             "dm_smear": smear.clip(1, _ABSURD),

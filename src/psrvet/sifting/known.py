@@ -149,6 +149,8 @@ def _weighed(
     weight *= np.where(is_anywhere, has_dm, (apart <= 1) / (1 + (2 * apart) ** 2))
 
     period = in_either_frame(offset - ratios().log[ratio], seen.doppler, seen.tolerance, room)
+    # A rounded period is equally likely anywhere within its last digit.
+    period = np.where(seen.is_rounded, np.minimum(period, 1 / (2 * seen.tolerance)), period)
     # Among many pulsars, only the brightest show harmonics.
     bright = weight * _flux(catalogue)[source]
     share = bright / (np.bincount(row, bright)[row] + TINY)

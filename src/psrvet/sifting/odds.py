@@ -129,6 +129,10 @@ def ratio_prior(
         is_slow = a * np.exp(head.log_period) > np.maximum(head.slowest, model.SLOW_PERIOD)
         as_harmonic = _as_bright(head.snr * (a / b) ** model.DIMMING, other.snr)
         prior += is_slow * as_harmonic * (2 / a) ** 4 * ((a > 1) & (a <= 4)) / b
+        # A pulse keeps its width in seconds, as far as a fold's bins and period allow.
+        finest, widest = np.outer(model.DUTIES, other.lead_period)
+        expected = other.width.clip(np.minimum(head.width, widest), np.maximum(head.width, finest))
+        prior *= np.fmin(np.exp(1 - np.log(other.width / expected) ** 2), 1).clip(min=model.ANY_DM)
         prior = np.minimum(prior * np.sqrt(head.harmonics), 1) / (1 + (b / LONGEST_MULTIPLE) ** 4)
     # A comb has as many teeth missing as it has shown, and goes on beyond the last.
     is_tooth = (a <= 2) & (b <= 2 * a * head.highest) & (head.highest > 3)

@@ -42,6 +42,8 @@ ANY_BEAM = 0.3
 """Share of a signal's repeats that are in unrelated beams, through side lobes or as RFI."""
 LONGER_PERIOD = 1.4
 """A ratio a/b is a^this x b times rarer than 1. Searches find harmonics more than multiples."""
+DUTIES = (0.02, 0.2)
+"""Turns. A fold may show a narrower pulse as the first, and a wider one as the second."""
 RAREST_RATIO = 512
 """The largest a x b that is tried. Rarer ratios lie closer together than an orbit allows."""
 
@@ -96,8 +98,6 @@ LOWEST_DM = 1.5
 """pc/cm^3. No known pulsar has less than 2.3."""
 SHORTEST_PERIOD = 1.3e-3
 """Seconds. No known pulsar has less than 1.39 ms."""
-MAINS = (50.0, 60.0)
-"""Hz."""
 MAINS_WANDER = 8e-3
 """Fraction by which a loaded grid is off its frequency."""
 LINE_WIDTHS = (5e-5, 3e-4)

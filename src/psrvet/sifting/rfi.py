@@ -11,6 +11,7 @@ from psrvet.sifting.detections import Grade, Measured, has_direction
 from psrvet.sifting.links import FIELD
 from psrvet.sifting.odds import WIDEST_MISS, dm_width, logit
 
+MAINS_HERTZ = (50.0, 60.0)
 _BACKGROUND = 0.25
 """E-folds of period, on either side, that set how many signals a line holds by chance."""
 _CELLS_APART = 128.0
@@ -67,7 +68,7 @@ def judge(signals: Measured, is_listed: np.ndarray) -> tuple[np.ndarray, np.ndar
             _elsewhere(signals, is_significant & (most < model.MERGE)),
         ]
     )
-    mains = match_birdies(signals, -np.log(model.MAINS), np.full(2, model.MAINS_WANDER)).best()
+    mains = match_birdies(signals, -np.log(MAINS_HERTZ), np.full(2, model.MAINS_WANDER)).best()
     evidence[mains.row, Cause.MAINS] = np.logaddexp(0, mains.log_odds).clip(max=most[mains.row])
     evidence[is_pulsar] = 0
 
