@@ -14,7 +14,7 @@ from psrvet.physics import budget
 from psrvet.physics.frames import earth_doppler
 from psrvet.physics.sky import has_position, unit_vectors
 from psrvet.sifting.arrays import hashed
-from psrvet.sifting.parameters import DETECTED_SNR, PROMISING_SCORE, TYPICAL_BAND, WIDEST_BEAM
+from psrvet.sifting.parameters import DETECTED_SNR, PROMISING_SCORE, TYPICAL_BAND, WANDER, WIDEST_BEAM
 
 _POSITIVE = {"period", "tobs", "low_mhz", "high_mhz", "duty"}
 _ABSURD, _FASTEST_RATE = 1e9, 1e-5
@@ -246,7 +246,7 @@ def measure(rows: Detections) -> Measured:
             "lead_period": rows.period,
         },
         np.float32: {
-            "tolerance": np.fmin(tolerance, 1) + rounding + 2 * budget.EARTH_SPIN * is_fold,
+            "tolerance": np.fmin(tolerance, 1) + rounding + WANDER / 3 * is_fold,
             "duration": duration,
             "doppler": doppler,
             "lead_doppler": moved + doppler * ~(rows.barycentric > 0),

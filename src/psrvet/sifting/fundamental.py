@@ -113,4 +113,7 @@ def _cost(each: Measured, of: np.ndarray, log_ratio: np.ndarray, tried: np.ndarr
     has_longer = np.logical_or.reduceat((a > b) & (a != peaks), first)
     missed = for_each * np.bincount(of)[of[first], None] + has_longer * model.MERGE / 2
     is_missed = np.logical_and.reduceat(ratio != 0, first)
-    return np.add.reduceat(cost * weight, first) + missed * is_missed
+    # No fold is much brighter than that of the fundamental, where there is one.
+    outshone = np.minimum(np.log(weight) ** 2 / variance, model.MERGE) * (ratio == 0)
+    outshone *= (each.standing < Failing.NO_FOLD)[:, None]
+    return np.add.reduceat(cost * weight + outshone, first) + missed * is_missed

@@ -67,8 +67,10 @@ def summarise(
     # Bright RFI scores low too, so S/N speaks mainly for what passes.
     strength = np.log(signals.snr / SIGNIFICANT_SNR) * np.where(passes, 2, 1 / 2)
     as_noise = -logit(signals.score).clip(max=2 * MERGE) - MERGE * (strength + looks)
-    # The score has already weighed the RFI of which context says nothing.
-    context = evidence.sum(axis=1, dtype=float).clip(TINY, -np.log(TINY))
+    # The score has already weighed the RFI of which context says nothing. Coming back
+    # speaks against RFI, but nothing makes up for the lack of a DM.
+    context = evidence.sum(axis=1, dtype=float) - np.log2(epochs)
+    context = np.maximum(context, evidence[:, Cause.NO_DM]).clip(TINY, -np.log(TINY))
     as_rfi = rfi_prior(signals) + np.log(np.expm1(context))
     as_repeat = np.where(maybe >= 0, np.minimum(signals.maybe_odds, MERGE) - 2 * MERGE, -np.inf)
     merit = -np.logaddexp.reduce([as_noise, as_rfi, as_repeat], axis=0)

@@ -33,7 +33,7 @@ TYPICAL_BAND = (1330.0, 1470.0)
 # --- A pair
 
 WANDER = 3e-5
-"""Fraction by which trial accelerations, and RFI's own drift, move one period between beams."""
+"""Fraction by which trial accelerations, and RFI's own drift, move one period between folds."""
 SHIFTED = 0.3
 """Share of a signal's repeats that an orbit, a glitch or a poor fit moves beyond their errors."""
 ANY_DM = 0.1
