@@ -2,12 +2,14 @@
 
 import numpy as np
 import pytest
-from sifting_kit import P, rows, sifted, table, written
+from sifting_kit import P, at, rows, sifted, table, tiling, written
 
 import psrvet
 from psrvet.catalogue.reading import Catalogue
 from psrvet.catalogue.records import Source
 from psrvet.sifting.sifted import epoch_spins
+from psrvet.tables.picked import SEARCHED, Searched
+from psrvet.tables.writing import save
 
 LATER = {"mjd": 60040.0}
 
@@ -93,3 +95,15 @@ def test_the_mains_is_a_prior_and_not_a_veto():
 def test_pieces_that_overlap_are_one_epoch(gaps, epochs):
     mjd = 60000 + np.cumsum([0, *gaps]) / 86400
     assert sifted(rows(P, [20, 19, 18], mjd=mjd)).signals.epochs.tolist() == [epochs]
+
+
+def test_a_search_adds_its_beams_to_a_signal_but_makes_none(tmp_path):
+    beams = tiling(13, 0.5)
+    found = rows(np.append(np.full(13, P), 0.4321), 20, **at(np.append(beams, 0)))
+    searched = Searched(path=["search.xml"] * 14, location=[""] * 14, **found)
+    (tmp_path / "picked").mkdir()
+    save([searched], tmp_path / "picked" / SEARCHED)
+    folds = written(tmp_path / "folds.csv", rows(P, 25))
+    alone, both = psrvet.sift(folds), psrvet.sift([folds, tmp_path / "picked"])
+    assert (alone.beams.tolist(), alone.rfi.tolist()) == ([1], [False])
+    assert (both.folds.tolist(), both.beams.tolist(), both.rfi.tolist()) == ([1], [13], [True])

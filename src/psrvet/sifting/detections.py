@@ -14,7 +14,13 @@ from psrvet.physics import budget
 from psrvet.physics.frames import earth_doppler
 from psrvet.physics.sky import has_position, unit_vectors
 from psrvet.sifting.arrays import hashed
-from psrvet.sifting.parameters import DETECTED_SNR, PROMISING_SCORE, TYPICAL_BAND, WANDER, WIDEST_BEAM
+from psrvet.sifting.parameters import (
+    DETECTED_SNR,
+    PROMISING_SCORE,
+    TYPICAL_BAND,
+    WANDER,
+    WIDEST_BEAM,
+)
 
 _POSITIVE = {"period", "tobs", "low_mhz", "high_mhz", "duty"}
 _ABSURD, _FASTEST_RATE = 1e9, 1e-5

@@ -19,6 +19,8 @@ from psrvet.sifting.ratios import LONGEST_MULTIPLE, nearest_ratio, ratios
 
 TINY = 1e-30
 """Stands for a density of zero, so that its log is finite."""
+FEW_HARMONICS = 4
+"""A slow pulsar's brightest is among so many, and a comb reaches at least as far."""
 DM_FREEDOM = 8
 """Degrees of freedom of the t distribution of DMs."""
 WIDEST_MISS = 4 * budget.WIDE_ORBIT
@@ -127,18 +129,23 @@ def ratio_prior(
         prior /= np.sqrt(np.minimum(a, b))
         # Both may be harmonics of a period too slow for the search.
         is_slow = a * np.exp(head.log_period) > np.maximum(head.slowest, model.SLOW_PERIOD)
+        is_slow &= (a > 1) & (a <= FEW_HARMONICS)
         as_harmonic = _as_bright(head.snr * (a / b) ** model.DIMMING, other.snr)
-        prior += is_slow * as_harmonic * (2 / a) ** 4 * ((a > 1) & (a <= 4)) / b
-        # A pulse keeps its width in seconds, as far as a fold's bins and period allow.
-        finest, widest = np.outer(model.DUTIES, other.lead_period)
-        expected = other.width.clip(np.minimum(head.width, widest), np.maximum(head.width, finest))
-        prior *= np.fmin(np.exp(1 - np.log(other.width / expected) ** 2), 1).clip(min=model.ANY_DM)
+        prior += is_slow * as_harmonic * (2 / a) ** FEW_HARMONICS / b
+        prior *= _as_wide(head, other)
         prior = np.minimum(prior * np.sqrt(head.harmonics), 1) / (1 + (b / LONGEST_MULTIPLE) ** 4)
     # A comb has as many teeth missing as it has shown, and goes on beyond the last.
-    is_tooth = (a <= 2) & (b <= 2 * a * head.highest) & (head.highest > 3)
+    is_tooth = (a <= 2) & (b <= 2 * a * head.highest) & (head.highest >= FEW_HARMONICS)
     prior = np.maximum(prior, is_tooth * (head.harmonics - 1) / head.highest / a**2)
     # What has harmonics of its own is seldom itself one.
     return np.where(ratio == 0, 1, prior / other.harmonics)
+
+
+def _as_wide(head: Measured, other: Measured) -> np.ndarray:
+    """A pulse keeps its width in seconds, to a factor of e, as far as a fold's bins allow."""
+    finest, widest = np.outer(model.DUTIES, other.lead_period)
+    expected = other.width.clip(np.minimum(head.width, widest), np.maximum(head.width, finest))
+    return np.fmin(np.exp(1 - np.log(other.width / expected) ** 2), 1).clip(min=model.ANY_DM)
 
 
 def _as_bright(expected: np.ndarray, snr: np.ndarray) -> np.ndarray:

@@ -43,9 +43,9 @@ def sift_store(
         names = Names.of_catalogue(catalogue)
     tables = (read_as(Searched, Path(folder, SEARCHED)) for folder in picked)
     searched = Detections.joined([Detections.of(vars(table), searched=True) for table in tables])
-    # A search and its folds may label one beam differently.
-    is_placed = has_position(searched.ra, searched.dec)
-    searched = replace(searched, beam=np.where(is_placed, np.nan, searched.beam))
+    # A search and its folds may label one beam differently, and only a fold earns a row.
+    beam = np.where(has_position(searched.ra, searched.dec), np.nan, searched.beam)
+    searched = replace(searched, beam=beam, unusual=np.zeros(1))
 
     def column(name: str) -> np.ndarray:
         if name == "barycentric":

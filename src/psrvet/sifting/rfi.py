@@ -5,7 +5,7 @@ from enum import IntEnum
 import numpy as np
 
 from psrvet.sifting import parameters as model
-from psrvet.sifting.arrays import best_of, hashed, roots, take, view
+from psrvet.sifting.arrays import best_of, hashed, roots, stacked, take, view
 from psrvet.sifting.birdies import match_birdies, most_from_period
 from psrvet.sifting.detections import Grade, Measured, has_direction
 from psrvet.sifting.links import FIELD
@@ -78,13 +78,15 @@ def judge(signals: Measured, is_listed: np.ndarray) -> tuple[np.ndarray, np.ndar
     room = signals.tolerance[birdies] + model.LINE_WIDTHS[-1]
     found = match_birdies(view(signals, rows), signals.log_period[birdies], room)
     found = found._replace(row=rows[found.row], source=birdies[found.source])
-    found = take(found, found.source != found.row).best()
+    every = take(found, found.source != found.row)
+    found = every.best()
     # Dispersion clears nothing from RFI that itself looks dispersed.
     limit = np.where(most[found.source] < model.MERGE, np.inf, most[found.row])
     evidence[found.row, Cause.HARMONIC] = np.logaddexp(0, found.log_odds).clip(max=limit)
 
     # One transmitter is one row, wherever it was seen.
     is_rfi, parent = rfi_odds(signals, evidence) >= model.MERGE, np.arange(len(evidence))
+    found = stacked([found, take(every, every.ratio == 0)])
     found = take(found, is_rfi[found.row] & (found.log_odds >= model.MAYBE))
     np.minimum.at(parent, np.maximum(found.row, found.source), np.minimum(found.row, found.source))
     mains = take(mains, is_rfi[mains.row] & (evidence[mains.row].argmax(axis=1) == Cause.MAINS))

@@ -31,9 +31,11 @@ def join_within_epochs(
     line = linking.parent
     doubled = np.flatnonzero((line == rows) & (seen.peaks > 1))
     linking.unite(doubled, doubled)
-    # Searches and folds measure S/N differently, and the search looked in every beam.
-    is_searched = np.bincount(line, ~is_fold, len(rows)) > 0
-    judged = np.flatnonzero((is_fold != is_searched[line]) & (seen.grade >= Grade.DETECTED))
+    # Searches and folds measure S/N differently, so take whichever saw a line in more beams.
+    detected = np.flatnonzero(seen.grade >= Grade.DETECTED)
+    kind = 2 * line[detected] + is_fold[detected]
+    in_search, in_folds = distinct(kind, tiling.spot[detected], 2 * len(rows)).reshape(-1, 2).T
+    judged = detected[is_fold[detected] == (in_folds >= in_search)[line[detected]]]
     shared = judged[np.bincount(line)[line[judged]] > 1]
     piece = np.round(seen.middle[shared] * _MINUTES_A_DAY)
     best = shared[best_of(hashed(line[shared], tiling.spot[shared], piece))]
