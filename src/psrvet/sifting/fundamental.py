@@ -31,7 +31,7 @@ def absorb(seen: Measured, rows: np.ndarray, joined: np.ndarray) -> None:
     finest = np.where(each.lit > 1, np.floor(np.log(each.spacing)), np.inf)
     located = best_of(of, ~has_direction(each.direction), finest, rows)
     is_counted = (each.grade >= Grade.DETECTED) | (rows == joined)
-    shown = best_of(hashed(of, ratio), ~is_counted, -each.harmonics)
+    shown = best_of(hashed(of, of_lead), ~is_counted, -each.harmonics)
     # A search's scores count only where nothing was folded.
     is_scored = each.standing // Failing.NO_FOLD == (each.standing[lead] // Failing.NO_FOLD)[of]
     learnt = {
@@ -107,13 +107,17 @@ def _cost(each: Measured, of: np.ndarray, log_ratio: np.ndarray, tried: np.ndarr
     certainty = np.maximum(peaks - 1, 1) * each.lead_snr[:, None] / model.PEAKS_SNR
     cost += np.where((peaks > 0) & (a != peaks), certainty.clip(max=2 * model.MERGE), 0)
 
+    # No fold is much brighter than the best at the fundamental, where its epoch has one.
+    is_as_folded = nearest_ratio(np.log(each.lead_period) - each.log_period) == 0
+    is_as_folded &= each.standing < Failing.NO_FOLD
+    own = np.maximum.reduceat(weight * (ratio == 0) * is_as_folded[:, None], first)
+    cost *= weight
+    cost[first] += np.minimum(np.log(own + (own == 0)) ** 2 / variance[first], model.MERGE)
+
     # Each period that was found, and above all a longer one, makes it odder that this was not.
     first, (fast, slow) = np.flatnonzero(starts(of)), model.FUNDAMENTAL_MISSED
     for_each = np.where(tried > np.log(model.SLOW_PERIOD), slow, fast)
     has_longer = np.logical_or.reduceat((a > b) & (a != peaks), first)
     missed = for_each * np.bincount(of)[of[first], None] + has_longer * model.MERGE / 2
     is_missed = np.logical_and.reduceat(ratio != 0, first)
-    # No fold is much brighter than that of the fundamental, where there is one.
-    outshone = np.minimum(np.log(weight) ** 2 / variance, model.MERGE) * (ratio == 0)
-    outshone *= (each.standing < Failing.NO_FOLD)[:, None]
-    return np.add.reduceat(cost * weight + outshone, first) + missed * is_missed
+    return np.add.reduceat(cost, first) + missed * is_missed
