@@ -4,6 +4,7 @@ from enum import IntEnum
 
 import numpy as np
 
+from psrvet.candidate import PASS_SCORE
 from psrvet.sifting import parameters as model
 from psrvet.sifting.arrays import best_of, hashed, roots, stacked, take, view
 from psrvet.sifting.birdies import match_birdies, most_from_period
@@ -60,6 +61,9 @@ def judge(signals: Measured, is_listed: np.ndarray) -> tuple[np.ndarray, np.ndar
     evidence[:, Cause.NO_DM] = model.MERGE * (is_significant & (signals.dm < model.LOWEST_DM))
     is_too_fast = signals.log_period < np.log(model.SHORTEST_PERIOD)
     evidence[:, Cause.TOO_FAST] = model.MERGE * (is_significant & is_too_fast)
+    # Uneven RFI can seem to fade, which must not clear what is too fast and scores low.
+    is_implausible = is_too_fast & (signals.score < PASS_SCORE)
+    evidence[is_implausible, Cause.BEAMS] = signals.beam_odds[is_implausible].clip(min=0)
     evidence[:, Cause.ELSEWHERE] = np.maximum.reduce(
         [
             # Few signals are significant, so fewer make a line; and fewer still look like pulsars.
