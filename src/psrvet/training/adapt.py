@@ -95,7 +95,7 @@ def adapt(
     adapted, found = round_.update(Examples.join(learnt, memory), folds + unseen)
     advance(20)
     # A step that was cut short to save pulsars may have learnt nothing for what it costs.
-    if found["step"] < 1 and found["false_alarms"] > found["false_alarms_before"] / 2:
+    if found["step"] < 1 and found["false_alarms"] > found["false_alarms_before"] / 4:
         raise TrainingError(
             f"refused: these labels cannot be learnt without losing pulsars; {_HINT}"
         )
