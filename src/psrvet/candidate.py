@@ -22,6 +22,7 @@ PASS_SCORE = 0.5
 """A candidate that scores this or more is worth a look."""
 
 _NO_PROFILE: FloatArray = np.empty(0)
+_FLOATS = (np.dtype(np.float32), np.dtype(np.float64))
 _OPTIONAL_NUMBERS = (
     "dm", "tobs", "ra", "dec", "mjd", "snr", "period_bary", "mjd_bary", "pdot", "pddot", "top_mhz",
 )  # fmt: skip
@@ -136,11 +137,12 @@ class Candidate:
     def __post_init__(self) -> None:
         fields = self.__dict__
         fields["subints"] = _panel("subints", self.subints)
-        fields["period"] = _number("period", self.period)
+        fields["period"] = _number("period", 0 if self.period is None else self.period)
         if self.period is None or self.period <= 0:
             raise CandidateError("the period must be a positive number of seconds")
         for name in _OPTIONAL_NUMBERS:
-            fields[name] = _number(name, fields[name])
+            if fields[name] is not None:
+                fields[name] = _number(name, fields[name])
         if self.profile is None or self.profile is _NO_PROFILE:
             with np.errstate(over="ignore", invalid="ignore"):
                 fields["profile"] = self.subints.sum(axis=0, dtype=np.float64)
@@ -161,7 +163,7 @@ class Candidate:
     def changed(self, **fields: Any) -> "Candidate":
         """Like `dataclasses.replace`, but quicker for not checking the panels again."""
         other = object.__new__(Candidate)
-        other.__dict__.update(self.__dict__, **fields)
+        object.__setattr__(other, "__dict__", self.__dict__ | fields)
         return other
 
     def with_panels(self, subints: FloatArray, subbands: FloatArray | None) -> "Candidate":
@@ -178,8 +180,6 @@ def same_period(one: float, other: float) -> bool:
 
 
 def _number(name: str, value: Any) -> float | None:
-    if value is None:
-        return None
     try:
         number = float(value)
     except (TypeError, ValueError, OverflowError):
@@ -202,7 +202,7 @@ def _panel(name: str, values: Any) -> FloatArray:
         raise CandidateError(
             f"{name} must be rows of at least {MIN_BINS} phase bins, not shape {panel.shape}"
         )
-    if panel.dtype not in (np.float32, np.float64):
+    if panel.dtype not in _FLOATS:
         panel = panel.astype(np.float32 if panel.itemsize <= 2 else np.float64)
     if math.isfinite(np.vdot(panel, panel)) or (finite := np.isfinite(panel)).all():
         return panel
@@ -223,7 +223,7 @@ def _ascending_band(subbands: Any, freqs: Any) -> tuple[FloatArray | None, Float
     if mhz.dtype.kind not in "fiu" or mhz.shape != panel.shape[:1]:
         raise CandidateError(f"freqs must be {len(panel)} numbers, one for each sub-band")
     mhz = mhz.astype(np.float64, copy=False)
-    if not (mhz[1:] >= mhz[:-1]).all():
+    if np.count_nonzero(mhz[1:] >= mhz[:-1]) < len(mhz) - 1:
         order = np.argsort(mhz, kind="stable")
         panel, mhz = panel[order], mhz[order]
     if not (mhz[0] >= 9 and mhz[-1] <= 1e6):

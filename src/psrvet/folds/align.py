@@ -60,9 +60,10 @@ def whole_bins(shifts: FloatArray) -> FloatArray:
 def roll_left(profiles: FloatArray, shifts: FloatArray) -> FloatArray:
     """Roll each profile (last axis) left by its own number of `whole_bins`."""
     nbin = profiles.shape[-1]
-    twice = np.concatenate([profiles, profiles], axis=-1).reshape(-1, 2 * nbin)
-    starts = np.broadcast_to(whole_bins(shifts) % nbin, profiles.shape[:-1]).astype(np.intp)
-    windows = np.lib.stride_tricks.sliding_window_view(twice, nbin, axis=1)
+    twice = np.ascontiguousarray(np.concatenate([profiles.reshape(-1, nbin)] * 2, axis=1))
+    starts = (whole_bins(shifts) % nbin + np.zeros(profiles.shape[:-1])).astype(np.intp)
+    steps = (*twice.strides, twice.itemsize)
+    windows = np.ndarray((len(twice), nbin, nbin), twice.dtype, twice, strides=steps)
     return windows[np.arange(len(twice)), starts.ravel()].reshape(profiles.shape)
 
 

@@ -23,7 +23,7 @@ _MOST_SPIKES = 0.08
 def looks_dirty(subints: Spectra, subbands: Spectra | None) -> bool:
     """Whether a row of either panel stands out. What shows in neither does no harm."""
     return subints.broad_loudness() > _MOST_BROAD_POWER or any(
-        panel and len(panel.rows) >= 4 and panel.loudness(quantile) > most
+        panel and panel.nrow >= 4 and panel.loudness(quantile) > most
         for panel, (most, quantile) in zip((subints, subbands), _MOST_LOUDNESS, strict=True)
     )
 

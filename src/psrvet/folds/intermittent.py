@@ -78,7 +78,7 @@ def _row_snrs(panel: Spectra, time: Axis) -> FloatArray:
     # Likewise the median row gives a harmonic's, with the mean taken out if the pulse is steady.
     usual = np.minimum(*(middle(power(part).T)[:, 0] for part in (rows, rows - rows.mean(axis=0))))
     shapes = templates(panel.nbin, len(usual))[_TRIALS].copy()
-    filters = matched_weights(shapes, np.sqrt(np.maximum(usual / _MEDIAN_POWER, 1)))
+    filters = np.asarray(matched_weights(shapes, np.sqrt(np.maximum(usual / _MEDIAN_POWER, 1))))
     planes = snr_by_phase((filters[:, None] * rows).reshape(-1, len(usual)), panel.nbin)
     return planes.reshape(len(filters), len(rows), -1)
 

@@ -10,7 +10,6 @@ from psrvet.candidate import FloatArray
 from psrvet.folds.harmonics import advance, harmonics_of
 from psrvet.folds.kernels.cells import Cells, time_basis
 from psrvet.folds.kernels.cubes import scrunched
-from psrvet.folds.kernels.pulse import best_snr, matched_weights
 from psrvet.folds.kernels.spectra import Spectra
 from psrvet.folds.snr import templates
 from psrvet.folds.tracks import SWEEP, Axis, Track, even_times
@@ -54,10 +53,10 @@ _FINE = Grid(harmonics=14, rows=32, step=0.035, slopes=2, curves=2, jerks=0, swe
 
 def is_clear_and_straight(panel: Spectra) -> bool:
     """Whether a panel shows a pulse so well that only a fit can improve on it."""
-    rows = len(panel.rows)
+    rows = panel.nrow
     if not panel.rough_snr > _CLEAR_SNR or 3 <= rows < 8:
         return False
-    cells = Cells(_first_harmonics(panel)[:, None], _ONE_ROW, _ONE_ROW, _ONE_ROW)
+    cells = Cells(_first_harmonics(panel)[:, None], _ONE_ROW, _ONE_ROW)
     return rows < 3 or _drifting_harmonic(cells, 0.2) == 0
 
 
@@ -83,9 +82,8 @@ def search_panels(subints: Spectra, subbands: Spectra | None, time: Axis, band: 
     track = _Search(rows, time.merged().places, _ONE_ROW, subints.nbin).best_track()
     if subbands is not None:
         rows = _first_harmonics(subbands)[None]
-        track[SWEEP] = _Search(rows, _ONE_ROW, band.merged().places, subbands.nbin).best_track()[
-            SWEEP
-        ]
+        in_band = _Search(rows, _ONE_ROW, band.merged().places, subbands.nbin).best_track()
+        track[SWEEP] = in_band[SWEEP]
     return track
 
 
@@ -95,7 +93,7 @@ def _first_harmonics(panel: Spectra) -> np.ndarray:
 
 class _Search:
     def __init__(self, values: np.ndarray, times: FloatArray, lags: FloatArray, nbin: int) -> None:
-        self.cells = Cells(values, times, np.rint(times * 100) / 100, lags)
+        self.cells = Cells(values, times, lags)
         self.cells.whiten()
         self.shape, self.nbin = values.shape, nbin
         self.best: Track = [0.0] * 4
@@ -122,41 +120,34 @@ class _Search:
         for grid in finer:
             step, _ = self._best_trial(self.cells.straightened(track), grid)
             track = list(map(add, track, step))
+        shapes = templates(self.nbin, self.shape[2])[:7]
         if not self.to_beat:
-            self.to_beat = max(self._snr(self.cells) ** 2 + _LEAST_GAIN, _SIGNIFICANT_SNR**2)
-        if (found := self._snr(self.cells.straightened(track)) ** 2) > self.to_beat + margin:
+            self.to_beat = max(self.cells.snr(shapes) ** 2 + _LEAST_GAIN, _SIGNIFICANT_SNR**2)
+        if (found := self.cells.straightened(track).snr(shapes) ** 2) > self.to_beat + margin:
             self.best, self.to_beat = track, found
 
     def _best_trial(self, cells: Cells, grid: Grid) -> tuple[Track, bool]:
         """The best track, and whether it beats noise and the start by enough to follow it."""
-        times, bands, harmonics = self.shape
-        kept = min(grid.harmonics, harmonics // grid.peaks)
-        # A track needs more rows than it has terms.
-        reach = grid.slopes * (times >= 3), grid.curves * (times >= 6), grid.jerks
-        tracks, factors = _trials(grid, reach, min(grid.rows, times))
-        sweeps = grid.sweeps * (bands >= 3)
-        track, found, at_start = cells.best_trial(
-            tracks, factors[:kept], sweeps, grid.step, grid.peaks
-        )
-        return track, found > max(kept + 3 * kept**0.5 + _PROMISE, at_start + 3)
-
-    def _snr(self, cells: Cells) -> float:
-        """Of the summed profile: that of one pulse or, less a penalty, of any shape."""
-        profile, of_any_shape = cells.summed_profile()
-        shapes = templates(self.nbin, len(profile))[:7]
-        filters = matched_weights(shapes, np.ones(len(profile), np.float32))
-        return max(best_snr(profile, filters, 64), of_any_shape)
+        tracks, factors, sweeps, least = _trials(grid, *self.shape)
+        track, found, at_start = cells.best_trial(tracks, factors, sweeps, grid.step, grid.peaks)
+        return track, found > max(least, at_start + 3)
 
 
 @lru_cache(maxsize=128)
-def _trials(grid: Grid, reach: tuple[int, ...], rows: int) -> tuple[FloatArray, FloatArray]:
-    """The straight track and one of each opposite pair, and their factors for `best_trial`."""
+def _trials(
+    grid: Grid, times: int, bands: int, harmonics: int
+) -> tuple[FloatArray, FloatArray, int, float]:
+    """The tracks, factors and sweeps that `best_trial` takes, and the power that is promising."""
+    kept, rows = min(grid.harmonics, harmonics // grid.peaks), min(grid.rows, times)
+    # A track needs more rows than it has terms.
+    reach = grid.slopes * (times >= 3), grid.curves * (times >= 6), grid.jerks
     steps = np.meshgrid(*(np.arange(-most, most + 1) for most in reach), indexing="ij")
     # The cubic moves a pulse half as far as the others do.
     tracks = np.stack(steps, axis=-1).reshape(-1, 3) * grid.step * np.array([1, 1, 2])
     tracks = tracks[len(tracks) // 2 :].astype(np.float32)
-    factors = advance(time_basis(even_times(rows)) @ tracks.T * grid.peaks, grid.harmonics)
-    return tracks, factors.transpose(2, 0, 1).copy().view(np.float32)
+    factors = advance(time_basis(even_times(rows)) @ tracks.T * grid.peaks, kept)
+    factors = factors.transpose(2, 0, 1).copy().view(np.float32)
+    return tracks, factors, grid.sweeps * (bands >= 3), kept + 3 * kept**0.5 + _PROMISE
 
 
 def _drifting_harmonic(cells: Cells, least: float) -> int:

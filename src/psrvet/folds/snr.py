@@ -5,7 +5,7 @@ from functools import lru_cache
 import numpy as np
 
 from psrvet.candidate import FloatArray
-from psrvet.folds.harmonics import MATRIX_BINS, fourier_matrix
+from psrvet.folds.harmonics import fourier_matrix
 
 FWHM_PER_SIGMA = 2.3548
 TRIAL_DUTIES = 0.45 * 0.6 ** np.arange(10)
@@ -31,12 +31,20 @@ def templates(nbin: int, harmonics: int) -> FloatArray:
     return gaussian_harmonics(resolved_duties(nbin)[:, None], numbers)
 
 
+def trial_phases(nbin: int) -> int:
+    """The size of a grid that holds every bin, so that rolls do not matter."""
+    return nbin * -(-_MIN_TRIAL_PHASES // nbin)
+
+
+@lru_cache(maxsize=64)
+def sinusoids(phases: int, harmonics: int) -> FloatArray:
+    """From interleaved real and imaginary parts to phases."""
+    return fourier_matrix(phases, harmonics).T.copy()
+
+
 def snr_by_phase(weighted: np.ndarray, nbin: int) -> FloatArray:
-    """Slide a filter round the turn, on a grid that holds every bin so that rolls do not matter."""
-    phases, harmonics = nbin * -(-_MIN_TRIAL_PHASES // nbin), weighted.shape[-1]
-    if phases <= MATRIX_BINS:
-        parts = weighted.astype(np.complex64, copy=False).view(np.float32)
-        return parts.dot(fourier_matrix(phases, harmonics).T)
+    """Slide a filter round the turn."""
+    phases, harmonics = trial_phases(nbin), weighted.shape[-1]
     padded = np.zeros((*weighted.shape[:-1], phases // 2 + 1), np.complex64)
     padded[..., 1 : harmonics + 1] = weighted * np.float32(phases**0.5 / 2)
     return np.fft.irfft(padded, phases, norm="ortho")

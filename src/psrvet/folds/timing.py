@@ -32,8 +32,8 @@ def last_step(
 ) -> tuple[Track, list[list[float]]]:
     """What to add to the `searched` track, and its covariance: NaN for what cannot be known."""
     subints, subbands = spectra
-    count = bisect_right(_ROWS_FOR_TERMS, len(subints.rows))
-    has_band = subbands is not None and len(subbands.rows) >= _ROWS_FOR_TERMS[0]
+    count = bisect_right(_ROWS_FOR_TERMS, subints.nrow)
+    has_band = subbands is not None and subbands.nrow >= _ROWS_FOR_TERMS[0]
     step, covariance = [0.0] * 4, [[0.0] * 4 for _ in range(4)]
     for term, is_known in enumerate((count > 0, count > 1, False, has_band)):
         covariance[term][term] = _UNSEEN_TURNS**2 if is_known else math.nan

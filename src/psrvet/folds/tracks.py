@@ -33,13 +33,9 @@ class Axis(NamedTuple):
     @classmethod
     def in_time(cls, fold: Candidate) -> "Axis":
         _, _, seconds, slips, _ = fold.cube or (None,) * 5
-        times = even_times(rows := len(fold.subints))
-        if seconds is not None and rows > 1:
-            first, last = seconds.item(0), seconds.item(-1)
-            times = (seconds - (first + last) / 2) * ((2 - 2 / rows) / (last - first))
-        times = times.astype(np.float32)
-        slips = 0 * times if slips is None else slips.astype(np.float32)
-        return cls(times, time_basis(times), slips)
+        known = b"" if seconds is None else seconds.astype(np.float64, copy=False).tobytes()
+        axis = _time_axis(len(fold.subints), known)
+        return axis if slips is None else axis.late_by(slips)
 
     @classmethod
     def in_band(cls, fold: Candidate) -> "Axis":
@@ -65,6 +61,16 @@ def delay_per_dm(fold: Candidate) -> float:
 
 
 # The folds of a beam share their axes.
+@lru_cache(maxsize=64)
+def _time_axis(rows: int, middles: bytes) -> Axis:
+    times, seconds = even_times(rows), np.frombuffer(middles)
+    if middles and rows > 1:
+        first, last = seconds.item(0), seconds.item(-1)
+        times = (seconds - (first + last) / 2) * ((2 - 2 / rows) / (last - first))
+    times = times.astype(np.float32)
+    return Axis(times, time_basis(times), 0 * times)
+
+
 @lru_cache(maxsize=64)
 def _band_axis(freqs: bytes) -> Axis:
     delays = dispersion_delay(1.0, np.frombuffer(freqs))

@@ -15,7 +15,7 @@ from psrvet.candidate import Candidate, FloatArray, Refinement
 from psrvet.errors import ModelError
 from psrvet.folds.evidence import Evidence, evidence_of, find_pulse, stacked
 from psrvet.folds.kernels.measures import DM_NUMBERS, PANEL_NUMBERS, ROWS, EvenPanel
-from psrvet.folds.kernels.pulse import Panel, Pulse
+from psrvet.folds.kernels.pulse import Pulse
 from psrvet.folds.refine import refined
 from psrvet.folds.snr import resolved_duties
 from psrvet.folds.tidy import tidied
@@ -65,13 +65,13 @@ def inputs_of(fold: Candidate, settings: Mapping[str, Any]) -> dict[str, Any]:
     pulse = find_pulse(fold, spectra, align=not is_first)
     evidence = evidence_of(fold, pulse)
     time = EvenPanel(pulse.time)
-    inputs["subints"] = time.picture(*_bases(pulse.time, TURN_BINS))
-    inputs["profile"] = time.profile_picture(*_bases(pulse.time, PROFILE_BINS))
+    inputs["subints"] = time.picture(_basis(*pulse.time.form, TURN_BINS, 2), TURN_BINS)
+    inputs["profile"] = time.profile_picture(_basis(*pulse.time.form, PROFILE_BINS), PROFILE_BINS)
     numbers = [asinh(pulse.snr), log(pulse.duty), log(min(max(fold.period, 1e-3), 10))]
     numbers += time.comb_numbers() + time.numbers()
     if pulse.band:
         band = EvenPanel(pulse.band)
-        inputs["subbands"] = band.picture(*_bases(pulse.band, TURN_BINS))
+        inputs["subbands"] = band.picture(_basis(*pulse.band.form, TURN_BINS, 2), TURN_BINS)
         numbers += band.numbers() + band.dm_numbers(pulse)
     else:
         inputs["subbands"] = np.zeros_like(inputs["subints"])
@@ -98,15 +98,16 @@ def _refinement_numbers(fold: Candidate, pulse: Pulse, evidence: Evidence) -> li
     return found
 
 
-def _bases(panel: Panel, turn_bins: int) -> tuple[FloatArray, FloatArray]:
-    """For the whole turn, and for a close-up scaled to the pulse's width."""
-    return phase_basis(len(panel.noise), turn_bins, 1), close_up(panel, ZOOM_BINS, _ZOOM_WIDTHS)
+@lru_cache(maxsize=256)
+def _basis(nbin: int, harmonics: int, trial: int, turn_bins: int, spare: int = 0) -> FloatArray:
+    """For the whole turn, a close-up scaled to the pulse's width, and spare columns."""
+    close = close_up(nbin, harmonics, trial, ZOOM_BINS, _ZOOM_WIDTHS)
+    return np.hstack([phase_basis(harmonics, turn_bins, 1), close, 0 * close[:, :spare]])
 
 
-def close_up(panel: Panel, bins: int, widths: int) -> FloatArray:
+def close_up(nbin: int, harmonics: int, trial: int, bins: int, widths: int) -> FloatArray:
     """A `phase_basis` over this many widths of the pulse, or the turn."""
-    span = min(widths * resolved_duties(panel.nbin).item(panel.trial), 1)
-    return phase_basis(len(panel.noise), bins, span)
+    return phase_basis(harmonics, bins, min(widths * resolved_duties(nbin).item(trial), 1))
 
 
 @lru_cache(maxsize=1024)

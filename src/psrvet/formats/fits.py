@@ -22,7 +22,9 @@ _MAX_TEXT_BYTES = 1 << 24
 _COLUMN_KEYWORDS = ("TTYPE", "TFORM", "TSCAL", "TZERO")
 _QUOTED = re.compile(r" *'((?:[^']|'')*)")
 _FORM = re.compile(r"(\d*)([A-Z])")
-_NUMBER_TYPES = {"B": "u1", "I": ">i2", "J": ">i4", "K": ">i8", "E": ">f4", "D": ">f8"}
+_NUMBER_TYPES = dict(
+    zip("BIJKED", map(np.dtype, ["u1", ">i2", ">i4", ">i8", ">f4", ">f8"]), strict=True)
+)
 _BITS = {"X": 1, "A": 8, "L": 8, "B": 8, "I": 16, "J": 32, "K": 64, "E": 32, "D": 64, "C": 64,
          "M": 128, "P": 64, "Q": 128}  # fmt: skip
 
@@ -35,25 +37,22 @@ class _Column(NamedTuple):
     zero: float
 
 
-class Unit:
-    """A header and its data. Cards are parsed only when asked for."""
+class _Header:
+    """Cards, which are parsed only when asked for."""
 
-    def __init__(self, data: Buffer, start: int) -> None:
-        end = _find_end(data, start)
-        if end < 0 and len(data) >= start + _MAX_HEADER_BYTES:
-            raise Refusal("damaged: a FITS header has no END")
-        self._body = _padded((len(data) if end < 0 else end) + 1)
-        check_length(data, self._body)
-        self._data = data
-        self._fields = _fields(bytes(data[start:end]))
+    def __init__(self, cards: bytes) -> None:
+        self._cards = cards
+        keywords = np.ndarray(len(cards) // _CARD, f"S{_KEYWORD}", cards, strides=_CARD)
+        self._places, self._column_places = _places(keywords.tobytes())
 
     def text(self, keyword: str) -> str:
         """A card's value without its quotes or comment; empty if there is no such card."""
-        return _value(self._fields.get(keyword, ""))
+        at = self._places.get(keyword)
+        return "" if at is None else _value(self._cards[at : at + _CARD])
 
     def number(self, keyword: str) -> float | None:
         """None for a card that is absent or unset (`*`)."""
-        return fortran_number(_value(self._fields.get(keyword, "")))
+        return fortran_number(self.text(keyword))
 
     def count(self, keyword: str, default: int | None = None) -> int:
         number = self.number(keyword)
@@ -63,19 +62,43 @@ class Unit:
         return int(number)
 
     @cached_property
-    def nrow(self) -> int:
-        return self.count("NAXIS2")
-
-    @cached_property
-    def end(self) -> int:
-        """Where the next unit starts."""
+    def data_bytes(self) -> int:
         axes = [self.count(f"NAXIS{axis + 1}") for axis in range(self.count("NAXIS"))]
         values = math.prod(axes) + self.count("PCOUNT", 0) if axes else 0
         if values > 1 << 62:
             raise Refusal("damaged: a FITS header gives an impossible size")
-        size = values * int(abs(self.number("BITPIX") or 8)) // 8
-        check_length(self._data, self._body + size)
-        return self._body + _padded(size)
+        return values * int(abs(self.number("BITPIX") or 8)) // 8
+
+    @cached_property
+    def layout(self) -> tuple[dict[str, _Column], int]:
+        return _layout(tuple([self._cards[at : at + _CARD] for at in self._column_places]))
+
+
+_header = lru_cache(maxsize=32)(_Header)  # Most headers are the same in all of a beam's folds.
+
+
+class Unit:
+    """A header and its data."""
+
+    def __init__(self, data: Buffer, start: int) -> None:
+        end = _find_end(data, start)
+        if end < 0 and len(data) >= start + _MAX_HEADER_BYTES:
+            raise Refusal("damaged: a FITS header has no END")
+        self._body = _padded((len(data) if end < 0 else end) + 1)
+        check_length(data, self._body)
+        self._data, self._header = data, _header(bytes(data[start:end]))
+        self.text, self.number = self._header.text, self._header.number
+        self.count = self._header.count
+
+    @cached_property
+    def nrow(self) -> int:
+        return self.count("NAXIS2")
+
+    @property
+    def end(self) -> int:
+        """Where the next unit starts."""
+        check_length(self._data, self._body + self._header.data_bytes)
+        return self._body + _padded(self._header.data_bytes)
 
     def has_column(self, name: str) -> bool:
         return name in self._columns
@@ -90,9 +113,7 @@ class Unit:
     def stored(self, name: str) -> tuple[np.ndarray, float]:
         """A numeric column as it lies in the file, rows x values, and its TSCAL."""
         repeat, column = self.repeat(name), self._columns[name]
-        return self._view(
-            column.offset, repeat, np.dtype(_NUMBER_TYPES[column.letter])
-        ), column.scale
+        return self._view(column.offset, repeat, _NUMBER_TYPES[column.letter]), column.scale
 
     def numbers(self, name: str, per_row: int | None = 1) -> np.ndarray:
         """A column's physical values, rows x `per_row` (None for however many it has)."""
@@ -127,9 +148,7 @@ class Unit:
 
     @cached_property
     def _columns(self) -> dict[str, _Column]:
-        columns, width = _layout(
-            tuple(c for c in self._fields.items() if c[0][:5] in _COLUMN_KEYWORDS)
-        )
+        columns, width = self._header.layout
         if width != self._row_bytes:
             raise Refusal(f"damaged: the columns of {self.text('EXTNAME')} do not fill its rows")
         return columns
@@ -169,26 +188,25 @@ def _find_end(data: Buffer, start: int) -> int:
 
 
 @lru_cache(maxsize=32)
-def _fields(cards: bytes) -> dict[str, str]:
-    """What follows each keyword, the first time that it comes."""
-    text = cards.decode("latin-1")
-    starts = reversed(range(0, len(text), _CARD))
-    return {
-        text[at : at + _KEYWORD].rstrip(): text[at + _KEYWORD + 1 : at + _CARD] for at in starts
-    }
+def _places(keywords: bytes) -> tuple[dict[str, int], list[int]]:
+    """Where each keyword's first card starts, and where those do that describe columns."""
+    cards = reversed(list(enumerate(np.frombuffer(keywords, f"S{_KEYWORD}").tolist())))
+    places = {keyword.decode("latin-1").rstrip(): card * _CARD for card, keyword in cards}
+    return places, [at for keyword, at in places.items() if keyword[:5] in _COLUMN_KEYWORDS]
 
 
 @lru_cache(maxsize=1024)
-def _value(text: str) -> str:
+def _value(card: bytes) -> str:
+    text = card[_KEYWORD + 1 :].decode("latin-1")
     if quoted := _QUOTED.match(text):
         return quoted[1].replace("''", "'").strip()
     return text.partition("/")[0].strip()
 
 
 @lru_cache(maxsize=32)
-def _layout(cards: tuple[tuple[str, str], ...]) -> tuple[dict[str, _Column], int]:
+def _layout(cards: tuple[bytes, ...]) -> tuple[dict[str, _Column], int]:
     """A table's columns by name, and the bytes in a row. One pipeline's files all share them."""
-    values = {keyword: _value(field) for keyword, field in cards}
+    values = {card[:_KEYWORD].decode("latin-1").rstrip(): _value(card) for card in cards}
     columns, offset, index = {}, 0, 1
     while (form := values.get(f"TFORM{index}")) is not None:
         match = _FORM.match(form)

@@ -33,17 +33,16 @@ def parse(data: Buffer, recipe: str | None) -> Candidate:
     scales = subint.numbers("DAT_SCL", npol * nchan).reshape(-1, npol, nchan)[:, :planes]
     gains = scales * (scale * subint.numbers("DAT_WTS", nchan))[:, None]
 
-    durations = _column(subint, "TSUBINT")
-    start = _start_mjd(primary)
+    start, times = _start_mjd(primary), _column(subint, "OFFS_SUB")
     dedispersed = _latest(history, "DEDISP") == 1
     ra, dec = _position(primary)
     return archive_candidate(
         counts,
         gains,
         freqs=subint.numbers("DAT_FREQ", nchan),
-        periods=_periods(tables, start),
-        durations=durations,
-        times=_column(subint, "OFFS_SUB"),
+        periods=_periods(tables, start, times),
+        durations=_column(subint, "TSUBINT"),
+        times=times,
         keep_cube=recipe is None,
         dm=_dm(primary, tables, dedispersed),
         dedispersed=dedispersed,
@@ -116,15 +115,14 @@ def _start_mjd(primary: fits.Unit) -> float | None:
     return day + seconds / SECONDS_A_DAY if day else None
 
 
-def _periods(tables: dict[str, fits.Unit], start: float | None) -> FloatArray:
-    subint = tables["SUBINT"]
-    mjds = (start or 0) + _column(subint, "OFFS_SUB") / SECONDS_A_DAY
+def _periods(tables: dict[str, fits.Unit], start: float | None, times: FloatArray) -> FloatArray:
+    mjds = (start or 0) + times / SECONDS_A_DAY
     if start and "T2PREDICT" in tables:
         return predictors.chebyshev_periods(tables["T2PREDICT"], mjds)
     if start and "POLYCO" in tables:
         return predictors.polyco_periods(tables["POLYCO"], mjds)
-    periods = _column(subint, "PERIOD")
-    if not (periods > 0).any() and "PSRPARAM" in tables:
+    periods = _column(tables["SUBINT"], "PERIOD")
+    if "PSRPARAM" in tables and not (periods > 0).any():
         return predictors.ephemeris_periods(tables["PSRPARAM"], mjds)
     return periods
 

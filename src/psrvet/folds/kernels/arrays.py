@@ -14,31 +14,47 @@ Profile = cython.typedef(cython.floatcomplex[::1])
 Rows = cython.typedef(cython.floatcomplex[:, ::1])
 Spectrum = cython.fused_type(cython.floatcomplex, cython.doublecomplex)
 
-# Asking numpy for an array costs more than most loops over one, so short ones are cut from a block.
-_BLOCK_SIZE = 2048
-_reals = cython.declare(Vector, np.zeros(0, np.float32))
-_harmonics = cython.declare(Profile, np.zeros(0, np.complex64))
+# Asking numpy for an array costs more than most loops over one, so they are cut from a long row.
+_BLOCK_SIZE = cython.declare(Index, 8192)
+_reals = cython.declare(Matrix, np.zeros((1, 1), np.float32))
+_harmonics = cython.declare(Rows, np.zeros((1, 1), np.complex64))
+
+
+@cython.cfunc
+def new_matrix(nrow: Index, size: Index) -> Matrix:
+    """Of zeros, as are the next three. Only compiled code can give a slice another shape."""
+    global _reals
+    if not cython.compiled:
+        return np.zeros((nrow, size), np.float32)
+    if _reals.shape[1] <= nrow * size:
+        _reals = np.zeros((1, nrow * size + _BLOCK_SIZE), np.float32)
+    matrix: Matrix = _reals[:, : nrow * size]
+    _reals = _reals[:, nrow * size :]
+    matrix.shape[0], matrix.shape[1], matrix.strides[0] = nrow, size, size * matrix.strides[1]
+    return matrix
+
+
+@cython.cfunc
+def new_rows(nrow: Index, size: Index) -> Rows:
+    global _harmonics
+    if not cython.compiled:
+        return np.zeros((nrow, size), np.complex64)
+    if _harmonics.shape[1] <= nrow * size:
+        _harmonics = np.zeros((1, nrow * size + _BLOCK_SIZE), np.complex64)
+    rows: Rows = _harmonics[:, : nrow * size]
+    _harmonics = _harmonics[:, nrow * size :]
+    rows.shape[0], rows.shape[1], rows.strides[0] = nrow, size, size * rows.strides[1]
+    return rows
 
 
 @cython.cfunc
 def new_vector(size: Index) -> Vector:
-    """Of zeros, as is a new profile."""
-    global _reals
-    if len(_reals) < size:
-        _reals = np.zeros(size + _BLOCK_SIZE, np.float32)
-    vector: Vector = _reals[:size]
-    _reals = _reals[size:]
-    return vector
+    return new_matrix(1, size)[0]
 
 
 @cython.cfunc
 def new_profile(size: Index) -> Profile:
-    global _harmonics
-    if len(_harmonics) < size:
-        _harmonics = np.zeros(size + _BLOCK_SIZE, np.complex64)
-    profile: Profile = _harmonics[:size]
-    _harmonics = _harmonics[size:]
-    return profile
+    return new_rows(1, size)[0]
 
 
 @cython.cfunc
@@ -98,6 +114,16 @@ def ranked(values: Vector, place: Index) -> float:
 
 
 @cython.cfunc
+def sort_descending(values: Vector) -> cython.void:
+    for index in range(1, len(values)):
+        value, place = values[index], index
+        while place and values[place - 1] < value:
+            values[place] = values[place - 1]
+            place -= 1
+        values[place] = value
+
+
+@cython.cfunc
 def live_quantile(values: Vector, quantile: float) -> float:
     """Of the values above zero."""
     nlive = count_above(values, 0)
@@ -145,11 +171,20 @@ def multiply(product: Profile, profile: Profile, factors: Profile) -> cython.voi
 
 
 @cython.cfunc
+@cython.exceptval(check=False)
+def phasor(turns: float) -> cython.doublecomplex:
+    angle: float = 2 * pi * (turns - floor(turns + 0.5))
+    return cos(angle) + 1j * sin(angle)
+
+
+@cython.cfunc
 def advancing(factors: Profile, turns: float) -> Profile:
     """`factors`, filled with those that move a profile earlier by these turns."""
-    angle: float = 2 * pi * (turns - floor(turns + 0.5))
-    factors[0] = cos(angle) + 1j * sin(angle)
-    known: Index = 1
+    first = factor = phasor(turns)
+    known: Index = min(len(factors), 8)
+    for harmonic in range(known):
+        factors[harmonic] = factor
+        factor *= first
     while known < len(factors):
         # Each pass doubles the harmonics that are known.
         last = factors[known - 1]

@@ -3,6 +3,7 @@
 from typing import Self
 
 from psrvet.folds.kernels.arrays import *
+from psrvet.folds.kernels.pulse import best_snr, matched_weights
 
 Block = cython.typedef(cython.floatcomplex[:, :, ::1])
 
@@ -27,29 +28,25 @@ def time_basis(times: Vector) -> np.ndarray:
 
 @cython.cclass
 class Cells:
-    """`values` is time x band x harmonic. `times` and `lags` are as `Axis.places`.
-
-    Trials place the rows by their `nearest` times, to a hundredth.
-    """
+    """`values` is time x band x harmonic. `times` and `lags` are as `Axis.places`."""
 
     values: Block
     times: Vector
-    nearest: Vector
     lags: Vector
 
-    def __init__(self, values: Block, times: Vector, nearest: Vector, lags: Vector) -> None:
-        self.values, self.times, self.nearest, self.lags = values, times, nearest, lags
+    def __init__(self, values: Block, times: Vector, lags: Vector) -> None:
+        self.values, self.times, self.lags = values, times, lags
 
     def whiten(self) -> None:
         """Give the sum's harmonics unit noise, with no row loud enough to make a track alone."""
         cells = self._by_row()
-        powers: Matrix = np.zeros((cells.shape[2], len(cells)), np.float32)
+        powers = new_matrix(cells.shape[2], len(cells))
         for row in range(len(cells)):
             for band in range(cells.shape[1]):
                 for harmonic in range(len(powers)):
                     powers[harmonic, row] += power(cells[row, band, harmonic])
         nlive = max(count_above(powers[0], 0), 1)
-        scales: Matrix = np.empty((len(cells), len(powers)), np.float32)
+        scales = new_matrix(len(cells), len(powers))
         for harmonic in range(len(powers)):
             clipped: float = total(powers[harmonic]) + 1e-60
             for _ in range(2):
@@ -65,12 +62,11 @@ class Cells:
                     cells[row, band, harmonic] *= scales[row, harmonic]
 
     def straightened(self, track: list) -> Self:
-        values = self.values
-        terms: Vector = np.array(track, np.float32)
+        values, terms = self.values, new_vector(4)
+        terms[0], terms[1], terms[2], terms[3] = track
         basis: Matrix = time_basis(self.times)
         moved: Block = np.empty((len(values), values.shape[1], values.shape[2]), np.complex64)
-        in_time = new_profile(values.shape[2])
-        in_band: Rows = np.empty((values.shape[1], values.shape[2]), np.complex64)
+        in_time, in_band = new_profile(values.shape[2]), new_rows(values.shape[1], values.shape[2])
         for band in range(values.shape[1]):
             advancing(in_band[band], self.lags[band] * terms[3])
         for time in range(len(values)):
@@ -79,7 +75,9 @@ class Cells:
                 for harmonic in range(len(in_time)):
                     factor = in_time[harmonic] * in_band[band, harmonic]
                     moved[time, band, harmonic] = values[time, band, harmonic] * factor
-        return Cells(moved, self.times, self.nearest, self.lags)
+        cells: Cells = Cells.__new__(Cells)
+        cells.values, cells.times, cells.lags = moved, self.times, self.lags
+        return cells
 
     def best_trial(
         self, tracks: Matrix, factors: np.ndarray, sweeps: Index, step: float, peaks: Index
@@ -91,23 +89,26 @@ class Cells:
         """
         parts = self._dedispersed(len(factors), factors.shape[1], sweeps, step * peaks, peaks)
         sums: Block = (parts @ factors).view(np.complex64)
-        powers: Matrix = np.zeros((sums.shape[1], len(tracks)), np.float32)
+        powers = new_matrix(sums.shape[1], len(tracks))
         for harmonic in range(len(sums)):
             for sweep in range(2 * sweeps + 1):
                 for track in range(len(tracks)):
                     real = sums[harmonic, 2 * sweep, track]
-                    imag = sums[harmonic, 2 * sweep + 1, track] * cython.cast(
-                        cython.floatcomplex, 1j
-                    )
-                    powers[2 * sweep, track] += power(real + imag)
-                    powers[2 * sweep + 1, track] += power(real - imag)
+                    imag = sums[harmonic, 2 * sweep + 1, track]
+                    both = power(real) + power(imag)
+                    cross: cython.float = 2 * (real.imag * imag.real - real.real * imag.imag)
+                    powers[2 * sweep, track] += both + cross
+                    powers[2 * sweep + 1, track] += both - cross
         best: float = -1e30
-        at_row = at_track = 0
+        at_row: Index = 0
+        at_track: Index = 0
         for row in range(len(powers)):
             for track in range(len(tracks)):
                 if powers[row, track] > best:
                     # Small errors are likelier, so far noise does not beat a faint pulse nearby.
-                    steps = dot(tracks[track], tracks[track]) / step**2 + (row // 2 - sweeps) ** 2
+                    steps: float = (
+                        dot(tracks[track], tracks[track]) / step**2 + (row // 2 - sweeps) ** 2
+                    )
                     if (odds := powers[row, track] - _PRIOR * log1p(steps)) > best:
                         best, at_row, at_track = odds, row, track
         terms = [tracks[at_track, term] * (1 - 2 * (at_row % 2)) for term in range(3)]
@@ -121,36 +122,35 @@ class Cells:
     def _dedispersed(self, harmonics: Index, nrow: Index, sweeps: Index, step: float, peaks: Index):
         """Harmonic x (each sweep's real, then imaginary part) x row, in `nrow` equal rows."""
         values, nband = self.values, len(self.lags)
-        even: Block = np.zeros((harmonics, nrow, nband), np.complex64)
+        reals, imags = new_matrix(harmonics * nband, nrow), new_matrix(harmonics * nband, nrow)
         for time in range(len(values)):
-            place = clip((self.nearest[time] + 1) * nrow / 2 - 0.5, 0, nrow - 1)
+            place = clip((_to_hundredth(self.times[time]) + 1) * nrow / 2 - 0.5, 0, nrow - 1)
             below: Index = cython.cast(Index, place)
             for row in range(below, min(below + 2, nrow)):
                 share: cython.float = clip(1.5 - 2 * abs(place - row), 0, 1)
                 for harmonic in range(harmonics if share else 0):
                     for band in range(nband):
-                        even[harmonic, row, band] += (
-                            values[time, band, (harmonic + 1) * peaks - 1] * share
-                        )
-        result = np.empty((harmonics, 4 * sweeps + 2, nrow), np.float32)
+                        value = values[time, band, (harmonic + 1) * peaks - 1]
+                        reals[harmonic * nband + band, row] += value.real * share
+                        imags[harmonic * nband + band, row] += value.imag * share
+        result = np.zeros((harmonics, 4 * sweeps + 2, nrow), np.float32)
         parts: cython.float[:, :, ::1] = result
-        first, factors = new_profile(nband), new_profile(nband)
+        factors = new_profile(harmonics)
         for sweep in range(2 * sweeps + 1):
             for band in range(nband):
-                advancing(first[band : band + 1], (sweep - sweeps) * step * self.lags[band])
-                factors[band] = 1
-            for harmonic in range(harmonics):
-                multiply(factors, factors, first)
-                for row in range(nrow):
-                    value: cython.floatcomplex = 0
-                    for band in range(nband):
-                        value += even[harmonic, row, band] * factors[band]
-                    parts[harmonic, 2 * sweep, row] = value.real
-                    parts[harmonic, 2 * sweep + 1, row] = value.imag
+                advancing(factors, (sweep - sweeps) * step * self.lags[band])
+                for harmonic in range(harmonics):
+                    factor, cell = factors[harmonic], harmonic * nband + band
+                    for row in range(nrow):
+                        real, imag = reals[cell, row], imags[cell, row]
+                        parts[harmonic, 2 * sweep, row] += real * factor.real - imag * factor.imag
+                        parts[harmonic, 2 * sweep + 1, row] += (
+                            real * factor.imag + imag * factor.real
+                        )
         return result
 
-    def summed_profile(self) -> tuple:
-        """The sum of whitened cells in units of its noise, and its S/N whatever its shape."""
+    def snr(self, shapes: Matrix) -> float:
+        """Of whitened cells' sum: that of the best of these pulses or, less a penalty, of any."""
         rows = _summed_bands(self._by_row())
         profile = summed(rows, 1)
         excess: float = 0
@@ -165,13 +165,15 @@ class Cells:
             profile[harmonic] *= sqrt(strength / (power(profile[harmonic]) + 1e-20))
             excess += strength - 2
             most = max(most, excess)
-        return profile, sqrt(2 * most)
+        noise = new_vector(len(profile))
+        noise[:] = 1
+        return max(best_snr(profile, matched_weights(shapes, noise), 64), sqrt(2 * most))
 
     def drift_strengths(self, least: float) -> list:
         """How clearly each harmonic turns from row to row; 0 below `least` of its steady power."""
         cells, rows = self.values, _summed_bands(self.values)
         mean, nstep = summed(rows, 1.0 / len(rows)), len(rows) - 1
-        steps: Rows = np.zeros((nstep, len(mean)), np.complex64)
+        steps = new_rows(nstep, len(mean))
         for time in range(nstep):
             # A high harmonic at the wrong DM cancels out in the sum over the band.
             for band in range(cells.shape[1]):
@@ -206,8 +208,16 @@ class Cells:
 
 
 @cython.cfunc
+def _to_hundredth(time: cython.float) -> cython.float:
+    """Trials place the rows by these times. A half goes to the even side."""
+    hundredths: cython.float = time * 100
+    nearest = floor(hundredths + 0.5)
+    return (2 * floor(nearest / 2) if nearest - hundredths == 0.5 else nearest) / 100
+
+
+@cython.cfunc
 def _summed_bands(cells: Block) -> Rows:
-    rows: Rows = np.zeros((len(cells), cells.shape[2]), np.complex64)
+    rows = new_rows(len(cells), cells.shape[2])
     for time in range(len(cells)):
         for band in range(cells.shape[1]):
             for harmonic in range(cells.shape[2]):

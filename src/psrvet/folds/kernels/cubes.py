@@ -24,21 +24,23 @@ def add_rolled(
     nbin = block.shape[2]
     times_a_cell = (len(subints) - 1) // cube.shape[0] + 1
     channels_a_cell = (len(subbands) - 1) // cube.shape[1] + 1
+    two_turns: Real[::1] = np.empty(2 * nbin, np.float32 if Real is cython.float else np.float64)
     for time in range(block.shape[0]):
         row = first_time + time
+        cells: Matrix = cube[row // times_a_cell]
         for channel in range(block.shape[1]):
             band, shift = first_channel + channel, _wrapped(shifts[time, channel], nbin)
-            cell: Vector = cube[row // times_a_cell, band // channels_a_cell]
-            is_first: cython.bint = row % times_a_cell == 0 and band % channels_a_cell == 0
-            baseline: Real = block[time, channel, 0]
-            # The bins up to the end of the turn, and then those from its start.
-            for lap in range(2):
-                for phase in range((nbin - shift) * lap, nbin - shift * (1 - lap)):
-                    value: Real = block[time, channel, phase + shift - nbin * lap]
-                    subints[row, phase] += value
-                    subbands[band, phase] = value + (subbands[band, phase] if row else 0)
-                    level: cython.float = value - baseline
-                    cell[phase] = level + (0 if is_first else cell[phase])
+            cell = band // channels_a_cell
+            is_first: cython.bint = band == cell * channels_a_cell and row % times_a_cell == 0
+            for phase in range(nbin):
+                two_turns[phase] = two_turns[nbin + phase] = block[time, channel, phase]
+            baseline: Real = two_turns[0]
+            for phase in range(nbin):
+                value: Real = two_turns[shift + phase]
+                subints[row, phase] += value
+                subbands[band, phase] = value + (subbands[band, phase] if row else 0)
+                level: cython.float = value - baseline
+                cells[cell, phase] = level + (0 if is_first else cells[cell, phase])
 
 
 def intensity(
@@ -65,8 +67,7 @@ def intensity(
 @cython.cfunc
 def _wrapped(bins: float, nbin: Index) -> Index:
     """A shift within one turn, whatever number a file gave."""
-    shift: Index = cython.cast(Index, bins) % nbin if fabs(bins) < 1e18 else 0
-    return shift + nbin if shift < 0 else shift
+    return cython.cast(Index, clip(bins - nbin * floor(bins / nbin), 0, nbin - 1))
 
 
 def remove_baselines(rows: Real[:, ::1]) -> None:
@@ -87,11 +88,12 @@ def remove_baselines(rows: Real[:, ::1]) -> None:
 
 def scrunched(cube: Source, weights: Matrix, nsubint: Index, nchan: Index) -> np.ndarray:
     """The weighted profiles, summed into this many sub-integrations and channels."""
-    sums: Cube = np.zeros((nsubint, nchan, cube.shape[2]), np.float32)
+    result = np.zeros((nsubint, nchan, cube.shape[2]), np.float32)
+    sums: Cube = result
     for time in range(cube.shape[0]):
+        row = time * nsubint // cube.shape[0]
         for channel in range(cube.shape[1]):
-            row, column = time * nsubint // cube.shape[0], channel * nchan // cube.shape[1]
-            weight = weights[time, channel]
+            column, weight = channel * nchan // cube.shape[1], weights[time, channel]
             for phase in range(cube.shape[2]):
                 sums[row, column, phase] += weight * cube[time, channel, phase]
-    return np.asarray(sums)
+    return result

@@ -34,8 +34,8 @@ class Fit:
         self.live, self.nlive = spectra.weights, max(spectra.nlive, 2)
         self.pulls = new_vector(len(slips))
         self.stiffness = new_vector(len(slips))
-        self.terms = new_vector(nterm)
-        rows: Rows = np.empty((len(slips), min(len(spectra.profile), _FIT_HARMONICS)), np.complex64)
+        self.terms, self.covariance = new_vector(nterm), np.empty((nterm, nterm))
+        rows = new_rows(len(slips), min(len(spectra.profile), _FIT_HARMONICS))
         for _ in range(_STEPS):
             for row in range(len(slips)):
                 factors = advancing(rows[row], slips[row] + dot(self.terms, basis[row]))
@@ -102,7 +102,7 @@ class Fit:
     def _step(self, basis: Matrix, widening: float) -> cython.bint:
         """Add the least-squares step to the terms, and say whether it passed its errors."""
         nterm, nrow, stiffness = len(self.terms), len(basis), self.stiffness
-        levers: Matrix = np.zeros((nterm, nrow), np.float32)
+        levers = new_matrix(nterm, nrow)
         inverse: Doubles = np.zeros((nterm, nterm))
         for term in range(nterm):
             centre: float = 0
@@ -118,8 +118,7 @@ class Fit:
                     inverse[term, other] += stiffness[row] * levers[term, row] * levers[other, row]
         _invert(inverse)
         # How far each term moves for a unit of each row's pull.
-        responses: Matrix = np.zeros((nterm, nrow), np.float32)
-        steps = new_vector(nterm)
+        responses, steps = new_matrix(nterm, nrow), new_vector(nterm)
         for term in range(nterm):
             for other in range(nterm):
                 for row in range(nrow):
@@ -133,7 +132,6 @@ class Fit:
         if self.nlive >= 12:
             # Jitter moves all the harmonics together, which only the rows' own scatter shows.
             variance = max(dot(self.pulls, self.pulls) / (self.nlive - 1 - nterm), 0.8 * variance)
-        self.covariance = np.empty((nterm, nterm))
         is_large: cython.bint = False
         for term in range(nterm):
             for other in range(nterm):

@@ -27,12 +27,14 @@ class EvenPanel:
 
     panel: Panel
     shares: Matrix
+    values: np.ndarray
     rows: Rows
     snrs: Vector
     raw_snrs: Vector
 
     def __init__(self, panel: Panel) -> None:
-        self.panel, self.shares, self.rows = panel, panel.shares(ROWS), panel.even_rows(ROWS)
+        self.panel, self.shares, self.values = panel, panel.shares(ROWS), panel.even_rows(ROWS)
+        self.rows = self.values
         weights = panel.spectra.weights
         usual: float = total(weights) / panel.spectra.nlive
         loudness = new_vector(len(weights))
@@ -43,17 +45,17 @@ class EvenPanel:
             self.snrs[row] = filtered(self.rows[row], panel.filter).real
             self.raw_snrs[row] = self.snrs[row] * dot(self.shares[row], loudness)
 
-    def picture(self, whole: np.ndarray, close: np.ndarray) -> np.ndarray:
-        """Each row through both bases, then its two S/N."""
-        result = _picture(np.array(self.rows), self.panel.noise, whole, close, 2)
+    def picture(self, basis: np.ndarray, turn_bins: Index) -> np.ndarray:
+        """Each row through the basis, with its two S/N in the last columns."""
+        result = _picture(self.values, self.panel.noise, basis, turn_bins)
         image: Matrix = result
         for row in range(len(image)):
             image[row, image.shape[1] - 2] = _compressed(self.snrs[row])
             image[row, image.shape[1] - 1] = _compressed(self.raw_snrs[row])
         return result
 
-    def profile_picture(self, whole: np.ndarray, close: np.ndarray) -> np.ndarray:
-        return _picture(np.array(self.panel.profile, ndmin=2), self.panel.noise, whole, close, 0)[0]
+    def profile_picture(self, basis: np.ndarray, turn_bins: Index) -> np.ndarray:
+        return _picture(np.asarray(self.panel.profile)[None], self.panel.noise, basis, turn_bins)[0]
 
     def comb_numbers(self) -> list:
         """A fold at several periods has many peaks, which no single pulse's filter adds up."""
@@ -89,9 +91,11 @@ class EvenPanel:
         white_snr: float = filtered(panel.profile, panel.template).real
         white_snr *= sqrt(2 / dot(panel.template, panel.template))
         # A pulsar survives the loss of its best rows; a transmitter does not.
-        snrs = sorted([self.snrs[row] for row in range(len(self.snrs))])
-        trimmed = [sum(snrs[: ROWS - lost]) / sqrt(ROWS - lost) for lost in _TRIMMED_ROWS]
-        raw = [fabs(self.raw_snrs[row]) for row in range(len(self.snrs))]
+        snrs, raw = new_vector(len(self.snrs)), new_vector(len(self.snrs))
+        for row in range(len(snrs)):
+            snrs[row], raw[row] = self.snrs[row], fabs(self.raw_snrs[row])
+        sort_descending(snrs)
+        trimmed = [total(snrs[lost:]) / sqrt(ROWS - lost) for lost in _TRIMMED_ROWS]
         return [
             *[asinh(panel.snr_by_duty[trial]) for trial in range(len(panel.snr_by_duty))],
             *strengths,
@@ -101,7 +105,7 @@ class EvenPanel:
             self._coverage(),
             *self._drift_numbers(),
             *[asinh(snr / 4) for snr in trimmed],
-            max(raw) / (sum(raw) + 1e-20),
+            ranked(raw, len(raw) - 1) / (total(raw) + 1e-20),
         ]
 
     @cython.cfunc
@@ -191,8 +195,7 @@ class EvenPanel:
     def _dm_curve(self, lags: Vector, duty: float) -> list:
         """The pulse's amplitude at nearby DMs, relative to the best of them."""
         weights: Vector = self.panel.filter[:_DM_CURVE_HARMONICS]
-        rows: Rows = np.zeros((_DM_CURVE_ROWS, len(weights)), np.complex64)
-        coarse_lags = new_vector(_DM_CURVE_ROWS)
+        rows, coarse_lags = new_rows(_DM_CURVE_ROWS, len(weights)), new_vector(_DM_CURVE_ROWS)
         size = len(lags) // len(rows)
         for row in range(len(lags)):
             coarse_lags[row // size] += lags[row] / size
@@ -205,25 +208,19 @@ class EvenPanel:
 
 
 @cython.cfunc
-def _picture(values: np.ndarray, noise: Vector, whole: np.ndarray, close: np.ndarray, spare: Index):
-    """Each row as the whole turn, and as a whitened close-up, with spare columns after them.
-
-    The rows are used up.
-    """
-    rows: Rows = values
-    parts = values.view(np.float32)
-    turn: Matrix = parts.dot(whole)
-    for row in range(len(rows)):
-        for harmonic in range(len(noise)):
-            rows[row, harmonic] *= 1 / max(noise[harmonic], 1)
-    zoom: Matrix = parts.dot(close)
-    result = np.empty((len(rows), turn.shape[1] + zoom.shape[1] + spare), np.float32)
+def _picture(values: np.ndarray, noise: Vector, basis: np.ndarray, turn_bins: Index):
+    """The rows through a basis of the whole turn and then a close-up, which is whitened."""
+    whitened = basis.copy()
+    weights: Matrix = whitened
+    for part in range(len(weights)):
+        gain: cython.float = 1 / max(noise[part // 2], 1)
+        for column in range(turn_bins, weights.shape[1]):
+            weights[part, column] *= gain
+    result = values.view(np.float32).dot(whitened)
     image: Matrix = result
-    for row in range(len(rows)):
-        for column in range(turn.shape[1]):
-            image[row, column] = _compressed(turn[row, column])
-        for column in range(zoom.shape[1]):
-            image[row, turn.shape[1] + column] = _compressed(zoom[row, column])
+    for row in range(len(image)):
+        for column in range(image.shape[1]):
+            image[row, column] = _compressed(image[row, column])
     return result
 
 

@@ -4,9 +4,10 @@ Each harmonic is whitened by its own scatter between rows. Noise taken from bin-
 would be too low wherever bins share samples or the baseline wanders.
 """
 
+from psrvet.folds.harmonics import MATRIX_BINS
 from psrvet.folds.kernels.arrays import *
 from psrvet.folds.kernels.spectra import Spectra
-from psrvet.folds.snr import resolved_duties, snr_by_phase, templates
+from psrvet.folds.snr import resolved_duties, sinusoids, snr_by_phase, templates, trial_phases
 
 # With fewer sub-integrations than this, the sub-bands give the better noise estimate.
 _FEW_SUBINTS = 4
@@ -18,14 +19,16 @@ class Panel:
     """A panel's strongest pulse: its `snr`, its `phase`, and its width's `trial` in TRIAL_DUTIES.
 
     After `centre`, `rows` and `profile` are turned so that the fold's pulse lies at phase 0.
-    `template` is then that pulse's harmonics, and `filter` its `matched_weights`.
+    `template` is then that pulse's harmonics, and `filter` its `matched_weights`. `form` is the
+    bins, the harmonics and that trial.
     """
 
-    nbin = cython.declare(Index, visibility="readonly")
-    trial = cython.declare(Index, visibility="readonly")
+    form = cython.declare(tuple, visibility="readonly")
     template = cython.declare(Vector, visibility="readonly")
     noise = cython.declare(Vector, visibility="readonly")
     spectra: Spectra
+    nbin: Index
+    trial: Index
     snr: float
     phase: float
     snr_by_duty: Vector
@@ -45,16 +48,14 @@ class Panel:
             place = _highest(plane[trial])
             self.snr_by_duty[trial] = plane[trial, place]
             if trial == 0 or plane[trial, place] > self.snr:
-                self.snr, self.phase, self.trial = (
-                    plane[trial, place],
-                    float(place) / plane.shape[1],
-                    trial,
-                )
+                self.snr, self.trial = plane[trial, place], trial
+                self.phase = float(place) / plane.shape[1]
 
     @cython.cfunc
     def centre(self, phase: float, trial: Index) -> cython.void:
         self.trial, self.template, self.filter = trial, self.shapes[trial], self.filters[trial]
-        self.rows = np.empty((len(self.spectra.rows), len(self.noise)), np.complex64)
+        self.form = self.nbin, len(self.noise), trial
+        self.rows = new_rows(len(self.spectra.rows), len(self.noise))
         self.profile = advancing(new_profile(len(self.noise)), phase)
         for row in range(len(self.rows)):
             multiply(self.rows[row], self.spectra.rows[row], self.profile)
@@ -63,7 +64,7 @@ class Panel:
     @cython.cfunc
     def shares(self, size: Index) -> Matrix:
         """Size x row: weights that spread the live rows evenly over `size` new ones."""
-        shares: Matrix = np.zeros((size, len(self.rows)), np.float32)
+        shares = new_matrix(size, len(self.rows))
         height: float = float(size) / self.spectra.nlive
         start: float = 0
         for row in range(len(self.rows)):
@@ -118,7 +119,7 @@ class Pulse:
                 self.best, phase = self.band, self.band.phase - lag
             self.band.centre(phase + lag, self.best.trial)
         self.time.centre(phase, self.best.trial)
-        self.snr, self.duty = self.best.snr, resolved_duties(subints.nbin)[self.best.trial]
+        self.snr, self.duty = self.best.snr, resolved_duties(subints.nbin).item(self.best.trial)
 
     def disperse(self, lags: Vector, sweep_per_dm: float, dm: object) -> None:
         """`lags` are the sub-bands' shares of the sweep, from 0 at the top to 1 at the bottom."""
@@ -147,10 +148,9 @@ class Pulse:
 
 
 @cython.ccall
-def matched_weights(shapes: Matrix, noise: Vector) -> np.ndarray:
+def matched_weights(shapes: Matrix, noise: Vector) -> Matrix:
     """For each shape, weights w for which Re(sum(w * harmonics)) is its S/N at phase 0."""
-    result = np.empty((len(shapes), len(noise)), np.float32)
-    weights: Matrix = result
+    weights = new_matrix(len(shapes), len(noise))
     for shape in range(len(shapes)):
         for harmonic in range(len(noise)):
             # Whatever makes a harmonic quieter than most has weakened the pulse there too.
@@ -158,10 +158,10 @@ def matched_weights(shapes: Matrix, noise: Vector) -> np.ndarray:
         scale: cython.float = sqrt(2 / dot(weights[shape], weights[shape]))
         for harmonic in range(len(noise)):
             weights[shape, harmonic] *= scale / noise[harmonic]
-    return result
+    return weights
 
 
-@cython.ccall
+@cython.cfunc
 def best_snr(profile: Profile, filters: Matrix, nbin: Index) -> float:
     """Of all these filters, at any phase."""
     plane = slid(profile, filters, nbin)
@@ -171,31 +171,40 @@ def best_snr(profile: Profile, filters: Matrix, nbin: Index) -> float:
 @cython.cfunc
 def slid(profile: Profile, filters: Matrix, nbin: Index) -> Matrix:
     """Filter x phase: the S/N as each filter slides round the turn."""
-    result = np.empty((len(filters), len(profile)), np.complex64)
-    weighted: Rows = result
-    for trial in range(len(filters)):
-        for harmonic in range(len(profile)):
-            weighted[trial, harmonic] = profile[harmonic] * filters[trial, harmonic]
-    return snr_by_phase(result, nbin)
+    if (phases := trial_phases(nbin)) > MATRIX_BINS:
+        return snr_by_phase(np.multiply(filters, profile), nbin)
+    waves: Matrix = sinusoids(phases, len(profile))
+    plane = new_matrix(len(filters), phases)
+    for harmonic in range(len(profile)):
+        for trial in range(len(filters)):
+            value = profile[harmonic] * filters[trial, harmonic]
+            # A wide pulse's filter has nothing in the high harmonics.
+            for phase in range(plane.shape[1] if filters[trial, harmonic] > 1e-9 else 0):
+                plane[trial, phase] += (
+                    value.real * waves[2 * harmonic, phase]
+                    + value.imag * waves[2 * harmonic + 1, phase]
+                )
+    return plane
 
 
 @cython.cfunc
 def _highest(values: Vector) -> Index:
     place: Index = 0
+    most = values[0]
     for index in range(len(values)):
-        if values[index] > values[place]:
-            place = index
+        if values[index] > most:
+            place, most = index, values[index]
     return place
 
 
 @cython.cfunc
 def _lag(subints: Spectra, subbands: Spectra) -> float:
     """Turns by which the sub-bands come later. Both sum to one profile, noise and all."""
-    result = np.empty(min(len(subints.profile), len(subbands.profile)), np.complex64)
-    cross: Profile = result
+    cross = new_profile(min(len(subints.profile), len(subbands.profile)))
+    weights = new_matrix(1, len(cross))
     for harmonic in range(len(cross)):
-        product = subbands.profile[harmonic] * subints.profile[harmonic].conjugate()
+        cross[harmonic] = subbands.profile[harmonic] * subints.profile[harmonic].conjugate()
         # The root keeps a bright broad feature from outweighing the noise's detail.
-        cross[harmonic] = product * (1 / sqrt(sqrt(power(product)) + 1e-20))
-    likeness: Vector = snr_by_phase(result, min(subints.nbin, subbands.nbin))
+        weights[0, harmonic] = 1 / sqrt(sqrt(power(cross[harmonic])) + 1e-20)
+    likeness: Vector = slid(cross, weights, min(subints.nbin, subbands.nbin))[0]
     return float(_highest(likeness)) / len(likeness)

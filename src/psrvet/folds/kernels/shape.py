@@ -1,6 +1,5 @@
 """A profile's shape: the width of its pulse, and how many equal peaks it has."""
 
-from psrvet.folds.harmonics import advance
 from psrvet.folds.kernels.arrays import *
 from psrvet.folds.kernels.pulse import Panel
 from psrvet.folds.snr import FWHM_PER_SIGMA, resolved_duties
@@ -53,11 +52,15 @@ def _gaussian_snr(panel: Panel, factors: Profile, duty: float, phase: float) -> 
 
 def count_peaks(panel: Panel) -> float:
     """A fold at k times the period has k, and power only in every k-th harmonic. NaN if faint."""
-    odds = [_comb_odds(panel, peaks) - log(peaks) for peaks in range(1, _MOST_PEAKS + 1)]
-    *_, next_best, best = sorted(odds)
+    best = next_best = -1e300
+    count: Index = 1
+    for peaks in range(1, _MOST_PEAKS + 1):
+        odds: float = _comb_odds(panel, peaks) - log(peaks)
+        next_best = max(next_best, min(odds, best))
+        if odds > best:
+            best, count = odds, peaks
     if best < _SEEN or best - next_best < _SURE:
         return math.nan
-    count = odds.index(best) + 1
     for peaks in range(count, 1, -1):
         if count % peaks == 0 and _are_equal(panel, peaks):
             return peaks
@@ -75,10 +78,17 @@ def _comb_odds(panel: Panel, peaks: Index) -> float:
     return best
 
 
-def _are_equal(panel: Panel, peaks: Index) -> bool:
-    factors = advance(np.arange(peaks) / peaks, len(panel.profile))
-    snrs = (factors * panel.profile).real @ panel.filter
-    variance = snrs.var(ddof=1) / (1 + (_PEAK_TOLERANCE * snrs.mean()) ** 2)
+@cython.cfunc
+def _are_equal(panel: Panel, peaks: Index) -> cython.bint:
+    moved = new_profile(len(panel.profile))
+    mean = squares = 0.0
+    for peak in range(peaks):
+        multiply(moved, panel.profile, advancing(moved, float(peak) / peaks))
+        snr: float = filtered(moved, panel.filter).real
+        mean += snr / peaks
+        squares += snr**2
+    variance: float = max(squares - peaks * mean**2, 0) / (peaks - 1)
+    variance /= 1 + (_PEAK_TOLERANCE * mean) ** 2
     # Wilson and Hilferty's normal approximation to chi-squared.
     spread: float = 2.0 / (9 * (peaks - 1))
-    return bool(variance ** (1.0 / 3) < 1 - spread + _UNEQUAL_SIGMAS * sqrt(spread))
+    return variance < (1 - spread + _UNEQUAL_SIGMAS * sqrt(spread)) ** 3

@@ -22,6 +22,7 @@ class Spectra:
 
     rows = cython.declare(Rows, visibility="readonly")
     rough_snr = cython.declare(cython.double, visibility="readonly")
+    nrow = cython.declare(Index, visibility="readonly")
     nbin = cython.declare(Index, visibility="readonly")
     weights: Vector
     nlive: Index
@@ -30,7 +31,7 @@ class Spectra:
 
     def __init__(self, panel: np.ndarray) -> None:
         rows: Rows = harmonics_of(merge_rows(unit_panel(panel)), _MAX_HARMONICS)
-        self.rows, self.nbin = rows, panel.shape[1]
+        self.rows, self.nrow, self.nbin = rows, len(rows), panel.shape[1]
         self.weights = row_weights(_levels(rows), rows.shape[1])
         self.nlive = max(count_above(self.weights, 0), 1)
         for row in range(len(rows)):

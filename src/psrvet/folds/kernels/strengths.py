@@ -36,18 +36,19 @@ class Strengths:
         # A bright pulse that is a little out of place leaks into the quadrature of its own rows.
         most: float = 3 * max(ranked(quadrature, nrow // 2) / 0.6, 1)
         noise: float = 0
-        snrs = []
+        snrs = new_vector(nrow)
         for row in range(nrow):
             noise += 1.1 * min(quadrature[row], most) / nlive
             leaked: float = max(quadrature[row] - most, 0)
-            snrs.append(sqrt(pulse[row] ** 2 + leaked) if pulse[row] > 3 else pulse[row])
-        snrs.sort(reverse=True)
+            snrs[row] = sqrt(pulse[row] ** 2 + leaked) if pulse[row] > 3 else pulse[row]
+        sort_descending(snrs)
         noise = max(noise, 0.9)
         signal, excess = total(pulse), dot(pulse, pulse) - nlive * noise
         self.snr = signal / sqrt(nlive * noise)
         self.patch_snr, patch_rows = _best_patch(snrs, nlive, noise)
         if nlive >= _FEWEST_ROWS and excess - signal**2 / nlive > _VARIABLE * noise * nlive:
-            self.recurs = _best_patch([snrs[1], *snrs[1:]], nlive, noise)[0] > _RECURRING_SNR
+            snrs[0] = snrs[1]
+            self.recurs = _best_patch(snrs, nlive, noise)[0] > _RECURRING_SNR
         else:
             self.recurs = False
         self.coverage = math.nan
@@ -64,11 +65,15 @@ def most_snr(panel: Panel) -> float:
     The rest of a row then says little of the noise under its pulse. So each harmonic's noise is
     taken from all the rows, across that harmonic's own phase.
     """
-    variance = np.asarray(variance_across(panel.rows, panel.profile, panel.spectra.nlive))
-    shape = np.asarray(panel.template)
-    if shape**2 @ variance < _COLOURED * (shape @ shape) * ranked(variance, len(variance) // 2):
+    variance = variance_across(panel.rows, panel.profile, panel.spectra.nlive)
+    shape, noise = panel.template, new_vector(len(variance))
+    under_pulse: float = 0
+    for harmonic in range(len(variance)):
+        under_pulse += shape[harmonic] ** 2 * variance[harmonic]
+        noise[harmonic] = sqrt(max(2 * variance[harmonic], 0.1))
+    if under_pulse < _COLOURED * dot(shape, shape) * ranked(variance, len(variance) // 2):
         return math.inf
-    weights = matched_weights(shape[None], np.sqrt(np.maximum(2 * variance, 0.1)))
+    weights = matched_weights(panel.shapes[panel.trial : panel.trial + 1], noise)
     # Less one and a half of its errors, since the best of several S/N is kept.
     return filtered(panel.profile, weights[0]).real * (1 - 0.6 / sqrt(panel.spectra.nlive))
 
@@ -100,13 +105,13 @@ def _filter_rows(panel: Panel, pulse: Vector, quadrature: Vector) -> cython.void
 
 
 @cython.cfunc
-def _best_patch(snrs: list, nlive: float, noise: float) -> tuple[float, Index]:
+def _best_patch(snrs: Vector, nlive: float, noise: float) -> tuple[float, Index]:
     """The S/N of the first few rows, less what chance gives for choosing them, and their number."""
     signal: float = 0
     best: float = -1e300
     size: Index = 1
     for taken in range(1, len(snrs) + 1):
-        signal += cython.cast(float, snrs[taken - 1])
+        signal += snrs[taken - 1]
         gain: float = max(signal, 0) ** 2 / (taken * noise) - 2 * taken * max(
             1 + log(nlive / taken), 0
         )
