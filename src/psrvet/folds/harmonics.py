@@ -25,8 +25,8 @@ def harmonics_of(profiles: FloatArray, most: int) -> np.ndarray:
 
 @lru_cache(maxsize=64)
 def fourier_matrix(nbin: int, harmonics: int) -> FloatArray:
-    """From bins to interleaved real and imaginary parts."""
-    return advance(-np.arange(nbin) / nbin, harmonics).view(np.float32)
+    """From bins to interleaved real and imaginary parts. Each part's bins lie together."""
+    return np.asfortranarray(advance(-np.arange(nbin) / nbin, harmonics).view(np.float32))
 
 
 def advance(turns: FloatArray, harmonics: int) -> np.ndarray:

@@ -72,7 +72,7 @@ def arrivals(panel: Spectra, time: Axis, flicker: float) -> Arrivals | None:
 
 def _row_snrs(panel: Spectra, time: Axis) -> FloatArray:
     """Trial width x row x phase."""
-    rows = panel.rows * advance(time.slips, panel.rows.shape[1])
+    rows = panel.values * advance(time.slips, panel.values.shape[1])
     # The median harmonic gives a row's noise even beside a bright pulse.
     rows /= np.sqrt(middle(power(rows)) / _MEDIAN_POWER) + TINY
     # Likewise the median row gives a harmonic's, with the mean taken out if the pulse is steady.

@@ -2,7 +2,7 @@
 
 from functools import lru_cache
 from operator import add
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -12,7 +12,7 @@ from psrvet.folds.kernels.cells import Cells, time_basis
 from psrvet.folds.kernels.cubes import scrunched
 from psrvet.folds.kernels.spectra import Spectra
 from psrvet.folds.snr import templates
-from psrvet.folds.tracks import SWEEP, Axis, Track, even_times
+from psrvet.folds.tracks import CURVE, SWEEP, Axis, Track, even_times
 
 _HARMONICS = 16
 _BANDS = 8
@@ -56,7 +56,7 @@ def is_clear_and_straight(panel: Spectra) -> bool:
     rows = panel.nrow
     if not panel.rough_snr > _CLEAR_SNR or 3 <= rows < 8:
         return False
-    cells = Cells(_first_harmonics(panel)[:, None], _ONE_ROW, _ONE_ROW)
+    cells = Cells(panel.values[:, None, :_HARMONICS].copy(), _ONE_ROW, _ONE_ROW)
     return rows < 3 or _drifting_harmonic(cells, 0.2) == 0
 
 
@@ -78,17 +78,13 @@ def _averaging(nchan: int, bands: int) -> FloatArray:
 
 def search_panels(subints: Spectra, subbands: Spectra | None, time: Axis, band: Axis) -> Track:
     """Without a cube, time and frequency are searched apart."""
-    rows = _first_harmonics(subints)[:, None]
+    rows = subints.values[:, None, :_HARMONICS].copy()
     track = _Search(rows, time.merged().places, _ONE_ROW, subints.nbin).best_track()
     if subbands is not None:
-        rows = _first_harmonics(subbands)[None]
+        rows = subbands.values[None, :, :_HARMONICS].copy()
         in_band = _Search(rows, _ONE_ROW, band.merged().places, subbands.nbin).best_track()
         track[SWEEP] = in_band[SWEEP]
     return track
-
-
-def _first_harmonics(panel: Spectra) -> np.ndarray:
-    return np.asarray(panel.rows)[:, :_HARMONICS].copy()
 
 
 class _Search:
@@ -128,26 +124,25 @@ class _Search:
 
     def _best_trial(self, cells: Cells, grid: Grid) -> tuple[Track, bool]:
         """The best track, and whether it beats noise and the start by enough to follow it."""
-        tracks, factors, sweeps, least = _trials(grid, *self.shape)
-        track, found, at_start = cells.best_trial(tracks, factors, sweeps, grid.step, grid.peaks)
+        trials, least = _trials(grid, *self.shape)
+        track, found, at_start = cells.best_trial(*trials, grid.step, grid.peaks)
         return track, found > max(least, at_start + 3)
 
 
 @lru_cache(maxsize=128)
-def _trials(
-    grid: Grid, times: int, bands: int, harmonics: int
-) -> tuple[FloatArray, FloatArray, int, float]:
-    """The tracks, factors and sweeps that `best_trial` takes, and the power that is promising."""
+def _trials(grid: Grid, times: int, bands: int, harmonics: int) -> tuple[tuple[Any, ...], float]:
+    """The tracks, waves, bends and sweeps of `best_trial`, and the power that is promising."""
     kept, rows = min(grid.harmonics, harmonics // grid.peaks), min(grid.rows, times)
     # A track needs more rows than it has terms.
     reach = grid.slopes * (times >= 3), grid.curves * (times >= 6), grid.jerks
-    steps = np.meshgrid(*(np.arange(-most, most + 1) for most in reach), indexing="ij")
+    slopes, curves, jerks = (np.arange(-most, most + 1) * grid.step for most in reach)
     # The cubic moves a pulse half as far as the others do.
-    tracks = np.stack(steps, axis=-1).reshape(-1, 3) * grid.step * np.array([1, 1, 2])
-    tracks = tracks[len(tracks) // 2 :].astype(np.float32)
-    factors = advance(time_basis(even_times(rows)) @ tracks.T * grid.peaks, kept)
-    factors = factors.transpose(2, 0, 1).copy().view(np.float32)
-    return tracks, factors, grid.sweeps * (bands >= 3), kept + 3 * kept**0.5 + _PROMISE
+    tracks = np.array([(slope, 0, 2 * jerk) for slope in slopes for jerk in jerks], np.float32)
+    tracks, basis = tracks[len(tracks) // 2 :], time_basis(even_times(rows)) * grid.peaks
+    waves = advance(basis @ tracks.T, kept).transpose(2, 0, 1).copy().view(np.float32)
+    bends = advance(np.outer(basis[:, CURVE], curves), kept).transpose(2, 0, 1).copy()
+    trials = tracks, waves.mT.copy(), bends, grid.sweeps * (bands >= 3)
+    return trials, kept + 3 * kept**0.5 + _PROMISE
 
 
 def _drifting_harmonic(cells: Cells, least: float) -> int:

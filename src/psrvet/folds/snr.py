@@ -5,7 +5,6 @@ from functools import lru_cache
 import numpy as np
 
 from psrvet.candidate import FloatArray
-from psrvet.folds.harmonics import fourier_matrix
 
 FWHM_PER_SIGMA = 2.3548
 TRIAL_DUTIES = 0.45 * 0.6 ** np.arange(10)
@@ -34,12 +33,6 @@ def templates(nbin: int, harmonics: int) -> FloatArray:
 def trial_phases(nbin: int) -> int:
     """The size of a grid that holds every bin, so that rolls do not matter."""
     return nbin * -(-_MIN_TRIAL_PHASES // nbin)
-
-
-@lru_cache(maxsize=64)
-def sinusoids(phases: int, harmonics: int) -> FloatArray:
-    """From interleaved real and imaginary parts to phases."""
-    return fourier_matrix(phases, harmonics).T.copy()
 
 
 def snr_by_phase(weighted: np.ndarray, nbin: int) -> FloatArray:

@@ -6,12 +6,9 @@ from collections.abc import Sequence
 from itertools import product
 from operator import add
 
-import numpy as np
-
 from psrvet.folds.evidence import FoldSpectra
 from psrvet.folds.intermittent import arrivals, checked
 from psrvet.folds.kernels.fit import WORTH_FITTING, Fit
-from psrvet.folds.kernels.spectra import Spectra
 from psrvet.folds.tracks import CURVE, JERK, SLOPE, SWEEP, Axis, Track
 
 TEMPLATE_NOISE = (1.2, 25.0)
@@ -40,16 +37,17 @@ def last_step(
     if not any(searched) and max(p.rough_snr for p in spectra if p) <= WORTH_FITTING - 1:
         return step, covariance
 
+    time, band = time.merged(), band.merged()
     # For each panel that shows the pulse, the chi-squared of its step.
     in_time = in_band = 0.0
     if count:
-        time_fit = _fit(subints, time, count)
+        time_fit = Fit(subints, time.basis, count, time.slips, TEMPLATE_NOISE)
         step[:count], of_terms, chi_squared = time_fit.solution(_SIGNIFICANT_JERK)
         for term, row in enumerate(of_terms):
             covariance[term][:count] = row
         in_time = chi_squared if time_fit.snr > WORTH_FITTING else 0
     if subbands and has_band:
-        band_fit = _fit(subbands, band, 1)
+        band_fit = Fit(subbands, band.basis, 1, band.slips, TEMPLATE_NOISE)
         [step[SWEEP]], [[covariance[SWEEP][SWEEP]]], chi_squared = band_fit.solution(0)
         # A signal in a sliver of the band fits any DM.
         is_clear = band_fit.snr > WORTH_FITTING and covariance[SWEEP][SWEEP] < _VAGUE_SWEEP**2
@@ -62,17 +60,12 @@ def last_step(
         covariance[term][other] += step[term] * step[other]
     step = [0.0 if term in left else step[term] for term in range(4)]
 
-    if count > JERK and (lit := arrivals(subints, time.merged(), time_fit.flicker)):
+    if count > JERK and (lit := arrivals(subints, time, time_fit.flicker)):
         track = list(map(add, searched, step))
-        terms, of_lit = checked(track, lit, time.merged(), searched, _SIGNIFICANT_CHANGE)
+        terms, of_lit = checked(track, lit, time, searched, _SIGNIFICANT_CHANGE)
         step[:SWEEP] = (terms - searched[:SWEEP]).tolist()
-        covariance[:SWEEP] = np.pad(of_lit, ((0, 1), (0, 2))).tolist()
+        covariance[:SWEEP] = [[*row, 0.0, 0.0] for row in of_lit.tolist()] + [[0.0] * 4]
     return step, covariance
-
-
-def _fit(panel: Spectra, axis: Axis, count: int) -> Fit:
-    _, basis, slips = axis.merged()
-    return Fit(panel, basis, count, slips, TEMPLATE_NOISE)
 
 
 def _terms_left(searched: Track, in_time: float, in_band: float, on_cube: bool) -> Sequence[int]:

@@ -43,11 +43,7 @@ def archive_candidate(
     gains = np.where(np.isfinite(gains) & band.tuned[:, None], gains, 0).astype(np.float32)
     turns = np.zeros(freqs.shape)
     if dm and not dedispersed and band.known.any():
-        reference = (
-            reference_mhz
-            if reference_mhz and reference_mhz > 0
-            else band.centres[band.known].mean()
-        )
+        reference = max(0, reference_mhz or 0) or band.centres[band.known].mean()
         delays = DISPERSION_CONSTANT * dm * (band.inverse_squares - 1 / (reference * reference))
         turns = delays * (band.tuned / periods[:, None])
     if not math.isfinite(turns.sum()):
@@ -109,8 +105,8 @@ def _spin(periods: FloatArray, times: FloatArray, tobs: float) -> dict[str, Any]
     middle = len(periods) // 2
     if not (tobs > 0 and is_timeline(times)):
         return {"period": periods[middle]}
-    before, at, after = times[[0, middle, -1]].tolist()
-    first, period, last = periods[[0, middle, -1]].tolist()
+    before, at, after = map(times.item, (0, middle, -1))
+    first, period, last = map(periods.item, (0, middle, -1))
     spin = {"period": period, "epoch_fraction": at / float(tobs)}
     if len(periods) < 3:
         return spin | {"pdot": (last - first) / (after - before) if middle else None}

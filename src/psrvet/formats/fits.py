@@ -22,9 +22,7 @@ _MAX_TEXT_BYTES = 1 << 24
 _COLUMN_KEYWORDS = ("TTYPE", "TFORM", "TSCAL", "TZERO")
 _QUOTED = re.compile(r" *'((?:[^']|'')*)")
 _FORM = re.compile(r"(\d*)([A-Z])")
-_NUMBER_TYPES = dict(
-    zip("BIJKED", map(np.dtype, ["u1", ">i2", ">i4", ">i8", ">f4", ">f8"]), strict=True)
-)
+_NUMBER_TYPES = {"B": "u1", "I": ">i2", "J": ">i4", "K": ">i8", "E": ">f4", "D": ">f8"}
 _BITS = {"X": 1, "A": 8, "L": 8, "B": 8, "I": 16, "J": 32, "K": 64, "E": 32, "D": 64, "C": 64,
          "M": 128, "P": 64, "Q": 128}  # fmt: skip
 
@@ -128,7 +126,7 @@ class Unit:
         column = self._column(name or next(iter(self._columns), "of text"))
         if column.letter != "A" or not 0 < column.repeat * self.nrow <= _MAX_TEXT_BYTES:
             raise Refusal(f"damaged: {self.text('EXTNAME')} is not a short table of text")
-        rows = self._view(column.offset, 1, np.dtype(f"S{column.repeat}"))[:, 0].tolist()
+        rows = self._view(column.offset, 1, f"S{column.repeat}")[:, 0].tolist()
         return [c_string(row) for row in rows]
 
     def _column(self, name: str) -> _Column:
@@ -136,8 +134,8 @@ class Unit:
             raise Refusal(f"damaged: the table {self.text('EXTNAME')} has no column {name}")
         return self._columns[name]
 
-    def _view(self, offset: int, repeat: int, dtype: np.dtype) -> np.ndarray:
-        strides = (self._row_bytes, dtype.itemsize)
+    def _view(self, offset: int, repeat: int, dtype: str) -> np.ndarray:
+        strides = (self._row_bytes, np.dtype(dtype).itemsize)
         return np.ndarray((self.nrow, repeat), dtype, self._data, self._body + offset, strides)
 
     @cached_property

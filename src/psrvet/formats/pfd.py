@@ -139,24 +139,13 @@ def _unpack(data: Buffer) -> _Fold:
         raise Refusal(f"damaged: its folding frequency is {folded[0]:g} Hz")
     values = np.frombuffer(data, order + "f8", offset=offset + _NUMBERS_BYTES)
     stats_start = trials + npart * nsub * nbin
-    return _Fold._make(
-        (
-            c_string(data[strings[1]]),
-            c_string(data[strings[2]]),
-            degrees_of(ra, hours=True),
-            degrees_of(dec),
-            numchan,
-            values[:numdms],
-            values[trials:stats_start].reshape(npart, nsub, nbin),
-            values[stats_start:].reshape(npart, nsub, _STATS),
-            dt,
-            *observation,
-            bary if barycentred == 1 else topo,
-            barycentred == 1,
-            bary[0],
-            folded,
-        )
-    )
+    cube = values[trials:stats_start].reshape(npart, nsub, nbin)
+    stats = values[stats_start:].reshape(npart, nsub, _STATS)
+    names = c_string(data[strings[1]]), c_string(data[strings[2]])
+    position = degrees_of(ra, hours=True), degrees_of(dec)
+    spin = bary if barycentred == 1 else topo, barycentred == 1, bary[0], folded
+    arrays = values[:numdms], cube, stats
+    return _Fold._make((*names, *position, numchan, *arrays, dt, *observation, *spin))
 
 
 def _is_position(start: bytes | bytearray) -> bool:

@@ -38,8 +38,8 @@ from psrvet.formats.signatures import (
 
 # Smaller files are quicker to copy than to map.
 _MAP_FROM_BYTES = 8 * MIB
-# Enough for a whole PHCX, and all that is unpacked of a file that is no fold.
-_FIRST_PIECE_BYTES = MIB // 8
+# Deflate packs at most 1,032 to 1, so a smaller file stays within any `unpacked_limit`.
+_SMALL_GZIP_BYTES = MIB // 20
 # Without O_NONBLOCK, opening a named pipe would wait for ever.
 _OPEN_FLAGS = os.O_RDONLY | getattr(os, "O_NONBLOCK", 0) | getattr(os, "O_BINARY", 0)
 _BEAM = re.compile(r"([ci]fbf\d+)|(?:beam|Beam|BEAM)[_-]?(\d+)")
@@ -174,11 +174,11 @@ def _gunzip(source: BinaryIO, size: int) -> Buffer:
     from isal import igzip, isal_zlib
 
     try:
+        if size < _SMALL_GZIP_BYTES:
+            return igzip.decompress(source.read())
         with igzip.GzipFile(fileobj=source, mode="rb") as stream:
-            data = stream.read(_FIRST_PIECE_BYTES)
-            if len(data) < _FIRST_PIECE_BYTES:
-                return data
-            head, whole = data[:HEAD_BYTES], bytearray(data)
+            head = data = stream.read(HEAD_BYTES)
+            whole = bytearray(data)
             while data:
                 _recognise(head, len(whole))
                 if len(whole) > (limit := unpacked_limit(size)):

@@ -80,81 +80,77 @@ class Cells:
         return cells
 
     def best_trial(
-        self, tracks: Matrix, factors: np.ndarray, sweeps: Index, step: float, peaks: Index
+        self, tracks: Matrix, waves: object, bends: Block, sweeps: Index, step: float, peaks: Index
     ) -> tuple:
-        """The likeliest of these tracks or their opposites, with up to `sweeps` steps of sweep.
+        """The likeliest of these tracks or their opposites, with any curve and steps of sweep.
 
-        `factors` (harmonic x row x track, as pairs of reals) sum rows along the tracks, the first
-        of which is straight. Returns the track, its power, and that of the straight one.
+        `waves` (harmonic x each track's cosine, then sine x row) sum rows along the tracks, the
+        first of which is straight. Returns the track, its power, and that of the straight one.
         """
-        parts = self._dedispersed(len(factors), factors.shape[1], sweeps, step * peaks, peaks)
-        sums: Block = (parts @ factors).view(np.complex64)
-        powers = new_matrix(sums.shape[1], len(tracks))
+        bent = self._bent(bends, sweeps, step * peaks, peaks)
+        sums: Block = (waves @ bent.view(np.float32)).view(np.complex64)
+        ncurve, powers = bends.shape[2], new_matrix(sums.shape[1], sums.shape[2])
         for harmonic in range(len(sums)):
-            for sweep in range(2 * sweeps + 1):
-                for track in range(len(tracks)):
-                    real = sums[harmonic, 2 * sweep, track]
-                    imag = sums[harmonic, 2 * sweep + 1, track]
-                    both = power(real) + power(imag)
-                    cross: cython.float = 2 * (real.imag * imag.real - real.real * imag.imag)
-                    powers[2 * sweep, track] += both + cross
-                    powers[2 * sweep + 1, track] += both - cross
+            for row in range(0, len(powers), 2):
+                for trial in range(powers.shape[1]):
+                    even, odd = sums[harmonic, row, trial], sums[harmonic, row + 1, trial]
+                    cross: cython.float = 2 * (even.imag * odd.real - even.real * odd.imag)
+                    powers[row, trial] += power(even) + power(odd) + cross
+                    powers[row + 1, trial] += power(even) + power(odd) - cross
         best: float = -1e30
-        at_row: Index = 0
-        at_track: Index = 0
+        track, found = [0.0] * 4, 0.0
         for row in range(len(powers)):
-            for track in range(len(tracks)):
-                if powers[row, track] > best:
+            for trial in range(powers.shape[1]):
+                if powers[row, trial] > best:
+                    slope, jerk = tracks[row // 2, 0], tracks[row // 2, 2]
+                    curve, sweep = trial % ncurve - ncurve // 2, trial // ncurve - sweeps
                     # Small errors are likelier, so far noise does not beat a faint pulse nearby.
-                    steps: float = (
-                        dot(tracks[track], tracks[track]) / step**2 + (row // 2 - sweeps) ** 2
-                    )
-                    if (odds := powers[row, track] - _PRIOR * log1p(steps)) > best:
-                        best, at_row, at_track = odds, row, track
-        terms = [tracks[at_track, term] * (1 - 2 * (at_row % 2)) for term in range(3)]
-        return (
-            [*terms, (at_row // 2 - sweeps) * step],
-            powers[at_row, at_track],
-            powers[2 * sweeps, 0],
-        )
+                    steps: float = (slope**2 + jerk**2) / step**2 + curve**2 + sweep**2
+                    if (odds := powers[row, trial] - _PRIOR * log1p(steps)) > best:
+                        best, found, sign = odds, powers[row, trial], -1.0 if row % 2 else 1.0
+                        track = [sign * slope, curve * step, sign * jerk, sweep * step]
+        return track, found, powers[0, powers.shape[1] // 2]
 
     @cython.cfunc
-    def _dedispersed(self, harmonics: Index, nrow: Index, sweeps: Index, step: float, peaks: Index):
-        """Harmonic x (each sweep's real, then imaginary part) x row, in `nrow` equal rows."""
-        values, nband = self.values, len(self.lags)
-        reals, imags = new_matrix(harmonics * nband, nrow), new_matrix(harmonics * nband, nrow)
+    def _bent(self, bends: Block, sweeps: Index, step: float, peaks: Index):
+        """Harmonic x equal row x (sweep, curve). `bends` are the same axes' factors for a curve."""
+        values, nband, nrow, ncurve = self.values, len(self.lags), bends.shape[1], bends.shape[2]
+        even = new_rows(len(bends) * nband, nrow)
         for time in range(len(values)):
             place = clip((_to_hundredth(self.times[time]) + 1) * nrow / 2 - 0.5, 0, nrow - 1)
             below: Index = cython.cast(Index, place)
             for row in range(below, min(below + 2, nrow)):
                 share: cython.float = clip(1.5 - 2 * abs(place - row), 0, 1)
-                for harmonic in range(harmonics if share else 0):
+                for harmonic in range(len(bends) if share else 0):
                     for band in range(nband):
                         value = values[time, band, (harmonic + 1) * peaks - 1]
-                        reals[harmonic * nband + band, row] += value.real * share
-                        imags[harmonic * nband + band, row] += value.imag * share
-        result = np.zeros((harmonics, 4 * sweeps + 2, nrow), np.float32)
-        parts: cython.float[:, :, ::1] = result
-        factors = new_profile(harmonics)
+                        even[harmonic * nband + band, row] += value * share
+        result = np.empty((len(bends), nrow, (2 * sweeps + 1) * ncurve), np.complex64)
+        bent: Block = result
+        first, turn, factors = new_profile(nband), new_profile(nband), new_profile(nband)
+        for band in range(nband):
+            turn[band] = phasor(step * self.lags[band])
+            first[band] = phasor(-sweeps * step * self.lags[band])
         for sweep in range(2 * sweeps + 1):
-            for band in range(nband):
-                advancing(factors, (sweep - sweeps) * step * self.lags[band])
-                for harmonic in range(harmonics):
-                    factor, cell = factors[harmonic], harmonic * nband + band
+            factors[:] = 1
+            sums = new_rows(len(bends), nrow)
+            for harmonic in range(len(bends)):
+                multiply(factors, factors, first)
+                for band in range(nband):
                     for row in range(nrow):
-                        real, imag = reals[cell, row], imags[cell, row]
-                        parts[harmonic, 2 * sweep, row] += real * factor.real - imag * factor.imag
-                        parts[harmonic, 2 * sweep + 1, row] += (
-                            real * factor.imag + imag * factor.real
-                        )
+                        sums[harmonic, row] += even[harmonic * nband + band, row] * factors[band]
+                for row in range(nrow):
+                    value, start = sums[harmonic, row], sweep * ncurve
+                    for curve in range(ncurve):
+                        bent[harmonic, row, start + curve] = value * bends[harmonic, row, curve]
+            multiply(first, first, turn)
         return result
 
     def snr(self, shapes: Matrix) -> float:
         """Of whitened cells' sum: that of the best of these pulses or, less a penalty, of any."""
         rows = _summed_bands(self._by_row())
         profile = summed(rows, 1)
-        excess: float = 0
-        most: float = 0
+        excess = most = 0.0
         for harmonic in range(len(profile)):
             apart: float = 0
             for row in range(len(rows)):

@@ -90,9 +90,8 @@ class Fit:
         self.flicker -= mean_snr**2
         # Each stiffness is drawn towards the mean, by as much of their spread as noise explains.
         usual: float = total(self.stiffness) / self.nlive
-        spread: float = (dot(self.stiffness, self.stiffness) - self.nlive * usual**2) / (
-            self.nlive - 1
-        )
+        squares: float = dot(self.stiffness, self.stiffness) - self.nlive * usual**2
+        spread: float = squares / (self.nlive - 1)
         real: float = max(1 - of_stiffness / max(spread, 1e-20), 0)
         for row in range(len(rows)):
             drawn: float = usual + real * (self.stiffness[row] - usual) - own
@@ -135,9 +134,8 @@ class Fit:
         is_large: cython.bint = False
         for term in range(nterm):
             for other in range(nterm):
-                self.covariance[term, other] = (
-                    widening * variance * dot(responses[term], responses[other])
-                )
+                shared = dot(responses[term], responses[other])
+                self.covariance[term, other] = widening * variance * shared
                 for between in range(nterm):
                     self.covariance[term, other] += inverse[term, between] * inverse[between, other]
             is_large |= steps[term] ** 2 > 1.5**2 * self.covariance[term, term]

@@ -84,10 +84,8 @@ class EvenPanel:
             strength: float = power(panel.profile[harmonic]) / panel.noise[harmonic] ** 2
             excess += strength - 1
             if harmonic < len(strengths):
-                strengths[harmonic], noises[harmonic] = (
-                    asinh(sqrt(strength)),
-                    log(panel.noise[harmonic]),
-                )
+                strengths[harmonic] = asinh(sqrt(strength))
+                noises[harmonic] = log(panel.noise[harmonic])
         white_snr: float = filtered(panel.profile, panel.template).real
         white_snr *= sqrt(2 / dot(panel.template, panel.template))
         # A pulsar survives the loss of its best rows; a transmitter does not.
@@ -115,9 +113,8 @@ class EvenPanel:
         mean: float = total(self.snrs) / len(self.snrs)
         variance: float = 0
         for start in range(0, len(self.snrs), size):
-            variance += (
-                (total(self.snrs[start : start + size]) / size - mean) ** 2 * size / len(self.snrs)
-            )
+            block: float = total(self.snrs[start : start + size]) / size
+            variance += (block - mean) ** 2 * size / len(self.snrs)
         return max(mean, 0) ** 2 / (max(mean, 0) ** 2 + max(variance - 0.5 / size, 0) + 1e-20)
 
     @cython.cfunc

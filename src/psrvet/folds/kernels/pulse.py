@@ -4,10 +4,10 @@ Each harmonic is whitened by its own scatter between rows. Noise taken from bin-
 would be too low wherever bins share samples or the baseline wanders.
 """
 
-from psrvet.folds.harmonics import MATRIX_BINS
+from psrvet.folds.harmonics import MATRIX_BINS, fourier_matrix
 from psrvet.folds.kernels.arrays import *
 from psrvet.folds.kernels.spectra import Spectra
-from psrvet.folds.snr import resolved_duties, sinusoids, snr_by_phase, templates, trial_phases
+from psrvet.folds.snr import resolved_duties, snr_by_phase, templates, trial_phases
 
 # With fewer sub-integrations than this, the sub-bands give the better noise estimate.
 _FEW_SUBINTS = 4
@@ -142,9 +142,8 @@ class Pulse:
 
     @cython.cfunc
     def _snr_of(self, profile: Profile) -> float:
-        return best_snr(
-            profile, self.band.filters[self.band.trial : self.band.trial + 1], self.band.nbin
-        )
+        trial = self.band.trial
+        return best_snr(profile, self.band.filters[trial : trial + 1], self.band.nbin)
 
 
 @cython.ccall
@@ -173,17 +172,15 @@ def slid(profile: Profile, filters: Matrix, nbin: Index) -> Matrix:
     """Filter x phase: the S/N as each filter slides round the turn."""
     if (phases := trial_phases(nbin)) > MATRIX_BINS:
         return snr_by_phase(np.multiply(filters, profile), nbin)
-    waves: Matrix = sinusoids(phases, len(profile))
+    waves: Matrix = fourier_matrix(phases, len(profile)).T
     plane = new_matrix(len(filters), phases)
     for harmonic in range(len(profile)):
         for trial in range(len(filters)):
             value = profile[harmonic] * filters[trial, harmonic]
             # A wide pulse's filter has nothing in the high harmonics.
             for phase in range(plane.shape[1] if filters[trial, harmonic] > 1e-9 else 0):
-                plane[trial, phase] += (
-                    value.real * waves[2 * harmonic, phase]
-                    + value.imag * waves[2 * harmonic + 1, phase]
-                )
+                cosine, sine = waves[2 * harmonic, phase], waves[2 * harmonic + 1, phase]
+                plane[trial, phase] += value.real * cosine + value.imag * sine
     return plane
 
 

@@ -38,9 +38,8 @@ def _gaussian_snr(panel: Panel, factors: Profile, duty: float, phase: float) -> 
     signal = norm = 0.0
     for harmonic in range(len(factors)):
         whitened: float = shape / max(panel.noise[harmonic], 1)
-        signal += (
-            whitened * (panel.profile[harmonic] * factors[harmonic]).real / panel.noise[harmonic]
-        )
+        height: float = (panel.profile[harmonic] * factors[harmonic]).real
+        signal += whitened * height / panel.noise[harmonic]
         norm += whitened**2
         # Harmonic n of a Gaussian is `fall` to the power of n squared.
         ratio *= fall**2

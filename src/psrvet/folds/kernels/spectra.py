@@ -15,22 +15,24 @@ _NEIGHBOUR_ROWS = cython.declare(cython.double, 12)
 class Spectra:
     """A panel, whatever its offsets, scale and rows' gains.
 
-    A typical harmonic's noise is 1 in each of the `nlive` live `rows`, and dead rows are zero.
+    A typical harmonic's noise is 1 in each of the `nlive` live rows of `values`; the dead are zero.
     `weights` are what evened the rows out. `profile` is their sum, with the noise of one row, and
     `noise` each harmonic's scatter between rows. `rough_snr` holds for a profile of any shape.
     """
 
-    rows = cython.declare(Rows, visibility="readonly")
+    values = cython.declare(object, visibility="readonly")
     rough_snr = cython.declare(cython.double, visibility="readonly")
     nrow = cython.declare(Index, visibility="readonly")
     nbin = cython.declare(Index, visibility="readonly")
+    rows: Rows
     weights: Vector
     nlive: Index
     profile: Profile
     noise: Vector
 
     def __init__(self, panel: np.ndarray) -> None:
-        rows: Rows = harmonics_of(merge_rows(unit_panel(panel)), _MAX_HARMONICS)
+        self.values = harmonics_of(merge_rows(unit_panel(panel)), _MAX_HARMONICS)
+        rows: Rows = self.values
         self.rows, self.nrow, self.nbin = rows, len(rows), panel.shape[1]
         self.weights = row_weights(_levels(rows), rows.shape[1])
         self.nlive = max(count_above(self.weights, 0), 1)

@@ -46,11 +46,10 @@ class Strengths:
         signal, excess = total(pulse), dot(pulse, pulse) - nlive * noise
         self.snr = signal / sqrt(nlive * noise)
         self.patch_snr, patch_rows = _best_patch(snrs, nlive, noise)
+        self.recurs = False
         if nlive >= _FEWEST_ROWS and excess - signal**2 / nlive > _VARIABLE * noise * nlive:
             snrs[0] = snrs[1]
             self.recurs = _best_patch(snrs, nlive, noise)[0] > _RECURRING_SNR
-        else:
-            self.recurs = False
         self.coverage = math.nan
         if excess > _CLEAR * noise and nlive >= 4 and len(panel.profile) >= 3:
             self.coverage = clip(max(signal, 0) ** 2 / (nlive * excess), 1.0 / nlive, 1)
@@ -112,9 +111,8 @@ def _best_patch(snrs: Vector, nlive: float, noise: float) -> tuple[float, Index]
     size: Index = 1
     for taken in range(1, len(snrs) + 1):
         signal += snrs[taken - 1]
-        gain: float = max(signal, 0) ** 2 / (taken * noise) - 2 * taken * max(
-            1 + log(nlive / taken), 0
-        )
+        chance: float = 2 * taken * max(1 + log(nlive / taken), 0)
+        gain: float = max(signal, 0) ** 2 / (taken * noise) - chance
         if gain > best:
             best, size = gain, taken
     return sqrt(max(best, 0)), size

@@ -39,7 +39,7 @@ def profile_weights(powers: Matrix) -> np.ndarray:
         for time in range(nsubint):
             column[time] = powers[time, channel]
         levels[channel] = live_quantile(column, 0.5)
-    ratios: Matrix = np.empty((nsubint, nchan), np.float32)
+    ratios = new_matrix(nsubint, nchan)
     for time in range(nsubint):
         for channel in range(nchan):
             ratios[time, channel] = powers[time, channel] / max(levels[channel], 1e-37)
@@ -54,9 +54,8 @@ def profile_weights(powers: Matrix) -> np.ndarray:
     for time in range(nsubint):
         for channel in range(nchan):
             if powers[time, channel]:
-                weights[time, channel] = min(loudest / levels[channel], 1) * (
-                    ratios[time, channel] <= most
-                )
+                is_good = ratios[time, channel] <= most
+                weights[time, channel] = min(loudest / levels[channel], 1) if is_good else 0
     return result
 
 
