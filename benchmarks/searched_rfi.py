@@ -1,22 +1,26 @@
 """Count the RFI that a model passes, among folds that a real search chose in a synthetic survey.
 
-    python benchmarks/searched_rfi.py FOLDS.tar.gz TRUTH.csv [MODEL...]
+    python benchmarks/searched_rfi.py FOLDS.tar.gz TRUTH.csv [MODEL...] [--record]
 
 The folds lie in a folder for each beam. TRUTH has `name,beam,snr,f0,dm` for each injected pulsar.
+`--record` stores the figures in each MODEL file, for `psrvet info` to show.
 """
 
 import argparse
 import csv
 import tarfile
 import tempfile
+from dataclasses import replace
 from fractions import Fraction
 from pathlib import Path
 
 import numpy as np
 
 import psrvet
+from psrvet import metrics
 from psrvet.candidate import PASS_SCORE
 from psrvet.folds.evidence import SIGNIFICANT_SNR
+from psrvet.models import save_model
 
 BRIGHT, FAINTEST, CLEAR = 30, 5, 9
 DM_TOLERANCE, CYCLES = 25, 1.5
@@ -37,6 +41,7 @@ def main() -> None:
     parser.add_argument("folds")
     parser.add_argument("truth", type=Path)
     parser.add_argument("models", nargs="*", default=["multiview"])
+    parser.add_argument("--record", action="store_true")
     arguments = parser.parse_args()
     truth = list(csv.DictReader(arguments.truth.read_text().splitlines()))
     with tempfile.TemporaryDirectory() as folder, tarfile.open(arguments.folds) as archive:
@@ -59,6 +64,10 @@ def main() -> None:
         print(model)
         for name, rows in kinds.items():
             print(f"  {name}: {(found.score[rows] >= PASS_SCORE).sum()} of {rows.sum()} pass")
+        if arguments.record:
+            summary = metrics.summary(is_pulsar, found.score)
+            figures = {name: round(summary[name], 4) for name in ("auc", "tp", "fn", "fp", "tn")}
+            save_model(replace(psrvet.load_model(model), figures={"synthetic": figures}), model)
 
 
 if __name__ == "__main__":

@@ -127,8 +127,8 @@ def test_signal_of_several_tables_has_its_beams_its_epochs_and_a_name_of_its_own
     assert pulsar.count("<circle") == 25
     for words in (
         "6 folds, 3 beams, 2 epochs",
-        "2023-02-25 12:00 60000.5000 12.2991(13) ms ? 1 70.0 40.0 3 3",
-        "2023-03-27 06:00 60030.2500 12.2989(13) ms ? 1 70.0 36.0 3 3",
+        "2023-02-25 12:00 60000.5000 12.29907(43) ms ? 1 70.0 40.0 3 3",
+        "2023-03-27 06:00 60030.2500 12.29888(43) ms ? 1 70.0 36.0 3 3",
         "night1/beam12/cand.npz",
     ):
         assert words in words_of(pulsar)

@@ -19,14 +19,18 @@ LOCAL = {
 }
 
 
-@pytest.fixture(scope="module")
-def client():
+def local_client():
     """A real scheduler and two worker processes, whose working directory is not the tests'."""
     with (
         LocalCluster(n_workers=2, threads_per_worker=1, **LOCAL) as cluster,
         Client(cluster, set_as_default=False) as client,
     ):
         yield client
+
+
+client = pytest.fixture(local_client, scope="module", name="client")
+# Dask may not replace a worker that is killed as it starts, so killers get their own cluster.
+own_client = pytest.fixture(local_client, name="own_client")
 
 
 def left_behind(client):
@@ -53,7 +57,7 @@ def test_the_table_equals_the_local_one_although_a_worker_is_killed(client, beam
 
 
 def test_the_function_goes_to_each_worker_once_and_little_is_in_flight(client, beam):
-    client.wait_for_workers(2)
+    client.wait_for_workers(2, timeout=120)
     calls_of_this_copy = []
 
     def count_calls(candidates):
@@ -81,8 +85,7 @@ def test_an_address_where_nobody_answers_is_a_clear_error(beam, score, monkeypat
 
 
 @pytest.mark.parametrize("packed", [False, True])
-def test_a_fatal_file_costs_two_workers_and_one_row(client, beam, tmp_path, packed):
-    client.wait_for_workers(2)
+def test_a_fatal_file_costs_two_workers_and_one_row(own_client, beam, tmp_path, packed):
     write_fold(Path("beam/c002x.npz"), dm=666)
     files = {path.name: path for path in sorted(Path("beam").iterdir())}
     # An archive goes whole to a worker only if there are others.
@@ -94,7 +97,7 @@ def test_a_fatal_file_costs_two_workers_and_one_row(client, beam, tmp_path, pack
             (tmp_path / f"{os.getpid()}.dead").touch()
             os.kill(os.getpid(), signal.SIGKILL)
 
-    done = list(map_candidates(die_on_fatal, scan(sources), scheduler=client.scheduler.address))
+    done = list(map_candidates(die_on_fatal, scan(sources), scheduler=own_client.scheduler.address))
     assert [failure.path[-9:] for batch in done for failure in batch.failures] == ["c002x.npz"]
     assert sum(len(batch.locations) for batch in done) == 7
     assert len(list(tmp_path.glob("*.dead"))) == 2
@@ -104,7 +107,7 @@ def test_a_worker_with_another_version_is_named(client, beam, score):
     def claim(version):
         __import__("psrvet").__version__ = version
 
-    client.wait_for_workers(2)
+    client.wait_for_workers(2, timeout=120)
     worker = min(client.nthreads())
     client.run(claim, "0.0.9", workers=[worker])
     outcome = score("beam", "--scheduler", client.scheduler.address)

@@ -6,7 +6,18 @@ from typing import Annotated, TextIO
 
 import typer
 
-from psrvet.cli.options import Jobs, ModelOption, Overwrite, Paths, Refine, Seed, finite
+from psrvet.cli.options import (
+    Jobs,
+    ModelOption,
+    Overwrite,
+    Paths,
+    Refine,
+    Seed,
+    finite,
+    option,
+    output_option,
+    switch,
+)
 from psrvet.cli.printing import STANDARD_OUTPUT, print_table, say
 
 app = typer.Typer()
@@ -28,34 +39,32 @@ def _axis(name: str, text: str, low: float, high: float) -> typer.models.OptionI
 def completeness(
     paths: Paths,
     output: Annotated[
-        str | None,
-        typer.Option("--output", "-o", metavar="FILE", help="The table. Default: standard output."),
+        str | None, output_option("FILE", "The table. Default: standard output.")
     ] = None,
     plot: Annotated[
-        Path | None,
-        typer.Option(metavar="IMAGE", help="Default: -o's name with .png, or completeness.png."),
+        Path | None, option("IMAGE", "Default: -o's name with .png, or completeness.png.")
     ] = None,
     model: ModelOption = None,
     snrs: Annotated[list[float] | None, _axis("--snr", "An S/N to inject.", 0, 1e4)] = None,
     periods: Annotated[list[float] | None, _axis("--period", "In seconds.", 1e-4, 1e4)] = None,
     duties: Annotated[list[float] | None, _axis("--duty", "FWHM in turns.", 1e-3, 0.7)] = None,
-    trials: Annotated[int, typer.Option(min=1, max=10_000, help="Pulsars in each cell.")] = 20,
+    trials: Annotated[int, option("N", "Pulsars in each cell.", min=1, max=10_000)] = 20,
     misfold: Annotated[
         float,
-        typer.Option(
+        option(
+            "TURNS",
+            "Misfold each by up to this slope, half as much curve and 0.3 as much DM sweep.",
             min=0,
             max=8,
             callback=finite,
-            metavar="TURNS",
-            help="Misfold each by up to this slope, half as much curve and 0.3 as much DM sweep.",
         ),
     ] = 0,
     refine: Refine = True,
     threshold: Annotated[
-        float, typer.Option(min=0, max=1, callback=finite, help="The score that keeps.")
+        float, option("X", "The score that keeps.", min=0, max=1, callback=finite)
     ] = 0.5,
     allow_errors: Annotated[
-        bool, typer.Option("--allow-errors", help="Exit with 0 even if some files fail.")
+        bool, switch("--allow-errors", "Exit with 0 even if some files fail.")
     ] = False,
     jobs: Jobs = None,
     overwrite: Overwrite = False,
@@ -69,7 +78,7 @@ def completeness(
     from psrvet.files.discovery import find, list_file, nothing_found
     from psrvet.models import load_model
     from psrvet.output import Kind, check_outputs, head, is_stream
-    from psrvet.survey.completeness import injected_scores, wilson_interval
+    from psrvet.survey.completeness import empty_backgrounds, injected_scores, wilson_interval
     from psrvet.workers.loading import load_folds, sample_of
 
     output = None if output in STANDARD_OUTPUT else output
@@ -92,9 +101,12 @@ def completeness(
         say(f"left out {failure}")
     if not folds:
         raise nothing_found(paths)
+    backgrounds = empty_backgrounds(list(folds.values()), loaded, seed)
+    if not backgrounds:
+        raise nothing_found(paths, "each fold passes even with no pulsar injected")
     grid = sorted(snrs or _SNRS), sorted(periods or _PERIODS), sorted(duties or _DUTIES)
     cells = list(product(*grid))
-    scores = injected_scores(list(folds.values()), loaded, cells, trials, misfold, seed)
+    scores = injected_scores(backgrounds, loaded, cells, trials, misfold, seed)
     kept = [int((each >= threshold).sum()) for each in scores]
 
     def write(file: TextIO) -> None:
@@ -105,6 +117,6 @@ def completeness(
 
     print_table(write, output)
     draw_completeness(np.reshape(kept, [len(axis) for axis in grid]) / trials, *grid, plot)
-    say(f"injected {len(cells) * trials:,} pulsars into {len(folds):,} folds; wrote {plot}")
+    say(f"injected {len(cells) * trials:,} pulsars into {len(backgrounds):,} folds; wrote {plot}")
     if failures and not allow_errors:
         raise typer.Exit(1)

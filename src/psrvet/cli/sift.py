@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from psrvet.cli.options import Overwrite
+from psrvet.cli.options import Overwrite, option, output_option
 from psrvet.cli.printing import STANDARD_OUTPUT, print_table, say
 from psrvet.cli.survey_options import (
     BeamSize,
@@ -31,18 +31,11 @@ app = typer.Typer()
 def sift(
     tables: Tables,
     output: Annotated[
-        str | None,
-        typer.Option(
-            "--output",
-            "-o",
-            metavar="FILE",
-            help="CSV, or Parquet if so named. Default: standard output.",
-        ),
+        str | None, output_option("FILE", "CSV, or Parquet if so named. Default: standard output.")
     ] = None,
     catalogues: Catalogues = None,
     members: Annotated[
-        str | None,
-        typer.Option(metavar="FILE", help="Also list each signal's folds, with their ratios."),
+        str | None, option("FILE", "Also list each signal's folds, with their ratios.")
     ] = None,
     previous: Previous = None,
     beam_size: BeamSize = None,

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from psrvet.cli.options import Jobs, Overwrite, Seed, finite
+from psrvet.cli.options import Jobs, Overwrite, Seed, finite, option
 from psrvet.cli.printing import say
 from psrvet.cli.training_options import (
     Device,
@@ -29,13 +29,13 @@ def train_multiview(
     more: MorePaths = None,
     unlabelled: Unlabelled = None,
     start: Annotated[
-        str | None, typer.Option(metavar="MODEL", help="Start from its weights, not random ones.")
+        str | None, option("MODEL", "Start from its weights, not random ones.")
     ] = None,
     examples: Annotated[
-        int, typer.Option(min=100, max=5_000_000, help="Folds to simulate; each takes about 6 kB.")
+        int, option("N", "Folds to simulate; each takes about 6 kB.", min=100, max=5_000_000)
     ] = 400_000,
-    epochs: Annotated[float, typer.Option(min=0.1, callback=finite, help="Passes over them.")] = 10,
-    holdout: Annotated[float, typer.Option(min=0, max=1, callback=finite, help=_HOLDOUT)] = 0.3,
+    epochs: Annotated[float, option("X", "Passes over them.", min=0.1, callback=finite)] = 10,
+    holdout: Annotated[float, option("X", _HOLDOUT, min=0, max=1, callback=finite)] = 0.3,
     device: Device = "auto",
     seed: Seed = 0,
     jobs: Jobs = None,

@@ -4,15 +4,30 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from psrvet.candidate import Candidate
+from psrvet.candidate import PASS_SCORE, Candidate
+from psrvet.folds.refine import refine
 from psrvet.models import Model
 from psrvet.progress import progress_bar
 from psrvet.simulate import inject_pulsar
 from psrvet.simulate.misfolding import misfolded
 
 _Z = 1.959964
+_CONTROLS = 4
 # Of slope, curve and sweep, for each turn of `misfold`.
 _MISFOLDING = np.array([1, 0.5, 0.3])
+
+
+def empty_backgrounds(folds: Sequence[Candidate], model: Model, seed: int) -> list[Candidate]:
+    """The folds that do not pass when nothing is injected, since those would count as pulsars.
+
+    They are refined, because only a straight pulse can be taken out of a fold.
+    """
+    rng, backgrounds = np.random.default_rng(seed), []
+    for fold in refine(folds):
+        controls = [inject_pulsar(fold, rng, 0) for _ in range(_CONTROLS)]
+        if model.score(controls).max() < PASS_SCORE:
+            backgrounds.append(fold)
+    return backgrounds
 
 
 def injected_scores(
