@@ -58,7 +58,7 @@ def merge_rows(panel: FloatArray, most: int = MAX_ROWS) -> FloatArray:
         return panel
     factor = -(-len(panel) // most)
     whole = len(panel) - len(panel) % factor
-    merged = panel[:whole].reshape(-1, factor, *panel.shape[1:]).mean(axis=1)
+    merged = panel[:whole].reshape(-1, factor, *panel.shape[1:]).sum(axis=1) / factor
     if whole == len(panel):
         return merged
     return np.concatenate([merged, panel[whole:].mean(axis=0, keepdims=True)])

@@ -61,7 +61,7 @@ def parse(data: Buffer, recipe: str | None) -> Candidate:
     freqs = None
     if subbands is not None and len(subbands) > 1 and centre and bandwidth:
         nsub = len(subbands)
-        freqs = centre + abs(bandwidth) / nsub * (np.arange(nsub) - (nsub - 1) / 2)
+        freqs = centre + abs(bandwidth) / nsub * np.arange((1 - nsub) / 2, nsub / 2)
         subbands = subbands[::-1] if bandwidth < 0 else subbands
 
     topo, bary = (_positive(best, tag) for tag in (b"TopoPeriod", b"BaryPeriod"))
@@ -69,7 +69,7 @@ def parse(data: Buffer, recipe: str | None) -> Candidate:
         subints=subints,
         subbands=None if freqs is None else subbands,
         freqs=freqs,
-        profile=(subints if profile is None else profile).sum(axis=0, dtype=np.float64),
+        profile=(subints if profile is None else profile).astype(np.float64).sum(axis=0),
         period=topo or bary or 0.0,
         # Pipelines that do search in acceleration leave no usable value in this section.
         pdot=0.0 if _number(best, b"Accn") == 0 else None,
