@@ -20,7 +20,6 @@ KERNELS = Path(__file__).parents[1] / "src/psrvet/folds/kernels"
 HEADERS = Path(sysconfig.get_path("include"))
 SUFFIX = sysconfig.get_config_var("EXT_SUFFIX")
 _SIBLING_IMPORT = re.compile(r"^from psrvet\.folds\.kernels\..*", re.MULTILINE)
-_ATOMIC_COUNT = re.compile(r"(?<== )__pyx_(add|sub)_acquisition_count\(memview\)")
 # Each slice that is passed on is copied whole, with room for 8 axes unless Cython is told less.
 _CYTHON = """
 from Cython.Compiler import Main, Options
@@ -79,14 +78,7 @@ def _translated(sources, scratch, is_checked):
     joined.write_text("".join(_SIBLING_IMPORT.sub("", source.read_text()) for source in sources))
     directives = f"boundscheck={is_checked},initializedcheck={is_checked},{_DIRECTIVES}"
     subprocess.run([sys.executable, "-c", _CYTHON, "-3", "-X", directives, joined], check=True)
-    translated = joined.with_suffix(".c")
-    translated.write_text(_ATOMIC_COUNT.sub(_plain_count, translated.read_text()))
-    return translated
-
-
-def _plain_count(call):
-    """No kernel releases the GIL, so the count of an array's slices need not be atomic."""
-    return "memview->acquisition_count" + {"add": "++", "sub": "--"}[call[1]]
+    return joined.with_suffix(".c")
 
 
 def _compile(translated, build, module):

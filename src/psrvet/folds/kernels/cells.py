@@ -113,7 +113,7 @@ class Cells:
 
     @cython.cfunc
     def _bent(self, bends: Block, sweeps: Index, step: float, peaks: Index):
-        """Harmonic x equal row x (sweep, curve). `bends` are the same axes' factors for a curve."""
+        """Harmonic x equal row x (sweep, curve), by the factors `bends`: harmonic x row x curve."""
         values, nband, nrow, ncurve = self.values, len(self.lags), bends.shape[1], bends.shape[2]
         even = new_rows(len(bends) * nband, nrow)
         for time in range(len(values)):
