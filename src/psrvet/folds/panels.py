@@ -77,7 +77,7 @@ def _resized(panel: FloatArray, size: int) -> FloatArray:
 
 
 def _picture(panel: Panel, size: int) -> FloatArray:
-    basis, template = close_up(*panel.form, size, _MOST_WIDTHS), np.asarray(panel.template)
+    basis, template = close_up(panel.form, size, _MOST_WIDTHS), np.asarray(panel.template)
     # Smoothed to its own width, a broad faint pulse stands out as well as a narrow one.
     smoothing = _DETAIL + (1 - _DETAIL) * template
     variance = np.square(np.repeat(smoothing, 2) * basis[:, 0]).sum() / 2

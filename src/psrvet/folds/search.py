@@ -125,13 +125,13 @@ class _Search:
     def _best_trial(self, cells: Cells, grid: Grid) -> tuple[Track, bool]:
         """The best track, and whether it beats noise and the start by enough to follow it."""
         trials, least = _trials(grid, *self.shape)
-        track, found, at_start = cells.best_trial(*trials, grid.step, grid.peaks)
+        track, found, at_start = cells.best_trial(*trials)
         return track, found > max(least, at_start + 3)
 
 
 @lru_cache(maxsize=128)
 def _trials(grid: Grid, times: int, bands: int, harmonics: int) -> tuple[tuple[Any, ...], float]:
-    """The tracks, waves, bends and sweeps of `best_trial`, and the power that is promising."""
+    """The arguments of `best_trial`, and the power that is promising."""
     kept, rows = min(grid.harmonics, harmonics // grid.peaks), min(grid.rows, times)
     # A track needs more rows than it has terms.
     reach = grid.slopes * (times >= 3), grid.curves * (times >= 6), grid.jerks
@@ -141,7 +141,7 @@ def _trials(grid: Grid, times: int, bands: int, harmonics: int) -> tuple[tuple[A
     tracks, basis = tracks[len(tracks) // 2 :], time_basis(even_times(rows)) * grid.peaks
     waves = advance(basis @ tracks.T, kept).transpose(2, 0, 1).copy().view(np.float32)
     bends = advance(np.outer(basis[:, CURVE], curves), kept).transpose(2, 0, 1).copy()
-    trials = tracks, waves.mT.copy(), bends, grid.sweeps * (bands >= 3)
+    trials = tracks, waves.mT.copy(), bends, grid.sweeps * (bands >= 3), grid.step, grid.peaks
     return trials, kept + 3 * kept**0.5 + _PROMISE
 
 

@@ -65,13 +65,13 @@ def inputs_of(fold: Candidate, settings: Mapping[str, Any]) -> dict[str, Any]:
     pulse = find_pulse(fold, spectra, align=not is_first)
     evidence = evidence_of(fold, pulse)
     time = EvenPanel(pulse.time)
-    inputs["subints"] = time.picture(_basis(*pulse.time.form, TURN_BINS, 2), TURN_BINS)
-    inputs["profile"] = time.profile_picture(_basis(*pulse.time.form, PROFILE_BINS), PROFILE_BINS)
+    inputs["subints"] = time.picture(_basis(pulse.time.form, TURN_BINS, 2), TURN_BINS)
+    inputs["profile"] = time.profile_picture(_basis(pulse.time.form, PROFILE_BINS), PROFILE_BINS)
     numbers = [asinh(pulse.snr), log(pulse.duty), log(min(max(fold.period, 1e-3), 10))]
     numbers += time.comb_numbers() + time.numbers()
     if pulse.band:
         band = EvenPanel(pulse.band)
-        inputs["subbands"] = band.picture(_basis(*pulse.band.form, TURN_BINS, 2), TURN_BINS)
+        inputs["subbands"] = band.picture(_basis(pulse.band.form, TURN_BINS, 2), TURN_BINS)
         numbers += band.numbers() + band.dm_numbers(pulse)
     else:
         inputs["subbands"] = np.zeros_like(inputs["subints"])
@@ -99,14 +99,15 @@ def _refinement_numbers(fold: Candidate, pulse: Pulse, evidence: Evidence) -> li
 
 
 @lru_cache(maxsize=256)
-def _basis(nbin: int, harmonics: int, trial: int, turn_bins: int, spare: int = 0) -> FloatArray:
+def _basis(form: tuple[int, ...], turn_bins: int, spare: int = 0) -> FloatArray:
     """For the whole turn, a close-up scaled to the pulse's width, and spare columns."""
-    close = close_up(nbin, harmonics, trial, ZOOM_BINS, _ZOOM_WIDTHS)
-    return np.hstack([phase_basis(harmonics, turn_bins, 1), close, 0 * close[:, :spare]])
+    close = close_up(form, ZOOM_BINS, _ZOOM_WIDTHS)
+    return np.hstack([phase_basis(len(close) // 2, turn_bins, 1), close, 0 * close[:, :spare]])
 
 
-def close_up(nbin: int, harmonics: int, trial: int, bins: int, widths: int) -> FloatArray:
-    """A `phase_basis` over this many widths of the pulse, or the turn."""
+def close_up(form: tuple[int, ...], bins: int, widths: int) -> FloatArray:
+    """A `phase_basis` over this many widths of the pulse in a `Panel.form`, or the turn."""
+    nbin, harmonics, trial = form
     return phase_basis(harmonics, bins, min(widths * resolved_duties(nbin).item(trial), 1))
 
 
