@@ -285,3 +285,16 @@ def test_labels_given_with_two_tables_are_found_from_either_and_from_their_merge
     cli("merge", table, second, "-o", merged := tmp_path / "merged.csv")
     for each, names in ((table, "c"), (second, "z"), (merged, "zc")):
         assert [row["path"][-5] for row in rows_of(cli("review", each, "-o", "-").out)] == [*names]
+
+
+def test_a_colleagues_label_a_millisecond_after_ours_is_not_taken_for_a_copy(
+    table, theirs, monkeypatch
+):
+    ours, colleague = open_labelling(table), open_labelling(theirs)
+    monkeypatch.setattr("time.time", lambda: 1.7e9 + 0.000123)
+    ours.label([2], LABELS[1])
+    monkeypatch.setattr("time.time", lambda: 1.7e9 + 0.001123)
+    colleague.label([2], LABELS[2])
+    (file := theirs.with_name("l.csv")).write_bytes(labels_csv(colleague))
+    bring_in(ours, file)
+    assert {each.label for each in ours.opinions(2)} == {LABELS[1], LABELS[2]}

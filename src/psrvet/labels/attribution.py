@@ -5,7 +5,7 @@ surely the same person's and later. Otherwise it comes in under another name, as
 """
 
 from psrvet.labels.events import Event
-from psrvet.labels.export_reading import SAME_TIME, UNDATED, UNNAMED
+from psrvet.labels.export_reading import UNDATED, UNNAMED, precision
 from psrvet.labels.history import Labelled
 from psrvet.labels.store import TICK
 from psrvet.labels.verdicts import Verdicts
@@ -58,7 +58,7 @@ class Author:
         if event.key in self._held:
             return [self._held[event.key]]
         stored = self._stored(event) if event.kind == "label" and event.tab != UNDATED else []
-        return [each for each, _ in stored if abs(each.time - event.time) < SAME_TIME]
+        return [each for each, _ in stored if abs(each.time - event.time) < precision(event.time)]
 
     def _repeats(self, event: Event, stored: list[Labelled]) -> bool:
         if not (copies := self._copies[event.key]) and event.tab != UNDATED:

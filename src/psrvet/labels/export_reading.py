@@ -21,14 +21,17 @@ UNNAMED = "unnamed"
 """The person of a label that names none."""
 UNDATED = "undated"
 """The tab of a label that has no time but its file's."""
-SAME_TIME = 2e-3
-"""Seconds. An export gives milliseconds."""
 
 _LABEL_OF_WORD = {
     **{word.casefold(): label for label, name in NAMES.items() for word in (label, name)},
     "nb_psr": Label.KNOWN,
     "": Label.NONE,
 }
+
+
+def precision(time: float) -> float:
+    """Seconds within which an exported time is a stored one. Some files keep only milliseconds."""
+    return 2e-6 if round(time * 1e6) % 1000 else 2e-3
 
 
 class Export:
@@ -99,7 +102,7 @@ class Export:
         said = {
             earlier.label
             for earlier, _ in self._verdicts.labellings_of(event.folds[0], event.folder)
-            if earlier.label and earlier.time < event.time + SAME_TIME
+            if earlier.label and earlier.time < event.time + precision(event.time)
         }
         as_typed = any(parse_label(label) == number for label in said)
         if classification == Label.NONE or (classification in said and not as_typed):

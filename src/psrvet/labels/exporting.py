@@ -107,7 +107,7 @@ def labels_csv(verdicts: Verdicts, folder: str | None = None) -> bytes:
         disagreement = sides if len(set(labels.values())) > 1 else ""
         cells = _cells(verdicts, fold.row)
         for each in fold.opinions:
-            when = datetime.fromtimestamp(each.time, UTC).isoformat(timespec="milliseconds")
+            when = datetime.fromtimestamp(each.time, UTC).isoformat(timespec="microseconds")
             said = [each.label, each.user, when, each.note, disagreement]
             training_label = fold.training_label if each.user in labels else None
             of_signal = "" if each.role == Role.OWN else each.label
