@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from psrvet.candidate import Candidate
-from psrvet.folds.harmonics import advance, fourier_matrix
+from psrvet.folds.harmonics import advance, fourier_matrix, power
 from psrvet.folds.snr import gaussian_harmonics
 from psrvet.physics.dispersion import dispersion_delay
 from psrvet.physics.spin import Spin
@@ -94,7 +94,7 @@ class PulseSearch:
             cells = _advanced(_harmonics(self._fold.subbands[None]), self._errors[2] * per_dm[None])
         if len(per_dm) < _FEWEST_PROFILES or math.isnan(dm):
             return 0.0, 0.0
-        weights = _filter(_power(cells).sum(axis=(0, 1)), pulse.duty)
+        weights = _filter(power(cells).sum(axis=(0, 1)), pulse.duty)
         bands = cells.sum(axis=0)[:, : len(weights)] * weights
         at_dm, at_zero = _by_phase(bands), _by_phase(_advanced(bands, -dm * per_dm)).sum(axis=0)
         shares = at_dm[:, at_dm.sum(axis=0).argmax()]
@@ -125,7 +125,7 @@ class PulseSearch:
         f0s, f1s, dms = (
             np.arange(a, b + 1) * size for a, b, size in zip(first, last, step, strict=True)
         )
-        weights = _filter(_power(_profiles(self._cells)).sum(axis=0), duty)
+        weights = _filter(power(_profiles(self._cells)).sum(axis=0), duty)
         cells = self._cells[..., : len(weights)] * weights
         by_f0, by_f1 = (
             advance(np.outer(trials, basis), len(weights)).T
@@ -177,7 +177,7 @@ def _harmonics(values: np.ndarray) -> np.ndarray:
 
 def _weights(cells: np.ndarray) -> np.ndarray:
     """They bring each band's noise to 1, turn loud profiles down, and are 0 for zapped ones."""
-    levels = _power(cells[..., :_LOW_HARMONICS]).mean(axis=2, keepdims=True)
+    levels = power(cells[..., :_LOW_HARMONICS]).mean(axis=2, keepdims=True)
     is_live = levels > _TINY
     usual = np.ma.median(np.ma.array(levels, mask=~is_live), axis=0).filled(1)
     return is_live * np.minimum(_LOUD * usual / (levels + _TINY), 1) / np.sqrt(usual)
@@ -190,20 +190,20 @@ def _profiles(cells: np.ndarray) -> np.ndarray:
     return profiles[profiles.any(axis=1)]
 
 
-def _filter(power: np.ndarray, duty: float) -> np.ndarray:
+def _filter(powers: np.ndarray, duty: float) -> np.ndarray:
     """Weights for the harmonics that a pulse has, under which noise of this power sums to 1."""
-    noise = np.maximum(power / _LOUD, np.median(power[:_LOW_HARMONICS])) + _TINY
+    noise = np.maximum(powers / _LOUD, np.median(powers[:_LOW_HARMONICS])) + _TINY
     noise = noise[: math.ceil(0.75 / duty)]  # Higher ones hold under 1% of the pulse.
     weights = gaussian_harmonics(duty, np.arange(1.0, len(noise) + 1)) / noise
-    return (weights / np.sqrt(weights**2 @ power[: len(noise)] / 2 + _TINY)).astype(np.float32)
+    return (weights / np.sqrt(weights**2 @ powers[: len(noise)] / 2 + _TINY)).astype(np.float32)
 
 
 def _measured(cells: np.ndarray, duty: float) -> tuple[float, float, float]:
     """The S/N, the Gaussian sigma that is as rare, and the field's roughness in radians a turn."""
     profiles = _profiles(cells)
     count, total = len(profiles), profiles.sum(axis=0)
-    scatter = _power(profiles - total / count).sum(axis=0) * count / (count - 1)
-    scatter += 1e-8 * _power(total).max()  # A fold without noise stays finite.
+    scatter = power(profiles - total / count).sum(axis=0) * count / (count - 1)
+    scatter += 1e-8 * power(total).max()  # A fold without noise stays finite.
     weights = _filter(scatter, duty)
     snr = float(_by_phase(total[: len(weights)] * weights).max())
     shares = weights**2 * scatter[: len(weights)] / 2
@@ -230,7 +230,3 @@ def _by_phase(harmonics: np.ndarray) -> np.ndarray:
 def _advanced(harmonics: np.ndarray, turns: np.ndarray) -> np.ndarray:
     """Profiles that are late by these turns, moved back."""
     return harmonics * advance(turns, harmonics.shape[-1])
-
-
-def _power(values: np.ndarray) -> np.ndarray:
-    return values.real**2 + values.imag**2
