@@ -22,8 +22,8 @@ test: docs
 	PSRVET_KERNELS=checked $(BIN)/pytest -n 2 --dist loadfile
 
 # The base install, from a wheel built without the system's compiler, with each dependency at its
-# declared lower bound.
-test-lowest:
+# declared lower bound. It lives inside .venv, so it waits until that is made.
+test-lowest: | $(BIN)/python
 	$(PYTHON) -m venv --clear $(LOWEST)
 	$(PYTHON) tools/lowest_versions.py > $(LOWEST)/pins.txt
 	PATH=$(abspath $(LOWEST)/bin) CC= $(LOWEST)/bin/pip install --quiet -c $(LOWEST)/pins.txt .
