@@ -28,6 +28,15 @@ def output_option(metavar: str, text: str, **settings: Any) -> Any:
     return option(metavar, text, "--output", "-o", **settings)
 
 
+def table_output(text: str) -> Any:
+    """A file that a table is written to. Its value is None for standard output."""
+    return output_option("FILE", text, callback=_unless_standard_output)
+
+
+def _unless_standard_output(path: str | None) -> str | None:
+    return None if path in ("-", "/dev/stdout") else path
+
+
 Paths = Annotated[
     list[str],
     argument(
