@@ -14,23 +14,22 @@ import numpy as np
 
 from psrvet.cli.training_options import narrated
 from psrvet.papers.guo.experiments import Experiments
-from psrvet.tables.labels import read_labels
-from psrvet.training.checkpoint import choose_device
-from psrvet.training.images.data import UNLABELLED, Collector, PlotSet
-from psrvet.training.images.model import divide
-from psrvet.training.images.options import DEFAULT_STEPS, PAPER_SPLIT, PLOT_SIZES, Plan
-from psrvet.training.images.runtime import Runtime
+from psrvet.tables.labels import UNLABELLED, read_labels
+from psrvet.training.images.data import PlotSet
+from psrvet.training.images.options import DEFAULT_STEPS, PAPER_SPLIT, PLOT_SIZES
+from psrvet.training.images.runtime import Run
 from psrvet.training.splits import same_pulsar
 from psrvet.workers.loading import load_all_folds, load_folds
+
+SIZES = sorted(set(PLOT_SIZES.values()))
 
 
 def outside_test_groups(labels: str, files: list[str], seed: int) -> PlotSet:
     labelled = read_labels(labels)
     folds = load_all_folds(labelled.paths, jobs=1)
-    collector = Collector(len(folds) + len(files), sorted(set(PLOT_SIZES.values())))
-    collector.add(zip(folds, labelled.labels.tolist(), labelled.groups, strict=True))
-    data = collector.finish()
-    test = divide(data, data.labelled, PAPER_SPLIT, seed)[-1]
+    examples = list(zip(folds, labelled.labels.tolist(), labelled.groups, strict=True))
+    data = PlotSet.of(examples, SIZES)
+    test = data.divide(data.labelled, PAPER_SPLIT, seed)[-1]
 
     def may_be_tested(path, fold):
         if any(group.removeprefix("PSR") in Path(path).name for group in data.groups[test]):
@@ -45,8 +44,7 @@ def outside_test_groups(labels: str, files: list[str], seed: int) -> PlotSet:
     others = load_folds(files, jobs=1)[0]
     kept = [fold for path, fold in others.items() if not may_be_tested(path, fold)]
     print(f"{len(kept)} of {len(others)} more folds and plots are outside the test groups")
-    collector.add((fold, UNLABELLED, "") for fold in kept)
-    return collector.finish()
+    return PlotSet.of([*examples, *((fold, UNLABELLED, "") for fold in kept)], SIZES)
 
 
 def main() -> None:
@@ -60,10 +58,15 @@ def main() -> None:
     parser.add_argument("--checkpoints", type=Path, default=Path("guo.training"))
     arguments = parser.parse_args()
     data = outside_test_groups(arguments.labels, arguments.files, arguments.seed)
-    plan = Plan(arguments.width, arguments.steps, arguments.seed)
-    experiments = Experiments(data, plan, Runtime(choose_device(), arguments.checkpoints))
+    run = Run(
+        width=arguments.width,
+        steps=arguments.steps,
+        random_state=arguments.seed,
+        folder=arguments.checkpoints,
+    )
+    experiments = Experiments(data, run)
     with narrated():
-        for row in experiments.few_labels(arguments.methods):
+        for row in experiments.labels(arguments.methods):
             print(json.dumps(row), flush=True)
 
 

@@ -7,11 +7,12 @@ import argparse
 
 import numpy as np
 
-from psrvet.training.images.data import load_plots
-from psrvet.training.images.gan import GanSettings, train_gan
+from psrvet.training.images.data import Dataset
+from psrvet.training.images.gan import Gan, GanSettings
 from psrvet.training.images.nets import CONDITIONS
 from psrvet.training.images.options import CPU_WIDTH, DEFAULT_STEPS
-from psrvet.training.images.runtime import Dataset, Runtime
+from psrvet.training.images.reading import load_plots
+from psrvet.training.images.runtime import Run
 
 SIZE = 48
 CASES = {
@@ -36,8 +37,10 @@ def main() -> None:
     ]
     for case in arguments.cases:
         for seed in arguments.seeds:
-            settings = GanSettings(SIZE, CPU_WIDTH, arguments.steps, 2, seed, **CASES[case])
-            history = train_gan(case, datasets, settings, Runtime()).history
+            run = Run(width=CPU_WIDTH, steps=arguments.steps, random_state=seed)
+            gan = Gan(datasets, run, len(CONDITIONS))
+            gan.settings = GanSettings(**CASES[case])
+            history = gan.train(case).history
             for name in ("diversity", "discriminator_loss"):
                 print(case, seed, name, *(f"{row[name]:.2f}" for row in history), flush=True)
 

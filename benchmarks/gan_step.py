@@ -13,14 +13,15 @@ import torch
 from torch.nn.functional import binary_cross_entropy_with_logits as cross_entropy
 
 from psrvet.training.checkpoint import choose_device
-from psrvet.training.images.gan import AS_PUBLISHED, Gan, GanSettings
+from psrvet.training.images.data import Dataset
+from psrvet.training.images.gan import AS_PUBLISHED, Gan
 from psrvet.training.images.nets import LATENT_SIZE, Discriminator, Generator
-from psrvet.training.images.runtime import LEARNING_RATE, Runtime
+from psrvet.training.images.runtime import LEARNING_RATE, Run
 
-SIZE, BATCH = 64, AS_PUBLISHED["batch"]
+SIZE, BATCH = 64, AS_PUBLISHED.batch
 
 
-class SinglePrecision(Runtime):
+class SinglePrecision(Run):
     def mixed_precision(self):
         return nullcontext()
 
@@ -68,14 +69,14 @@ def main() -> None:
     device = choose_device(arguments.device)
     real = (2 * torch.rand(BATCH, SIZE, SIZE) - 1).numpy()
     condition, noise = torch.zeros(BATCH).to(device), torch.rand(BATCH, LATENT_SIZE).to(device)
-    tuned = (Runtime(device).tensor(real), condition, noise, np.random.default_rng(0))
+    datasets = [Dataset(real, np.arange(BATCH))]
     plain = (torch.from_numpy(real[:, None]).to(device), condition, noise)
     for width in arguments.widths:
-        settings = GanSettings(SIZE, width, steps=1)
+        options = {"width": width, "device": arguments.device, "as_published": True}
         cases = {
             "plain": (plain_step(width, device), plain),
-            "tuned, single precision": (Gan(settings, SinglePrecision(device)).step, tuned),
-            "tuned": (Gan(settings, Runtime(device)).step, tuned),
+            "tuned, single precision": (Gan(datasets, SinglePrecision(**options)).step, ()),
+            "tuned": (Gan(datasets, Run(**options)).step, ()),
         }
         rounds = [
             [seconds(*case, device) for case in cases.values()]

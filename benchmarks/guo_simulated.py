@@ -9,26 +9,24 @@ import resource
 from itertools import islice
 from pathlib import Path
 
+from psrvet.cli.reproduce import Experiment
 from psrvet.cli.training_options import narrated
 from psrvet.papers.guo.experiments import Experiments
-from psrvet.papers.guo.reproduce import reproduce
+from psrvet.papers.guo.report import reproduce
 from psrvet.simulate import Telescope, simulate
-from psrvet.training.checkpoint import choose_device
-from psrvet.training.images.data import Collector, PlotSet
-from psrvet.training.images.options import DEFAULT_STEPS, Experiment, Plan
-from psrvet.training.images.runtime import Runtime
+from psrvet.training.images.data import PlotSet
+from psrvet.training.images.options import DEFAULT_STEPS
+from psrvet.training.images.runtime import Run
 
 MEDLAT = Telescope(1182, 1582, nbin=64, nsubint=18, nsubband=16, tobs=562, stretched=True)
 COUNTS = {0: 89_996, 1: 1_196}
 
 
-def simulated_medlat(sizes: list[int]) -> PlotSet:
-    collector = Collector(sum(COUNTS.values()), sizes)
+def simulated_medlat():
     for label, count in COUNTS.items():
         drawn = simulate(2 * count, seed=label, pulsar_fraction=label, telescope=MEDLAT)
         folds = islice((one.candidate for one in drawn if one.shows_in_plots), count)
-        collector.add((fold, label, f"{label}-{index}") for index, fold in enumerate(folds))
-    return collector.finish()
+        yield from ((fold, label, f"{label}-{index}") for index, fold in enumerate(folds))
 
 
 def main() -> None:
@@ -41,14 +39,18 @@ def main() -> None:
     parser.add_argument("--checkpoints", type=Path, default=Path("guo.training"))
     parser.add_argument("--json", type=Path, help="also write the figures to this file")
     arguments = parser.parse_args()
-    data = simulated_medlat([48, 64])
-    runtime = Runtime(choose_device(), arguments.checkpoints)
+    data = PlotSet.of(simulated_medlat(), [48, 64])
     results = []
     for seed in range(arguments.seeds):
-        plan = Plan(arguments.width, arguments.steps, seed)
+        run = Run(
+            width=arguments.width,
+            steps=arguments.steps,
+            random_state=seed,
+            folder=arguments.checkpoints,
+        )
         with narrated():
-            experiments = Experiments(data, plan, runtime, draws=arguments.draws)
-            results.append(reproduce(experiments, arguments.only))
+            experiments = Experiments(data, run, draws=arguments.draws)
+            results.append(reproduce(experiments, None, arguments.only))
         if arguments.json:
             arguments.json.write_text(json.dumps(results, indent=1))
     print(f"Peak memory: {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6:.1f} GB")

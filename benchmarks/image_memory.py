@@ -16,10 +16,9 @@ import numpy as np
 from psrvet.folds.panels import PLOTS
 from psrvet.training.images import svm
 from psrvet.training.images.data import PlotSet
-from psrvet.training.images.methods import Fitter, GanCache
-from psrvet.training.images.model import divide
-from psrvet.training.images.options import PAPER_WIDTH, Plan
-from psrvet.training.images.runtime import Runtime
+from psrvet.training.images.methods import Fitter
+from psrvet.training.images.options import PAPER_WIDTH
+from psrvet.training.images.runtime import Run
 
 
 def main() -> None:
@@ -31,11 +30,10 @@ def main() -> None:
     noise = np.random.default_rng(0).uniform(-1, 1, (1000, 64, 64)).astype(np.float16)
     stacks = {(plot, 64): noise[rows % len(noise)] for plot in PLOTS}
     data = PlotSet(stacks, dict.fromkeys(PLOTS, rows >= 0), (rows % 75 == 0).astype(int), rows)
-    training, validation = divide(data, rows, (0.75, 0.25), seed=0)
     svm.C_VALUES, svm.MAX_ITERATIONS = (0.01,), 2
     with tempfile.TemporaryDirectory(dir=arguments.scratch) as scratch:
-        gans = GanCache(data, training, Plan(PAPER_WIDTH, 1), Runtime(folder=Path(scratch)))
-        Fitter(gans, training, validation).fit("dcgan-svm", "subints")
+        run = Run(width=PAPER_WIDTH, steps=1, folder=Path(scratch))
+        Fitter.split(data, run, (0.75, 0.25), False).classifier("dcgan-svm", ["subints"])
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
     print(f"{len(rows):,} candidates: {peak:.1f} GB at the peak")
 

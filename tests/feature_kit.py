@@ -5,6 +5,13 @@ from scipy import stats
 
 from psrvet.tables.feature_tables import FeatureTable
 
+ONE_CELL = {
+    "nn": {"size": (3,), "decay": (0.1,)},
+    "svm": {"cost": (0.1,), "pulsar_weight": (3,)},
+    "c50": {"confidence": (0.25,), "trials": (10,)},
+}
+"""Grids that leave nothing to search."""
+
 
 def feature_rows(pulsars=40, others=160, seed=0, height=6.0):
     """Features and labels of noise vectors, with a bump in those of the pulsars."""

@@ -4,7 +4,7 @@ import numpy as np
 
 from psrvet import Candidate
 from psrvet.formats.npz import write_npz
-from psrvet.training.images.data import Collector
+from psrvet.training.images.data import PlotSet
 
 
 def panel(rng, snr=0.0, rows=16, bins=32, phase=None, duty=0.06):
@@ -36,9 +36,7 @@ def examples(count, seed=0, **shape):
 
 
 def plot_set(labelled_folds, sizes=(48, 64)):
-    collector = Collector(len(labelled_folds), sizes)
-    collector.add(labelled_folds)
-    return collector.finish()
+    return PlotSet.of(labelled_folds, sizes)
 
 
 def write_folds(folder, count, seed=0):

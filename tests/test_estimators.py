@@ -4,7 +4,7 @@ import sys
 
 import numpy as np
 import pytest
-from feature_kit import feature_rows
+from feature_kit import ONE_CELL, feature_rows
 from image_kit import examples
 from sklearn.base import clone
 from sklearn.model_selection import GridSearchCV, cross_val_score
@@ -37,8 +37,7 @@ ON_IMAGES = [
 
 @pytest.fixture(autouse=True)
 def small_searches(monkeypatch):
-    for learner in protocol.LEARNERS.values():
-        monkeypatch.setattr(learner, "GRID", learner.GRID[1:2])
+    monkeypatch.setattr(protocol, "GRIDS", ONE_CELL)
     monkeypatch.setattr(protocol, "_FOLDS", (2, 1))
     monkeypatch.setattr(baselines, "CNN_BATCH", 16)
     monkeypatch.setattr(gan, "_BATCH_NORM_SAMPLE", 32)

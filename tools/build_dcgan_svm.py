@@ -20,10 +20,10 @@ from psrvet.models import Model, save_model
 from psrvet.simulate import simulate
 from psrvet.simulate.variants import variants
 from psrvet.tables.labels import LabelledSet, read_labels
-from psrvet.training.images.data import Collector
-from psrvet.training.images.model import defined, train
-from psrvet.training.images.options import PLOT_SIZES, Plan
-from psrvet.training.images.runtime import Runtime
+from psrvet.training.images.data import PlotSet
+from psrvet.training.images.model import train
+from psrvet.training.images.options import PLOT_SIZES
+from psrvet.training.images.runtime import Run
 from psrvet.training.splits import held_out
 
 METHOD = "dcgan-svm"
@@ -49,7 +49,7 @@ def judge(model: Model, unseen: LabelledSet) -> dict[str, dict]:
     parts = {str(survey): unseen.surveys == survey for survey in np.unique(unseen.surveys)}
     parts["pooled"] = np.ones(len(unseen), bool)
     found = {
-        name: defined(metrics.summary(unseen.labels[rows], scores[rows]))
+        name: metrics.defined(metrics.summary(unseen.labels[rows], scores[rows]))
         for name, rows in parts.items()
     }
     return {name: {key: row[key] for key in FIGURES} for name, row in found.items()}
@@ -70,13 +70,14 @@ def main() -> None:
 
     real = read_labels(arguments.labels)
     seen = (real.surveys == BACKGROUND_SURVEY) & (real.labels == 0) & ~held_out(real.groups, 0.3)
-    collector = Collector(
-        arguments.simulated + VARIANTS_PER_FOLD * seen.sum(), [PLOT_SIZES[METHOD]]
+    folds = examples(arguments.simulated, real.subset(seen), arguments.seed)
+    run = Run(
+        width=arguments.width,
+        steps=arguments.steps,
+        random_state=arguments.seed,
+        folder=arguments.checkpoints,
     )
-    collector.add(examples(arguments.simulated, real.subset(seen), arguments.seed))
-    plan = Plan(arguments.width, arguments.steps, arguments.seed)
-    runtime = Runtime(folder=arguments.checkpoints)
-    model = train(METHOD, collector.finish(), plan, runtime).to_model()
+    model = train(METHOD, PlotSet.of(folds, [PLOT_SIZES[METHOD]]), run).to_model()
 
     figures = judge(model, real.subset(~np.isin(real.groups, real.groups[seen])))
     sources = {"simulated": arguments.simulated, "real_backgrounds": int(seen.sum())}

@@ -72,6 +72,10 @@ class Curve(NamedTuple):
         return np.where(passed > 0, self.tp / np.maximum(passed, 1), 1.0)
 
     @property
+    def f1(self) -> np.ndarray:
+        return 2 * self.tp / (self.tp + self.fp + self.tp[-1])
+
+    @property
     def has_both_classes(self) -> bool:
         return bool(self.tp[-1] and self.fp[-1])
 
@@ -92,6 +96,19 @@ class Curve(NamedTuple):
         if not self.has_both_classes:
             return math.nan
         return float(self.tp[self.last_within(fpr)] / self.tp[-1])
+
+    def threshold_at_fpr(self, fpr: float) -> float:
+        if not self.fp[-1]:
+            raise ValueError("a false-positive rate needs non-pulsars")
+        index = self.last_within(fpr)
+        if index == len(self.thresholds) - 1:
+            return float(self.thresholds[index])
+        passes, fails = self.thresholds[index : index + 2]
+        just_above = np.nextafter(fails, np.inf)
+        if index == 0:
+            # Far enough to hold when it is compared in single precision.
+            return float(just_above + 1e-6 * max(abs(fails), 1))
+        return float(max((passes + fails) / 2, just_above))
 
     def confusion(self, threshold: float) -> Confusion:
         index = np.count_nonzero(self.thresholds >= threshold) - 1
@@ -131,18 +148,7 @@ def recall_at_fpr(labels: ArrayLike, scores: ArrayLike, fpr: float = 0.01) -> fl
 
 def threshold_at_fpr(labels: ArrayLike, scores: ArrayLike, fpr: float = 0.01) -> float:
     """A threshold that gives `recall_at_fpr`, midway between the scores on either side of it."""
-    points = curve(labels, scores)
-    if not points.fp[-1]:
-        raise ValueError("a false-positive rate needs non-pulsars")
-    index = points.last_within(fpr)
-    if index == len(points.thresholds) - 1:
-        return float(points.thresholds[index])
-    passes, fails = points.thresholds[index : index + 2]
-    just_above = np.nextafter(fails, np.inf)
-    if index == 0:
-        # Far enough to hold when it is compared in single precision.
-        return float(just_above + 1e-6 * max(abs(fails), 1))
-    return float(max((passes + fails) / 2, just_above))
+    return curve(labels, scores).threshold_at_fpr(fpr)
 
 
 def confusion(labels: ArrayLike, scores: ArrayLike, threshold: float = PASS_SCORE) -> Confusion:
@@ -154,6 +160,15 @@ def summary(
 ) -> dict[str, float]:
     """Every figure by name: those of the ranking, then those at the threshold."""
     return curve(labels, scores).summary(threshold)
+
+
+def defined(figures: Mapping[str, float]) -> dict[str, float | None]:
+    """With None for NaN, which JSON lacks."""
+    return {name: None if math.isnan(value) else value for name, value in figures.items()}
+
+
+def class_counts(labels: np.ndarray) -> dict[str, int]:
+    return {"pulsars": int((labels == 1).sum()), "others": int((labels == 0).sum())}
 
 
 def bootstrap(

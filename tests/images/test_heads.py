@@ -6,7 +6,7 @@ from sklearn.svm import SVC, LinearSVC
 
 from psrvet.training.images import svm
 from psrvet.training.images.baselines import RbfDecision, principal_components
-from psrvet.training.images.runtime import Dataset
+from psrvet.training.images.data import Dataset
 from psrvet.training.images.svm import FeatureStore, L2Svm
 
 
@@ -46,7 +46,7 @@ def test_features_past_the_memory_limit_go_to_disk_and_fit_the_same(table, monke
 def test_the_rbf_graph_is_scikit_learns_decision_function(table):
     features, labels = table
     oracle = SVC(C=10, gamma=0.01).fit(features, labels)
-    ours = RbfDecision(oracle.support_vectors_, oracle.dual_coef_[0], oracle.intercept_[0], 0.01)
+    ours = RbfDecision(oracle)
     found = ours(torch.from_numpy(features))
     np.testing.assert_allclose(found, oracle.decision_function(features), atol=1e-5)
 

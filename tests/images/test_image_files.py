@@ -5,7 +5,8 @@ from PIL import Image
 
 from psrvet.errors import PsrvetError
 from psrvet.tables.image_labels import read_image_labels
-from psrvet.training.images.data import UNLABELLED, load_plots
+from psrvet.tables.labels import UNLABELLED
+from psrvet.training.images.reading import load_plots
 
 LABELS = [0, 0, 1, 1]
 
@@ -123,8 +124,8 @@ def test_plots_beside_folds_are_not_taken_for_panel_images(stacks, tmp_path):
     write_folds(tmp_path / "pulsars", 2).unlink()
     save_picture(tmp_path / "pulsars" / "0.png", stacks[0, 0])
     (tmp_path / "list.csv").write_text("path,label\npulsars/0.png,1")
-    assert read_image_labels(tmp_path) is None
-    assert read_image_labels(tmp_path / "list.csv") is None
+    assert read_image_labels(tmp_path) == []
+    assert read_image_labels(tmp_path / "list.csv") == []
 
 
 def test_unlabelled_data_join_in_but_never_repeat_a_labelled_fold(stacks, tmp_path):

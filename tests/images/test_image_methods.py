@@ -10,15 +10,14 @@ from psrvet import load_model, metrics
 from psrvet.errors import TrainingError
 from psrvet.papers.guo import experiments
 from psrvet.papers.guo.experiments import Experiments
-from psrvet.papers.guo.published import table_of
-from psrvet.training.images import methods
-from psrvet.training.images.data import UNLABELLED
-from psrvet.training.images.methods import Fitter, GanCache
-from psrvet.training.images.model import divide, train
-from psrvet.training.images.options import GanData, Plan, Plots
-from psrvet.training.images.runtime import Runtime
+from psrvet.tables.labels import UNLABELLED
+from psrvet.training.images.gan import Gan
+from psrvet.training.images.methods import Fitter
+from psrvet.training.images.model import train
+from psrvet.training.images.runtime import Run
 
-TINY = Plan(width=2, steps=1)
+TINY = Run(width=2, steps=1)
+PARTS = [np.arange(40), np.arange(40), np.arange(40, 60), np.arange(60, 90)]
 QUICK_OPTIONS = {
     "dcgan-svm": ["--width", 2, "--steps", 2],
     "cgan-svm": ["--width", 4, "--steps", 2],
@@ -66,8 +65,8 @@ def test_a_frequency_model_keeps_its_stated_fpr_and_scores_folds_without_subband
     rng = np.random.default_rng(0)
     faint = [(fold(rng, 6 * (i % 2)), i % 2, str(i)) for i in range(160)]
     data = plot_set(faint, [48])
-    model = train("pca-svm", data, TINY, Runtime(), plots=Plots.FREQUENCY, fpr=0.2).to_model()
-    _, validation = divide(data, data.labelled, (0.75, 0.25), TINY.seed)
+    model = train("pca-svm", data, Run(plots="frequency", fpr=0.2)).to_model()
+    _, validation = data.divide(data.labelled, (0.75, 0.25), seed=0)
     scores = model.score([faint[row][0] for row in validation])
     assert 0.1 <= metrics.confusion(data.labels[validation], scores).fpr <= 0.2
     folds = [fold(rng, 20, band=False), fold(rng, band=False), fold(rng, 20, band_snr=0)]
@@ -78,19 +77,19 @@ def test_a_frequency_model_keeps_its_stated_fpr_and_scores_folds_without_subband
 @pytest.mark.parametrize(
     ("gan_data", "unlabelled", "expected"),
     [
-        (GanData.PULSARS, 40, [[1], [UNLABELLED]]),
-        (GanData.BALANCED, 40, [[0], [1], [UNLABELLED]]),
-        (GanData.BALANCED, 3, [[UNLABELLED, 0], [1]]),
-        (GanData.ALL, 40, [[UNLABELLED, 0, 1]]),
+        ("pulsars", 40, [[1], [UNLABELLED]]),
+        ("balanced", 40, [[0], [1], [UNLABELLED]]),
+        ("balanced", 3, [[UNLABELLED, 0], [1]]),
+        ("all", 40, [[UNLABELLED, 0, 1]]),
     ],
 )
 def test_a_gan_sees_the_chosen_classes_and_the_unlabelled(
     gan_data, unlabelled, expected, data, monkeypatch
 ):
     data = replace(data, labels=np.where(np.arange(90) < 90 - unlabelled, data.labels, UNLABELLED))
-    monkeypatch.setattr(methods, "train_gan", lambda name, datasets, *rest: datasets)
-    cache = GanCache(data, np.arange(40), TINY, Runtime())
-    datasets = cache.for_method("dcgan-svm", "subints", gan_data)
+    monkeypatch.setattr(Gan, "train", lambda gan, *rest: gan)
+    fitter = Fitter(data, replace(TINY, gan_data=gan_data), *PARTS)
+    datasets = fitter.gan_for("dcgan-svm", "subints").datasets
     assert [sorted(set(data.labels[dataset.rows])) for dataset in datasets] == expected
 
 
@@ -101,29 +100,27 @@ def test_nothing_is_learned_from_test_plots_unless_the_papers_pca_is_asked_for(m
         stack[60:] *= -1
 
     def decisions(plots, **options):
-        cache = GanCache(plots, np.arange(40), TINY, Runtime())
-        fitter = Fitter(cache, np.arange(40), np.arange(40, 60), generated=2, **options)
-        datasets = methods.class_datasets(data, "subints", methods.PLOT_SIZES[method], np.arange(6))
-        return Runtime().decisions(fitter.fit(method, "subints").net, datasets).tolist()
+        fitter = Fitter(plots, replace(TINY, generated=2), *PARTS, **options)
+        return fitter.classifier(method, ["subints"]).judged(data, np.arange(6))[1].tolist()
 
     assert decisions(data) == decisions(altered)
     if method == "pca-svm":
-        assert decisions(data, pca_sees_all=True) != decisions(altered, pca_sees_all=True)
+        assert decisions(data, paper_split=True) != decisions(altered, paper_split=True)
 
 
 @pytest.mark.parametrize("paper_split", [False, True])
 def test_only_the_papers_split_puts_a_pulsar_on_both_sides(paper_split, data):
     data = replace(data, groups=np.where(data.labels, np.arange(90) // 9, 100 + np.arange(90)))
-    fitter, test = Experiments(data, TINY, Runtime(), paper_split)._method_1
-    assert bool(set(data.groups[fitter.training]) & set(data.groups[test])) == paper_split
+    fitter = Experiments(data, TINY, paper_split).fitter
+    assert bool(set(data.groups[fitter.training]) & set(data.groups[fitter.test])) == paper_split
 
 
 def test_one_class_or_a_missing_plot_is_refused(data):
     with pytest.raises(TrainingError, match="no pulsars"):
-        train("pca-svm", replace(data, labels=0 * data.labels), TINY, Runtime())
+        train("pca-svm", replace(data, labels=0 * data.labels), TINY)
     without_bands = plot_set(examples(24, band=False))
     with pytest.raises(TrainingError, match="frequency-phase"):
-        train("pca-svm", without_bands, TINY, Runtime(), plots=Plots.FREQUENCY)
+        train("pca-svm", without_bands, Run(plots="frequency"))
 
 
 @pytest.mark.parametrize(
@@ -155,10 +152,10 @@ def test_reproduce_gives_every_experiment_beside_the_paper(labels, cli, tmp_path
     assert (small["real"], large["real"], large["generated"]) == (28, 41, 13)
     assert [row["step"] for row in results["probe"]] == [0, 1]
 
-    for name, published in {"comparison": "0.963 0.966 0.961", "scenarios": "0.744"}.items():
-        cells = [c for column in table_of(name, results[name]).columns for c in column.cells]
-        assert published in " ".join(cells)
-    printed = cli(*command, "--only", "probe", "--only", "operations")
+    for name in ("comparison", "scenarios", "labels"):
+        monkeypatch.setattr(Experiments, name, lambda _, name=name: results[name])
+    printed = cli(*command)
+    assert "0.963 0.966 0.961" in printed.out and "0.744" in printed.out
     assert "10,410.00" in printed.out
     assert "resumed at step 1" in printed.err
 
@@ -172,17 +169,18 @@ def test_as_published_sees_plain_plots_and_tests_on_the_papers_40_percent(labels
     assert (model.training["pulsars"], test["tp"] + test["fn"]) == (9, 12)
     folds, truth, _ = zip(*examples(30, seed=1), strict=True)
     assert metrics.auc(truth, model.assess(folds).score) > 0.8
-    assert Plan(as_published=True).width_on("cpu") == 64
+    assert Run(as_published=True, device="cpu").channels == 64
 
 
-def test_reproduce_as_published_stands_beside_ours(labels, cli, tmp_path):
+def test_reproduce_as_published_stands_beside_ours(labels, cli, tmp_path, monkeypatch):
     options = ["--as-published", "--width", 1, "--steps", 1, "--only", "scenarios", "--json"]
     results = json.loads(cli("reproduce", "guo", labels, "-o", tmp_path, *options).out)
     ours, theirs = results["scenarios"], results["as_published"]["scenarios"]
     assert results["as_published"]["settings"]["split"] == "paper"
     assert theirs[0]["real"] == 2 * round(30 * 696 / 1196)
-    runs = list(table_of("scenarios", ours, theirs).columns[0].cells)
-    assert runs == ["ours", "as published"] * 18
+    monkeypatch.setattr(Experiments, "scenarios", lambda run: theirs if run.paper_split else ours)
+    lines = cli("reproduce", "guo", labels, "-o", tmp_path, *options[:-1]).out.strip().splitlines()
+    assert [line.split("  ")[0] for line in lines[-36:]] == ["ours", "as published"] * 18
 
 
 def test_a_model_that_keeps_no_pulsar_is_not_written(cli, tmp_path):

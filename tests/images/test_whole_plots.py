@@ -6,7 +6,8 @@ import pytest
 from image_kit import examples, write_folds
 from PIL import Image
 
-from psrvet.training.images.data import UNLABELLED, load_plots
+from psrvet.tables.labels import UNLABELLED
+from psrvet.training.images.reading import load_plots
 
 pytest.importorskip("pyspng")
 

@@ -12,7 +12,7 @@ from sklearn.svm import SVC
 import psrvet
 from psrvet.models.feature_rows import score_features
 from psrvet.training.tabular import protocol
-from psrvet.training.tabular.protocol import Plan, cross_validate, fit, tune
+from psrvet.training.tabular.protocol import Plan, Search, cells_of, fit
 
 PUBLISHED = Plan(as_published=True)
 TABLE = feature_table(pulsars=100, others=300, height=2.5)
@@ -28,7 +28,7 @@ def libsvm(features, labels, cost, weight):
 
 
 def test_the_svm_is_libsvms_linear_one():
-    cells = PUBLISHED.cells("svm")[::7]
+    cells = cells_of("svm", PUBLISHED)[::7]
     fits = fit(TABLE.features, TABLE.labels, "svm", cells, PUBLISHED)
     for cell, fitted in zip(cells, fits, strict=True):
         expected = libsvm(TABLE.features, TABLE.labels, **cell)
@@ -46,12 +46,11 @@ def test_the_saved_svm_passes_what_libsvm_passes(cli, tmp_path, monkeypatch):
 
 
 def test_recall_alone_selects_and_rows_are_resampled_before_they_are_split():
-    labels = np.repeat([1, 0], [10, 200])
-    everything, half = np.ones((1, 210)), np.arange(210)[None] < 5
-    assert PUBLISHED.merit(labels, everything) > PUBLISHED.merit(labels, half)
-    rows, plan = Plan("up", as_published=True).prepared(TABLE)
-    assert (np.bincount(rows.labels).tolist(), plan.sampling) == ([300, 300], "none")
-    assert len(plan.splits(rows)) == 50
+    search = Search(TABLE, Plan(sampling="up", as_published=True))
+    everything, half = np.ones((1, 600)), search.labels[None] * (np.arange(600) % 2)
+    assert search.merit(everything) > search.merit(half)
+    assert (np.bincount(search.labels).tolist(), search.plan.sampling) == ([300, 300], "none")
+    assert len(search.splits) == 50
 
 
 @cache
@@ -67,7 +66,7 @@ def caret(tmp_path, monkeypatch):
         pytest.skip("needs R with caret, e1071 and C50")
     monkeypatch.setattr(protocol, "_FULL_FOLDS", (5, 1))
     fold = np.zeros(len(TABLE))
-    for number, (_, test) in enumerate(PUBLISHED.splits(TABLE)):
+    for number, (_, test) in enumerate(Search(TABLE, PUBLISHED).splits):
         fold[test] = number
     np.savetxt(tmp_path / "rows", np.column_stack([TABLE.features, TABLE.labels, fold]))
     np.savetxt(tmp_path / "new", NEW)
@@ -93,17 +92,19 @@ def caret(tmp_path, monkeypatch):
 
 
 def recalls_of(learner, cells):
-    decisions = cross_validate(TABLE, {learner: cells}, PUBLISHED)[learner]
-    return [PUBLISHED.merit(TABLE.labels, of_cell)[0] for of_cell in decisions]
+    search = Search(TABLE, PUBLISHED)
+    return [
+        search.merit(of_cell)[0] for of_cell in search.cross_validate({learner: cells})[learner]
+    ]
 
 
 def test_the_svm_has_carets_grid_recalls_choice_and_classes(caret):
     recalls, best, passes = caret("svmLinearWeights", '"cost", "weight"')
-    cells = PUBLISHED.cells("svm")
+    cells = cells_of("svm", PUBLISHED)
     assert [tuple(cell.values()) for cell in cells] == sorted(recalls)
     expected = [recalls[key] for key in sorted(recalls)]
     assert recalls_of("svm", cells) == pytest.approx(expected, abs=0.011)
-    (tuned,) = tune(TABLE, ["svm"], PUBLISHED)
+    (tuned,) = Search(TABLE, PUBLISHED).tune({"svm": cells})
     assert list(tuned.cell.values()) == best.tolist()
     assert np.mean((tuned.fitted.decision(NEW) > 0) == passes) > 0.995
 

@@ -6,18 +6,18 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from psrvet.training.tabular import c50
-from psrvet.training.tabular.base import Sample
 from psrvet.training.tabular.c50_grow import Grower
 from psrvet.training.tabular.c50_prune import pessimistic_errors
+from psrvet.training.tabular.sampling import Sample
 
 
 def fit(features, labels, trials=1, confidence=0.25):
     cell = {"confidence": confidence, "trials": trials}
-    return c50.fit_grid(Sample.of(features, labels), [cell], 0)[0]
+    return next(c50.fit_trees(Sample.of(features, labels), [cell], 0))
 
 
 def grow(features, labels):
-    return Grower(np.float32(features), len(labels)).grow(np.where(labels, 1j, 1))
+    return Grower(np.float32(features), len(labels)).grow(np.where(labels, 1j, 1), 4)
 
 
 def leaves(tree):
@@ -76,7 +76,7 @@ def test_pruning_is_harder_at_lower_confidence():
 def test_boosting_beats_one_tree_on_new_rows():
     rows = feature_rows(150, 450, height=2)
     features, labels = feature_rows(500, 1500, seed=1, height=2)
-    one, many = (((fit(*rows, n).decision(features) > 0) != labels).sum() for n in (1, 15))
+    one, many = (((fit(*rows, n)(features) > 0) != labels).sum() for n in (1, 15))
     assert many < 0.9 * one
 
 
@@ -87,5 +87,5 @@ def test_boosting_stops_at_a_perfect_tree():
 def test_repeated_rows_count_as_their_weights():
     features, labels = (np.repeat(x, 3, axis=0) for x in feature_rows(height=2))
     spelled_out = Sample(np.float32(features), labels, np.ones(len(labels)))
-    (expected,) = c50.fit_grid(spelled_out, [{"confidence": 0.25, "trials": 3}], 0)
-    assert fit(features, labels, 3).decision(features) == pytest.approx(expected.decision(features))
+    (expected,) = c50.fit_trees(spelled_out, [{"confidence": 0.25, "trials": 3}], 0)
+    assert fit(features, labels, 3)(features) == pytest.approx(expected(features))

@@ -4,29 +4,29 @@ from dataclasses import replace
 import fold_files
 import numpy as np
 import pytest
-from feature_kit import feature_table, table_lines, write_table
+from feature_kit import ONE_CELL, feature_table, table_lines, write_table
 from scipy.spatial.distance import cdist
 from scoring_kit import fold, rows_of, write_fold
 
 import psrvet
 from psrvet.formats.npz import write_npz
-from psrvet.papers.lyon.reproduce import tables
+from psrvet.models import save_model
+from psrvet.papers.lyon.report import tables
 from psrvet.training.tabular import protocol
 from psrvet.training.tabular.model import train
-from psrvet.training.tabular.protocol import LEARNERS, Plan
+from psrvet.training.tabular.protocol import Plan
 
 
 @pytest.fixture(autouse=True)
 def small_grids(monkeypatch):
-    for learner in LEARNERS.values():
-        monkeypatch.setattr(learner, "GRID", learner.GRID[1:2])
+    monkeypatch.setattr(protocol, "GRIDS", ONE_CELL)
 
 
 @pytest.fixture
 def small_caret(monkeypatch):
     monkeypatch.setattr(protocol, "_FULL_FOLDS", (3, 1))
-    for name, grid in protocol._PUBLISHED_GRIDS.items():
-        monkeypatch.setitem(protocol._PUBLISHED_GRIDS, name, grid[:2])
+    svm = {"cost": (0.25,), "weight": (1, 2)}
+    monkeypatch.setattr(protocol, "CARET_GRIDS", ONE_CELL | {"svm": svm})
 
 
 @pytest.fixture
@@ -98,7 +98,7 @@ def test_training_on_folds_scores_folds_that_have_a_dm_curve(cli, model, tmp_pat
 
 
 def test_a_row_with_a_gap_gets_a_cause_and_the_rest_are_scored(cli, table, model):
-    train("c50", feature_table(), Plan()).save(model)
+    save_model(train("c50", feature_table(), Plan()).to_model(), model)
     table.write_text(table.read_text() + "\n1,2,3,4,5,,7,8,1")
     done = cli("score", table, "--model", model)
     assert done.status == 1
@@ -115,7 +115,8 @@ def test_a_model_that_keeps_no_pulsar_is_not_written(cli, table, model, method):
 def test_no_training_row_is_stored_in_an_svm():
     table = feature_table()
     scaling, svm = train("svm", table, Plan()).predictor.members[0].fitted
-    assert cdist(svm.landmarks, scaling.apply(table.features)).min() > 0.1
+    landmarks = svm.args[0]
+    assert landmarks.shape == (64, 8) and cdist(landmarks, scaling(table.features)).min() > 0.1
 
 
 def test_reproduce_as_published_prints_its_figures_beside_ours(cli, table, tmp_path, small_caret):

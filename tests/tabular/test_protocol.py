@@ -6,15 +6,15 @@ from feature_kit import feature_rows, feature_table
 from sklearn.svm import SVC
 
 from psrvet import metrics
+from psrvet.folds.lyon import FEATURE_NAMES
 from psrvet.models import Model
 from psrvet.models.feature_rows import score_features
-from psrvet.papers.lyon.studies import compare_periods, select_features
+from psrvet.papers.lyon.experiments import compare_periods, select_features
 from psrvet.training.splits import split
 from psrvet.training.tabular import protocol
-from psrvet.training.tabular.ensemble import Predictor, stacking, voting
-from psrvet.training.tabular.protocol import LEARNERS, Plan, cross_validate, fit, tune
+from psrvet.training.tabular.ensemble import Predictor, predictors
+from psrvet.training.tabular.protocol import LEARNERS, Plan, Search, cells_of, fit
 from psrvet.training.tabular.sampling import SAMPLINGS, resample
-from psrvet.training.tabular.selection import rank_features
 
 NET = {"nn": [{"size": 3, "decay": 0.1}]}
 TABLE = feature_table(height=3)
@@ -22,7 +22,8 @@ TABLE = feature_table(height=3)
 
 @pytest.fixture(scope="module")
 def members():
-    return tune(TABLE, list(LEARNERS), Plan(top_features=6))
+    grids = {learner: cells_of(learner, Plan())[1:3] for learner in LEARNERS}
+    return Search(TABLE, Plan(top_features=6)).tune(grids)
 
 
 def test_split_and_samplings_give_the_papers_counts():
@@ -50,12 +51,12 @@ def test_rose_widens_each_class_by_silvermans_bandwidth():
 
 @pytest.mark.parametrize("sampling", SAMPLINGS)
 def test_a_fold_learns_nothing_from_its_test_rows(sampling):
-    plan = Plan(sampling, top_features=4)
-    judged, *changed = plan.splits(TABLE)[0][1]
+    plan = Plan(sampling=sampling, top_features=4)
+    judged, *changed = Search(TABLE, plan).splits[0][1]
     features = TABLE.features.copy()
     features[changed] = 1000
     before, after = (
-        cross_validate(table, NET, plan)["nn"][0, 0, judged]
+        Search(table, plan).cross_validate(NET)["nn"][0, 0, judged]
         for table in (TABLE, replace(TABLE, features=features))
     )
     assert before == after
@@ -63,23 +64,24 @@ def test_a_fold_learns_nothing_from_its_test_rows(sampling):
 
 def test_the_papers_plan_has_36_cells_and_50_folds():
     plan = Plan(full_grid=True)
-    assert [len(plan.cells(learner)) for learner in LEARNERS] == [36, 36, 36]
-    assert len(plan.splits(TABLE)) == 50
-    repeats = cross_validate(TABLE, {"c50": plan.cells("c50")[:1]}, plan)["c50"][0]
+    assert [len(cells_of(learner, plan)) for learner in LEARNERS] == [36, 36, 36]
+    assert len(Search(TABLE, plan).splits) == 50
+    repeats = Search(TABLE, plan).cross_validate({"c50": cells_of("c50", plan)[:1]})["c50"][0]
     assert len(np.unique(repeats, axis=0)) == 5
     assert min(metrics.auc(TABLE.labels, decisions) for decisions in repeats) > 0.75
 
 
 def test_workers_give_the_same_decisions(monkeypatch):
     monkeypatch.setattr(protocol, "_WORTH_WORKERS", 0)
-    one, two = (cross_validate(TABLE, NET, Plan("smote", jobs=jobs))["nn"] for jobs in (1, 2))
+    searches = (Search(TABLE, Plan(sampling="smote", n_jobs=jobs)) for jobs in (1, 2))
+    one, two = (search.cross_validate(NET)["nn"] for search in searches)
     assert (one == two).all()
 
 
 def test_calling_everything_a_pulsar_does_not_win_the_grid():
-    labels = np.repeat([1, 0], [10, 200])
-    everything, half = np.ones((1, 210)), np.arange(210)[None] < 5
-    assert Plan().merit(labels, half) > Plan().merit(labels, everything)
+    search = Search(TABLE, Plan())
+    everything, half = np.ones((1, len(TABLE))), TABLE.labels[None] * (np.arange(len(TABLE)) % 2)
+    assert search.merit(half) > search.merit(everything)
 
 
 @pytest.mark.parametrize("cut, found, alarms", [("f1", 9, 0), ("recall", 10, 10)])
@@ -91,7 +93,7 @@ def test_the_threshold_is_the_best_within_the_cap(cut, found, alarms):
 
 
 def test_the_graph_gives_the_decisions_of_training_in_any_batch(members):
-    predictor = stacking(members, TABLE, Plan())
+    predictor = predictors(members, Search(TABLE, Plan()))["stacking"]
     model = Model("ensemble", {"kind": "features"}, {"model.onnx": predictor.to_onnx()})
     features = feature_rows(seed=1)[0]
     decisions = model.run({"features": np.float32(features)})["decision"]
@@ -104,9 +106,10 @@ def test_the_graph_gives_the_decisions_of_training_in_any_batch(members):
 def test_stacking_sees_through_a_useless_member_and_voting_survives_it(members):
     noise = np.random.default_rng(0).normal(size=(1, len(TABLE)))
     weakened = [members[0], members[1]._replace(held_out=noise)]
-    good, useless = stacking(weakened, TABLE, Plan()).weights
+    found = predictors(weakened, Search(TABLE, Plan()))
+    good, useless = found["stacking"].weights
     assert abs(useless) < good / 2
-    assert metrics.auc(TABLE.labels, voting(weakened, TABLE).held_out[0]) > 0.95
+    assert metrics.auc(TABLE.labels, found["voting"].held_out[0]) > 0.95
 
 
 def test_the_svm_matches_an_exact_kernel_where_no_line_can():
@@ -139,9 +142,9 @@ def test_ranking_puts_a_new_feature_above_a_copy_of_the_best():
         table.labels, [0, 2, 2, -1.5]
     )
     features[:, 2] = features[:, 1]
-    merits = rank_features(features, table.labels)
-    assert [merit.column for merit in merits[:2]] == [1, 3]
-    assert merits[1].correlation < 0 and merits[1].auc == pytest.approx(0.856, abs=0.03)
+    (best, second, *_), _ = select_features(replace(table, features=features), Plan())
+    assert [best["feature"], second["feature"]] == [FEATURE_NAMES[1], FEATURE_NAMES[3]]
+    assert second["correlation"] < 0 and second["auc"] == pytest.approx(0.856, abs=0.03)
 
 
 def test_selection_keeps_only_the_feature_that_tells():
@@ -153,6 +156,6 @@ def test_separate_models_help_when_the_two_kinds_are_opposites():
     table = one_telling_feature(0)
     fast = np.arange(len(table)) < 100
     table.features[fast, 0] = 8 - table.features[fast, 0]
-    millisecond, normal = compare_periods(table, fast, Plan())
+    millisecond, normal = compare_periods(replace(table, periods=np.where(fast, 5, 500)), Plan())
     assert (millisecond["pulsars"], normal["pulsars"]) == (25, 50)
     assert millisecond["own_model"] > 0.9 and millisecond["one_model"] < 0.3

@@ -4,27 +4,11 @@ from typing import Annotated
 
 import typer
 
+from psrvet.cli import training_options as shared
 from psrvet.cli.options import Jobs, Overwrite, Seed, argument, choice, option
-from psrvet.cli.training_options import (
-    AsPublished,
-    Device,
-    ModelOutput,
-    MorePaths,
-    check_model_output,
-    narrated,
-    unlabelled_paths,
-)
 from psrvet.errors import UsageError
-from psrvet.training.images.options import (
-    CPU_WIDTH,
-    DEFAULT_STEPS,
-    GAN_METHODS,
-    PAPER_WIDTH,
-    PLOT_SIZES,
-    GanData,
-    Plan,
-    Plots,
-)
+from psrvet.training.images import options
+from psrvet.training.images.options import CPU_WIDTH, DEFAULT_STEPS, GAN_METHODS, PAPER_WIDTH
 
 app = typer.Typer()
 
@@ -62,12 +46,12 @@ _SUMMARIES = {
 def train(
     context: typer.Context,
     labels: Labels,
-    output: ModelOutput,
-    more: MorePaths = None,
-    plots: Annotated[Plots, choice("Which plots to learn from.")] = Plots.BOTH,
+    output: shared.ModelOutput,
+    more: shared.MorePaths = None,
+    plots: Annotated[options.Plots, choice("Which plots to learn from.")] = "both",
     unlabelled: Unlabelled = None,
     gan_data: Annotated[
-        GanData | None,
+        options.GanData | None,
         choice(
             "The labelled plots that the GAN learns from.",
             show_default="balanced for dcgan-svm; pulsars for cgan-svm or as published",
@@ -77,46 +61,34 @@ def train(
     fpr: Annotated[
         float | None, option("RATE", "Put score 0.5 at this false-positive rate, such as 0.01.")
     ] = None,
-    as_published: AsPublished = False,
+    as_published: shared.AsPublished = False,
     width: Width = None,
     steps: Steps = DEFAULT_STEPS,
-    device: Device = "auto",
-    seed: Seed = 0,
+    device: shared.Device = "auto",
+    random_state: Seed = 0,
     jobs: Jobs = None,
     overwrite: Overwrite = False,
 ) -> None:
     method = str(context.info_name)
-    paths = unlabelled_paths(unlabelled, more)
+    paths = shared.unlabelled_paths(unlabelled, more)
     if method not in GAN_METHODS and (unlabelled or gan_data):
         raise UsageError(f"--unlabelled and --gan-data are for {' and '.join(GAN_METHODS)}")
     has_gan = method in GAN_METHODS or generated
     if not has_gan and (width or (steps != DEFAULT_STEPS and method != "cnn")):
         raise UsageError(f"{method} has no GAN for --{'width' if width else 'steps'} to set")
-    if fpr is not None and not 0 <= fpr < 1:
-        raise UsageError(f"--fpr must be a fraction below 1, such as 0.01 for 1%, not {fpr:g}")
-    check_model_output(output, overwrite, labels)
+    shared.check_model_output(output, overwrite, labels)
 
-    from psrvet.training.checkpoint import choose_device
-    from psrvet.training.images.data import load_plots
-    from psrvet.training.images.model import train as train_method
-    from psrvet.training.images.runtime import Runtime
+    from psrvet.training.images import model, reading, runtime
 
     folder = output.with_name(f"{output.name}.training") if has_gan or method == "cnn" else None
-    runtime = Runtime(choose_device(device), folder)
-    with narrated():
-        data = load_plots(labels, [PLOT_SIZES[method]], paths, jobs, plain=as_published)
-        trained = train_method(
-            method, data, Plan(width, steps, seed, as_published), runtime,
-            plots=plots, gan_data=gan_data, generated=generated, fpr=fpr,
-        )  # fmt: skip
-    trained.save(output)
-    figures = trained.description.figures["test" if as_published else "validation"]
-    part = "of the paper's random test part" if as_published else "held out to choose its settings"
-    print(
-        f"Wrote {output}. On the {figures['tp'] + figures['fn']} pulsars and "
-        f"{figures['fp'] + figures['tn']} others {part}: "
-        f"AUC {figures['auc']:.3f}, recall {figures['recall']:.3f} at FPR {figures['fpr']:.3f}."
-    )
+    run = shared.plan_of(runtime.Run, context, folder=folder)
+    with shared.narrated():
+        data = reading.load_plots(labels, [options.PLOT_SIZES[method]], paths, jobs, as_published)
+        trained = model.train(method, data, run).to_model()
+    if as_published:
+        shared.write_model(trained, output, "test", "of the paper's random test part")
+    else:
+        shared.write_model(trained, output, "validation", "held out to choose its settings")
 
 
 for _method, _summary in _SUMMARIES.items():

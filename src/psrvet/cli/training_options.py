@@ -3,8 +3,9 @@
 import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import fields
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -22,6 +23,7 @@ MorePaths = Annotated[list[str] | None, typer.Argument(hidden=True, metavar="")]
 AsPublished = Annotated[
     bool, switch("--as-published", "Run the method as its paper has it, without our changes.")
 ]
+AsJson = Annotated[bool, switch("--json", "Print JSON instead of tables.")]
 Device = Annotated[str, option("NAME", "auto, cpu, cuda or cuda:N.")]
 
 
@@ -41,6 +43,29 @@ def narrated() -> Iterator[None]:
         yield
     finally:
         logger.removeHandler(handler)
+
+
+def plan_of(kind: Any, context: typer.Context, **others: Any) -> Any:
+    """A checked plan of training, whose fields are the command's options of the same names."""
+    from psrvet.training.checks import check_fpr
+
+    names = context.params.keys() & {field.name for field in fields(kind)}
+    plan = kind(**{name: context.params[name] for name in names} | others)
+    check_fpr(plan.fpr)
+    return plan
+
+
+def write_model(model: Any, output: Path, part: str, where: str) -> None:
+    """Save it, and say how it did on one part of the data."""
+    from psrvet.models import save_model
+
+    save_model(model, output)
+    found = model.figures[part]
+    print(
+        f"Wrote {output}. On the {found['tp'] + found['fn']:,} pulsars and "
+        f"{found['fp'] + found['tn']:,} others {where}: recall {found['recall']:.3f} "
+        f"at FPR {found['fpr']:.4f}, F1 {found['f1']:.3f}, AUC {found['auc']:.3f}."
+    )
 
 
 def check_model_output(output: Path, overwrite: bool, labels: str) -> None:

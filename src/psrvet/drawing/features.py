@@ -6,9 +6,10 @@ from collections.abc import Mapping
 import numpy as np
 
 from psrvet import metrics
-from psrvet.candidate import FloatArray
+from psrvet.candidate import MILLISECOND_PERIOD
 from psrvet.drawing.figures import Figure, save_figure
 from psrvet.folds.lyon import FEATURE_NAMES
+from psrvet.tables.feature_tables import FeatureTable
 
 _BINS = 50
 
@@ -33,14 +34,17 @@ def draw_rocs(
     save_figure(figure, path, "reproduce")
 
 
-def draw_distributions(kinds: Mapping[str, FloatArray], path: str | os.PathLike[str]) -> None:
+def draw_distributions(table: FeatureTable, path: str | os.PathLike[str]) -> None:
     """A panel for each feature, with a histogram for each kind of candidate."""
     from matplotlib.ticker import SymmetricalLogLocator
 
     figure = Figure((13, 6), layout="constrained")
-    kinds = {name: features for name, features in kinds.items() if len(features)}
+    rows = {"others": table.labels == 0, "pulsars": table.labels == 1}
+    if table.periods is not None:
+        rows["millisecond pulsars"] = rows["pulsars"] & (table.periods < 1000 * MILLISECOND_PERIOD)
+    kinds = {name: table.features[mask] for name, mask in rows.items() if mask.any()}
     for column, axes in enumerate(figure.subplots(2, len(FEATURE_NAMES) // 2).flat):
-        everything = np.concatenate([features[:, column] for features in kinds.values()])
+        everything = table.features[:, column]
         edges = np.histogram_bin_edges(everything, _BINS)
         low, median, high = np.quantile(everything, [0, 0.5, 1])
         if high - median > 5 * (median - low):

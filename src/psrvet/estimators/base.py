@@ -1,7 +1,7 @@
 """What the estimators share: two classes, one of them pulsars, and a model file to save."""
 
 import os
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable
 from contextlib import suppress
 from numbers import Integral
 from typing import Any, ClassVar
@@ -17,10 +17,11 @@ from sklearn.utils.validation import check_is_fitted
 from psrvet.candidate import Candidate, FloatArray
 from psrvet.errors import UsageError
 from psrvet.files.locations import load
-from psrvet.models import Model
+from psrvet.models import Model, save_model
 from psrvet.models.file import MODEL_FILE
 from psrvet.output import check_outputs
 from psrvet.tables.labels import parse_label
+from psrvet.training.trained import Trained
 
 
 class PulsarClassifier(ClassifierMixin, BaseEstimator):
@@ -28,12 +29,13 @@ class PulsarClassifier(ClassifierMixin, BaseEstimator):
 
     method: ClassVar[str]
     random_state: Any
-    trained_: Any
+    trained_: Trained
 
     def decision_function(self, X: Any) -> FloatArray:
         """Log-odds of `classes_[1]`, measured from the tuned threshold."""
         check_is_fitted(self)
-        return self._margins(X) * (1 if self.pulsar_class_ == self.classes_[1] else -1)
+        margins = self._decisions(X) - self.trained_.description.threshold
+        return margins if self.pulsar_class_ == self.classes_[1] else -margins
 
     def predict_proba(self, X: Any) -> FloatArray:
         """The pulsars' column is the score that the saved model gives."""
@@ -50,16 +52,15 @@ class PulsarClassifier(ClassifierMixin, BaseEstimator):
 
     def save(self, path: str | os.PathLike[str], *, overwrite: bool = False) -> None:
         """Write a model file. Without `overwrite`, it can replace only another model."""
-        check_is_fitted(self)
         check_outputs((path, MODEL_FILE), overwrite=overwrite)
-        self.trained_.save(path)
+        save_model(self.to_model(), path)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.classifier_tags.multi_class = False
         return tags
 
-    def _margins(self, X: Any) -> FloatArray:
+    def _decisions(self, X: Any) -> FloatArray:
         raise NotImplementedError
 
     def _pulsar_labels(self, y: ArrayLike) -> np.ndarray:
@@ -82,17 +83,6 @@ class PulsarClassifier(ClassifierMixin, BaseEstimator):
         if isinstance(self.random_state, Integral):
             return int(self.random_state)
         return int(check_random_state(self.random_state).randint(2**31))
-
-
-def check_choices(estimator: BaseEstimator, **choices: Collection[Any]) -> None:
-    for name, allowed in choices.items():
-        if (value := getattr(estimator, name, None)) is not None and value not in allowed:
-            raise UsageError(f"{name} must be one of {', '.join(map(str, allowed))}, not {value!r}")
-
-
-def check_fpr(fpr: float | None) -> None:
-    if fpr is not None and not 0 <= fpr < 1:
-        raise UsageError(f"fpr must be a fraction below 1, such as 0.01 for 1%, not {fpr!r}")
 
 
 def folds_of(items: Iterable[Any], recipe: str | None = None) -> Iterable[Candidate]:

@@ -1,25 +1,25 @@
 """Estimators on a table of features: Lyon's eight, if they are to be saved."""
 
-from dataclasses import KW_ONLY, dataclass
-from itertools import chain, islice
+from dataclasses import dataclass, fields, replace
 from typing import Any, Self
 
 import numpy as np
+from joblib import effective_n_jobs
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils import Tags, check_consistent_length
 from sklearn.utils.validation import validate_data
 
 from psrvet.candidate import FloatArray
-from psrvet.estimators.base import PulsarClassifier, check_choices, check_fpr, folds_of
+from psrvet.errors import UsageError
+from psrvet.estimators.base import PulsarClassifier, folds_of
 from psrvet.folds import lyon
+from psrvet.models import Model
 from psrvet.tables.feature_tables import FeatureTable
+from psrvet.training.checks import check_choices, check_fpr
 from psrvet.training.tabular.model import train
-from psrvet.training.tabular.protocol import SETTINGS, Plan
+from psrvet.training.tabular.protocol import Plan
 from psrvet.training.tabular.sampling import SAMPLINGS
-from psrvet.workers.mapping import available_cores
-
-_FOLDS_AT_A_TIME = 64
 
 
 @dataclass(eq=False, repr=False)
@@ -33,9 +33,7 @@ class LyonFeatures(TransformerMixin, BaseEstimator):
 
     def transform(self, X: Any) -> FloatArray:
         check_choices(self, recipe=lyon.RECIPES)
-        folds = iter(folds_of(X, self.recipe))
-        batches = iter(lambda: list(islice(folds, _FOLDS_AT_A_TIME)), [])
-        return np.concatenate([lyon.features(b, self.recipe) for b in chain([[]], batches)])
+        return lyon.features(folds_of(X, self.recipe), self.recipe)
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
         return np.array(lyon.FEATURE_NAMES, object)
@@ -46,49 +44,37 @@ class LyonFeatures(TransformerMixin, BaseEstimator):
         return tags
 
 
-@dataclass(eq=False, repr=False)
-class _FeatureClassifier(PulsarClassifier):
-    _: KW_ONLY
-    sampling: str = "none"
-    fpr: float = 0.01
-    cut: str = "f1"
-    top_features: int | None = None
-    full_grid: bool = False
-    as_published: bool = False
+@dataclass(eq=False, repr=False, kw_only=True)
+class _FeatureClassifier(Plan, PulsarClassifier):
     recipe: str | None = None
     """The recipe that made the features. With it, the saved model scores folds too."""
-    random_state: Any = 0
-    n_jobs: int | None = None
 
     def fit(self, X: ArrayLike, y: ArrayLike, groups: ArrayLike | None = None) -> Self:
         """Rows of one of `groups`, such as a pulsar, stay together while settings are tuned."""
-        check_choices(self, sampling=SAMPLINGS, cut=("f1", "recall"), recipe=lyon.RECIPES)
-        check_choices(self, rule=("voting", "stacking"))
         check_fpr(self.fpr)
+        check_choices(self, sampling=SAMPLINGS, cut=("f1", "recall"))
+        check_choices(self, recipe=lyon.RECIPES, rule=("voting", "stacking"))
         features, y = validate_data(self, X, y, dtype=np.float64)
         check_consistent_length(features, groups)
         labels = self._pulsar_labels(y)
         groups = None if groups is None else np.asarray(groups)
         table = FeatureTable("X", features, labels, np.arange(len(labels)), self.recipe, groups)
-        given = {name: getattr(self, name, None) for name in SETTINGS}
-        plan = Plan(
-            self.sampling, self.full_grid, self.fpr, self.cut, self.top_features, self._seed(),
-            self._jobs(), self.as_published,
-            fixed={name: value for name, value in given.items() if value is not None},
-            folds_may_shrink=True,
-        )  # fmt: skip
-        self.trained_ = train(self.method, table, plan, getattr(self, "rule", None))
+        plan = replace(self, random_state=self._seed(), n_jobs=effective_n_jobs(self.n_jobs))
+        own = {field.name: getattr(self, field.name) for field in fields(self) if not field.kw_only}
+        method = own.pop("rule", None) or self.method
+        self.trained_ = train(method, table, plan, may_shrink=True, **own)
         self.settings_ = self.trained_.description.training["settings"]
         return self
 
-    def _jobs(self) -> int:
-        """As in scikit-learn, None is one, -1 is every core and -2 is all but one."""
-        jobs = self.n_jobs or 1
-        return jobs if jobs > 0 else max(available_cores() + 1 + jobs, 1)
+    def to_model(self) -> Model:
+        model = super().to_model()
+        if (columns := self.n_features_in_) != len(lyon.FEATURE_NAMES):
+            raise UsageError(f"a model takes Lyon's eight features, not {columns} columns")
+        return model
 
-    def _margins(self, X: Any) -> FloatArray:
+    def _decisions(self, X: Any) -> FloatArray:
         features = validate_data(self, X, dtype=np.float64, reset=False)
-        return self.trained_.predictor.decision(features) - self.trained_.description.threshold
+        return self.trained_.predictor.decision(features)
 
 
 @dataclass(eq=False, repr=False)

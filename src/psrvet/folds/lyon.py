@@ -3,7 +3,7 @@
 A recipe says which two vectors those are. Saved models depend on it, so a recipe never changes.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -28,7 +28,7 @@ _CURVE_OFFSETS = np.linspace(-1, 1, 33)
 _DEAD_BAND_POWER = 1e-12
 
 
-def features(candidates: Sequence[Candidate], recipe: str = DEFAULT_RECIPE) -> FloatArray:
+def features(candidates: Iterable[Candidate], recipe: str = DEFAULT_RECIPE) -> FloatArray:
     """Candidate x feature, in the order of FEATURE_NAMES."""
     rows = [_features_of(fold, recipe) for fold in candidates]
     return np.array(rows).reshape(len(rows), len(FEATURE_NAMES))

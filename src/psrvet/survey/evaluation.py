@@ -2,8 +2,8 @@
 
 import math
 import os
-from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, Any
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -22,10 +22,6 @@ from psrvet.tables.feature_tables import is_feature_table, read_feature_table
 from psrvet.tables.frames import data_frame
 from psrvet.tables.labels import LabelledSet, read_labels
 
-if TYPE_CHECKING:
-    from pandas import DataFrame
-
-_COUNTS = ("tp", "fp", "fn", "tn")
 # Large sets have narrow intervals, which a few resamples place well enough.
 _MOST_RESAMPLES, _FEWEST_RESAMPLES, _RESAMPLED_ROWS = 1000, 200, 10_000_000
 
@@ -40,10 +36,9 @@ class Scored:
     """Seconds; NaN where a feature table does not say."""
     snr: np.ndarray | None
     """None for a feature table."""
-    errors: dict[str, str] = field(default_factory=dict)
+    errors: dict[str, str]
     """The cause for each candidate that could not be scored."""
-    undecided: int = 0
-    model: str = ""
+    model: str
 
     def worst_mistakes(self, count: int) -> np.ndarray:
         """Rows of missed pulsars, lowest score first, then of false alarms, highest first."""
@@ -57,8 +52,8 @@ class Scored:
 class Evaluation(dict[str, Any]):
     """The figures by name, as `psrvet evaluate --json` prints them."""
 
-    def to_pandas(self) -> "DataFrame":
-        """A row for all the folds, then one for each survey and each range of period."""
+    def to_pandas(self) -> Any:
+        """A DataFrame with a row for all the folds, each survey and each range of period."""
         parts = [("all", self), *self["by_survey"].items(), *self["by_period"].items()]
         rows = [
             {key: value for key, value in part.items() if isinstance(value, int | float | None)}
@@ -82,104 +77,75 @@ def evaluate(
     What `score_labelled` gave is taken as it is.
     """
     if isinstance(labels, Scored):
-        return _evaluation(labels, seed)
-    model = load_model(model)
-    scored = score_labelled(labels, model, jobs=jobs)
-    if scored.errors and not allow_errors:
-        raise ReadError(*next(iter(scored.errors.items())))
-    return _evaluation(scored, seed)
+        scored = labels
+    else:
+        scored = score_labelled(labels, load_model(model), jobs=jobs)
+        if scored.errors and not allow_errors:
+            raise ReadError(*next(iter(scored.errors.items())))
+    overall = _part(scored, np.ones(len(scored.score), dtype=bool), seed)
+    surveys = scored.labelled.surveys
+    names = np.unique(surveys).tolist() if (surveys != "").any() else []
+    fast, slow = scored.period < MILLISECOND_PERIOD, scored.period >= MILLISECOND_PERIOD
+
+    def parts(masks: dict[str, np.ndarray]) -> dict[str, Any]:
+        found = ((name, rows) for name, rows in masks.items() if rows.any())
+        return {name: overall if rows.all() else _part(scored, rows, seed) for name, rows in found}
+
+    return Evaluation(
+        model=scored.model,
+        **overall,
+        by_survey=parts({name or "(none)": surveys == name for name in names}),
+        by_period=parts({"millisecond": fast, "normal": slow}),
+        unlabelled=scored.labelled.undecided,
+        errors=scored.errors,
+    )
 
 
 def score_labelled(
     labels: str | os.PathLike[str], model: Model, *, jobs: int | None = None
 ) -> Scored:
     """Score the folds of a label file or a sorted folder, or the rows of a feature table."""
-    if is_feature_table(labels):
-        scored = _score_table(labels, model)
-    else:
-        errors: dict[str, str] = {}
-        scored = _score_folds(read_labels(labels, errors), model, jobs, errors)
+    is_table = is_feature_table(labels)
+    scored = _score_table(labels, model) if is_table else _score_folds(labels, model, jobs)
     if not len(scored.score):
         name, cause = next(iter(scored.errors.items()))
         raise TableError(f"{labels}: nothing in it could be scored ({name}: {cause})")
-    return replace(scored, model=model.name)
+    return scored
 
 
-def _evaluation(scored: Scored, seed: int) -> Evaluation:
-    """Every figure with its 95% interval: overall, by survey and by period. None if undefined."""
-    labels, surveys = scored.labelled.labels, scored.labelled.surveys
-    rankings = {"model": (scored.score, PASS_SCORE)}
-    if scored.snr is not None:
-        rankings["snr_alone"] = (scored.snr, SIGNIFICANT_SNR)
-    overall_thresholds = {
-        name: metrics.threshold_at_fpr(labels, values, 0.01) if (labels == 0).any() else math.nan
-        for name, (values, _) in rankings.items()
+def _part(scored: Scored, rows: np.ndarray, seed: int) -> dict[str, Any]:
+    labelled, snr = scored.labelled, scored.snr
+    return {
+        **metrics.class_counts(labelled.labels[rows]),
+        "groups": len(np.unique(labelled.groups[rows])),
+        **_figures(labelled, scored.score, PASS_SCORE, rows, seed),
+        "snr_alone": None if snr is None else _figures(labelled, snr, SIGNIFICANT_SNR, rows, seed),
     }
-    groups = np.unique(scored.labelled.groups, return_inverse=True)[1]
-
-    def part(rows: np.ndarray) -> dict[str, Any]:
-        found = {
-            name: _figures(
-                labels[rows], values[rows], groups[rows], threshold, overall_thresholds[name], seed
-            )
-            for name, (values, threshold) in rankings.items()
-        }
-        return {
-            "pulsars": int(labels[rows].sum()),
-            "others": int((labels[rows] == 0).sum()),
-            "groups": len(np.unique(groups[rows])),
-            **found["model"],
-            "snr_alone": found.get("snr_alone"),
-        }
-
-    overall = part(np.ones(len(labels), dtype=bool))
-
-    def parts(masks: dict[str, np.ndarray]) -> dict[str, Any]:
-        return {name: overall if m.all() else part(m) for name, m in masks.items() if m.any()}
-
-    names = np.unique(surveys).tolist() if (surveys != "").any() else []
-    return Evaluation(
-        {
-            "model": scored.model,
-            **overall,
-            "by_survey": parts({name or "(none)": surveys == name for name in names}),
-            "by_period": parts(
-                {
-                    "millisecond": scored.period < MILLISECOND_PERIOD,
-                    "normal": scored.period >= MILLISECOND_PERIOD,
-                }
-            ),
-            "unlabelled": scored.undecided,
-            "errors": scored.errors,
-        }
-    )
 
 
 def _figures(
-    labels: np.ndarray,
-    values: np.ndarray,
-    groups: np.ndarray,
-    threshold: float,
-    overall_threshold: float,
-    seed: int,
+    labelled: LabelledSet, values: np.ndarray, threshold: float, rows: np.ndarray, seed: int
 ) -> dict[str, Any]:
+    """Every figure of some rows, with its 95% interval. None if undefined."""
+    whole = metrics.curve(labelled.labels, values)
+    overall = whole.threshold_at_fpr(0.01) if whole.fp[-1] else None
+
     def figures(curve: metrics.Curve) -> dict[str, float]:
-        undefined = math.isnan(overall_threshold)
-        recall = math.nan if undefined else curve.confusion(overall_threshold).recall
+        recall = math.nan if overall is None else curve.confusion(overall).recall
         return {**curve.summary(threshold), "recall_at_overall_1pct_fpr": recall}
 
-    found = figures(metrics.curve(labels, values))
+    labels, groups = labelled.labels[rows], labelled.groups[rows]
     resamples = min(max(_RESAMPLED_ROWS // len(labels), _FEWEST_RESAMPLES), _MOST_RESAMPLES)
     intervals = metrics.bootstrap(
-        labels, values, groups, figures=figures, resamples=resamples, seed=seed
+        labels, values[rows], groups, figures=figures, resamples=resamples, seed=seed
     )
     return {
         "threshold": threshold,
-        **{name: None if math.isnan(value) else value for name, value in found.items()},
+        **metrics.defined(figures(metrics.curve(labels, values[rows]))),
         "intervals": {
             name: [low, high] if low < high else _unanimous_interval(name, low, labels, groups)
             for name, (low, high) in intervals.items()
-            if name not in _COUNTS
+            if name not in metrics.Confusion._fields
         },
     }
 
@@ -195,9 +161,9 @@ def _unanimous_interval(
     return [bound, 1.0] if value else [0.0, 1 - bound]
 
 
-def _score_folds(
-    labelled: LabelledSet, model: Model, jobs: int | None, errors: dict[str, str]
-) -> Scored:
+def _score_folds(path: str | os.PathLike[str], model: Model, jobs: int | None) -> Scored:
+    errors: dict[str, str] = {}
+    labelled = read_labels(path, errors)
     check_scores_folds(model)
     row_of = {path: row for row, path in enumerate(labelled.paths)}
     values = blank_rows(len(labelled))
@@ -216,7 +182,7 @@ def _score_folds(
         _, first, group = np.unique(group, return_index=True, return_inverse=True)
         kept.groups[alone] = kept.groups[alone][first[group]]
     snr = np.nan_to_num(detections.snr)
-    return Scored(kept, detections.score, detections.period, snr, errors, labelled.undecided)
+    return Scored(kept, detections.score, detections.period, snr, errors, model.name)
 
 
 def _score_table(path: str | os.PathLike[str], model: Model) -> Scored:
@@ -227,6 +193,7 @@ def _score_table(path: str | os.PathLike[str], model: Model) -> Scored:
     undecided = len(whole) - len(table)
     table, score = table.subset(~np.isnan(score)), score[~np.isnan(score)]
     groups = np.arange(len(table)) if table.groups is None else table.groups
-    labelled = LabelledSet(table.names.tolist(), table.labels, groups, np.full(len(table), ""))
+    surveys = np.full(len(table), "")
+    labelled = LabelledSet(table.names.tolist(), table.labels, groups, surveys, undecided)
     period = np.full(len(table), np.nan) if table.periods is None else table.periods / 1000
-    return Scored(labelled, score, period, None, errors, undecided)
+    return Scored(labelled, score, period, None, errors, model.name)

@@ -1,38 +1,45 @@
 """Lyon's features of many files."""
 
+import os
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
 from psrvet.candidate import Candidate, FloatArray
 from psrvet.errors import ReadError
-from psrvet.files.locations import Archive
 from psrvet.folds.lyon import FEATURE_NAMES, features
-from psrvet.progress import progress_bar
-from psrvet.tables.feature_tables import UNLABELLED, FeatureTable
-from psrvet.workers.mapping import map_candidates
+from psrvet.tables.feature_tables import FeatureTable
+from psrvet.tables.labels import UNLABELLED, LabelledSet
+from psrvet.workers.loading import measure_each
 
 
 def extract(
     sources: Sequence[str], recipe: str, jobs: int | None = None
 ) -> tuple[FeatureTable, list[ReadError]]:
     """An unlabelled table of the files in order, and the causes of those that have no row."""
-    names: list[str] = []
     failures: list[ReadError] = []
-    parts = [np.empty((0, len(FEATURE_NAMES) + 1))]
-    total = None if any(isinstance(source, Archive) for source in sources) else len(sources)
-    with progress_bar("Computing features", total) as advance:
-        for batch in map_candidates(partial(_rows, recipe), sources, jobs=jobs, recipe=recipe):
-            names += batch.locations
-            failures += batch.failures
-            parts += [batch.result] if batch.locations else []
-            advance(len(batch.locations) + len(batch.failures))
-    rows = np.concatenate(parts)
-    labels, paths = np.full(len(rows), UNLABELLED), np.array(names, dtype=object)
-    return FeatureTable("", rows[:, 1:], labels, paths, recipe, periods=rows[:, 0]), failures
+    found = list(measure_each(partial(_row, recipe), sources, failures, jobs, recipe))
+    rows = np.reshape([row for _, row in found], (-1, 1 + len(FEATURE_NAMES)))
+    labels, names = np.full(len(rows), UNLABELLED), np.array([name for name, _ in found], object)
+    return FeatureTable("", rows[:, 1:], labels, names, recipe, periods=rows[:, 0]), failures
 
 
-def _rows(recipe: str, candidates: list[Candidate]) -> FloatArray:
-    milliseconds = [1000 * fold.period for fold in candidates]
-    return np.column_stack([milliseconds, features(candidates, recipe)])
+def _row(recipe: str, fold: Candidate) -> FloatArray:
+    return np.append(1000 * fold.period, features([fold], recipe))
+
+
+def with_labels(table: FeatureTable, labelled: LabelledSet) -> FeatureTable:
+    """The table, with the label and group of each of its files that the set has."""
+    row_of = {os.path.realpath(path): row for row, path in enumerate(labelled.paths)}
+    # The label file's own spelling wins where links share a target.
+    row_of |= {path: row for row, path in enumerate(labelled.paths)}
+    labels, groups = table.labels.copy(), table.names.copy()
+    for at, name in enumerate(table.names):
+        row = row_of.get(os.path.abspath(name), row_of.get(os.path.realpath(name)))  # noqa: PTH100
+        if row is not None:
+            labels[at] = labelled.labels[row]
+            if labelled.groups[row] != labelled.paths[row]:
+                groups[at] = labelled.groups[row]
+    return replace(table, labels=labels, groups=groups)

@@ -15,9 +15,8 @@ from psrvet.errors import TableError
 from psrvet.folds.lyon import FEATURE_NAMES
 from psrvet.tables.delimited import Row, Table, cell, read_table, text_lines
 from psrvet.tables.feature_columns import Columns, columns_by_name, columns_by_place, is_header
-from psrvet.tables.labels import parse_label
+from psrvet.tables.labels import UNLABELLED, parse_label
 
-UNLABELLED = -1
 FEATURELAB_RELATION = "Pulsar_Feature_Data_Type_6"
 
 _ROWS_TO_INSPECT = 100

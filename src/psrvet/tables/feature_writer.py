@@ -5,18 +5,16 @@ from functools import partial
 from pathlib import Path
 from typing import TextIO
 
+import numpy as np
+
 from psrvet.errors import TableError
 from psrvet.folds.lyon import DEFAULT_RECIPE, FEATURE_NAMES, RECIPES
 from psrvet.output import Kind, head
 from psrvet.tables.cells import csv_line, path_cell
 from psrvet.tables.delimited import as_text
 from psrvet.tables.feature_columns import recipe_header
-from psrvet.tables.feature_tables import (
-    FEATURELAB_RELATION,
-    UNLABELLED,
-    FeatureTable,
-    read_feature_table,
-)
+from psrvet.tables.feature_tables import FEATURELAB_RELATION, FeatureTable, read_feature_table
+from psrvet.tables.labels import UNLABELLED
 
 
 def feature_tables(*, labelled: bool) -> Kind:
@@ -45,8 +43,8 @@ def write_csv(table: FeatureTable, file: TextIO) -> None:
         columns[name] = list(map(repr, values))
     if (table.labels != UNLABELLED).any():
         columns["label"] = _labels(table, unknown="")
-    if table.groups is not None:
-        columns["group"] = list(map(as_text, table.groups.tolist()))
+    if table.groups is not None and (grouped := table.groups != table.names).any():
+        columns["group"] = list(map(as_text, np.where(grouped, table.groups, "")))
     file.write(csv_line(list(columns)))
     file.writelines(csv_line(list(row)) for row in zip(*columns.values(), strict=True))
 

@@ -15,7 +15,7 @@ from psrvet.formats.images import Source, is_image_file, is_stack, stack_column,
 from psrvet.formats.plots.whole import is_whole_plot
 from psrvet.tables.delimited import cell, read_table
 from psrvet.tables.label_files import FileFinder
-from psrvet.tables.labels import label_of_name, parse_label
+from psrvet.tables.labels import UNLABELLED, label_of_name, parse_label
 
 _PLOT_WORD = re.compile(
     r"(?<![a-z])(?:(sub[-_ ]?bands?|freq(?:uency)?)|sub[-_ ]?int(?:egration)?s?|time)(?![a-z])",
@@ -26,10 +26,10 @@ _FILES_THAT_DECIDE = 9
 
 
 class LabelledImages(NamedTuple):
-    """A source with the label (None if it has none) and the group of each of its candidates."""
+    """A source with the label (1, 0 or UNLABELLED) and the group of each of its candidates."""
 
     source: Source
-    labels: list[int | None]
+    labels: list[int]
     groups: list[str]
 
     @classmethod
@@ -37,11 +37,11 @@ class LabelledImages(NamedTuple):
         """All with one label. Without a group, each candidate is a group of its own."""
         count = source.length()
         groups = [group or f"{source.name}[{index}]" for index in range(count)]
-        return cls(source, [label] * count, groups)
+        return cls(source, [UNLABELLED if label is None else label] * count, groups)
 
 
-def read_image_labels(path: str | os.PathLike[str]) -> list[LabelledImages] | None:
-    """The images that a folder, table or stack labels, sorted; None for folds or whole plots."""
+def read_image_labels(path: str | os.PathLike[str]) -> list[LabelledImages]:
+    """The images that a folder, table or stack labels, sorted; none for folds or whole plots."""
     path = os.fspath(path)
     if Path(path, "labels.csv").is_file():
         path = f"{path}/labels.csv"
@@ -52,11 +52,11 @@ def read_image_labels(path: str | os.PathLike[str]) -> list[LabelledImages] | No
         found = [_from_stack(path)]
     else:
         found = _from_table(path) if path.lower().endswith((".csv", ".tsv", ".txt")) else []
-    if found and all(label is None for images in found for label in images.labels):
+    if found and all(label == UNLABELLED for images in found for label in images.labels):
         raise TableError(
             f"{path}: holds no labelled image; sort them into pulsars/ and nonpulsars/"
         )
-    return sorted(found, key=lambda images: images.source.name) or None
+    return sorted(found, key=lambda images: images.source.name)
 
 
 def find_images(path: str | os.PathLike[str]) -> list[Source]:
@@ -112,9 +112,10 @@ def _from_stack(path: str) -> LabelledImages:
         parsed = [None if label == -1 else parse_label(str(label)) for label in labels.tolist()]
     except ValueError as error:
         raise TableError(f"{path}: {error}") from None
+    numbers = [UNLABELLED if label is None else label for label in parsed]
     if groups is not None:
         own_groups = [str(group) or own for group, own in zip(groups, own_groups, strict=True)]
-    return LabelledImages(source, parsed, own_groups)
+    return LabelledImages(source, numbers, own_groups)
 
 
 def _from_table(path: str) -> list[LabelledImages]:

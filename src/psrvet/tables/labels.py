@@ -16,6 +16,8 @@ from psrvet.files.names import as_folder, named_like_candidate
 from psrvet.tables.delimited import cell, column_name, read_table
 from psrvet.tables.label_files import FileFinder
 
+UNLABELLED = -1
+
 _PULSAR = "yes y true t pulsar pulsars psr positive positives knownpsr nbpsr t1cand known "
 _PULSAR += "knownpulsar strong harmonic"
 _OTHER = "no n false f nonpulsar nonpulsars notpulsar notapulsar negative negatives rfi noise"
@@ -58,8 +60,8 @@ class LabelledSet:
         """The rows picked by row numbers or by a mask."""
         picked = np.asarray(indices)
         rows = np.flatnonzero(picked) if picked.dtype == bool else picked.astype(int)
-        paths = [self.paths[row] for row in rows]
-        return LabelledSet(paths, self.labels[rows], self.groups[rows], self.surveys[rows])
+        arrays = self.labels[rows], self.groups[rows], self.surveys[rows]
+        return LabelledSet([self.paths[row] for row in rows], *arrays, self.undecided)
 
 
 class _Entry(NamedTuple):

@@ -1,9 +1,24 @@
-"""What every trained model must pass before it is written."""
+"""What the options of a training, and the model that comes of it, must pass."""
+
+from collections.abc import Collection
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from psrvet.errors import TrainingError
+from psrvet.errors import TrainingError, UsageError
+
+
+def check_choices(options: object, **choices: Collection[Any]) -> None:
+    """Each named attribute must be one of its choices, or None."""
+    for name, allowed in choices.items():
+        if (value := getattr(options, name, None)) is not None and value not in allowed:
+            raise UsageError(f"{name} must be one of {', '.join(allowed)}, not {value!r}")
+
+
+def check_fpr(fpr: float | None) -> None:
+    if fpr is not None and not 0 <= fpr < 1:
+        raise UsageError(f"fpr must be a fraction below 1, such as 0.01 for 1%, not {fpr:g}")
 
 
 def check_keeps_pulsars(passed: ArrayLike) -> None:

@@ -7,13 +7,14 @@ sides. Every split is stratified: the parts have the same share of pulsars, as f
 import os
 import zlib
 from collections.abc import Sequence
+from operator import attrgetter
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from psrvet.candidate import Candidate
 from psrvet.errors import TrainingError
 from psrvet.tables.labels import LabelledSet
+from psrvet.workers.loading import measure_each
 
 # Folds of one pulsar differ by the Earth's motion and by its own orbit.
 _SAME_PERIOD = 1e-3
@@ -63,22 +64,12 @@ def held_out(groups: ArrayLike, fraction: float) -> np.ndarray:
 
 def groups_of(labelled: LabelledSet, *, jobs: int | None = None) -> np.ndarray:
     """The set's groups. Pulsars that were given none are read, and grouped by period and DM."""
-    from psrvet.workers.mapping import map_candidates
-
-    row_of = {
-        path: row
-        for row, path in enumerate(labelled.paths)
-        if labelled.labels[row] == 1 and labelled.groups[row] == path
-    }
-    rows: list[int] = []
-    spins: list[tuple[float, float]] = []
-    batches = map_candidates(_spins, list(row_of), jobs=jobs, recipe="default") if row_of else ()
-    for batch in batches:
-        rows += [row_of[location] for location in batch.locations]
-        spins += batch.result or []
+    alone = np.flatnonzero((labelled.labels == 1) & (labelled.groups == labelled.paths))
+    row_of = {labelled.paths[row]: row for row in alone}
     groups = labelled.groups.copy()
-    if rows:
-        groups[rows] = groups[rows][same_pulsar(*np.transpose(spins))]
+    if spins := dict(measure_each(attrgetter("period", "dm"), list(row_of), [], jobs)):
+        rows = [row_of[path] for path in spins]
+        groups[rows] = groups[rows][same_pulsar(*np.array([*spins.values()], float).T)]
     return groups
 
 
@@ -101,10 +92,6 @@ def same_pulsar(period: ArrayLike, dm: ArrayLike) -> np.ndarray:
         if len(others) > 1:
             first[np.isin(first, first[others])] = first[others].min()
     return first
-
-
-def _spins(candidates: list[Candidate]) -> list[tuple[float, float]]:
-    return [(c.period, np.nan if c.dm is None else c.dm) for c in candidates]
 
 
 def _deal_rows(labels: np.ndarray, shares: np.ndarray, rng: np.random.Generator) -> np.ndarray:

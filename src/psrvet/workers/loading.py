@@ -1,18 +1,36 @@
 """Real folds held in memory, to train on or to inject into."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
 from psrvet.candidate import Candidate
 from psrvet.errors import ReadError
+from psrvet.files.locations import Archive
 from psrvet.folds.harmonics import merge_rows
 from psrvet.folds.kernels.spectra import unit_panel
 from psrvet.folds.refine import refine
 from psrvet.folds.tidy import tidied
 from psrvet.progress import progress_bar
 from psrvet.workers.mapping import map_candidates
+
+
+def measure_each(
+    measure: Callable[[Candidate], Any],
+    sources: Sequence[str],
+    failures: list[ReadError],
+    jobs: int | None = None,
+    recipe: str | None = "default",
+) -> Iterator[tuple[str, Any]]:
+    """Each fold's location and what `measure` makes of it, in order. `failures` takes the rest."""
+    total = None if any(isinstance(source, Archive) for source in sources) else len(sources)
+    with progress_bar("Reading", total) as advance:
+        for batch in map_candidates(list, sources, each=measure, jobs=jobs, recipe=recipe):
+            yield from zip(batch.locations, batch.result or [], strict=True)
+            failures += batch.failures
+            advance(len(batch.locations) + len(batch.failures))
 
 
 def load_folds(
@@ -22,16 +40,9 @@ def load_folds(
 
     Cubes are too large to keep, so with `refining` a fold that has one is refined first.
     """
-    folds: dict[str, Candidate] = {}
-    failures = []
-    with progress_bar("Reading", len(locations)) as advance:
-        for batch in map_candidates(
-            list, locations, each=_compacted, jobs=jobs, recipe=None if refining else "default"
-        ):
-            folds.update(zip(batch.locations, batch.result or [], strict=True))
-            failures += batch.failures
-            advance(len(batch.locations) + len(batch.failures))
-    return folds, failures
+    failures: list[ReadError] = []
+    recipe = None if refining else "default"
+    return dict(measure_each(_compacted, locations, failures, jobs, recipe)), failures
 
 
 def load_all_folds(

@@ -7,8 +7,10 @@ import torch
 from sklearn.linear_model import LogisticRegression
 from torch import Tensor, nn
 
-from psrvet.training.images.data import PlotSet
-from psrvet.training.images.runtime import Dataset, Runtime
+from psrvet.training.export import to_onnx
+from psrvet.training.images.data import Dataset, PlotSet
+from psrvet.training.images.runtime import Run
+from psrvet.training.images.svm import Head
 
 _LEAST_SLOPE = 0.05
 
@@ -20,44 +22,46 @@ class CalibratedClassifier(nn.Module):
     both plots, while interference often passes in one.
     """
 
-    def __init__(self, heads: Mapping[str, nn.Module], size: int) -> None:
+    def __init__(self, heads: Mapping[str, Head], size: int, run: Run) -> None:
         super().__init__()
-        self.heads, self.size = nn.ModuleDict(heads), size
-        self.lines = dict.fromkeys(heads, (1.0, 0.0))
-        self.combination = (0.5, 0.5, 0.0)
+        self.heads = nn.ModuleDict({plot: head.net for plot, head in heads.items()})
+        self.chosen = {plot: head.chosen for plot, head in heads.items()}
+        self.size, self.run = size, run
+        self.lines = {plot: [1.0, 0.0] for plot in heads}
+        self.combination = [0.5, 0.5, 0.0]
 
     def forward(self, subints: Tensor, subbands: Tensor, has_subbands: Tensor) -> Tensor:
         plots = {"subints": subints, "subbands": subbands}
         raw = {plot: head(plots[plot][:, None]) for plot, head in self.heads.items()}
         return self._combined(raw, has_subbands)
 
-    def decisions(self, data: PlotSet, rows: np.ndarray, runtime: Runtime) -> np.ndarray:
-        has_subbands = torch.from_numpy(data.shown["subbands"][rows])
-        return self._combined(self._raw(data, rows, runtime), has_subbands).numpy()
+    def to_onnx(self) -> bytes:
+        blank = torch.zeros(1, self.size, self.size)
+        example = {"subints": blank, "subbands": blank, "has_subbands": torch.tensor([True])}
+        return to_onnx(self, example, ["decision"])
 
-    def calibrate(
-        self, data: PlotSet, rows: np.ndarray, runtime: Runtime
-    ) -> "CalibratedClassifier":
+    def judged(self, data: PlotSet, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The rows' labels, and their logits."""
+        has_subbands = torch.from_numpy(data.shown["subbands"][rows])
+        return data.labels[rows], self._combined(self._raw(data, rows), has_subbands).numpy()
+
+    def calibrate(self, data: PlotSet, rows: np.ndarray) -> None:
         """Fit the logits to held-out rows."""
-        raw, labels = self._raw(data, rows, runtime), data.labels[rows]
+        raw, labels = self._raw(data, rows), data.labels[rows]
         for plot, values in raw.items():
             shown = data.shown[plot][rows]
-            slope, offset = _logistic(values.numpy()[shown, None], labels[shown])
-            self.lines[plot] = (slope, offset)
+            self.lines[plot] = _logistic(values.numpy()[shown, None], labels[shown])
         both = data.shown["subints"][rows] & data.shown["subbands"][rows]
         if len(raw) == 2 and len(set(labels[both])) == 2:
             ranked = np.sort(np.column_stack(self._logits(raw)), axis=1)
-            weaker, stronger, offset = _logistic(ranked[both], labels[both])
-            self.combination = (weaker, stronger, offset)
-        return self
+            self.combination = _logistic(ranked[both], labels[both])
 
-    def _raw(self, data: PlotSet, rows: np.ndarray, runtime: Runtime) -> dict[str, Tensor]:
-        return {
-            plot: torch.from_numpy(
-                runtime.decisions(head, [Dataset(data.stacks[plot, self.size], rows)])
-            )
-            for plot, head in self.heads.items()
-        }
+    def _raw(self, data: PlotSet, rows: np.ndarray) -> dict[str, Tensor]:
+        raw = {}
+        for plot, head in self.heads.items():
+            values = self.run.values(head, [Dataset(data.stacks[plot, self.size], rows)])
+            raw[plot] = torch.from_numpy(values).double()
+        return raw
 
     def _logits(self, raw: Mapping[str, Tensor]) -> list[Tensor]:
         return [raw[plot] * slope + offset for plot, (slope, offset) in self.lines.items()]

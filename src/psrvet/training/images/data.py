@@ -1,32 +1,71 @@
-"""Folds or plain images, read once into stacks of plots in half precision."""
+"""Stacks of plots in half precision, and the rows of them that a net is shown."""
 
-import logging
-import os
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import partial
-from itertools import chain, filterfalse, islice
+from typing import NamedTuple
 
 import numpy as np
 
 from psrvet.candidate import Candidate
-from psrvet.errors import ReadError, TrainingError
-from psrvet.files.discovery import find
-from psrvet.files.names import named_like_picture
-from psrvet.files.namesakes import having_a_fold
+from psrvet.errors import TrainingError
 from psrvet.folds.panels import PLOTS, plots_of
-from psrvet.formats.images import pulses_are_dark
-from psrvet.formats.plots.whole import is_whole_plot
-from psrvet.progress import progress_bar
-from psrvet.tables.image_labels import LabelledImages, find_images, read_image_labels
-from psrvet.tables.labels import LabelledSet, read_labels
-from psrvet.training.splits import groups_of
-from psrvet.workers.mapping import map_candidates
+from psrvet.tables.labels import UNLABELLED
+from psrvet.training.splits import split
 
-UNLABELLED = -1
-_FOLDS_AT_A_TIME = 64
+BLOCK = 256
+"""Plots that are handled at a time, outside a training step."""
 
-log = logging.getLogger(__name__)
+
+class Dataset(NamedTuple):
+    """Some rows of a stack of plots. Datasets share the stack, which can take gigabytes."""
+
+    stack: np.ndarray
+    rows: np.ndarray
+    label: int = 0
+    """The class for a classifier; the kind of plot for a conditional GAN."""
+
+    def blocks(self) -> Iterator[np.ndarray]:
+        for start in range(0, len(self.rows), BLOCK):
+            yield self.stack[self.rows[start : start + BLOCK]]
+
+
+def labels_of(datasets: Sequence[Dataset]) -> np.ndarray:
+    return np.concatenate([np.full(len(dataset.rows), dataset.label) for dataset in datasets])
+
+
+def draw(
+    datasets: Sequence[Dataset], count: int, rng: np.random.Generator, *, by_size: bool = False
+) -> tuple[np.ndarray, np.ndarray]:
+    """Plots and their labels, drawn with replacement, equally from each dataset or by its size."""
+    edges = np.cumsum([len(dataset.rows) if by_size else 1 for dataset in datasets])
+    shares = np.diff(count * edges // edges[-1], prepend=0)
+    picked = [p._replace(rows=rng.choice(p.rows, n)) for p, n in zip(datasets, shares, strict=True)]
+    return np.concatenate([dataset.stack[dataset.rows] for dataset in picked]), labels_of(picked)
+
+
+def thinned(datasets: Sequence[Dataset], limit: int, seed: int) -> list[Dataset]:
+    """The datasets with about `limit` rows of each label at most."""
+    rng, totals = np.random.default_rng(seed), np.bincount(labels_of(datasets))
+    counts = [
+        -(-len(dataset.rows) * limit // max(totals[dataset.label], limit)) for dataset in datasets
+    ]
+    return [
+        dataset._replace(rows=np.sort(rng.permutation(dataset.rows)[:count]))
+        for dataset, count in zip(datasets, counts, strict=True)
+    ]
+
+
+class Drawn(NamedTuple):
+    """One candidate. Where it lacks a plot, the other stands in."""
+
+    plots: dict[tuple[str, int], np.ndarray]
+    shown: tuple[bool, bool]
+
+    @classmethod
+    def of(cls, sizes: Sequence[int], plain: bool, fold: Candidate) -> "Drawn":
+        found = {size: plots_of([fold], size, plain) for size in sizes}
+        plots = {(plot, n): found[n][plot].astype(np.float16) for plot in PLOTS for n in sizes}
+        return cls(plots, (True, bool(found[sizes[0]]["has_subbands"][0])))
 
 
 @dataclass(frozen=True)
@@ -40,8 +79,30 @@ class PlotSet:
     labels: np.ndarray
     """1, 0 or UNLABELLED."""
     groups: np.ndarray
-    plain: bool = False
-    """Whether the plots are only resized, as in the paper."""
+
+    @classmethod
+    def of(
+        cls,
+        examples: Iterable[tuple[Candidate | Drawn, int, str]],
+        sizes: Sequence[int],
+        plain: bool = False,
+    ) -> "PlotSet":
+        """Of folds, each with its label and group. `plain` plots are only resized, as published."""
+        # These grow in place, where joining arrays would double the memory.
+        pixels = {(plot, size): bytearray() for plot in PLOTS for size in sizes}
+        shown, labels, groups = [], [], []
+        for fold, label, group in examples:
+            drawn = fold if isinstance(fold, Drawn) else Drawn.of(sizes, plain, fold)
+            for key, plot in drawn.plots.items():
+                pixels[key] += plot.tobytes()
+            shown.append(drawn.shown)
+            labels.append(label)
+            groups.append(group)
+        stacks = {
+            (plot, n): np.frombuffer(data, ("f2", (n, n))) for (plot, n), data in pixels.items()
+        }
+        by_plot = dict(zip(PLOTS, np.array(shown, bool).reshape(-1, 2).T, strict=True))
+        return cls(stacks, by_plot, np.array(labels, int), np.array(groups))
 
     @property
     def labelled(self) -> np.ndarray:
@@ -51,134 +112,20 @@ class PlotSet:
     def unlabelled(self) -> np.ndarray:
         return np.flatnonzero(self.labels == UNLABELLED)
 
+    def having(self, plot: str, rows: np.ndarray) -> np.ndarray:
+        return rows[self.shown[plot][rows]]
 
-class Collector:
-    """Fills stacks made at their full length, as joining parts would double the memory."""
+    def classes(self, plot: str, size: int, rows: np.ndarray) -> list[Dataset]:
+        """The non-pulsars and the pulsars among those of the rows that have this plot."""
+        rows, stack = self.having(plot, rows), self.stacks[plot, size]
+        return [Dataset(stack, rows[self.labels[rows] == label], label) for label in (0, 1)]
 
-    def __init__(self, capacity: int, sizes: Sequence[int], plain: bool = False) -> None:
-        self.sizes, self.plain = tuple(sizes), plain
-        self.stacks = {
-            (plot, size): np.empty((capacity, size, size), np.float16)
-            for plot in PLOTS
-            for size in sizes
-        }
-        self.shown: dict[str, list[bool]] = {plot: [] for plot in PLOTS}
-        self.labels: list[int] = []
-        self.groups: list[str] = []
-
-    def add(self, examples: Iterable[tuple[Candidate, int, str]]) -> None:
-        """Add folds, each with its label and group."""
-        remaining = iter(examples)
-        while some := list(islice(remaining, _FOLDS_AT_A_TIME)):
-            folds, labels, groups = zip(*some, strict=True)
-            self.add_plots(_plots_at(self.sizes, self.plain, folds), labels, groups)
-
-    def add_plots(
-        self, by_size: list[dict[str, np.ndarray]], labels: Sequence[int], groups: Sequence[str]
-    ) -> None:
-        rows = slice(len(self.labels), len(self.labels) + len(labels))
-        for (plot, size), stack in self.stacks.items():
-            stack[rows] = by_size[self.sizes.index(size)][plot]
-        self.shown["subints"] += [True] * len(labels)
-        self.shown["subbands"] += by_size[0]["has_subbands"].tolist()
-        self.labels += labels
-        self.groups += groups
-
-    def finish(self) -> PlotSet:
-        return PlotSet(
-            {key: stack[: len(self.labels)] for key, stack in self.stacks.items()},
-            {plot: np.array(shown, bool) for plot, shown in self.shown.items()},
-            np.array(self.labels, int),
-            np.array(self.groups),
-            self.plain,
-        )
-
-
-def load_plots(
-    labels: str | os.PathLike[str],
-    sizes: Sequence[int],
-    unlabelled: Sequence[str] = (),
-    jobs: int | None = None,
-    plain: bool = False,
-) -> PlotSet:
-    """Read folds, whole plots or panel images, labelled and not. Bad files are named, not used."""
-    images = read_image_labels(labels) or []
-    folds = {} if images else _entries(read_labels(labels), jobs)
-    listed = {file for found in images for file in found.source} | set(map(os.path.realpath, folds))
-    labelled_folds = list(filterfalse(named_like_picture, folds))
-    for path in unlabelled:
-        sources = find_images(path)
-        locations = [] if sources else list(find(path))
-        if not sources and not locations:
-            raise TrainingError(f"{path}: holds no fold, plot or panel image")
-        # A labelled candidate must not come back by this door: it may be held out.
-        images += [LabelledImages.of(s, None) for s in sources if s.name not in listed]
-        drawn = having_a_fold(list(filter(named_like_picture, locations)), labelled_folds)
-        for location in locations:
-            if (real := os.path.realpath(location)) not in listed and location not in drawn:
-                folds[real] = (UNLABELLED, "")
-
-    total = len(folds) + sum(len(found.labels) for found in images)
-    collector = Collector(total, sizes, plain)
-    with progress_bar("Reading", total) as advance:
-        for count in chain(_add_folds(collector, folds, jobs), _add_images(collector, images)):
-            advance(count)
-    data = collector.finish()
-    if not len(data.labelled):
-        raise TrainingError(f"{labels}: none of its labelled candidates could be read")
-    if missing := total - len(data.labels):
-        log.warning("%d of %d candidates could not be read and are left out", missing, total)
-    return data
-
-
-def _entries(labelled: LabelledSet, jobs: int | None) -> dict[str, tuple[int, str]]:
-    values = zip(labelled.labels.tolist(), groups_of(labelled, jobs=jobs).tolist(), strict=True)
-    return dict(zip(labelled.paths, values, strict=True))
-
-
-def _plots_at(
-    sizes: Sequence[int], plain: bool, folds: Sequence[Candidate]
-) -> list[dict[str, np.ndarray]]:
-    return [plots_of(folds, size, plain) for size in sizes]
-
-
-def _add_folds(
-    collector: Collector, entries: dict[str, tuple[int, str]], jobs: int | None
-) -> Iterator[int]:
-    for read in map_candidates(
-        partial(_plots_at, collector.sizes, collector.plain), entries, jobs=jobs, recipe="default"
-    ):
-        if read.locations:
-            labels, groups = zip(*map(entries.__getitem__, read.locations), strict=True)
-            collector.add_plots(read.result, labels, groups)
-        for failure in read.failures:
-            log.warning("%s", failure)
-        yield len(read.locations) + len(read.failures)
-
-
-def _add_images(collector: Collector, images: list[LabelledImages]) -> Iterator[int]:
-    pulsars = _examples([found for found in images if 1 in found.labels], quiet=True)
-    dark = pulses_are_dark(fold for fold, label, _ in pulsars if label == 1)
-    if dark:
-        log.info("the pulses in these images are dark on light; they are read inverted")
-    both = _examples([found for found in images if found.source.subints], dark)
-    bands_only = _examples([found for found in images if not found.source.subints], dark)
-    for examples in (both, bands_only):
-        while some := list(islice(examples, _FOLDS_AT_A_TIME)):
-            collector.add(some)
-            collector.shown["subints"][-len(some) :] = [examples is both] * len(some)
-            yield len(some)
-
-
-def _examples(
-    images: list[LabelledImages], dark: bool = False, *, quiet: bool = False
-) -> Iterator[tuple[Candidate, int, str]]:
-    for source, labels, groups in images:
-        numbers = [UNLABELLED if label is None else label for label in labels]
-        try:
-            for path in filter(is_whole_plot, filter(None, source)):
-                raise ReadError(path, "a whole plot among images of single panels; keep them apart")
-            yield from zip(source.candidates(dark_pulses=dark), numbers, groups, strict=True)
-        except ReadError as error:
-            if not quiet:
-                log.warning("%s", error)
+    def divide(
+        self, rows: np.ndarray, fractions: Sequence[float], seed: int, *, grouped: bool = True
+    ) -> list[np.ndarray]:
+        """Parts of the rows, each with both classes."""
+        for label, name in enumerate(["non-pulsars", "pulsars"]):
+            if label not in self.labels[rows]:
+                raise TrainingError(f"there are no {name} to learn from; label some of each class")
+        groups = self.groups[rows] if grouped else None
+        return [rows[part] for part in split(self.labels[rows], groups, fractions, seed=seed)]

@@ -17,10 +17,10 @@ from psrvet.models.file import load_companion
 from psrvet.output import check_empty, make_folder, replacing
 from psrvet.simulate import simulate
 from psrvet.training.checkpoint import weights_of, weights_under
-from psrvet.training.images.data import PlotSet, load_plots
+from psrvet.training.images.data import PlotSet
 from psrvet.training.images.gan import generate
-from psrvet.training.images.methods import class_datasets
 from psrvet.training.images.nets import CONDITIONS, LATENT_SIZE, Generator
+from psrvet.training.images.reading import load_plots
 
 GENERATORS = "generators.safetensors"
 _SHARED = "conditional"
@@ -53,7 +53,7 @@ def unpack_generators(model: Model) -> tuple[dict[str, Generator], dict[str, np.
 
 def first_pulsars(data: PlotSet, size: int, rows: np.ndarray) -> dict[str, np.ndarray]:
     """By plot, as many of the rows' pulsars as fill a sheet."""
-    pulsars = {plot: class_datasets(data, plot, size, rows)[1] for plot in PLOTS}
+    pulsars = {plot: data.classes(plot, size, rows)[1] for plot in PLOTS}
     return {plot: found.stack[found.rows[:SHEET_PLOTS]] for plot, found in pulsars.items()}
 
 

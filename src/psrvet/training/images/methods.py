@@ -1,138 +1,123 @@
 """Each image method, fitted to one kind of plot. Methods that need the same GAN share it."""
 
-from collections.abc import Callable
+import logging
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 
+from psrvet.errors import TrainingError
 from psrvet.folds.panels import PLOTS
 from psrvet.training.images.baselines import fit_cnn_head, fit_rbf_head, principal_components
-from psrvet.training.images.data import PlotSet
-from psrvet.training.images.gan import AS_PUBLISHED, GanSettings, TrainedGan, generate, train_gan
+from psrvet.training.images.calibration import CalibratedClassifier
+from psrvet.training.images.data import Dataset, PlotSet
+from psrvet.training.images.gan import Gan, generate
 from psrvet.training.images.nets import CONDITIONS, DeepFeatures, Discriminator
-from psrvet.training.images.options import (
-    GAN_METHODS,
-    PLOT_SIZES,
-    GanData,
-    Plan,
-)
-from psrvet.training.images.runtime import Dataset, Runtime
+from psrvet.training.images.options import GAN_METHODS, PLOT_SIZES, GanData
+from psrvet.training.images.runtime import Run
 from psrvet.training.images.svm import Head, fit_svm_head
 
-
-@dataclass(frozen=True)
-class GanCache:
-    """Trains GANs on some rows of a set and on its unlabelled ones, each once."""
-
-    data: PlotSet
-    rows: np.ndarray
-    plan: Plan
-    runtime: Runtime
-    probe: Callable[[str, Discriminator], float] | None = None
-    """Called at the checkpoints of each unconditional GAN, with its plot."""
-    trained: dict[str, TrainedGan] = field(default_factory=dict, init=False)
-
-    def for_method(self, method: str, plot: str, gan_data: GanData | None = None) -> TrainedGan:
-        gan_data = gan_data or self.plan.gan_data_for(method)
-        one_plot = plot if method == "dcgan-svm" else None
-        return self._gan(one_plot, PLOT_SIZES[method], gan_data, self.data.unlabelled)
-
-    def pulsars(self, plot: str, size: int, count: int) -> Dataset:
-        """Plots from a conditional GAN that has seen only the training pulsars."""
-        generator = self._gan(None, size, GanData.PULSARS, np.empty(0, int)).generator
-        plots = generate(generator, count, CONDITIONS[plot], self.plan.seed)
-        return Dataset(plots, np.arange(count), 1)
-
-    def _gan(
-        self, plot: str | None, size: int, gan_data: GanData, unlabelled: np.ndarray
-    ) -> TrainedGan:
-        """The GAN of one plot, or with None the conditional GAN of both."""
-        name = f"dcgan-{plot}" if plot else f"cgan-{size}"
-        name += f"-{gan_data}{'-unlabelled' if len(unlabelled) else ''}"
-        if name not in self.trained:
-            labels = self.data.labels[self.rows]
-            populations = {
-                GanData.PULSARS: [self.rows[labels == 1]],
-                GanData.BALANCED: [self.rows[labels == 0], self.rows[labels == 1]],
-                GanData.ALL: [self.rows],
-            }[gan_data]
-            # A handful of unlabelled plots must not fill half of every batch.
-            if len(unlabelled) < len(populations[0]) or gan_data == GanData.ALL:
-                populations[0] = np.concatenate([populations[0], unlabelled])
-            else:
-                populations.append(unlabelled)
-            datasets = [
-                Dataset(self.data.stacks[kind, size], shown, 0 if plot else CONDITIONS[kind])
-                for kind in ([plot] if plot else PLOTS)
-                for rows in populations
-                if len(shown := rows[self.data.shown[kind][rows]])
-            ]
-            width = self.plan.width_on(self.runtime.device.type)
-            conditions = 0 if plot else len(CONDITIONS)
-            settings = GanSettings(size, width, self.plan.steps, conditions, self.plan.seed)
-            if self.plan.as_published:
-                settings = replace(settings, **AS_PUBLISHED)
-            probe = partial(self.probe, plot) if self.probe and plot else None
-            self.trained[name] = train_gan(name, datasets, settings, self.runtime, probe)
-        return self.trained[name]
-
-    def untrained(self) -> "GanCache":
-        """The control: the same nets as they are initialised."""
-        return replace(self, plan=replace(self.plan, steps=0))
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
 class Fitter:
     """Fits classifiers to the `training` rows, and chooses their settings on `validation`."""
 
-    gans: GanCache
+    data: PlotSet
+    run: Run
+    gan_rows: np.ndarray
+    """What the GANs learn from, besides the unlabelled rows."""
     training: np.ndarray
     validation: np.ndarray
-    gan_data: GanData | None = None
-    generated: int = 0
-    """How many generated pulsars join the training rows."""
-    pca_sees_all: bool = False
-    """Fit the PCA to every plot, held out or not, as the paper does."""
+    test: np.ndarray
+    paper_split: bool = False
+    """Split at random and fit the PCA to every plot. Both leak test data into training."""
+    probe: Callable[[str, Discriminator], float] | None = None
+    """Called at the checkpoints of each unconditional GAN, with its plot."""
+    gans: dict[str, Gan] = field(default_factory=dict)
+    """Those trained so far. Copies of the fitter share them."""
 
-    def fit(self, method: str, plot: str) -> Head:
-        gans, size = self.gans, PLOT_SIZES[method]
-        runtime, seed, published = gans.runtime, gans.plan.seed, gans.plan.as_published
-        training = class_datasets(gans.data, plot, size, self.training)
-        validation = class_datasets(gans.data, plot, size, self.validation)
-        generated = [gans.pulsars(plot, size, self.generated)] if self.generated else []
-        training += generated
+    @classmethod
+    def split(cls, data: PlotSet, run: Run, shares: Sequence[float], paper_split: bool) -> "Fitter":
+        """Of only two shares, the second is for validation and test alike."""
+        parts = data.divide(data.labelled, shares, run.random_state, grouped=not paper_split)
+        return cls(data, run, parts[0], parts[0], parts[1], parts[-1], paper_split)
+
+    def varied(self, **options: Any) -> "Fitter":
+        return replace(self, run=replace(self.run, **options))
+
+    def untrained(self) -> "Fitter":
+        """The control: the same GANs as they are initialised."""
+        return replace(self.varied(steps=0), gans={})
+
+    def plots(self) -> list[str]:
+        """Those of the run's plots of which training and validation both have both classes."""
+        wanted = [plot for plot in PLOTS if self.run.plots in ("both", PLOTS[plot].split("-")[0])]
+        lacking = [plot for plot in wanted if not self._has_both_classes(plot)]
+        if lacking:
+            names = " or ".join(PLOTS[plot] for plot in lacking)
+            cause = f"too few candidates of each class have a {names} plot"
+            if lacking == wanted:
+                raise TrainingError(cause)
+            log.warning("%s; training on the other alone", cause)
+        return [plot for plot in wanted if plot not in lacking]
+
+    def classifier(self, method: str, plots: Sequence[str]) -> CalibratedClassifier:
+        """Yet to be calibrated."""
+        log.info("fitting %s to %d labels", method, len(self.training))
+        heads = {plot: self._head(method, plot) for plot in plots}
+        return CalibratedClassifier(heads, PLOT_SIZES[method], self.run)
+
+    def gan_for(self, method: str, plot: str) -> Gan:
+        one_plot, gan_data = plot if method == "dcgan-svm" else None, self.run.gan_data_for(method)
+        return self._gan(one_plot, PLOT_SIZES[method], gan_data, self.data.unlabelled)
+
+    def _has_both_classes(self, plot: str) -> bool:
+        parts = (self.data.having(plot, rows) for rows in (self.training, self.validation))
+        return all(len(set(self.data.labels[rows])) == 2 for rows in parts)
+
+    def _head(self, method: str, plot: str) -> Head:
+        data, run, size = self.data, self.run, PLOT_SIZES[method]
+        generated = []
+        if run.generated:
+            # They come from a conditional GAN that has seen only the training pulsars.
+            generator = self._gan(None, size, "pulsars", np.empty(0, int)).generator
+            plots = generate(generator, run.generated, CONDITIONS[plot], run.random_state)
+            generated = [Dataset(plots, np.arange(run.generated), 1)]
+        training = data.classes(plot, size, self.training) + generated
+        validation = data.classes(plot, size, self.validation)
         if method == "cnn":
-            steps = gans.plan.steps
-            return fit_cnn_head(
-                f"cnn-{plot}", training, validation, runtime, steps, seed, published
-            )
+            return fit_cnn_head(f"cnn-{plot}", training, validation, run)
         if method in GAN_METHODS:
-            discriminator = gans.for_method(method, plot, self.gan_data).discriminator
-            pooled = method == "dcgan-svm"
+            discriminator, pooled = self.gan_for(method, plot).discriminator, method == "dcgan-svm"
             features = DeepFeatures(discriminator, pooled=pooled, condition=CONDITIONS[plot])
-            return fit_svm_head(features, training, validation, runtime, published)
-        everything = class_datasets(gans.data, plot, size, gans.data.labelled) + generated
-        pca = principal_components(everything if self.pca_sees_all else training, seed)
-        if method == "rbf-svm":
-            return fit_rbf_head(pca, training, validation, runtime, seed, published)
-        return fit_svm_head(pca, training, validation, runtime, published)
+            return fit_svm_head(features, training, validation, run)
+        seen = data.classes(plot, size, data.labelled) + generated if self.paper_split else training
+        fit_head = fit_rbf_head if method == "rbf-svm" else fit_svm_head
+        return fit_head(principal_components(seen, run.random_state), training, validation, run)
 
-    def usable_plots(self) -> list[str]:
-        """The plots of which both parts have both classes."""
-        data = self.gans.data
-        return [
-            plot
-            for plot, shown in data.shown.items()
-            if all(
-                len(set(data.labels[rows[shown[rows]]])) == 2
-                for rows in (self.training, self.validation)
-            )
+    def _gan(self, plot: str | None, size: int, gan_data: GanData, unlabelled: np.ndarray) -> Gan:
+        """The GAN of one plot, or with None the conditional GAN of both."""
+        name = f"dcgan-{plot}" if plot else f"cgan-{size}"
+        name += f"-{gan_data}{'-unlabelled' if len(unlabelled) else ''}"
+        if name in self.gans:
+            return self.gans[name]
+        classes = [self.gan_rows[self.data.labels[self.gan_rows] == label] for label in (0, 1)]
+        kinds = {"pulsars": classes[1:], "balanced": classes, "all": [self.gan_rows]}[gan_data]
+        # A handful of unlabelled plots must not fill half of every batch.
+        if len(unlabelled) < len(kinds[0]) or gan_data == "all":
+            kinds[0] = np.concatenate([kinds[0], unlabelled])
+        else:
+            kinds.append(unlabelled)
+        datasets = [
+            Dataset(self.data.stacks[shown, size], rows, condition)
+            for shown, condition in ({plot: 0} if plot else CONDITIONS).items()
+            for rows in map(partial(self.data.having, shown), kinds)
+            if len(rows)
         ]
-
-
-def class_datasets(data: PlotSet, plot: str, size: int, rows: np.ndarray) -> list[Dataset]:
-    """The non-pulsars and the pulsars among those of the rows that have this plot."""
-    rows = rows[data.shown[plot][rows]]
-    stack = data.stacks[plot, size]
-    return [Dataset(stack, rows[data.labels[rows] == label], label) for label in (0, 1)]
+        probe = partial(self.probe, plot) if self.probe and plot else None
+        self.gans[name] = Gan(datasets, self.run, 0 if plot else len(CONDITIONS)).train(name, probe)
+        return self.gans[name]

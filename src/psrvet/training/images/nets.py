@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 LATENT_SIZE = 100
-CONDITIONS = {"subbands": 0, "subints": 1}
+CONDITIONS = {"subints": 1, "subbands": 0}
 _HALVINGS = 4
 _LEAK = 0.2
 # Planes as bright as a pulse swamp the batch norm, and leave the discriminator blind to the plot.
@@ -22,7 +22,7 @@ class Generator(nn.Module):
 
     def __init__(self, size: int, width: int, conditions: int = 0) -> None:
         super().__init__()
-        self.size, self.width, self.conditions = size, width, conditions
+        self.size, self.conditions = size, conditions
         self.side = size >> _HALVINGS
         channels = [16 * width, 8 * width, 4 * width, 2 * width, 1]
         self.project = nn.Linear(LATENT_SIZE + conditions, self.side**2 * channels[0], bias=False)
@@ -106,15 +106,6 @@ def initialise(net: nn.Module, rng: torch.Generator) -> None:
             nn.init.normal_(layer.weight, mean, 0.02, generator=rng)
             if layer.bias is not None:
                 nn.init.zeros_(layer.bias)
-
-
-def multiply_accumulates(net: nn.Module, *inputs: Tensor) -> int:
-    """Multiply-accumulates of the convolutions and dense layers in one forward pass."""
-    from torch.utils.flop_counter import FlopCounterMode
-
-    with FlopCounterMode(display=False) as counter, torch.no_grad():
-        net.eval()(*inputs)
-    return counter.get_total_flops() // 2
 
 
 def _one_hot(condition: Tensor, conditions: int, like: Tensor) -> Tensor:

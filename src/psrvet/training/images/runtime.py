@@ -1,128 +1,131 @@
-"""What the training loops share: where they run, how they draw plots, and their optimiser."""
+"""One run of training: its device, its loop and its checkpoints."""
 
-from collections.abc import Iterator, Sequence
+import logging
+import math
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, get_args
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
+from psrvet.errors import TrainingError, UsageError
 from psrvet.output import make_folder
-from psrvet.training.checkpoint import Checkpoint, Part, digest, has_fast_bfloat16
+from psrvet.progress import progress_bar
+from psrvet.training.checkpoint import Checkpoint, Part, choose_device, digest, has_fast_bfloat16
+from psrvet.training.checks import check_choices, check_fpr
+from psrvet.training.images.data import Dataset, labels_of, thinned
+from psrvet.training.images.options import CPU_WIDTH, PAPER_WIDTH, GanData, Plan, Plots
+
+History = list[dict[str, Any]]
+"""At each checkpoint: the step, the losses, and what was measured."""
 
 LEARNING_RATE = 2e-4
 CHECKPOINTS = 10
-BLOCK = 256
-"""Plots that are handled at a time, outside a training step."""
 
-
-class Dataset(NamedTuple):
-    """Some rows of a stack of plots. Datasets share the stack, which can take gigabytes."""
-
-    stack: np.ndarray
-    rows: np.ndarray
-    label: int = 0
-    """The class for a classifier; the kind of plot for a conditional GAN."""
-
-    def blocks(self) -> Iterator[np.ndarray]:
-        for start in range(0, len(self.rows), BLOCK):
-            yield self.stack[self.rows[start : start + BLOCK]]
-
-
-def labels_of(datasets: Sequence[Dataset]) -> np.ndarray:
-    return np.concatenate([np.full(len(dataset.rows), dataset.label) for dataset in datasets])
-
-
-def draw(
-    datasets: Sequence[Dataset], count: int, rng: np.random.Generator, *, by_size: bool = False
-) -> tuple[np.ndarray, np.ndarray]:
-    """Plots and their labels, drawn with replacement, equally from each dataset or by its size."""
-    edges = np.cumsum([len(dataset.rows) if by_size else 1 for dataset in datasets])
-    shares = np.diff(count * edges // edges[-1], prepend=0)
-    picked = [p._replace(rows=rng.choice(p.rows, n)) for p, n in zip(datasets, shares, strict=True)]
-    return np.concatenate([dataset.stack[dataset.rows] for dataset in picked]), labels_of(picked)
-
-
-def thinned(datasets: Sequence[Dataset], limit: int, seed: int) -> list[Dataset]:
-    """The datasets with about `limit` rows of each label at most."""
-    rng, totals = np.random.default_rng(seed), np.bincount(labels_of(datasets))
-    counts = [
-        -(-len(dataset.rows) * limit // max(totals[dataset.label], limit)) for dataset in datasets
-    ]
-    return [
-        dataset._replace(rows=np.sort(rng.permutation(dataset.rows)[:count]))
-        for dataset, count in zip(datasets, counts, strict=True)
-    ]
+log = logging.getLogger(__name__)
 
 
 def adam(net: nn.Module, momentum: float) -> torch.optim.Adam:
     return torch.optim.Adam(net.parameters(), LEARNING_RATE, (momentum, 0.999), fused=True)
 
 
-def descend(optimiser: torch.optim.Optimizer, loss: Tensor) -> None:
+def descend(optimiser: torch.optim.Optimizer, loss: Tensor) -> Tensor:
     optimiser.zero_grad()
     loss.backward()
     optimiser.step()
+    return loss.detach()
 
 
-def checkpoint_steps(done: int, steps: int) -> list[int]:
-    """The evenly spaced steps at which a run is inspected and saved, of those still to come."""
-    stops = {-(-steps * count // CHECKPOINTS) for count in range(1, CHECKPOINTS + 1)}
-    return sorted(stop for stop in stops if stop > done)
-
-
-@dataclass(frozen=True)
-class Runtime:
-    """The device, and the folder for checkpoints and sample sheets. With no folder none is kept."""
-
-    device: torch.device = field(default_factory=lambda: torch.device("cpu"))
+@dataclass(eq=False, repr=False, kw_only=True)
+class Run(Plan):
+    gan_data: GanData | None = None
     folder: Path | None = None
+    """For checkpoints and sample sheets. Without it none is kept."""
+
+    def __post_init__(self) -> None:
+        check_choices(self, plots=get_args(Plots), gan_data=get_args(GanData))
+        check_fpr(self.fpr)
+        if min(self.steps, self.generated, self.width or 0) < 0:
+            raise UsageError("steps, width and generated cannot be negative")
+        self.processor = choose_device(self.device)
+        narrow = self.processor.type == "cpu" and not self.as_published
+        self.channels = self.width or (CPU_WIDTH if narrow else PAPER_WIDTH)
+
+    def gan_data_for(self, method: str) -> GanData:
+        balanced = method == "dcgan-svm" and not self.as_published
+        return self.gan_data or ("balanced" if balanced else "pulsars")
 
     def install(self, net: nn.Module) -> None:
-        net.to(self.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+        net.to(self.processor, memory_format=torch.channels_last)  # type: ignore[call-overload]
         # cuDNN's quickest gradients add in no fixed order, which would undo the seed.
         torch.backends.cudnn.deterministic = True
 
     def tensor(self, plots: np.ndarray) -> Tensor:
         """(N, size, size) plots as the nets take them."""
-        return torch.from_numpy(plots).to(self.device).float()[..., None].permute(0, 3, 1, 2)
+        return torch.from_numpy(plots).to(self.processor).float()[..., None].permute(0, 3, 1, 2)
 
     def mixed_precision(self) -> AbstractContextManager:
-        fast = has_fast_bfloat16(self.device)
-        return torch.autocast(self.device.type, torch.bfloat16, enabled=fast)
+        fast = has_fast_bfloat16(self.processor)
+        return torch.autocast(self.processor.type, torch.bfloat16, enabled=fast)
 
+    @torch.no_grad()
     def outputs(self, net: nn.Module, datasets: Sequence[Dataset]) -> Iterator[Tensor]:
         """What the net makes of the plots, block by block, in single precision as in scoring."""
-        net.to(self.device).eval()
+        net.to(self.processor).eval()
         for dataset in datasets:
-            for block in dataset.blocks():
-                with torch.no_grad():
-                    values = net(self.tensor(block))
-                yield values
+            yield from map(net, map(self.tensor, dataset.blocks()))
 
-    def decisions(self, net: nn.Module, datasets: Sequence[Dataset]) -> np.ndarray:
-        blocks = [block.cpu().numpy() for block in self.outputs(net, datasets)]
-        return np.concatenate([np.empty(0), *blocks])
+    def values(self, net: nn.Module, datasets: Sequence[Dataset]) -> np.ndarray:
+        """All the `outputs`, with a row for each plot."""
+        return torch.cat([torch.empty(0), *map(Tensor.cpu, self.outputs(net, datasets))]).numpy()
 
-    def checkpoint(
+    def table(self, net: nn.Module, datasets: Sequence[Dataset], limit: int) -> list[np.ndarray]:
+        """The `values` and the labels of about `limit` plots of each class at most."""
+        datasets = thinned(datasets, limit, self.random_state)
+        return [self.values(net, datasets), labels_of(datasets)]
+
+    def train(
         self,
         name: str,
-        settings: dict[str, Any],
+        settings: tuple,
         datasets: Sequence[Dataset],
         parts: dict[str, Part],
-    ) -> Checkpoint:
-        """A checkpoint named after its settings and data, so that only the same run resumes it."""
-        if self.folder is None:
-            return Checkpoint(None, settings, parts)
-        make_folder(self.folder)
-        data = [[dataset.label, *map(digest, dataset.blocks())] for dataset in datasets]
-        settings = {**settings, "data": _text_digest(data)}
-        path = self.folder / f"{name}-{_text_digest(settings)[:8]}.safetensors"
-        return Checkpoint(path, settings, parts)
+        step: Callable[[], dict[str, Tensor]],
+        inspect: Callable[[History, str | None], dict[str, float]],
+    ) -> History:
+        """Call `step`, which gives its losses, until done; from the last checkpoint if any.
 
-
-def _text_digest(value: object) -> str:
-    return digest(np.array(repr(value)))
+        Ten times in all, `inspect` is given the history and the path for a picture.
+        """
+        path = None
+        if self.folder:
+            # Its name comes from the settings and the data, so that only the same run resumes it.
+            data = [[dataset.label, *map(digest, dataset.blocks())] for dataset in datasets]
+            run = (self.channels, self.steps, self.random_state, self.as_published, settings, data)
+            path = f"{self.folder / name}-{digest(np.array(repr(run)))[:8]}"
+            make_folder(self.folder)
+        checkpoint = Checkpoint(path and f"{path}.safetensors", {}, parts)
+        if done := checkpoint.resume():
+            log.info("%s: resumed at step %d of %d", name, done, self.steps)
+        history = checkpoint.notes.setdefault("history", [])
+        stops = {math.ceil(self.steps * (stop + 1) / CHECKPOINTS) for stop in range(CHECKPOINTS)}
+        with progress_bar(name, self.steps) as advance:
+            advance(done)
+            for count in range(done + 1, self.steps + 1):
+                losses = step()
+                advance(1)
+                if count not in stops:
+                    continue
+                record = {key: float(loss) for key, loss in losses.items()}
+                if not all(map(math.isfinite, record.values())):
+                    raise TrainingError(f"{name}: diverged by step {count}; try another seed")
+                record |= inspect(history, path and f"{path}-{count:05}.png")
+                history.append({"step": count, **record})
+                checkpoint.save(count)
+                figures = ", ".join(f"{key} {value:.2f}" for key, value in record.items())
+                log.info("%s: step %d, %s", name, count, figures.replace("_", " "))
+        return history

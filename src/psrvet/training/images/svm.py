@@ -18,7 +18,8 @@ from torch import Tensor, nn
 from psrvet import metrics
 from psrvet.errors import OutputError
 from psrvet.progress import progress_bar
-from psrvet.training.images.runtime import Dataset, Runtime, labels_of
+from psrvet.training.images.data import Dataset, labels_of
+from psrvet.training.images.runtime import Run
 
 C_VALUES = (0.01, 0.1, 1.0, 10.0, 100.0)
 """For standardised features, divided by the root of their number so that width does not matter."""
@@ -36,9 +37,9 @@ class Head(NamedTuple):
     chosen: dict[str, float]
 
 
-def validation_score(labels: np.ndarray, decisions: np.ndarray, as_published: bool) -> float:
+def validation_score(labels: np.ndarray, decisions: np.ndarray, run: Run) -> float:
     """What settings are chosen by. The paper's accuracy says little where pulsars are rare."""
-    if as_published:
+    if run.as_published:
         return metrics.confusion(labels, decisions, 0).accuracy
     return metrics.average_precision(labels, decisions)
 
@@ -146,24 +147,20 @@ class L2Svm:
 
 
 def fit_svm_head(
-    extractor: nn.Module,
-    training: Sequence[Dataset],
-    validation: Sequence[Dataset],
-    runtime: Runtime,
-    as_published: bool = False,
+    extractor: nn.Module, training: Sequence[Dataset], validation: Sequence[Dataset], run: Run
 ) -> Head:
     """An SVM on the extractor's features, with the C that does best on validation data."""
     with (
         progress_bar("SVM", len(C_VALUES)) as advance,
-        closing(FeatureStore(runtime.outputs(extractor, training), runtime.folder)) as features,
-        closing(FeatureStore(runtime.outputs(extractor, validation), runtime.folder)) as held_out,
+        closing(FeatureStore(run.outputs(extractor, training), run.folder)) as features,
+        closing(FeatureStore(run.outputs(extractor, validation), run.folder)) as held_out,
     ):
-        svm, labels = L2Svm(features, labels_of(training), as_published), labels_of(validation)
+        svm, labels = L2Svm(features, labels_of(training), run.as_published), labels_of(validation)
         tried: list[tuple[float, float, nn.Linear]] = []
         for c in C_VALUES:
             layer = svm.fit(c)
             decisions = torch.cat([layer(block)[:, 0] for block in held_out]).cpu().numpy()
-            tried.append((validation_score(labels, decisions, as_published), c, layer))
+            tried.append((validation_score(labels, decisions, run), c, layer))
             best = max(tried, key=lambda attempt: attempt[0])
             advance(1)
             # A larger C takes longest to fit, and only overfits further.

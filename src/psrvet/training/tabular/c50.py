@@ -1,40 +1,38 @@
 """C5.0: gain-ratio trees, pruned twice and boosted in Quinlan's way."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
 from itertools import groupby
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from psrvet.candidate import FloatArray
-from psrvet.training.tabular.base import Cell, Sample, grid
-from psrvet.training.tabular.c50_grow import Grower, Node
-from psrvet.training.tabular.c50_prune import Pruner, prune_globally
-from psrvet.training.tabular.graph import Graph
-
-GRID = grid(confidence=(0.25,), trials=(1, 10, 20))
-FULL_GRID = grid(confidence=(0.01, 0.05, 0.1, 0.25, 0.35, 0.45), trials=(1, 10, 20, 30, 40, 50))
-# What caret makes of tuneLength = 6, but for rule sets and winnowing.
-CARET_GRID = grid(confidence=(0.25,), trials=(1, 10, 20, 30, 40, 50))
+from psrvet.training.tabular.c50_grow import MIN_CASES, Grower, Node
+from psrvet.training.tabular.c50_prune import prune, prune_globally
+from psrvet.training.tabular.graph import Traced
+from psrvet.training.tabular.learners import Cell
+from psrvet.training.tabular.sampling import Sample
 
 
-@dataclass(frozen=True)
-class Trees:
+class Trees(NamedTuple):
     """Each tree votes for its leaf's class, with that leaf's confidence."""
 
     trees: Sequence[Node]
 
-    def decision(self, features: FloatArray) -> FloatArray:
+    def __call__(self, features: Any) -> Any:
+        if isinstance(features, Traced):
+            return self._traced(features).take(0, axis=1).astype(np.float64)
         columns = np.ascontiguousarray(features.T)
         return np.mean([_votes(tree, columns) for tree in self.trees], axis=0)
 
-    def write(self, graph: Graph, features: str) -> str:
+    def _traced(self, features: Traced) -> Traced:
         nodes = [(number, node) for number, tree in enumerate(self.trees) for node in tree.walk()]
         ids = {node: at for tree in self.trees for at, node in enumerate(tree.walk())}
         leaves = [(number, node) for number, node in nodes if not node.children]
-        mean = graph.add(
+        return features.node(
             "TreeEnsembleRegressor",
             features,
+            domain="ai.onnx.ml",
             n_targets=1,
             aggregate_function="AVERAGE",
             nodes_treeids=[number for number, _ in nodes],
@@ -49,32 +47,26 @@ class Trees:
             target_ids=[0] * len(leaves),
             target_weights=[_vote(leaf) for _, leaf in leaves],
         )
-        return graph.double(mean)
 
 
-def fit_grid(sample: Sample, cells: Sequence[Cell], seed: int) -> list[Trees]:
+def fit_trees(sample: Sample, cells: Sequence[Cell], seed: int) -> Iterator[Trees]:
     """Fewer trials are the first trees of more, so each confidence is boosted once."""
     grower = Grower(sample.features, sample.counts.sum())
-    fitted = []
     for confidence, alike in groupby(cells, lambda cell: cell["confidence"]):
         trials = [int(cell["trials"]) for cell in alike]
         trees = boost(grower, sample, max(trials), confidence)
-        fitted += [Trees(trees[:count]) for count in trials]
-    return fitted
+        yield from (Trees(trees[:count]) for count in trials)
 
 
 def boost(grower: Grower, sample: Sample, trials: int, confidence: float) -> list[Node]:
     """Up to `trials` trees; fewer if one is perfect, or no better than a coin."""
     is_pulsar = sample.labels == 1
-    rows = np.arange(len(is_pulsar))
     weights = sample.counts.copy()
     trees: list[Node] = []
-    for trial in range(trials):
+    for _ in range(trials):
         by_class = np.where(is_pulsar, 1j, 1) * weights
-        tree = (
-            grower.grow(by_class, _smallest_to_divide(trees[0])) if trees else grower.grow(by_class)
-        )
-        Pruner(grower.columns, by_class, confidence, raise_branches=not trial).prune(tree, rows)
+        tree = grower.grow(by_class, _smallest_to_divide(trees))
+        prune(tree, grower.columns, by_class, confidence, raise_branches=not trees)
         prune_globally(tree)
         wrong = (_votes(tree, grower.columns) > 0) != is_pulsar
         wrong_weight, right_weight = weights[wrong].sum(), weights[~wrong].sum()
@@ -91,10 +83,12 @@ def boost(grower: Grower, sample: Sample, trials: int, confidence: float) -> lis
     return trees
 
 
-def _smallest_to_divide(first: Node) -> float:
+def _smallest_to_divide(trees: list[Node]) -> float:
     """Later trees are kept about as coarse as the first, or they would isolate every mistake."""
-    leaves = sum(not node.children for node in first.walk())
-    return 1.5 * max(first.cases / leaves, 10)
+    if not trees:
+        return 2 * MIN_CASES
+    leaves = sum(not node.children for node in trees[0].walk())
+    return 1.5 * max(trees[0].cases / leaves, 10)
 
 
 def _vote(leaf: Node) -> float:

@@ -70,7 +70,7 @@ class Grower:
         # C4.5 asks a test for average gain. On large tables C5.0 asks only that it pay for itself.
         self.largeness = min(max(cases / 1000 - 1, 0), 1)
 
-    def grow(self, weights: np.ndarray, smallest: float = 2 * MIN_CASES) -> Node:
+    def grow(self, weights: np.ndarray, smallest: float) -> Node:
         """A tree in which no node of fewer than `smallest` cases is divided."""
         return self._grow(weights, smallest, self.order, 0)[0]
 

@@ -28,40 +28,32 @@ def pessimistic_errors(weight: complex, confidence: float) -> float:
     return cases * (errors + square / 2 + spread) / (cases + square)
 
 
-class Pruner:
-    """Replaces a subtree by a leaf, or by its larger branch, wherever that should do no worse."""
+def prune(
+    root: Node, columns: FloatArray, weights: np.ndarray, confidence: float, raise_branches: bool
+) -> None:
+    """Replace a subtree by a leaf, or by its larger branch, wherever that should do no worse."""
 
-    def __init__(
-        self, columns: FloatArray, weights: np.ndarray, confidence: float, raise_branches: bool
-    ) -> None:
-        self.columns, self.weights = columns, weights
-        self.confidence, self.raise_branches = confidence, raise_branches
-
-    def prune(self, node: Node, rows: np.ndarray) -> float:
-        """Prune in place, and return the errors expected of what is left."""
-        node.weight = self._weight(rows)
-        as_leaf = pessimistic_errors(node.weight, self.confidence)
+    def errors_left(node: Node, rows: np.ndarray) -> float:
+        node.weight = complex(weights.take(rows).sum())
+        as_leaf = pessimistic_errors(node.weight, confidence)
         if not node.children:
             return as_leaf
-        as_tree = sum(map(self.prune, node.children, node.divide(self.columns, rows)))
+        as_tree = sum(map(errors_left, node.children, node.divide(columns, rows)))
         larger = max(node.children, key=lambda child: child.cases)
         as_branch = math.inf
-        if self.raise_branches and larger.children:
-            as_branch = sum(
-                pessimistic_errors(self._weight(reached), self.confidence)
-                for _, reached in larger.route(self.columns, rows)
-            )
+        if raise_branches and larger.children:
+            leaves = (weights.take(reached).sum() for _, reached in larger.route(columns, rows))
+            as_branch = sum(pessimistic_errors(complex(leaf), confidence) for leaf in leaves)
         if as_leaf <= min(as_tree, as_branch) + _TOLERANCE:
             node.children = ()
             return as_leaf
         if as_branch <= as_tree + _TOLERANCE:
             node.feature, node.threshold = larger.feature, larger.threshold
             node.children = larger.children
-            return self.prune(node, rows)
+            return errors_left(node, rows)
         return as_tree
 
-    def _weight(self, rows: np.ndarray) -> complex:
-        return complex(self.weights.take(rows).sum())
+    errors_left(root, np.arange(len(weights)))
 
 
 def prune_globally(root: Node) -> None:

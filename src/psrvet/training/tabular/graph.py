@@ -1,56 +1,57 @@
-"""A few lines of ONNX for each classifier, so that scoring needs no scikit-learn."""
+"""The ONNX graph of a numpy function, so that scoring needs no scikit-learn."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-import onnx
-from onnx import TensorProto, helper, numpy_helper
+from onnx import NodeProto, TensorProto, helper, numpy_helper
+from scipy.special import expit
 
-_TREES = "ai.onnx.ml"
-_OPSETS = {"": 18, _TREES: 3}
-_IR_VERSION = 8
+_OPERATORS = {
+    np.add: "Add",
+    np.subtract: "Sub",
+    np.multiply: "Mul",
+    np.divide: "Div",
+    np.matmul: "MatMul",
+    np.exp: "Exp",
+    np.arcsinh: "Asinh",
+    expit: "Sigmoid",
+}
 
 
-class Graph:
-    """Collects nodes. A value is known by its name; an array or number becomes a constant."""
+class Traced(np.lib.mixins.NDArrayOperatorsMixin):
+    """Stands in for an array, and adds a node to the graph for each thing that is done to it."""
 
-    input = "features"
+    def __init__(self, name: str, nodes: list[NodeProto]) -> None:
+        self.name, self.nodes = name, nodes
 
-    def __init__(self) -> None:
-        self.nodes: list[onnx.NodeProto] = []
-        self.constants: list[TensorProto] = []
+    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *operands: Any) -> "Traced":
+        return self.node(_OPERATORS[ufunc], *operands)
 
-    def add(self, operator: str, *operands: Any, **attributes: Any) -> str:
-        """Append a node and return the name of its result."""
-        names = [x if isinstance(x, str) else self._constant(x) for x in operands]
-        result = f"{operator}_{len(self.nodes)}"
-        domain = _TREES if operator.startswith("Tree") else ""
-        self.nodes.append(helper.make_node(operator, names, [result], domain=domain, **attributes))
-        return result
+    def astype(self, dtype: type) -> "Traced":
+        return self.node("Cast", self, to=helper.np_dtype_to_tensor_dtype(np.dtype(dtype)))
 
-    def double(self, value: str) -> str:
-        """Sums in double precision do not change with the size of the batch."""
-        return self.add("Cast", value, to=TensorProto.DOUBLE)
+    def take(self, indices: Any, axis: int) -> "Traced":
+        return self.node("Gather", self, indices, axis=axis)
 
-    def affine(self, value: str, weights: np.ndarray, bias: Any) -> str:
-        return self.add("Add", self.add("MatMul", value, weights), bias)
+    def node(self, operator: str, *operands: Any, **attributes: Any) -> "Traced":
+        inputs = [self._traced(operand).name for operand in operands]
+        name = f"{operator}_{len(self.nodes)}"
+        self.nodes.append(helper.make_node(operator, inputs, [name], **attributes))
+        return Traced(name, self.nodes)
 
-    def serialise(self, decision: str, columns: int) -> bytes:
-        """The model whose output is `decision`, a column with one row for each candidate."""
-        flat = self.add("Reshape", decision, np.array([-1], np.int64))
-        last = helper.make_node("Cast", [flat], ["decision"], to=TensorProto.FLOAT)
-        graph = helper.make_graph(
-            [*self.nodes, last],
-            "psrvet",
-            [helper.make_tensor_value_info(self.input, TensorProto.FLOAT, ["batch", columns])],
-            [helper.make_tensor_value_info("decision", TensorProto.FLOAT, ["batch"])],
-            self.constants,
-        )
-        opsets = [helper.make_opsetid(domain, version) for domain, version in _OPSETS.items()]
-        model = helper.make_model(graph, opset_imports=opsets, ir_version=_IR_VERSION)
-        return model.SerializeToString()
+    def _traced(self, value: Any) -> "Traced":
+        if isinstance(value, Traced):
+            return value
+        return self.node("Constant", value=numpy_helper.from_array(np.asarray(value)))
 
-    def _constant(self, value: Any) -> str:
-        name = f"constant_{len(self.constants)}"
-        self.constants.append(numpy_helper.from_array(np.asarray(value), name))
-        return name
+
+def to_onnx(decision: Callable[[Any], Any], columns: int) -> bytes:
+    """The graph of a function from rows of features to a decision for each."""
+    result = decision(Traced("features", []))
+    last = helper.make_node("Cast", [result.name], ["decision"], to=TensorProto.FLOAT)
+    features = helper.make_tensor_value_info("features", TensorProto.FLOAT, ["batch", columns])
+    output = helper.make_tensor_value_info("decision", TensorProto.FLOAT, ["batch"])
+    graph = helper.make_graph([*result.nodes, last], "psrvet", [features], [output])
+    opsets = [helper.make_opsetid("", 18), helper.make_opsetid("ai.onnx.ml", 3)]
+    return helper.make_model(graph, opset_imports=opsets, ir_version=8).SerializeToString()

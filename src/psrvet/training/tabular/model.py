@@ -1,76 +1,48 @@
-"""From labelled features to a model file."""
+"""From labelled features to a model."""
 
-import os
-from dataclasses import dataclass, replace
-
-import numpy as np
+from typing import Any
 
 from psrvet import metrics
-from psrvet.errors import UsageError
 from psrvet.folds.lyon import DEFAULT_RECIPE, FEATURE_NAMES, lacks_curve
-from psrvet.models import Model, save_model
-from psrvet.models.model import GRAPH
+from psrvet.models import Model
 from psrvet.tables.feature_tables import FeatureTable
-from psrvet.training.checks import check_keeps_pulsars
-from psrvet.training.tabular.ensemble import Predictor, alone, combine
-from psrvet.training.tabular.protocol import LEARNERS, Plan, tune
+from psrvet.training.tabular.ensemble import predictors
+from psrvet.training.tabular.protocol import LEARNERS, Plan, Search, cells_of
+from psrvet.training.trained import Trained
 
-_RECORDED = ("sampling", "full_grid", "max_fpr", "cut", "as_published")
-
-
-@dataclass(frozen=True)
-class Trained:
-    predictor: Predictor
-    description: Model
-    """The model, but for its graph."""
-    columns: int
-    pulsars_passed: tuple[np.ndarray, np.ndarray]
-    """A flag for each pulsar: when it was held out, and in the final fit."""
-
-    def to_model(self) -> Model:
-        if self.columns != len(FEATURE_NAMES):
-            raise UsageError(f"a model takes Lyon's eight features, not {self.columns} columns")
-        for passed in self.pulsars_passed:
-            check_keeps_pulsars(passed)
-        return replace(self.description, members={GRAPH: self.predictor.to_onnx()})
-
-    def save(self, path: str | os.PathLike[str]) -> None:
-        save_model(self.to_model(), path)
+_RECORDED = ("sampling", "full_grid", "cut", "as_published")
 
 
-def train(method: str, table: FeatureTable, plan: Plan, rule: str | None = None) -> Trained:
-    """Tune `nn`, `svm`, `c50` or their `ensemble` by cross-validation, and fit it to every row.
-
-    An ensemble's `rule` is voting or stacking; by default, whichever cross-validates better.
-    """
-    rows, tuning = plan.prepared(table)
-    if method == "ensemble":
-        predictor = combine(tune(rows, list(LEARNERS), tuning), rows, tuning, rule)
-    else:
-        predictor = alone(tune(rows, [method], tuning)[0], rows)
-    threshold = predictor.threshold(rows.labels, plan)
-    figures = metrics.summary(rows.labels, predictor.held_out[0], threshold)
+def train(
+    method: str, table: FeatureTable, plan: Plan, *, may_shrink: bool = False, **fixed: Any
+) -> Trained:
+    """Tune `nn`, `svm`, `c50`, or all as `voting`, `stacking` or `ensemble`, and fit every row."""
+    search, alone = Search(table, plan, may_shrink=may_shrink), method in LEARNERS
+    grids = {name: cells_of(name, plan, **fixed) for name in ([method] if alone else LEARNERS)}
+    predictor = predictors(search.tune(grids), search)[method]
+    threshold = predictor.threshold(search.labels, plan)
+    figures = metrics.summary(search.labels, predictor.held_out[0], threshold)
     columns = table.features.shape[1]
     names = FEATURE_NAMES if columns == len(FEATURE_NAMES) else range(columns)
     # Folds without a DM curve can be scored only by a model that has seen both kinds of them.
     needs_curve = table.recipe == DEFAULT_RECIPE and names is FEATURE_NAMES
     needs_curve = needs_curve and len(set(table.labels[lacks_curve(table.features)])) < 2
     description = Model(
-        method=method,
+        method=method if alone else "ensemble",
         inputs={"kind": "features", "recipe": table.recipe, "needs_curve": needs_curve},
         members={},
         threshold=threshold,
-        seed=plan.seed,
+        seed=plan.random_state,
         training={
-            "pulsars": int(table.labels.sum()),
-            "others": int((table.labels == 0).sum()),
+            **metrics.class_counts(table.labels),
             "features": [names[c] for c in predictor.members[0].fitted.scaling.columns],
-            "settings": {member.learner: dict(member.cell) for member in predictor.members},
-            "rule": predictor.name if method == "ensemble" else None,
+            "settings": {member.learner: member.cell for member in predictor.members},
+            "rule": None if alone else predictor.name,
+            "max_fpr": plan.fpr,
             **{key: getattr(plan, key) for key in _RECORDED},
         },
-        figures={"cross_validation": {k: v for k, v in figures.items() if v == v}},
+        figures={"cross_validation": metrics.defined(figures)},
     )
-    decisions = predictor.held_out[0, rows.labels == 1]
+    held_out = predictor.held_out[0, search.labels == 1]
     final = predictor.decision(table.features[table.labels == 1])
-    return Trained(predictor, description, columns, (decisions >= threshold, final >= threshold))
+    return Trained(predictor, description, [held_out >= threshold, final >= threshold])

@@ -1,9 +1,9 @@
 """Tuning a learner: scale and resample inside each fold, then pick the grid's best recall."""
 
 import warnings
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
-from functools import partial
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from itertools import product
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,16 +17,30 @@ from psrvet.errors import TrainingError, UsageError
 from psrvet.progress import progress_bar
 from psrvet.tables.feature_tables import FeatureTable
 from psrvet.training.splits import cross_validation
-from psrvet.training.tabular import c50, linear_svm, nn, svm
-from psrvet.training.tabular.base import Cell, Classifier, Sample
-from psrvet.training.tabular.graph import Graph
-from psrvet.training.tabular.sampling import resample
+from psrvet.training.tabular.c50 import fit_trees
+from psrvet.training.tabular.learners import Cell, Decision, fit_linear_svms, fit_nets, fit_svms
+from psrvet.training.tabular.sampling import Sample, resample
 from psrvet.training.tabular.selection import rank_features
 from psrvet.workers.mapping import map_tasks
 
-LEARNERS: dict[str, Any] = {"nn": nn, "svm": svm, "c50": c50}
-SETTINGS = ("size", "decay", "cost", "pulsar_weight", "weight", "trials", "confidence")
-_PUBLISHED_GRIDS = {"nn": nn.FULL_GRID, "svm": linear_svm.GRID, "c50": c50.CARET_GRID}
+Grids = dict[str, dict[str, tuple[float, ...]]]
+
+LEARNERS: dict[str, Callable] = {"nn": fit_nets, "svm": fit_svms, "c50": fit_trees}
+GRIDS: Grids = {
+    "nn": {"size": (3, 7, 11), "decay": (0.01, 0.1)},
+    "svm": {"cost": (0.1, 1, 10), "pulsar_weight": (1, 3)},
+    "c50": {"confidence": (0.25,), "trials": (1, 10, 20)},
+}
+# What caret makes of tuneLength = 6, in its order for ties, but for rule sets and winnowing.
+CARET_GRIDS: Grids = {
+    "nn": {"size": (1, 3, 5, 7, 9, 11), "decay": (0.1, 0.0178, 3.16e-3, 5.62e-4, 1e-4, 0)},
+    "svm": {"cost": (0.25, 0.5, 1, 2, 4, 8), "weight": (1, 2, 3, 4, 5, 6)},
+    "c50": {"confidence": (0.25,), "trials": (1, 10, 20, 30, 40, 50)},
+}
+FULL_GRIDS: Grids = CARET_GRIDS | {
+    "svm": {"cost": CARET_GRIDS["svm"]["cost"], "pulsar_weight": CARET_GRIDS["svm"]["weight"]},
+    "c50": CARET_GRIDS["c50"] | {"confidence": (0.01, 0.05, 0.1, 0.25, 0.35, 0.45)},
+}
 _FOLDS, _FULL_FOLDS = (5, 1), (10, 5)
 """How many, and how often they are drawn."""
 
@@ -35,108 +49,45 @@ _WORTH_WORKERS = 400_000
 _THREAD_POOLS = ThreadpoolController()
 
 
-@dataclass(frozen=True)
+@dataclass(eq=False, repr=False, kw_only=True)
 class Plan:
-    """How to train."""
+    """How to train: the options of the command, and the arguments of the estimators."""
 
     sampling: str = "none"
+    fpr: float = 0.01
+    """The cap on the false-positive rate."""
+    cut: str = "f1"
+    """What the threshold makes the most of, within that cap: f1 or recall."""
+    top_features: int | None = None
     full_grid: bool = False
     """Six values of each setting, and 10-fold cross-validation repeated 5 times."""
-    max_fpr: float = 0.01
-    cut: str = "f1"
-    """What the threshold makes the most of, within `max_fpr`: f1 or recall."""
-    top_features: int | None = None
-    seed: int = 0
-    jobs: int | None = None
     as_published: bool = False
     """caret's learners, grids and folds; plain scaling; selection by recall; no tuned threshold."""
-    fixed: Mapping[str, float] = field(default_factory=dict)
-    """Settings that are not tuned."""
-    folds_may_shrink: bool = False
-    """Whether a class with too few groups gets fewer folds, instead of an error."""
-
-    def prepared(self, table: FeatureTable) -> tuple[FeatureTable, "Plan"]:
-        """What is cross-validated, and how. The paper resamples first, so its folds share rows."""
-        if len(np.unique(table.labels)) < 2:
-            raise TrainingError(f"{table.path}: training needs both pulsars and non-pulsars")
-        if not self.as_published:
-            return table, self
-        features, labels = table.features, table.labels
-        if self.sampling != "none":
-            ranges = MinMaxScaler().fit(features)
-            features, labels = resample(
-                self.sampling, ranges.transform(features), labels, self.seed
-            )
-            features = ranges.inverse_transform(features)
-        table = FeatureTable(table.path, features, labels, np.arange(len(labels)), table.recipe)
-        return table, replace(self, sampling="none")
-
-    def splits(self, table: FeatureTable) -> list[tuple[np.ndarray, np.ndarray]]:
-        folds, repeats = _FULL_FOLDS if self.full_grid or self.as_published else _FOLDS
-        if self.folds_may_shrink:
-            groups = table.names if table.groups is None else table.groups
-            fewest = min(len(np.unique(groups[table.labels == label])) for label in (0, 1))
-            folds = max(min(folds, fewest), 2)
-        return cross_validation(table.labels, table.groups, folds, repeats=repeats, seed=self.seed)
-
-    def cells(self, learner: str) -> list[Cell]:
-        ours = LEARNERS[learner].FULL_GRID if self.full_grid else LEARNERS[learner].GRID
-        grid = _PUBLISHED_GRIDS[learner] if self.as_published else ours
-        if unknown := self.fixed.keys() - grid[0].keys():
-            raise UsageError(
-                f"this {learner} has {' and '.join(grid[0])} to set, not {min(unknown)}"
-            )
-        cells = (tuple({**cell, **self.fixed}.items()) for cell in grid)
-        return list(map(dict, dict.fromkeys(cells)))
-
-    def merit(self, labels: np.ndarray, held_out: FloatArray) -> tuple[float, ...]:
-        """Recall under the cap on FPR, then average precision for ties; means over the repeats."""
-        if self.as_published:
-            return (float(np.mean(held_out[:, labels == 1] > 0)),)
-        curves = [metrics.curve(labels, decisions) for decisions in held_out]
-        figures = [(c.recall_at_fpr(self.max_fpr), c.average_precision()) for c in curves]
-        return tuple(np.mean(figures, axis=0).tolist())
+    random_state: Any = 0
+    n_jobs: int | None = None
 
 
 class Scaling(NamedTuple):
-    """Picks, centres and scales features, in single precision as the graph does."""
+    """Picks, centres and scales features, in single precision as the graph is given them."""
 
     columns: np.ndarray
-    mean: FloatArray
-    scale: FloatArray
     asinh: bool
     """Taken first, or bright pulsars, which lie decades from the rest, would set the scale."""
+    mean: FloatArray
+    scale: FloatArray
 
-    @classmethod
-    def fit(cls, features: FloatArray, labels: np.ndarray, plan: Plan) -> "Scaling":
-        columns, top = np.arange(features.shape[1]), plan.top_features
-        if top is not None:
-            columns = np.sort([merit.column for merit in rank_features(features, labels)[:top]])
-        asinh, values = not plan.as_published, features[:, columns]
-        scaler = StandardScaler().fit(np.arcsinh(values) if asinh else values)
-        # R's standard deviation divides by one less than the count.
-        scale = scaler.scale_ * (1 if asinh else (len(values) / (len(values) - 1)) ** 0.5)
-        return cls(columns, scaler.mean_.astype(np.float32), scale.astype(np.float32), asinh)
-
-    def apply(self, features: FloatArray) -> FloatArray:
-        values = features[:, self.columns].astype(np.float32)
+    def __call__(self, features: Any) -> Any:
+        values = features.take(self.columns, axis=1).astype(np.float32)
         return ((np.arcsinh(values) if self.asinh else values) - self.mean) / self.scale
-
-    def write(self, graph: Graph) -> str:
-        values = graph.add("Gather", graph.input, self.columns.astype(np.int64), axis=1)
-        centred = graph.add("Sub", graph.add("Asinh", values) if self.asinh else values, self.mean)
-        return graph.add("Div", centred, self.scale)
 
 
 class Fitted(NamedTuple):
     scaling: Scaling
-    classifier: Classifier
+    learner: Decision
 
-    def decision(self, features: FloatArray) -> FloatArray:
-        return self.classifier.decision(self.scaling.apply(features))
-
-    def write(self, graph: Graph) -> str:
-        return self.classifier.write(graph, self.scaling.write(graph))
+    def decision(self, features: Any) -> Any:
+        # Sums in double precision do not change with the size of the batch.
+        return self.learner(self.scaling(features).astype(np.float64))
 
 
 class Tuned(NamedTuple):
@@ -149,58 +100,101 @@ class Tuned(NamedTuple):
     """Repeat x row: that cell's decision on each row when it was left out."""
 
 
-def tune(table: FeatureTable, learners: Sequence[str], plan: Plan) -> list[Tuned]:
-    grids = {learner: plan.cells(learner) for learner in learners}
-    tuned = []
-    for learner, decisions in cross_validate(table, grids, plan).items():
-        merits = [plan.merit(table.labels, of_cell) for of_cell in decisions]
-        best = merits.index(max(merits))
-        cell = grids[learner][best]
-        (fitted,) = fit(table.features, table.labels, learner, [cell], plan)
-        tuned.append(Tuned(learner, cell, fitted, decisions[best].astype(np.float64)))
-    return tuned
+def cells_of(learner: str, plan: Plan, **fixed: float | None) -> list[Cell]:
+    """The combinations of settings to try. Those that are `fixed` at a value are not tuned."""
+    grid = (CARET_GRIDS if plan.as_published else FULL_GRIDS if plan.full_grid else GRIDS)[learner]
+    for name, value in fixed.items():
+        if value is None:
+            continue
+        if name not in grid:
+            raise UsageError(f"this {learner} has {' and '.join(grid)} to set, not {name}")
+        grid = grid | {name: (value,)}
+    return [dict(zip(grid, values, strict=True)) for values in product(*grid.values())]
 
 
-def cross_validate(
-    table: FeatureTable, grids: Mapping[str, Sequence[Cell]], plan: Plan
-) -> dict[str, FloatArray]:
-    """For each learner, cell x repeat x row: the decision of the fit that did not see the row."""
-    splits = plan.splits(table)
-    repeats = sum(len(test) for _, test in splits) // len(table)
-    tasks = [(learner, cells, *rows) for learner, cells in grids.items() for rows in splits]
-    work = len(table) * len(splits) * sum(map(len, grids.values()))
-    jobs = 1 if work < _WORTH_WORKERS else plan.jobs
-    results = map_tasks(partial(_decide_fold, table, plan), tasks, jobs=jobs)
-    decisions = {
-        learner: np.empty((len(cells), repeats, len(table)), np.float32)
-        for learner, cells in grids.items()
-    }
-    with progress_bar(f"Cross-validating ({plan.sampling})", len(tasks)) as advance:
-        for number, of_fold in enumerate(results):
-            learner, _, _, test = tasks[number]
-            repeat = number % len(splits) * repeats // len(splits)
-            decisions[learner][:, repeat, test] = of_fold
-            advance(1)
-    return decisions
+class Search:
+    """The folds of one table, and the cells of a grid that do best on them."""
+
+    def __init__(self, table: FeatureTable, plan: Plan, *, may_shrink: bool = False) -> None:
+        """With `may_shrink`, a class of too few groups gets fewer folds instead of an error."""
+        features, labels, groups = table.features, table.labels, table.groups
+        if len(np.unique(labels)) < 2:
+            raise TrainingError(f"{table.path}: training needs both pulsars and non-pulsars")
+        seed = plan.random_state
+        if plan.as_published:
+            groups = None
+        if plan.as_published and plan.sampling != "none":
+            # The paper resamples first, so its folds share rows.
+            ranges = MinMaxScaler().fit(features)
+            features, labels = resample(plan.sampling, ranges.transform(features), labels, seed)
+            features, plan = ranges.inverse_transform(features), replace(plan, sampling="none")
+        folds, self.repeats = _FULL_FOLDS if plan.full_grid or plan.as_published else _FOLDS
+        if may_shrink:
+            units = np.arange(len(labels)) if groups is None else groups
+            fewest = min(len(np.unique(units[labels == label])) for label in (0, 1))
+            folds = max(min(folds, fewest), 2)
+        self.features, self.labels, self.plan, self.folds = features, labels, plan, folds
+        self.splits = cross_validation(labels, groups, folds, repeats=self.repeats, seed=seed)
+
+    def tune(self, grids: Mapping[str, Sequence[Cell]]) -> list[Tuned]:
+        tuned = []
+        for learner, decisions in self.cross_validate(grids).items():
+            merits = list(map(self.merit, decisions))
+            best = merits.index(max(merits))
+            cell = grids[learner][best]
+            (fitted,) = fit(self.features, self.labels, learner, [cell], self.plan)
+            tuned.append(Tuned(learner, cell, fitted, decisions[best].astype(np.float64)))
+        return tuned
+
+    def cross_validate(self, grids: Mapping[str, Sequence[Cell]]) -> dict[str, FloatArray]:
+        """By learner, cell x repeat x row: the decision of the fit that did not see the row."""
+        rows, tasks = len(self.labels), list(product(grids.items(), range(len(self.splits))))
+        work = rows * len(self.splits) * sum(map(len, grids.values()))
+        jobs = 1 if work < _WORTH_WORKERS else self.plan.n_jobs
+        results = map_tasks(self._decide_fold, tasks, jobs=jobs)
+        found = {name: np.empty((len(grids[name]), self.repeats, rows), "f4") for name in grids}
+        with progress_bar(f"Cross-validating ({self.plan.sampling})", len(tasks)) as advance:
+            for decisions, ((learner, _), fold) in zip(results, tasks, strict=True):
+                found[learner][:, fold // self.folds, self.splits[fold][1]] = decisions
+                advance(1)
+        return found
+
+    def merit(self, held_out: FloatArray) -> tuple[float, ...]:
+        """Recall under the cap on FPR, then average precision for ties; means over the repeats."""
+        if self.plan.as_published:
+            return (float(np.mean(held_out[:, self.labels == 1] > 0)),)
+        curves = [metrics.curve(self.labels, decisions) for decisions in held_out]
+        figures = [(c.recall_at_fpr(self.plan.fpr), c.average_precision()) for c in curves]
+        return tuple(np.mean(figures, axis=0).tolist())
+
+    def _decide_fold(self, task: tuple[tuple[str, Sequence[Cell]], int]) -> list[FloatArray]:
+        (learner, cells), fold = task
+        train, test = self.splits[fold]
+        fits = fit(self.features[train], self.labels[train], learner, cells, self.plan)
+        return [fitted.decision(self.features[test]) for fitted in fits]
 
 
 def fit(
     features: FloatArray, labels: np.ndarray, learner: str, cells: Sequence[Cell], plan: Plan
 ) -> list[Fitted]:
     """Everything that learns from data happens here, so it sees these rows only."""
+    fit_cells = fit_linear_svms if plan.as_published and learner == "svm" else LEARNERS[learner]
+    seed = plan.random_state
     # Threaded sums round differently, which would tie the model to the number of cores.
-    with _THREAD_POOLS.limit(limits=1), warnings.catch_warnings():
-        # As in R's nnet, a limit on iterations is part of the method.
-        warnings.simplefilter("ignore", ConvergenceWarning)
-        scaling = Scaling.fit(features, labels, plan)
-        sample = Sample.of(*resample(plan.sampling, scaling.apply(features), labels, plan.seed))
-        module = linear_svm if plan.as_published and learner == "svm" else LEARNERS[learner]
-        return [Fitted(scaling, c) for c in module.fit_grid(sample, cells, plan.seed)]
+    # As in R's nnet, a limit on iterations is part of the method.
+    ignoring = warnings.catch_warnings(action="ignore", category=ConvergenceWarning)
+    with _THREAD_POOLS.limit(limits=1), ignoring:
+        scaling = _scaling(features, labels, plan)
+        sample = Sample.of(*resample(plan.sampling, scaling(features), labels, seed))
+        return [Fitted(scaling, decision) for decision in fit_cells(sample, cells, seed)]
 
 
-def _decide_fold(
-    table: FeatureTable, plan: Plan, task: tuple[str, Sequence[Cell], np.ndarray, np.ndarray]
-) -> FloatArray:
-    learner, cells, train, test = task
-    fits = fit(table.features[train], table.labels[train], learner, cells, plan)
-    return np.array([fitted.decision(table.features[test]) for fitted in fits], np.float32)
+def _scaling(features: FloatArray, labels: np.ndarray, plan: Plan) -> Scaling:
+    columns = np.arange(features.shape[1])
+    if plan.top_features is not None:
+        columns = np.sort(list(rank_features(features, labels))[: plan.top_features])
+    asinh, values = not plan.as_published, features[:, columns]
+    scaler = StandardScaler().fit(np.arcsinh(values) if asinh else values)
+    # R's standard deviation divides by one less than the count.
+    scale = scaler.scale_ * (1 if asinh else (len(values) / (len(values) - 1)) ** 0.5)
+    return Scaling(columns, asinh, scaler.mean_.astype(np.float32), scale.astype(np.float32))

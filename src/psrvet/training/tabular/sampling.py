@@ -1,5 +1,7 @@
 """The paper's ways to balance the classes, with the proportions of the R functions it calls."""
 
+from typing import NamedTuple
+
 import numpy as np
 from imblearn.over_sampling import SMOTE, RandomOverSampler
 from imblearn.under_sampling import RandomUnderSampler
@@ -8,24 +10,38 @@ from psrvet.candidate import FloatArray
 
 Rows = tuple[FloatArray, np.ndarray]
 
+SAMPLINGS = ("none", "down", "up", "smote", "rose")
 _SMOTE_NEIGHBOURS = 5
+
+
+class Sample(NamedTuple):
+    """Distinct training rows, centred and scaled, and how often each occurs."""
+
+    features: FloatArray
+    labels: np.ndarray
+    counts: FloatArray
+
+    @classmethod
+    def of(cls, features: FloatArray, labels: np.ndarray) -> "Sample":
+        """Up-sampled and binned tables are mostly repeats, which cost nothing as weights."""
+        rows = np.column_stack([features, labels]).astype(np.float32)
+        as_bytes = np.ascontiguousarray(rows).view(f"V{rows.itemsize * rows.shape[1]}")
+        _, first, counts = np.unique(as_bytes, return_index=True, return_counts=True)
+        return cls(rows[first, :-1], labels[first], counts.astype(np.float64))
 
 
 def resample(sampling: str, features: FloatArray, labels: np.ndarray, seed: int = 0) -> Rows:
     """Features and labels to learn from. Never give it rows that will be used for judging."""
-    return SAMPLINGS[sampling](features, labels, seed)
-
-
-def _none(features: FloatArray, labels: np.ndarray, seed: int) -> Rows:
+    match sampling:
+        case "down":
+            return RandomUnderSampler(random_state=seed).fit_resample(features, labels)
+        case "up":
+            return RandomOverSampler(random_state=seed).fit_resample(features, labels)
+        case "smote":
+            return _smote(features, labels, seed)
+        case "rose":
+            return _rose(features, labels, seed)
     return features, labels
-
-
-def _down(features: FloatArray, labels: np.ndarray, seed: int) -> Rows:
-    return RandomUnderSampler(random_state=seed).fit_resample(features, labels)
-
-
-def _up(features: FloatArray, labels: np.ndarray, seed: int) -> Rows:
-    return RandomOverSampler(random_state=seed).fit_resample(features, labels)
 
 
 def _smote(features: FloatArray, labels: np.ndarray, seed: int) -> Rows:
@@ -54,6 +70,3 @@ def _rose(features: FloatArray, labels: np.ndarray, seed: int) -> Rows:
         silverman = (4 / ((columns + 2) * len(rows))) ** (1 / (columns + 4))
         drawn.append(rng.normal(rng.choice(rows, count), silverman * rows.std(axis=0)))
     return np.concatenate(drawn), np.repeat([0, 1], counts)
-
-
-SAMPLINGS = {"none": _none, "down": _down, "up": _up, "smote": _smote, "rose": _rose}

@@ -1,28 +1,18 @@
 """How much each feature says about the class, alone and beside the others."""
 
-from typing import NamedTuple
-
 import numpy as np
 from sklearn.metrics import mutual_info_score
 
-from psrvet import metrics
 from psrvet.candidate import FloatArray
 
 _BINS_OF_A_CLASS = 5
 
 
-class FeatureMerit(NamedTuple):
-    column: int
-    information: float
-    """Mutual information with the class, in bits."""
-    correlation: float
-    """Point-biserial."""
-    auc: float
-    """Of this feature alone, taken in whichever direction favours pulsars."""
+def rank_features(features: FloatArray, labels: np.ndarray) -> dict[int, float]:
+    """Each column and its mutual information with the class, in bits.
 
-
-def rank_features(features: FloatArray, labels: np.ndarray) -> list[FeatureMerit]:
-    """Best first, by joint mutual information: each is the one that adds most to those above."""
+    They come by joint mutual information: each is the one that adds most to those above it.
+    """
     binned = [_binned(values, labels) for values in features.T]
     alone = [_information(bins, labels) for bins in binned]
     order = [int(np.argmax(alone))]
@@ -32,13 +22,7 @@ def rank_features(features: FloatArray, labels: np.ndarray) -> list[FeatureMerit
         joint += [_information(bins * (last.max() + 1) + last, labels) for bins in binned]
         joint[order] = -np.inf
         order.append(int(joint.argmax()))
-    merits = []
-    for column in order:
-        values = features[:, column]
-        correlation = float(np.corrcoef(values, labels)[0, 1]) if np.ptp(values) else 0.0
-        auc = metrics.auc(labels, values)
-        merits.append(FeatureMerit(column, alone[column], correlation, max(auc, 1 - auc)))
-    return merits
+    return {column: alone[column] for column in order}
 
 
 def _binned(values: FloatArray, labels: np.ndarray) -> np.ndarray:
