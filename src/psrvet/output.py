@@ -1,16 +1,9 @@
 """The one guard on the files that we write.
 
 An existing file is replaced only if it is empty, or of the kind that the command writes and not
-edited since, or with `--overwrite`; an input never is. Each writer says how its kind is known, and
-a command checks all its outputs in one call, before the long work:
-
-    check_outputs((table, SIGNAL_TABLE), (image, PLOTS), inputs=tables, overwrite=overwrite)
-    ...
-    with writing_text(table) as file:  # Or `write_bytes`, or `replacing` for a scratch path.
-        write_signals(signals, file)
-
-The file appears whole or not at all. `cli.options.Overwrite` is the option. An edit is noticed by
-a checksum, which `remember` keeps for one file and `files.run_folder` for a folder.
+edited since, or with `--overwrite`; an input never is. A command checks all its outputs in one call
+of `check_outputs`, before the long work. It writes through `replacing`, so that a file appears
+whole or not at all. `remember` keeps the checksum by which an edit is noticed.
 """
 
 import fcntl
@@ -21,6 +14,7 @@ import tempfile
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from hashlib import blake2b, file_digest
+from io import FileIO
 from pathlib import Path
 from typing import NamedTuple, TextIO
 
@@ -47,20 +41,17 @@ def check_outputs(
     overwrite: bool = False,
 ) -> None:
     """Refuse what cannot be written or must not be replaced. A path of None is passed over."""
-    names: set[str] = set()
-    existing: dict[tuple[int, int], tuple[Path, Kind]] = {}
+    files: dict[object, tuple[Path, Kind]] = {}
     for path, kind in outputs:
         if path is None or is_stream(path):
             continue
-        real, identity = os.path.realpath(path), _identity(path)
-        _check_writable(os.fspath(path), real)
-        if real in names or identity in existing:
+        _check_writable(os.fspath(path))
+        if _identity(path) in files:
             raise UsageError(f"{path}: is named for two outputs; give each a file of its own")
-        names.add(real)
-        if identity:
-            existing[identity] = Path(path), kind
-    for source in filter(None, inputs) if existing else ():
-        if (identity := _identity(source)) and identity in existing:
+        files[_identity(path)] = Path(path), kind
+    existing = {identity: file for identity, file in files.items() if file[0].exists()}
+    for identity in map(_identity, filter(None, inputs)) if existing else ():
+        if identity in existing:
             path = existing[identity][0]
             raise UsageError(f"{path}: is an input, and would be overwritten; use another name")
     for path, kind in () if overwrite else existing.values():
@@ -70,9 +61,13 @@ def check_outputs(
 
 
 def remember(path: PathLike) -> None:
-    """Keep a checksum of what was just written, in a hidden file beside it."""
+    """Keep a checksum of what was just written."""
     if not is_stream(path):
-        write_bytes(_checksum_file(path), checksum(Path(path)))
+        write_bytes(checksum_file(path), checksum(Path(path)))
+
+
+def checksum_file(path: PathLike) -> Path:
+    return hidden_beside(path, ".sha256")
 
 
 def checksum(path: Path) -> bytes:
@@ -108,6 +103,11 @@ def fitted_name(stem: str, suffix: str) -> str:
     return stem + suffix
 
 
+def hidden_beside(path: PathLike, suffix: str) -> Path:
+    real = Path(os.path.realpath(path))
+    return real.with_name(fitted_name(f".{real.name}", suffix))
+
+
 def make_folder(folder: Path) -> None:
     try:
         folder.mkdir(parents=True, exist_ok=True)
@@ -138,33 +138,54 @@ def replacing(path: PathLike, *, private: bool = False, sync: bool = True) -> It
     A `private` file can be read by its owner alone. Any other keeps the mode of the old one.
     Without `sync`, it may be empty after a loss of power.
     """
-    try:
+    with writing_to(path):
         if is_stream(path):
             yield Path(path)
             return
         target = Path(os.path.realpath(path))
         mode = 0o600 if private else target.stat().st_mode if target.exists() else None
         # The name is always the same, so what a killed run leaves is used up by the next.
-        scratch = target.with_name(fitted_name(f".{target.name}", ".psrvet-part"))
-        descriptor = _claim(scratch, 0o666 if mode is None else 0o600)
-        try:
-            yield scratch
-            if sync:
-                os.fsync(descriptor)
-            if mode is not None:
-                with suppress(PermissionError):  # Some file systems have no modes.
-                    scratch.chmod(stat.S_IMODE(mode))
-            _checksum_file(target).unlink(missing_ok=True)
-            scratch.replace(target)
-        except BaseException:
-            scratch.unlink(missing_ok=True)
-            raise
-        finally:
-            os.close(descriptor)
+        scratch = hidden_beside(path, ".psrvet-part")
+        with _claim(scratch, 0o666 if mode is None else 0o600) as file:
+            try:
+                yield scratch
+                if sync:
+                    os.fsync(file)
+                if mode is not None:
+                    with suppress(PermissionError):  # Some file systems have no modes.
+                        scratch.chmod(stat.S_IMODE(mode))
+                checksum_file(path).unlink(missing_ok=True)
+                scratch.replace(target)
+            except BaseException:
+                scratch.unlink(missing_ok=True)
+                raise
+
+
+@contextmanager
+def writing_to(path: PathLike) -> Iterator[None]:
+    """Around writes whose failure is to be reported under this name."""
+    try:
+        yield
     except OutputError:
         raise
     except OSError as error:
         raise cannot_write(path, error) from error
+
+
+def locked(path: Path, how: str, *, mode: int = 0o666, wait: bool = True) -> FileIO:
+    """Open a file, and hold its lock until it is closed. May raise BlockingIOError."""
+    while True:
+        file = FileIO(path, how, opener=lambda at, flags: os.open(at, flags | os.O_NOFOLLOW, mode))
+        try:
+            fcntl.flock(file, fcntl.LOCK_EX if wait else fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            file.close()
+            raise
+        except OSError:
+            pass  # Some Lustre mounts have no locks.
+        if _identity(file.fileno()) == _identity(path):
+            return file
+        file.close()  # Whoever held it before us has moved or removed it.
 
 
 @contextmanager
@@ -175,8 +196,7 @@ def scratch_folder() -> Iterator[Path]:
     for lock in Path(tempfile.gettempdir()).glob(f"{prefix}*/{_IN_USE}"):
         with suppress(OSError):
             if lock.parent.lstat().st_uid == os.getuid():
-                with lock.open("r+b") as file:
-                    fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                locked(lock, "r+b", wait=False).close()
                 shutil.rmtree(lock.parent)
     with (
         tempfile.TemporaryDirectory(prefix=prefix) as folder,
@@ -193,61 +213,47 @@ def cannot_write(path: PathLike, cause: OSError | str) -> OutputError:
     return OutputError(f"{path}: cannot be written ({getattr(cause, 'strerror', None) or cause})")
 
 
-def _claim(scratch: Path, mode: int) -> int:
+def _claim(scratch: Path, mode: int) -> FileIO:
     """Make the scratch file and lock it. One that is there already is waited for, or removed."""
     while True:
-        is_new = not os.path.lexists(scratch)
-        flags = os.O_RDWR | os.O_NOFOLLOW | os.O_CREAT | (os.O_EXCL if is_new else 0)
-        try:
-            descriptor = os.open(scratch, flags, mode)
-        except FileExistsError:
-            continue
-        with suppress(OSError):  # Some Lustre mounts have no locks.
-            fcntl.flock(descriptor, fcntl.LOCK_EX)
-        if _identity(descriptor) == _identity(scratch):
-            if is_new:
-                return descriptor
+        with suppress(FileExistsError):
+            return locked(scratch, "xb", mode=mode)
+        with suppress(FileNotFoundError), locked(scratch, "r+b"):
             scratch.unlink()
-        os.close(descriptor)
 
 
-def _identity(file: PathLike | int) -> tuple[int, int] | None:
-    """The same for every name of one file."""
+def _identity(file: PathLike | int) -> object:
+    """The same for every name of one file, even if it does not exist yet."""
     try:
         status = os.stat(file)
-    except (OSError, ValueError):
+    except ValueError:  # A name with a null in it.
         return None
+    except OSError:
+        return os.path.realpath(str(file))
     return status.st_dev, status.st_ino
 
 
-def _checksum_file(path: PathLike) -> Path:
-    real = Path(os.path.realpath(path))
-    return real.with_name(fitted_name(f".{real.name}", ".sha256"))
-
-
 def _reason_to_keep(path: Path, kind: Kind) -> str:
-    """Empty if the file may be replaced. Without a checksum, only its kind is checked."""
+    """Empty if the file may be replaced."""
     with suppress(PsrvetError, OSError, ValueError):
         if not path.stat().st_size:
             return ""
-        if (kept := _checksum_file(path)).exists() and kept.read_bytes() != checksum(path):
+        if (kept := checksum_file(path)).exists() and kept.read_bytes() != checksum(path):
             return "was edited after psrvet wrote it"
         if kind.recognises(path):
             return ""
-    return f"is not {kind.name} as psrvet wrote it"
+    return f"is not {kind.name} as psrvet wrote it there"
 
 
-def _check_writable(path: str, real: str) -> None:
-    folder = os.path.dirname(real)
-    try:
-        if stat.S_ISDIR(os.stat(path).st_mode):
-            raise UsageError(f"{path}: is a folder; give the name of the file to write")
-    except FileNotFoundError:
-        if not os.path.basename(path) or not os.path.isdir(folder):
-            raise cannot_write(path, "no such folder") from None
-    except OSError as error:
-        raise cannot_write(path, error) from None
-    if os.path.exists(path) and not os.access(path, os.W_OK):
-        raise cannot_write(path, "it is read-only")
+def _check_writable(path: str) -> None:
+    folder = os.path.dirname(os.path.realpath(path))
+    if os.path.isdir(path):
+        raise UsageError(f"{path}: is a folder; give the name of the file to write")
+    if not os.path.basename(path) or not os.path.isdir(folder):
+        raise cannot_write(path, "no such folder")
+    with writing_to(path), suppress(FileNotFoundError):
+        os.stat(path)  # A name that is too long, or a loop of links, fails here.
+        if not os.access(path, os.W_OK):
+            raise cannot_write(path, "it is read-only")
     if not os.access(folder, os.W_OK):
         raise cannot_write(path, "its folder is read-only")

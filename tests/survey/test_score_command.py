@@ -123,13 +123,13 @@ def test_files_are_found_from_anywhere_even_after_a_move(beam, score, monkeypatc
     for name in ("beam", "ranked.csv"):
         Path("..", name).rename(f"../moved/{name}")
     table = read_ranked("../moved/ranked.csv")
-    assert table.location == [f"{tmp_path}/moved/{path}" for path in table.path]
+    assert list(table.location) == [f"{tmp_path}/moved/{path}" for path in table.path]
 
 
 def test_a_table_saved_by_a_spreadsheet_is_read_and_another_is_refused():
     Path("t.csv").write_text("Tonight\n\nScore;Path;RFI\n0,75;/x/a.pfd;TRUE\n;/x/b.pfd;\n")
     table = read_ranked("t.csv")
-    assert (table.location, table.rfi.tolist()) == (["/x/a.pfd", "/x/b.pfd"], [True, False])
+    assert (table.location[:], table.rfi.tolist()) == (["/x/a.pfd", "/x/b.pfd"], [True, False])
     np.testing.assert_equal(table.score, [0.75, np.nan])
     Path("t.csv").write_text("path,label\na.pfd,1\n")
     with pytest.raises(TableError, match="no path and score"):

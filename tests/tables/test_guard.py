@@ -1,5 +1,6 @@
 """A rerun replaces what psrvet wrote, and never what a user added."""
 
+import re
 from pathlib import Path
 
 import numpy as np
@@ -35,13 +36,20 @@ def two(kind):
 
 @pytest.mark.parametrize("edit", EDITS)
 @pytest.mark.parametrize("kind", KINDS)
-def test_a_table_without_a_checksum_is_replaced_until_something_is_added(kind, edit):
-    """Such as one of an earlier release, or a copy."""
-    (path := Path("t.csv")).write_text(csv_text(two(kind)))
+def test_a_table_of_an_earlier_release_is_replaced_until_something_is_added(kind, edit):
+    """It has no checksum, and lacks the last columns."""
+    (path := Path("t.csv")).write_text(re.sub(r",\w*\n(?!\.ar)", "\n", csv_text(two(kind))))
     check_outputs((path, KINDS[kind]))
     path.write_bytes(EDITS[edit](path.read_text()).encode())
     with pytest.raises(UsageError, match="--overwrite"):
         check_outputs((path, KINDS[kind]))
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_a_copy_is_kept_since_a_changed_word_in_it_cannot_be_seen(kind):
+    Path("copy.csv").write_text(csv_text(two(kind)).replace("a.ar", "mine"))
+    with pytest.raises(UsageError, match="--overwrite"):
+        check_outputs(("copy.csv", KINDS[kind]))
 
 
 @pytest.mark.parametrize("kind", KINDS)

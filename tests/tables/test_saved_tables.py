@@ -16,7 +16,7 @@ from psrvet.errors import OutputError, TableError
 from psrvet.tables.engine import running
 from psrvet.tables.ranked import Ranked
 from psrvet.tables.signals import Signals
-from psrvet.tables.store import read_as, read_ranked, read_tables
+from psrvet.tables.store import open_tables, read_as, read_ranked, read_tables
 from psrvet.tables.writing import csv_text, save
 
 PERIODS = [0.00239024564592, 0.714519612726, 0.0893859941181]
@@ -109,6 +109,35 @@ def test_the_true_period_lies_within_the_error_of_any_rounded_copy(spec, has_err
     miss = np.abs(read.period - PERIODS)
     harmless = np.isnan(read.period_err) & (miss * 900 / read.period**2 < 0.03)
     assert ((miss <= read.period_err) | harmless).all()
+
+
+def test_rounded_rows_are_noticed_among_exact_ones():
+    exact = three(path=list("xyz"), fingerprint=None)
+    pasted = Path(resaved(three(), "t.csv", as_excel))
+    pasted.write_text(pasted.read_text() + csv_text(exact).partition("\n")[2])
+    errors = read_tables(pasted).period_err
+    assert errors == pytest.approx([5.45e-10, 5e-10, 5e-10] + [6.5e-11] * 3, rel=1e-2, abs=0)
+
+
+@pytest.mark.parametrize("names", [["a.parquet"], ["a.csv"], ["a.csv", "a.parquet", "b.csv"]])
+def test_a_few_rows_are_taken_in_any_order(names):
+    for name in names:
+        save([three(beam=["x", "y", ""])], name)
+    with open_tables(names, note=lambda message: None) as store:
+        some = store.take(np.array([2, 0, 2]))
+        assert (some.path, some.beam) == (["c.ar", "a.ar", "c.ar"], ["", "x", ""])
+        assert len(store.take(np.array([], int))) == 0
+
+
+def test_tables_that_are_laid_out_alike_keep_their_own_folders_and_names():
+    for night, last in {"one": "", "two": "# a remark\n", "three": ""}.items():
+        Path(night).mkdir()
+        Path(night, "t.csv").write_text(f"path,score,period\na.ar,0.{len(night)},1.5\n{last}")
+    read = quietly(["one/t.csv", "three/t.csv"])
+    assert list(read.location) == [str(Path(at, "a.ar").absolute()) for at in ("one", "three")]
+    Path("three/t.csv").write_text("path,score,period\na.ar,high,1.5\n")
+    with pytest.raises(TableError, match=r"three/t\.csv, line 2"):
+        quietly(["one/t.csv", "two/t.csv", "three/t.csv"])
 
 
 def test_a_round_period_among_exact_ones_is_exact():

@@ -6,8 +6,8 @@ from typing import Annotated
 
 import typer
 
-from psrvet.cli.options import Overwrite, output_option
-from psrvet.cli.printing import STANDARD_OUTPUT, print_table, say
+from psrvet.cli.options import Overwrite, table_output
+from psrvet.cli.printing import print_table, say
 from psrvet.cli.survey_options import Catalogues, MixedModels, Tables, catalogue_from
 
 app = typer.Typer()
@@ -16,7 +16,7 @@ app = typer.Typer()
 @app.command("merge")
 def merge(
     tables: Tables,
-    output: Annotated[str, output_option("FILE", "CSV, or Parquet if so named.")],
+    output: Annotated[str | None, table_output("CSV, or Parquet if so named.")],
     catalogues: Catalogues = None,
     mixed_models: MixedModels = False,
     overwrite: Overwrite = False,
@@ -32,14 +32,13 @@ def merge(
     from psrvet.tables.store import open_tables
     from psrvet.tables.writing import save, write_pages
 
-    file = None if output in STANDARD_OUTPUT else output
     inputs = [*tables, *(catalogues or []), os.environ.get("PSRCAT_FILE")]
-    check_outputs((file, SCORE_TABLE), inputs=inputs, overwrite=overwrite)
+    check_outputs((output, SCORE_TABLE), inputs=inputs, overwrite=overwrite)
     catalogue = catalogue_from(catalogues)
     with open_tables(tables, added=True, mixed_models=mixed_models, note=say) as store:
         pages = merged_pages(store, catalogue, say)
-        if file is None:
+        if output is None:
             return print_table(partial(write_pages, pages))
-        save(pages, file, store.engine)
-        link_labels(databases_of(tables), [file])
-        say(f"wrote {len(store):,} rows to {file}")
+        save(pages, output, store.engine)
+        link_labels(databases_of(tables), [output])
+        say(f"wrote {len(store):,} rows to {output}")

@@ -17,7 +17,6 @@ from psrvet.sifting.nearest import nearest_known
 from psrvet.sifting.ratios import ratio_texts
 from psrvet.sifting.reasons import reasons
 from psrvet.sifting.signals import Sifting
-from psrvet.tables.cells import LazyTexts
 from psrvet.tables.picked import Searched
 from psrvet.tables.ranked import Ranked
 from psrvet.tables.signals import Signals
@@ -129,8 +128,8 @@ class Found:
             "name": self.signal_names[rows],
             "status": self.status[rows],
             "named_in": self._history.named_in[rows],
-            "version": LazyTexts.repeating(__version__, size),
+            "version": [__version__] * size,
         }
         if self.catalogue is not None:
-            columns["catalogue"] = LazyTexts.repeating(self.catalogue.identity, size)
+            columns["catalogue"] = [self.catalogue.identity] * size
         return Signals(**vars(leads) | columns)

@@ -9,7 +9,6 @@ from psrvet.progress import progress_bar
 from psrvet.sifting.annotate import group_numbers, name_cells
 from psrvet.sifting.on_disk import sift_store
 from psrvet.sifting.signals import Options
-from psrvet.tables.cells import LazyTexts
 from psrvet.tables.on_disk import Store
 from psrvet.tables.ranked import Ranked
 from psrvet.tables.store import Note
@@ -23,10 +22,10 @@ def merged_pages(store: Store, catalogue: Catalogue | None, note: Note) -> Itera
         for page in store.pages(order):
             rows = slice(stop, stop := stop + len(page))
             known, harmonic = name_cells(sifting, names, order[rows], page.period)
-            version = LazyTexts.repeating(__version__, len(page))
+            version = [__version__] * len(page)
             page = replace(page, group=group[rows], rfi=sifting.rfi[order[rows]], version=version)
             if catalogue is not None:
-                identity = LazyTexts.repeating(catalogue.identity, len(page))
+                identity = [catalogue.identity] * len(page)
                 page = replace(page, catalogue=identity)
             yield replace(page, known=known, harmonic=harmonic)
             advance(len(page))

@@ -36,7 +36,7 @@ def sift_store(
         note(f"{path}: its groups collide, as in tables pasted together; they are found anew")
     if catalogue is None:
         _note_catalogues(store, note)
-        rows = store.rows_with("known")
+        rows = np.flatnonzero(store.where("known IS NOT NULL"))
         (cells,) = store.columns([rows], ("known", "harmonic", "rfi"))
         names = Names.of_table(rows, **cells)
     else:

@@ -18,8 +18,8 @@ from psrvet.sifting.annotate import annotate
 from psrvet.sifting.detections import Detections
 from psrvet.survey.rows import blank_rows
 from psrvet.survey.scoring import check_scores_folds, map_rows
+from psrvet.tables.columns import data_frame
 from psrvet.tables.feature_tables import is_feature_table, read_feature_table
-from psrvet.tables.frames import data_frame
 from psrvet.tables.labels import LabelledSet, read_labels
 
 # Large sets have narrow intervals, which a few resamples place well enough.

@@ -4,11 +4,11 @@ import os
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import closing, nullcontext
 from itertools import chain
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from psrvet.errors import UsageError
 from psrvet.files.discovery import as_strings, holds_candidates, list_file, nothing_found, scan_all
-from psrvet.files.locations import Archive, SidecarSnrs
+from psrvet.files.locations import Archive, base_name
 from psrvet.files.names import named_like_candidate
 from psrvet.files.plots import Pictures
 from psrvet.formats.checks import NO_CANDIDATE
@@ -16,7 +16,7 @@ from psrvet.models import Model, load_model
 from psrvet.output import PathLike, check_outputs, is_stream, remember, writing_text
 from psrvet.progress import progress_bar
 from psrvet.survey.journal import Journal, open_journal
-from psrvet.survey.rows import Rows
+from psrvet.survey.rows import Rows, blank_rows
 from psrvet.survey.scoring import check_scores_folds, map_rows
 from psrvet.tables.pipelines import SCORE_TABLE, Layout
 from psrvet.tables.ranked import REFINED, Ranked
@@ -75,34 +75,30 @@ def rank(
         layout.check(sources)
 
     rows = Rows()
-    snrs: dict[str, SidecarSnrs] = {}
     with open_journal(file, model.fingerprint, resume=resume) if file else nullcontext() as journal:
 
         def add_rows(sources: list[str]) -> None:
             if journal and resume:
-                before = len(rows)
-                sources = journal.restore(sources, rows, snrs)
-                on_resume(len(rows) - before, journal.outdated)
+                before = len(rows.paths)
+                sources = journal.restore(sources, rows)
+                on_resume(len(rows.paths) - before, journal.outdated)
                 journal.outdated = 0
             if sources:
-                snrs.update(_score_folds(sources, model, rows, journal, jobs, scheduler))
+                _score_folds(sources, model, rows, journal, jobs=jobs, scheduler=scheduler)
 
         add_rows(_score_tables(named, sources, model, rows, beside_others=bool(pictures)))
         del sources
-        if found := pictures.to_read(rows.folds()) if pictures else []:
-            if layout:
-                layout.check(found)
+        if found := pictures.to_read(_folds(rows)) if pictures else []:
             add_rows(layout.numbered(found) if layout else found)
-        if not len(rows):
+        if not rows.paths:
             raise nothing_found(named)
-        if found and not (plots or pictures.named) and rows.failed_only_as(*NO_CANDIDATE):
+        is_no_plot = all(error.startswith(NO_CANDIDATE) for error in rows.errors)
+        if found and is_no_plot and not (plots or pictures.named):
             cause = "no candidates found, and no picture there is a fold's plot in a known layout"
             raise nothing_found(named, cause)
         on_plots_left(pictures.passed_over)
-        rows.add_sidecars(snrs)
         table = rows.take_ranked(catalogue, model_cell(model), annotated=layout is None)
-        # The earlier table may have been edited during the run. Its kind is checked already.
-        check_outputs((file, kind._replace(recognises=bool)), overwrite=overwrite)
+        check_outputs((file, kind), overwrite=overwrite)  # It may have been edited meanwhile.
         if output is not None and layout:
             with writing_text(output) as text:
                 layout.write(table, text)
@@ -117,34 +113,25 @@ def model_cell(model: Model) -> str:
 
 
 def _score_folds(
-    sources: list[str],
-    model: Model,
-    rows: Rows,
-    journal: Journal | None,
-    jobs: int | None,
-    scheduler: str | None,
-) -> dict[str, SidecarSnrs]:
-    """Add to `rows`, and return what the sidecars in each archive say."""
+    sources: list[str], model: Model, rows: Rows, journal: Journal | None, **workers: Any
+) -> None:
+    """Add a row for each fold, whatever becomes of it."""
     check_scores_folds(model)
-    snrs = {}
     total = None if any(isinstance(source, Archive) for source in sources) else len(sources)
-    stamped = journal.stamped(sources) if journal else sources
-    batches = map_rows(model, stamped, jobs=jobs, scheduler=scheduler)
+    batches = map_rows(model, journal.stamped(sources) if journal else sources, **workers)
     with closing(batches), progress_bar("Scoring", total) as advance:
         for batch in batches:
+            advance(len(batch.locations) + len(batch.failures))
             if journal:
                 journal.record(batch)
-            if batch.archive and batch.ending:
-                snrs[batch.archive] = batch.ending
-            if batch.locations:
-                rows.add(batch.locations, batch.result)
-            for failure in batch.failures:
-                if journal and (earlier := journal.earlier_row(failure.path)) is not None:
-                    rows.add([failure.path], earlier)
-                else:
-                    rows.add_failure(failure.path, failure.cause)
-            advance(len(batch.locations) + len(batch.failures))
-    return snrs
+                journal.salvage(batch, rows)
+            rows.add_batch(batch)
+
+
+def _folds(rows: Rows) -> list[str]:
+    """The paths that were scored, or that failed under a fold's name."""
+    outcomes = zip(rows.paths, rows.errors, strict=True)
+    return [path for path, error in outcomes if not error or named_like_candidate(base_name(path))]
 
 
 def _score_tables(
@@ -164,5 +151,7 @@ def _score_tables(
 
     tables = list(filter(is_feature_table, tables))
     for table in map(read_feature_table, tables):
-        rows.add_scores(table.names.tolist(), *score_features(model, table.features, table.recipe))
+        scored = blank_rows(len(table.names))
+        scored["score"], causes = score_features(model, table.features, table.recipe)
+        rows.add(table.names.tolist(), scored, [causes.get(row, "") for row in range(len(scored))])
     return [source for source in sources if source not in tables]

@@ -44,7 +44,7 @@ def is_candyjar(names: list[str]) -> bool:
 def candyjar_folds(table: Table, note: Callable[[str], None]) -> Ranked:
     """A fold for each plot that it lists, with psrvet's score if it has one, or else PICS's."""
     names, rows = table.names, list(table.rows)
-    cells = [dict(zip(names, row.cells, strict=False)) for row in rows]
+    cells = list(map(table.by_name, rows))
     offered = [name for name in names if name.startswith(("pics_", "psrvet"))]
     ours = [name for name in offered if all(OUR_SCORE.fullmatch(c.get(name, "")) for c in cells)]
     if not offered:

@@ -7,13 +7,11 @@ class Lines(Columnar):
 
 from collections.abc import Mapping, Sequence
 from dataclasses import Field, dataclass, field
-from enum import StrEnum
-from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, NamedTuple, Self
 
 import numpy as np
 
-from psrvet.tables.cells import LazyTexts, number_cells, path_cell, quoted, taken, text_cells
-from psrvet.tables.frames import data_frame
+from psrvet.tables.cells import taken
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -21,75 +19,53 @@ if TYPE_CHECKING:
 PARQUET_MAGIC = b"PAR1"
 
 
-class Type(StrEnum):
-    NUMBER = "number"
-    INTEGER = "integer"
-    FLAG = "flag"
-    TEXT = "text"
-    PATH = "path"
-
-
 class Column(NamedTuple):
-    type: Type
+    type: Literal["number", "integer", "flag", "text", "path"]
     meaning: str
     unit: str = ""
-    spec: str = ""
+    spec: str = ".0f"
     """How a number is written, as `format` takes it."""
     blank: Any = np.nan
     """The value of an empty cell."""
+    otherwise: str = ""
+    """The column that stands in for this one in a table that lacks it."""
 
     @property
     def is_text(self) -> bool:
-        return self.type in (Type.TEXT, Type.PATH)
-
-    @property
-    def parquet_type(self) -> str:
-        return "VARCHAR" if self.is_text else "DOUBLE" if self.type == Type.NUMBER else "INTEGER"
-
-    def blanks(self, rows: int) -> Any:
-        return LazyTexts.repeating("", rows) if self.is_text else np.full(rows, self.blank)
-
-    def cells(self, values: Any) -> list[str]:
-        """As they stand in a CSV file."""
-        if self.is_text:
-            texts = list(map(path_cell, values)) if self.type == Type.PATH else text_cells(values)
-            return quoted(texts)
-        if self.type == Type.INTEGER:
-            values = np.where(values == self.blank, np.nan, values)
-        return number_cells(np.asarray(values, float), self.spec)
+        return self.type in ("text", "path")
 
 
-def number(spec: str, unit: str, meaning: str) -> Any:
-    return _declared(Column(Type.NUMBER, meaning, unit, spec))
+ADDED = Column("text", "Added by the user.", blank="")
+
+
+def number(spec: str, unit: str, meaning: str, *, otherwise: str = "") -> Any:
+    return _declared(Column("number", meaning, unit, spec, otherwise=otherwise))
 
 
 def integer(meaning: str, *, blank: float = np.nan) -> Any:
     """Held as floats where an empty cell is NaN."""
-    return _declared(Column(Type.INTEGER, meaning, spec=".0f", blank=blank))
+    return _declared(Column("integer", meaning, blank=blank))
 
 
 def flag(meaning: str) -> Any:
-    return _declared(Column(Type.FLAG, meaning, spec=".0f", blank=False))
+    return _declared(Column("flag", meaning, blank=False))
 
 
 def text(meaning: str) -> Any:
-    return _declared(Column(Type.TEXT, meaning, blank=""))
+    return _declared(Column("text", meaning, blank=""))
 
 
 def file_name(meaning: str) -> Any:
-    return _declared(Column(Type.PATH, meaning, blank=""))
+    return _declared(Column("path", meaning, blank=""))
 
 
 def _declared(column: Column) -> Any:
     return field(default=None, metadata={"column": column})
 
 
-_USERS_COLUMN = Column(Type.TEXT, "Added by the user.", blank="")
-
-
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Columnar:
-    """An array or a sequence of texts for each column. A column that is left out is blank.
+    """An array or a list of texts for each column. A column that is left out is blank.
 
     In a file, the columns named as `first` lead, and those named as `without` are not written.
     """
@@ -111,23 +87,19 @@ class Columnar:
         cls.columns = {name: cls.declared[name] for name in names}
 
     def __post_init__(self) -> None:
-        rows = len(self)
+        values, rows = vars(self), len(self)
         for name, column in self.declared.items():
-            if getattr(self, name) is None:
-                vars(self)[name] = column.blanks(rows)
+            if values[name] is None:
+                blanks = [""] * rows if column.is_text else np.full(rows, column.blank)
+                values[name] = values.get(column.otherwise, blanks)
 
     def __len__(self) -> int:
         given = (getattr(self, name) for name in self.declared)
         return next((len(values) for values in given if values is not None), 0)
 
-    @property
-    def layout(self) -> dict[str, Column]:
-        """Its own columns, and then the user's."""
-        return self.columns | dict.fromkeys(self.added, _USERS_COLUMN)
-
-    def written(self, name: str, rows: slice) -> Any:
+    def written(self, name: str) -> Any:
         """The values that a file gets."""
-        return (self.added[name] if name in self.added else getattr(self, name))[rows]
+        return self.added[name] if name in self.added else getattr(self, name)
 
     def take(self, rows: np.ndarray | slice) -> Self:
         """These rows, in this order."""
@@ -137,4 +109,12 @@ class Columnar:
 
     def to_pandas(self) -> "DataFrame":
         """The same rows, with the columns of the CSV file but `base`."""
-        return data_frame({name: getattr(self, name)[:] for name in self.columns if name != "base"})
+        return data_frame({name: getattr(self, name) for name in self.columns if name != "base"})
+
+
+def data_frame(data: Any, index: Any = None) -> "DataFrame":
+    try:
+        from pandas import DataFrame
+    except ModuleNotFoundError:
+        raise ModuleNotFoundError("to_pandas needs pandas: pip install pandas") from None
+    return DataFrame(data, index)

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from psrvet.errors import TableError, cannot_read
+from psrvet.output import PathLike
 
 # In order of trust: commas also stand in decimals, and spaces in names.
 _DELIMITERS = ("\t", ";", "|", ",", " ")
@@ -21,7 +22,7 @@ _MAX_LINE_CHARACTERS = 1 << 20
 # Such as "Total", "TOTAL: 12" or "Grand total (12 rows)", but no file's name.
 _TOTAL = r"(?i:(?:(?:grand|sub)[ -]?)?totals?|sum|average|mean)(?:[\s:=(](?:[\w\s,%():=]|\.\d)*)?$"
 # A leading "#" would turn the row into a comment, and "Total" into a summary.
-_NEEDS_GUARD = re.compile(rf"'*(?:[=+\-@#\s]|{_TOTAL})")
+NEEDS_GUARD = re.compile(rf"'*(?:[=+\-@#\s]|{_TOTAL})")
 # A spreadsheet's error, such as #N/A or #DIV/0!, is a cell and not a comment.
 _COMMENT = re.compile(r"#(?!N/A$|[A-Z/0]+[!?]$)")
 _IS_TOTAL = re.compile(_TOTAL)
@@ -65,6 +66,9 @@ class Table:
                 return self.names.index(name)
         return None
 
+    def by_name(self, row: Row) -> dict[str, str]:
+        return dict(zip(self.names, row.cells, strict=False))
+
     def error(self, row: Row, cause: str | Exception) -> TableError:
         return TableError(f"{self.path}, line {row.line}: {cause}")
 
@@ -87,20 +91,15 @@ def parse_number(text: str, delimiter: str) -> float:
 
 
 def read_table(
-    path: str | os.PathLike[str],
-    is_header: Callable[[list[str]], bool],
-    content: bytes | None = None,
-    *,
-    name: str = "",
+    path: PathLike, is_header: Callable[[list[str]], bool], content: bytes | Path | None = None
 ) -> Table:
     """Open a table separated by commas, semicolons, tabs, bars or spaces.
 
     The header is the first row whose names (spelled as by `column_name`) `is_header` accepts;
     whatever stands above it is a title. If there is none, every row is data. Given the
-    file's `content`, `path` is not opened. Errors call the file by its `name`, or else its path.
+    file's `content`, or a copy of the file, `path` is only its name.
     """
-    lines = text_lines(path, content, name)
-    path = name or os.fspath(path)
+    lines, path = text_lines(path, content), os.fspath(path)
     head = list(islice(lines, _LINES_TO_INSPECT))
     for (above, line), delimiter in product(enumerate(head, 1), _DELIMITERS):
         header = split_line(line, delimiter)
@@ -111,24 +110,19 @@ def read_table(
     return Table(path, delimiter, [], _rows(path, chain(head, lines), delimiter, 0, []))
 
 
-def text_lines(
-    path: str | os.PathLike[str], content: bytes | None = None, name: str = ""
-) -> Iterator[str]:
+def text_lines(path: PathLike, content: bytes | Path | None = None) -> Iterator[str]:
     """The lines of a UTF-8 file, however they end."""
-    name = name or os.fspath(path)
     try:
-        with (
-            Path(path).open("rb") if content is None else io.BytesIO(content) as stream,
-            io.TextIOWrapper(stream, encoding="utf-8-sig", newline="") as file,
-        ):
+        stream = io.BytesIO(content) if isinstance(content, bytes) else io.FileIO(content or path)
+        with io.TextIOWrapper(stream, encoding="utf-8-sig", newline="") as file:
             while line := file.readline(_MAX_LINE_CHARACTERS):
                 if "\0" in line or len(line) == _MAX_LINE_CHARACTERS:
-                    raise TableError(f"{name}: not a text table; save it as CSV UTF-8")
+                    raise TableError(f"{path}: not a text table; save it as CSV UTF-8")
                 yield line
     except UnicodeDecodeError:
-        raise TableError(f"{name}: not UTF-8 text; save it as CSV UTF-8") from None
+        raise TableError(f"{path}: not UTF-8 text; save it as CSV UTF-8") from None
     except OSError as error:
-        raise TableError(f"{name}: {cannot_read(error)}") from None
+        raise TableError(f"{path}: {cannot_read(error)}") from None
 
 
 def column_name(text: str) -> str:
@@ -143,12 +137,12 @@ def cell(row: Row, column: int | None) -> str:
 
 def as_text(text: str) -> str:
     """Guard a text cell, so that no spreadsheet runs it as a formula. `read_table` undoes this."""
-    return f"'{text}" if _NEEDS_GUARD.match(text) and not _NEGATIVE.fullmatch(text) else text
+    return f"'{text}" if NEEDS_GUARD.match(text) and not _NEGATIVE.fullmatch(text) else text
 
 
 def as_path(path: str) -> str:
     """Unlike a quote mark, `./` stops a formula and leaves a path that any program can open."""
-    return f"./{path}" if _NEEDS_GUARD.match(path) else path
+    return f"./{path}" if NEEDS_GUARD.match(path) else path
 
 
 def is_data(cells: list[str], delimiter: str) -> bool:
@@ -158,7 +152,7 @@ def is_data(cells: list[str], delimiter: str) -> bool:
 
 
 def unguarded(text: str) -> str:
-    return text[1:] if text[:1] == "'" and _NEEDS_GUARD.match(text) else text
+    return text[1:] if text[:1] == "'" and NEEDS_GUARD.match(text) else text
 
 
 def split_line(line: str, delimiter: str) -> list[str]:

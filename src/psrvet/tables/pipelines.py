@@ -1,11 +1,8 @@
 """The score files of PICS and its relatives, so that psrvet can take their place in a pipeline."""
 
-import csv
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, replace
-from itertools import chain
 from pathlib import Path
 from typing import Any, ClassVar, TextIO
 
@@ -16,7 +13,7 @@ from psrvet.output import Kind
 from psrvet.tables.cells import csv_line
 from psrvet.tables.delimited import as_path
 from psrvet.tables.ranked import SCORE_DECIMALS, Ranked
-from psrvet.tables.writing import is_as_written
+from psrvet.tables.writing import TEXT_CELL, has_form, is_as_written
 
 FAILED = "-1"
 """The score of a file that failed, as in PICS's Python 3 port."""
@@ -50,10 +47,6 @@ def _candidate_id(location: str) -> tuple[Any, ...]:
 def _cands_row(location: str) -> str:
     place = place_of(name := base_name(location))
     return f"candidate {place[1]}" if place and place[0].endswith(".cands") else name
-
-
-def _by_base_name(location: str) -> tuple[str, str]:
-    return base_name(location), location
 
 
 @dataclass(frozen=True)
@@ -117,20 +110,13 @@ LAYOUTS = {
     "trapum": Layout(
         "arfile", ["clfl2_trapum_Ter5.pkl", "clfl2_PALFA.pkl"], str, _candidate_id, _cands_row
     ),
-    "elden-ring": Layout("filename", _ELDEN_RING_MODELS, base_name, _by_base_name, base_name),
-    "sgan": Layout("Filename", ["SGAN_score"], base_name, _by_base_name, base_name),
+    "elden-ring": Layout("filename", _ELDEN_RING_MODELS, base_name, base_name, base_name),
+    "sgan": Layout("Filename", ["SGAN_score"], base_name, base_name, base_name),
 }
 
 
 def _is_score_table(path: Path) -> bool:
-    """Our own table with no column added, or names with nothing but scores as we print them."""
-    if is_as_written(Ranked, path):
-        return True
-    with path.open(errors="replace", newline="") as file, suppress(csv.Error):
-        first = file.readline(1 << 16)
-        if first.startswith(tuple(f"{layout.first_column}," for layout in LAYOUTS.values())):
-            scores = (score for row in csv.reader(file) for score in row[1:] or [""])
-        else:
-            scores = (line.rstrip("\n").rpartition(" ")[2] for line in chain([first], file))
-        return all(map(OUR_SCORE.fullmatch, chain([next(scores, "")], scores)))
-    return False
+    """Our own table, or names with nothing but scores as we print them."""
+    score = f"(?:{OUR_SCORE.pattern})"
+    with_header = rf"(?:arfile|[Ff]ilename),.*\n(?:{TEXT_CELL}(?:,{score})+\n)++"
+    return is_as_written(Ranked, path) or has_form(path, rf"{with_header}|(?:.* {score}\n)++")

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from psrvet.candidate import FloatArray
-from psrvet.tables.columns import Columnar, Type, file_name, flag, integer, number, text
+from psrvet.tables.columns import Columnar, file_name, flag, integer, number, text
 
 SCORE_DECIMALS = 10
 REFINED = "+refined"
@@ -52,8 +52,8 @@ class Ranked(Columnar):
     duty: FloatArray = number(".3g", "turns", "The pulse's full width at half its height.")
     frame: Sequence[str] = text("`topocentric` or `barycentric`. Empty if the file does not say.")
     period_bary: FloatArray = number(".12g", "s", "The barycentric period, if the file has one.")
-    file_period: FloatArray = number(".12g", "s", "The period that the file gives.")
-    file_dm: FloatArray = number(".7g", "pc/cm³", "The DM that the file gives.")
+    file_period: FloatArray = number(".12g", "s", "The file's own period.", otherwise="period")
+    file_dm: FloatArray = number(".7g", "pc/cm³", "The file's own DM.", otherwise="dm")
     file_snr: FloatArray = number(".2f", "", "The folding program's S/N, from the file or sidecar.")
     telescope: Sequence[str] = text("The telescope that the file names.")
     tobs: FloatArray = number(".7g", "s", "The length of the observation.")
@@ -69,22 +69,14 @@ class Ranked(Columnar):
         "How many equal peaks the profile has. A fold at k times the true period has k."
     )
 
-    def __post_init__(self) -> None:
-        for name in ("period", "dm"):
-            # A table without these columns was not refined.
-            if getattr(self, f"file_{name}") is None:
-                vars(self)[f"file_{name}"] = getattr(self, name)
-        super().__post_init__()
-
-    def written(self, name: str, rows: slice) -> Any:
-        values = super().written(name, rows)
+    def written(self, name: str) -> Any:
         if name == "base":
-            here, paths = os.getcwd(), zip(self.path[rows], values, strict=True)
+            here, paths = os.getcwd(), zip(self.path, self.base, strict=True)
             return ["" if path.startswith(os.sep) else base or here for path, base in paths]
-        if self.layout[name].type == Type.FLAG:
-            return np.where(np.isnan(self.score[rows]), np.nan, values)
-        return values
+        if name in self.columns and self.columns[name].type == "flag":
+            return np.where(np.isnan(self.score), np.nan, getattr(self, name))
+        return super().written(name)
 
 
 COLUMNS = tuple(Ranked.columns)
-NUMBER_FORMATS = {name: c.spec for name, c in Ranked.columns.items() if c.type == Type.NUMBER}
+NUMBER_FORMATS = {name: c.spec for name, c in Ranked.columns.items() if c.type == "number"}

@@ -10,8 +10,9 @@ from psrvet.candidate import SECONDS_A_DAY
 from psrvet.tables.engine import Engine
 
 _ROWS_TO_INSPECT = 2000
-_FULL_DIGITS = 11
-"""psrvet writes periods with 12 digits, and spreadsheets keep at most 10."""
+# psrvet writes periods with 12 digits and epochs with 9 decimals. Spreadsheets keep 10 and 5.
+_IS_SHORT = "period = round(period, 9 - floor(log10(greatest(period, 1e-99)))::INTEGER)"
+_SHORT_EPOCH = "if(round(pepoch, 6) = pepoch, pepoch, 0)"
 _ROUND_DIGITS = 2
 """A table of periods such as 0.5 and 0.25 was made up, and not rounded."""
 _NOTICEABLE_TURNS = 0.03
@@ -22,17 +23,28 @@ _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct",
 _RATIO = r"[1-9][0-9]{0,2}(/[1-9][0-9]{0,2})?"
 
 
-def widen_errors(engine: Engine, source: int) -> bool:
-    """Make each error at least half its number's last digit. Returns whether the table is rounded.
+def widen_errors(engine: Engine) -> list[int]:
+    """Make each error at least half its number's last digit. Returns the tables that are rounded.
 
-    A number alone cannot tell 0.25 from 0.2500, so the finest of its column settles that.
+    Rows are rounded if none of their periods is long. That is asked of each observation whose epoch
+    is short, as it may have been pasted among exact ones, and of the rest of each table together.
     """
-    rows = f"source = {source} AND period > 0"
+    parts = f"SELECT source, {_SHORT_EPOCH} AS epoch FROM folds WHERE period > 0"
+    short = f"{parts} GROUP BY ALL HAVING bool_and({_IS_SHORT})"
+    found = engine.sql.execute(f"SELECT source, list(epoch) FROM ({short}) GROUP BY 1").fetchall()
+    for source, epochs in found:
+        listed = f"FROM unnest({epochs}::DOUBLE[])"
+        _widen(engine, f"source = {source} AND period > 0 AND {_SHORT_EPOCH} IN ({listed})")
+    return [source for source, _ in found]
+
+
+def _widen(engine: Engine, rows: str) -> None:
+    """A number alone cannot tell 0.25 from 0.2500, so the finest of its column settles that."""
     query = f"SELECT period, pdot, dm, pepoch FROM folds WHERE {rows} LIMIT {_ROWS_TO_INSPECT}"
     sample = engine.sql.execute(query).fetchnumpy()
     digits, decimals = _finest(sample["period"])
-    if not _ROUND_DIGITS < digits < _FULL_DIGITS:
-        return False
+    if digits <= _ROUND_DIGITS:
+        return
     period, pdot, dm, pepoch = (_half_digit(name, *_finest(sample[name])) for name in sample)
     # Rounding every column to some decimals leaves a derivative and its error at zero.
     pdot = f"CASE WHEN pdot = 0 AND pdot_err = 0 THEN {10.0**-decimals / 2} ELSE {pdot} END"
@@ -50,7 +62,6 @@ def widen_errors(engine: Engine, source: int) -> bool:
         widened("dm_err", dm, "0"),
     )
     engine.change(f"UPDATE folds SET {', '.join(changes)} WHERE {rows}")
-    return True
 
 
 def restore_ratios(engine: Engine) -> None:

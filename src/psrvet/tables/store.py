@@ -12,7 +12,8 @@ from psrvet.errors import TableError, UsageError
 from psrvet.output import PathLike
 from psrvet.tables.candyjar import candyjar_folds, is_candyjar
 from psrvet.tables.columns import Columnar
-from psrvet.tables.engine import Engine, running, writing_scratch
+from psrvet.tables.delimited import read_table
+from psrvet.tables.engine import MOST_MEGABYTES, Engine, running, writing_scratch
 from psrvet.tables.loading import Opened, opened
 from psrvet.tables.on_disk import Store
 from psrvet.tables.ranked import Ranked
@@ -60,7 +61,8 @@ def open_tables(
     if not sources:
         raise UsageError("name at least one table from psrvet score")
     size = sum(map(os.path.getsize, filter(os.path.isfile, files_among(sources))))
-    with running(size, in_memory=in_memory) as engine:
+    megabytes = MOST_MEGABYTES if in_memory else min(250 + size // 10**7, MOST_MEGABYTES)
+    with running(megabytes, in_memory=in_memory) as engine:
         files = [_opened(engine, *numbered, note) for numbered in enumerate(sources)]
         sifted = [file.table.path for file in files if _holds_signals(set(file.table.names))]
         if sifted and not (signals and len(files) == 1):
@@ -116,11 +118,9 @@ def _opened(engine: Engine, number: int, source: Source, note: Note) -> Opened:
     file = opened(engine, path, number, lambda names: _has_scores(names) or is_candyjar(names))
     if _has_scores(file.table.names):
         return file
-    if not is_candyjar(file.table.names) or file.is_parquet:
+    if not is_candyjar(file.table.names) or not file.table.delimiter:
         raise TableError(f"{path}: has no path and score columns; make it with psrvet score")
-    folds = candyjar_folds(file.table, note)
-    file.link.unlink()
-    return _copied(engine, number, folds, path)
+    return _copied(engine, number, candyjar_folds(file.table, note), path)
 
 
 def _copied(engine: Engine, number: int, table: Ranked, name: str) -> Opened:
@@ -128,8 +128,7 @@ def _copied(engine: Engine, number: int, table: Ranked, name: str) -> Opened:
     copy = engine.folder / f"copy{number}.csv"
     with writing_scratch(), copy.open("w", encoding="utf-8", newline="") as text:
         write_pages([table], text)
-    file = opened(engine, os.fspath(copy), number, _has_scores)
-    return file._replace(table=replace(file.table, path=name))
+    return Opened(read_table(name, _has_scores, copy), copy, number)
 
 
 def _has_scores(names: list[str]) -> bool:
@@ -156,7 +155,6 @@ def _check_models(models: dict[str, str], mixed_models: bool, note: Note) -> Non
 def _note_periodless(store: Store, note: Note) -> None:
     rows = store.where(f"score >= {PASS_SCORE} AND coalesce(period, 0) <= 0").nonzero()[0]
     if len(rows):
-        (named,) = store.columns([rows[:_ROWS_TO_NAME]], ["path"])
+        named = ", ".join(store.take(rows[:_ROWS_TO_NAME]).path)
         more = f" and {len(rows) - _ROWS_TO_NAME:,} more" if len(rows) > _ROWS_TO_NAME else ""
-        cause = "passes, but has no period in the table and so joins no signal"
-        note(f"{', '.join(named['path'])}{more}: {cause}")
+        note(f"{named}{more}: passes, but has no period in the table and so joins no signal")

@@ -8,27 +8,30 @@ from collections.abc import Iterable
 from contextlib import nullcontext
 from functools import partial
 from itertools import chain
+from mmap import ACCESS_READ, mmap
 from pathlib import Path
-from typing import TYPE_CHECKING, TextIO
+from typing import TYPE_CHECKING, Any, TextIO
 
-from psrvet.output import Kind, PathLike, head, remember, replacing, writing_text
-from psrvet.tables.cells import csv_line, text_cells
-from psrvet.tables.columns import PARQUET_MAGIC, Columnar
+import numpy as np
+
+from psrvet.output import Kind, PathLike, checksum_file, head, remember, replacing, writing_text
+from psrvet.tables.cells import csv_line, each_distinct, number_cells, path_cell, quoted, valid_text
+from psrvet.tables.columns import ADDED, PARQUET_MAGIC, Column, Columnar
+from psrvet.tables.delimited import as_text
 
 if TYPE_CHECKING:
     from psrvet.tables.engine import Engine
 
 _ROWS_PER_WRITE = 10_000
-_NUMBER_CELL, _TEXT_CELL = rb"[-+.0-9einf]*+", rb'(?:(?:"[^"]*+")++|[^,"\r\n]*+)'
+_COLUMNS_OF_FIRST_RELEASE = 15
+_NUMBER_CELL, TEXT_CELL = r"[-+.0-9einf]*+", r'(?:(?:"[^"]*+")++|[^,"\r\n]*+)'
+_PARQUET_TYPES = {"number": "DOUBLE", "integer": "INTEGER", "flag": "INTEGER"}
 
 
 def save(pages: Iterable[Columnar], path: PathLike, engine: "Engine | None" = None) -> None:
     """Write Parquet if the name says so, and otherwise CSV. There must be a page at least."""
-    first = next(pages := iter(pages))
-    pages = chain([first], pages)
     if os.fspath(path).lower().endswith((".parquet", ".pq")):
-        types = {name: column.parquet_type for name, column in first.layout.items()}
-        _write_parquet(pages, types, path, engine)
+        _write_parquet(pages, path, engine)
     else:
         with writing_text(path) as file:
             write_pages(pages, file)
@@ -38,12 +41,13 @@ def save(pages: Iterable[Columnar], path: PathLike, engine: "Engine | None" = No
 def write_pages(pages: Iterable[Columnar], file: TextIO) -> None:
     """Write CSV, of a table that comes in one page or more."""
     for count, page in enumerate(pages):
-        layout = page.layout
+        columns = _columns_of(page)
         if not count:
-            file.write(csv_line(text_cells(list(layout))))
+            file.write(csv_line(map(as_text, columns)))
+        values = {name: page.written(name) for name in columns}
         for start in range(0, len(page), _ROWS_PER_WRITE):
             rows = slice(start, start + _ROWS_PER_WRITE)
-            cells = [column.cells(page.written(name, rows)) for name, column in layout.items()]
+            cells = [_cells(column, values[name][rows]) for name, column in columns.items()]
             file.write("\n".join(map(",".join, zip(*cells, strict=True))) + "\n")
 
 
@@ -57,44 +61,57 @@ def table_kind(table: type[Columnar], name: str) -> Kind:
 
 
 def is_as_written(table: type[Columnar], path: Path) -> bool:
-    """Whether a file has only this table's columns, and rows as some release wrote them."""
-    if head(path, 4) == PARQUET_MAGIC:
+    """Whether a file is this table with a checksum or, as 0.2.0 kept none, with fewer columns.
+
+    Such an earlier table must have nothing in it that its release could not have written.
+    """
+    if is_parquet := head(path, 4) == PARQUET_MAGIC:
         from psrvet.tables.engine import running
         from psrvet.tables.loading import opened
 
         with running() as engine:
-            return _has_own_columns(table, opened(engine, os.fspath(path), 0, any).table.header)
-    with path.open("rb") as file:
-        header = file.readline(1 << 16).decode(errors="replace").removesuffix("\n").split(",")
-        if not _has_own_columns(table, header):
-            return False
-        cells = (_TEXT_CELL if table.columns[name].is_text else _NUMBER_CELL for name in header)
-        row = re.compile(b",".join(cells) + b"\n")
-        for line in file:
-            while line.count(b'"') % 2 and (more := file.readline()):
-                line += more
-            if not row.fullmatch(line):
-                return False
-    return True
+            header = opened(engine, os.fspath(path), 0, any).table.header
+    else:
+        header = head(path).decode(errors="replace").partition("\n")[0].split(",")
+    if header != list(table.columns)[: max(len(header), _COLUMNS_OF_FIRST_RELEASE)]:
+        return False
+    if len(header) == len(table.columns):
+        return checksum_file(path).exists()
+    cells = (TEXT_CELL if table.columns[name].is_text else _NUMBER_CELL for name in header)
+    return is_parquet or has_form(path, rf".*\n(?:{','.join(cells)}\n)*+")
 
 
-def _has_own_columns(table: type[Columnar], header: list[str]) -> bool:
-    """Every release has kept the first 15 in their places."""
-    return header[:15] == list(table.columns)[:15] and set(header) <= set(table.columns)
+def has_form(path: Path, pattern: str) -> bool:
+    with path.open("rb") as file, mmap(file.fileno(), 0, access=ACCESS_READ) as content:
+        return bool(re.fullmatch(pattern.encode(), content))
 
 
-def _write_parquet(
-    pages: Iterable[Columnar], types: dict[str, str], path: PathLike, engine: "Engine | None"
-) -> None:
+def _columns_of(table: Columnar) -> dict[str, Column]:
+    return table.columns | dict.fromkeys(table.added, ADDED)
+
+
+def _cells(column: Column, values: Any) -> list[str]:
+    if column.type == "path":
+        return quoted(list(map(path_cell, values)))
+    if column.type == "text":
+        return quoted(each_distinct(lambda text: as_text(valid_text(text)), values))
+    if column.type == "integer":
+        values = np.where(values == column.blank, np.nan, values)
+    return number_cells(np.asarray(values, float), column.spec).tolist()
+
+
+def _write_parquet(pages: Iterable[Columnar], path: PathLike, engine: "Engine | None") -> None:
     """By way of CSV, so that both kinds of file hold the same values."""
     from psrvet.tables.engine import literal, read_csv, running, writing_scratch
 
+    first = next(pages := iter(pages))
+    types = {name: _PARQUET_TYPES.get(c.type, "VARCHAR") for name, c in _columns_of(first).items()}
     with nullcontext(engine) if engine else running() as engine:
         text, parquet = engine.folder / "out.csv", engine.folder / "out.parquet"
         with writing_scratch(), text.open("w", encoding="utf-8", newline="") as file:
-            write_pages(pages, file)
+            write_pages(chain([first], pages), file)
         engine.sql.execute(
-            f"COPY (FROM {read_csv(text, types)}) TO {literal(parquet)} "
+            f"COPY (FROM {read_csv([text], types)}) TO {literal(parquet)} "
             "(FORMAT parquet, COMPRESSION zstd, ROW_GROUP_SIZE 50000)"
         )
         text.unlink()

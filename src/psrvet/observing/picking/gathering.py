@@ -11,7 +11,7 @@ import numpy as np
 from psrvet.candidate import SECONDS_A_DAY
 from psrvet.formats.searches.search import CANDIDATE_FIELDS, Beam, Search
 from psrvet.observing.picking.trials import best_trials
-from psrvet.tables.cells import LazyTexts
+from psrvet.tables.cells import taken
 from psrvet.tables.picked import Searched
 
 _SAME_START = 60 / SECONDS_A_DAY
@@ -43,8 +43,8 @@ def gathered(searches: Iterable[Search]) -> tuple[Searched, list[Beam], np.ndarr
             is_constant = len(np.unique(values)) == 1
             columns[name] = np.broadcast_to(values[0], len(f1)) if is_constant else values[beam_of]
     for name, field in {"beam": "name", "frame": "frame", "telescope": "telescope"}.items():
-        columns[name] = LazyTexts.coded([getattr(beam, field) for beam in beams], beam_of)
-    columns["path"] = columns["location"] = LazyTexts.coded(paths, columns.pop("file"))
+        columns[name] = taken([getattr(beam, field) for beam in beams], beam_of)
+    columns["path"] = columns["location"] = taken(paths, columns.pop("file"))
     period = 1 / columns.pop("f0")
     pdot = 0 - f1 * period**2
     pddot = np.where(f2 == 0, 0, 2 * pdot**2 / period - f2 * period**2)

@@ -102,10 +102,7 @@ def _scored(table: Ranked, model: Model, jobs: int | None) -> Ranked:
     rows, row_of = Rows(), {path: row for row, path in enumerate(table.path)}
     with progress_bar(SCORING, len(row_of)) as advance:
         for batch in map_rows(model, sorted(row_of), jobs=jobs):
-            if batch.locations:
-                rows.add(batch.locations, batch.result)
-            for failure in batch.failures:
-                rows.add_failure(failure.path, failure.cause)
+            rows.add_batch(batch)
             advance(len(batch.locations) + len(batch.failures))
     scored = rows.take_ranked(None, model_cell(model), annotated=False)
     before = table.take(np.array([row_of[path] for path in scored.path]))
