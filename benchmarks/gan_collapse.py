@@ -7,20 +7,16 @@ import argparse
 
 import numpy as np
 
+from psrvet.training.images import gan
 from psrvet.training.images.data import Dataset
-from psrvet.training.images.gan import Gan, GanSettings
 from psrvet.training.images.nets import CONDITIONS
 from psrvet.training.images.options import CPU_WIDTH, DEFAULT_STEPS
 from psrvet.training.images.reading import load_plots
 from psrvet.training.images.runtime import Run
 
 SIZE = 48
-CASES = {
-    "bare": {"batch": 128, "instance_noise": 0, "flips": False},
-    "small-batch": {"instance_noise": 0, "flips": False},
-    "noise": {"flips": False},
-    "ours": {},
-}
+# Whether the run is as published, and else the noise that the discriminator is shown.
+CASES = {"as-published": (True, 0), "no-noise": (False, 0), "ours": (False, gan.INSTANCE_NOISE)}
 
 
 def main() -> None:
@@ -37,10 +33,11 @@ def main() -> None:
     ]
     for case in arguments.cases:
         for seed in arguments.seeds:
-            run = Run(width=CPU_WIDTH, steps=arguments.steps, random_state=seed)
-            gan = Gan(datasets, run, len(CONDITIONS))
-            gan.settings = GanSettings(**CASES[case])
-            history = gan.train(case).history
+            published, gan.INSTANCE_NOISE = CASES[case]
+            run = Run(
+                width=CPU_WIDTH, steps=arguments.steps, as_published=published, random_state=seed
+            )
+            history = gan.Gan(datasets, run, len(CONDITIONS)).train(case).history
             for name in ("diversity", "discriminator_loss"):
                 print(case, seed, name, *(f"{row[name]:.2f}" for row in history), flush=True)
 

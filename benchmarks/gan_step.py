@@ -14,11 +14,11 @@ from torch.nn.functional import binary_cross_entropy_with_logits as cross_entrop
 
 from psrvet.training.checkpoint import choose_device
 from psrvet.training.images.data import Dataset
-from psrvet.training.images.gan import AS_PUBLISHED, Gan
+from psrvet.training.images.gan import PAPER_BATCH, Gan
 from psrvet.training.images.nets import LATENT_SIZE, Discriminator, Generator
 from psrvet.training.images.runtime import LEARNING_RATE, Run
 
-SIZE, BATCH = 64, AS_PUBLISHED.batch
+SIZE, BATCH = 64, PAPER_BATCH
 
 
 class SinglePrecision(Run):

@@ -75,17 +75,11 @@ class Curve(NamedTuple):
     def f1(self) -> np.ndarray:
         return 2 * self.tp / (self.tp + self.fp + self.tp[-1])
 
-    @property
-    def has_both_classes(self) -> bool:
-        return bool(self.tp[-1] and self.fp[-1])
-
     def auc(self) -> float:
-        return float(np.trapezoid(self.recall, self.fpr)) if self.has_both_classes else math.nan
+        return float(np.trapezoid(self.recall, self.fpr)) if self.tp[-1] else math.nan
 
     def average_precision(self) -> float:
-        if not self.has_both_classes:
-            return math.nan
-        return float(np.diff(self.recall) @ self.precision[1:])
+        return float(np.diff(self.recall) @ self.precision[1:]) if self.fp[-1] else math.nan
 
     def last_within(self, fpr: float) -> int:
         """Index of the lowest threshold whose false-positive rate is at most `fpr`."""
@@ -93,9 +87,7 @@ class Curve(NamedTuple):
         return int(np.searchsorted(self.fp, allowed, side="right")) - 1
 
     def recall_at_fpr(self, fpr: float) -> float:
-        if not self.has_both_classes:
-            return math.nan
-        return float(self.tp[self.last_within(fpr)] / self.tp[-1])
+        return float(self.recall[self.last_within(fpr)]) if self.fp[-1] else math.nan
 
     def threshold_at_fpr(self, fpr: float) -> float:
         if not self.fp[-1]:
@@ -129,7 +121,7 @@ class Curve(NamedTuple):
 
 def curve(labels: ArrayLike, scores: ArrayLike) -> Curve:
     """The ROC and precision-recall curves."""
-    return _Ranking(labels, scores).curve()
+    return _curves(labels, scores)(None)
 
 
 def auc(labels: ArrayLike, scores: ArrayLike) -> float:
@@ -186,14 +178,12 @@ def bootstrap(
     Folds of one pulsar or one beam succeed and fail together, so drawing single folds would give
     intervals that are too narrow.
     """
-    ranking = _Ranking(labels, scores)
-    members = np.arange(len(ranking.order)) if groups is None else np.asarray(groups)
-    names, group_of = np.unique(members[ranking.order], return_inverse=True)
-    rng = np.random.default_rng(seed)
-    draws = []
+    members = np.arange(np.size(labels)) if groups is None else groups
+    names, group_of = np.unique(members, return_inverse=True)
+    curve_for, rng, draws = _curves(labels, scores), np.random.default_rng(seed), []
     for _ in range(resamples):
         times_drawn = np.bincount(rng.choice(len(names), len(names)), minlength=len(names))
-        draws.append(figures(ranking.curve(times_drawn[group_of])))
+        draws.append(figures(curve_for(times_drawn[group_of])))
     intervals = {}
     for name in draws[0]:
         values = [draw[name] for draw in draws if not math.isnan(draw[name])] or [math.nan]
@@ -215,25 +205,21 @@ def calibration(
     return mean_score, fraction, count[used]
 
 
-class _Ranking:
-    """Candidates sorted once, so that each resample costs only a running sum."""
+def _curves(labels: ArrayLike, scores: ArrayLike) -> Callable[[np.ndarray | None], Curve]:
+    """The curve for any weights of the rows. They are sorted once, so each costs only a sum."""
+    labels, scores = np.asarray(labels), np.asarray(scores, dtype=np.float64)
+    if labels.ndim != 1 or labels.shape != scores.shape:
+        raise ValueError(f"labels of shape {labels.shape} for scores of shape {scores.shape}")
+    if np.isnan(scores).any() or not ((labels == 0) | (labels == 1)).all():
+        raise ValueError("labels must be 0 or 1, and no score may be NaN")
+    negated, rank = np.unique(-scores, return_inverse=True)
+    thresholds, cells = np.append(np.inf, -negated), 2 * (rank + 1) + (labels == 1)
 
-    def __init__(self, labels: ArrayLike, scores: ArrayLike) -> None:
-        labels, scores = np.asarray(labels), np.asarray(scores, dtype=np.float64)
-        if labels.ndim != 1 or labels.shape != scores.shape:
-            raise ValueError(f"labels of shape {labels.shape} for scores of shape {scores.shape}")
-        if np.isnan(scores).any() or not ((labels == 0) | (labels == 1)).all():
-            raise ValueError("labels must be 0 or 1, and no score may be NaN")
-        self.order = np.argsort(-scores, kind="stable")
-        self.is_pulsar = labels[self.order] == 1
-        ranked = scores[self.order]
-        self.last_of_tie = np.flatnonzero(ranked != np.append(ranked[1:], np.nan))
-        self.thresholds = np.append(np.inf, ranked[self.last_of_tie])
+    def weighted(weights: np.ndarray | None) -> Curve:
+        counts = np.bincount(cells, weights, 2 * len(thresholds)).astype(int)
+        return Curve(thresholds, counts[1::2].cumsum(), counts[::2].cumsum())
 
-    def curve(self, weights: np.ndarray | int = 1) -> Curve:
-        tp = np.cumsum(self.is_pulsar * weights)[self.last_of_tie]
-        fp = np.cumsum(~self.is_pulsar * weights)[self.last_of_tie]
-        return Curve(self.thresholds, np.append(0, tp), np.append(0, fp))
+    return weighted
 
 
 def _ratio(part: int, whole: int) -> float:

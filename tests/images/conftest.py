@@ -6,6 +6,6 @@ from psrvet.training.images import baselines, gan
 @pytest.fixture(autouse=True)
 def small_batches(monkeypatch):
     """The paper's batches would make these tests many times slower, and no stricter."""
-    monkeypatch.setattr(gan, "AS_PUBLISHED", gan.AS_PUBLISHED._replace(batch=16))
+    monkeypatch.setattr(gan, "PAPER_BATCH", 16)
     monkeypatch.setattr(gan, "_BATCH_NORM_SAMPLE", 32)
     monkeypatch.setattr(baselines, "CNN_BATCH", 16)

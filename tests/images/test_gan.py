@@ -9,7 +9,7 @@ from psrvet.errors import TrainingError
 from psrvet.papers.guo.experiments import multiply_accumulates
 from psrvet.training.images import gan
 from psrvet.training.images.data import Dataset, draw
-from psrvet.training.images.gan import Gan, GanSettings, diversity, generate
+from psrvet.training.images.gan import Gan, diversity, generate
 from psrvet.training.images.nets import DeepFeatures, Discriminator, Generator
 from psrvet.training.images.runtime import Run
 
@@ -107,9 +107,10 @@ def test_batches_are_balanced_unless_drawn_by_size():
 
 
 @pytest.mark.parametrize("minimax", [False, True])
-def test_the_generators_loss_is_goodfellows_either_way(minimax, datasets):
-    nets = Gan(datasets, Run(width=1))
-    nets.settings = GanSettings(batch=8, instance_noise=0, minimax=minimax)
+def test_the_generators_loss_is_goodfellows_either_way(minimax, datasets, monkeypatch):
+    for name, value in {"BATCH": 8, "PAPER_BATCH": 8, "INSTANCE_NOISE": 0}.items():
+        monkeypatch.setattr(gan, name, value)
+    nets = Gan(datasets, Run(width=1, as_published=minimax))
     _, condition, noise = nets.batch(8, copy.deepcopy(nets.rng))
     fake = nets.generator(noise, condition).detach()
     loss = nets.step()["generator_loss"]

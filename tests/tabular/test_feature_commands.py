@@ -30,6 +30,12 @@ def small_caret(monkeypatch):
 
 
 @pytest.fixture
+def undrawn(monkeypatch):
+    monkeypatch.setattr("psrvet.drawing.curves.draw_rocs", lambda *_: None)
+    monkeypatch.setattr("psrvet.drawing.features.draw_distributions", lambda *_: None)
+
+
+@pytest.fixture
 def table(tmp_path):
     return write_table(tmp_path / "table.csv")
 
@@ -119,6 +125,7 @@ def test_no_training_row_is_stored_in_an_svm():
     assert landmarks.shape == (64, 8) and cdist(landmarks, scaling(table.features)).min() > 0.1
 
 
+@pytest.mark.usefixtures("undrawn")
 def test_reproduce_as_published_prints_its_figures_beside_ours(cli, table, tmp_path, small_caret):
     command = ["reproduce", "lyon", table, "--as-published", "--sampling", "down", "-o", tmp_path]
     results = json.loads(cli(*command, "--json").out)
@@ -149,7 +156,8 @@ def test_the_model_never_overwrites_its_table(cli, table):
     assert table.read_text() == before
 
 
-def test_reproduce_prints_every_method_under_every_sampling(cli, table, tmp_path):
+def test_reproduce_prints_every_method_under_every_sampling(cli, table, tmp_path, monkeypatch):
+    monkeypatch.setattr(protocol, "_FOLDS", (2, 1))
     done = cli("reproduce", "lyon", table, "-o", tmp_path / "figures")
     starts = {tuple(line.split()[:2]) for line in done.out.splitlines()}
     assert starts >= {
@@ -162,6 +170,7 @@ def test_reproduce_prints_every_method_under_every_sampling(cli, table, tmp_path
         assert (tmp_path / "figures" / name).read_bytes().startswith(b"\x89PNG")
 
 
+@pytest.mark.usefixtures("undrawn")
 def test_outer_folds_test_every_row_and_periods_are_compared(cli, table, tmp_path):
     rows = (f"{[5, 500][n % 2]},{line}" for n, line in enumerate(table.read_text().splitlines()))
     table.write_text("\n".join(["period,f1,f2,f3,f4,f5,f6,f7,f8,label", *rows]))

@@ -12,12 +12,12 @@ def run(path, stop, settings=None):
     net = nn.Sequential(nn.Conv2d(3, 4, 3), nn.BatchNorm2d(4), nn.Dropout(), nn.Conv2d(4, 2, 3))
     net.to(memory_format=torch.channels_last)
     adam = torch.optim.Adam(net.parameters(), fused=True)
-    rng, noise = np.random.default_rng(1), torch.Generator().manual_seed(2)
-    parts = {"net": net, "adam": adam, "rng": rng, "noise": noise}
+    rng = np.random.default_rng(1)
+    parts = {"net": net, "adam": adam, "rng": rng}
     checkpoint = Checkpoint(path, settings or {"widths": (3, 4)}, parts)
     for step in range(checkpoint.resume(), stop):
         adam.zero_grad()
-        net(rng.normal() * torch.randn(5, 3, 8, 8, generator=noise)).square().mean().backward()
+        net(rng.normal() * torch.randn(5, 3, 8, 8)).square().mean().backward()
         adam.step()
         checkpoint.notes.setdefault("steps", []).append(step)
         checkpoint.save(step + 1)

@@ -87,7 +87,8 @@ def lyon(
     as_json: shared.AsJson = False,
 ) -> None:
     """Compare nn, svm, c50 and their ensembles under five samplings, and rank the features."""
-    from psrvet.drawing.features import draw_distributions, draw_rocs
+    from psrvet.drawing.curves import draw_rocs
+    from psrvet.drawing.features import draw_distributions
     from psrvet.drawing.image_files import images_of
     from psrvet.papers.lyon.experiments import reproduce
     from psrvet.papers.lyon.report import tables

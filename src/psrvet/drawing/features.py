@@ -1,37 +1,15 @@
-"""ROC curves of the feature methods, and the distributions of the features."""
+"""The distributions of Lyon's features."""
 
 import os
-from collections.abc import Mapping
 
 import numpy as np
 
-from psrvet import metrics
 from psrvet.candidate import MILLISECOND_PERIOD
 from psrvet.drawing.figures import Figure, save_figure
 from psrvet.folds.lyon import FEATURE_NAMES
 from psrvet.tables.feature_tables import FeatureTable
 
 _BINS = 50
-
-
-def draw_rocs(
-    curves: Mapping[str, Mapping[str, metrics.Curve]], max_fpr: float, path: str | os.PathLike[str]
-) -> None:
-    """A panel for each method, with a curve for each sampling."""
-    figure = Figure((12, 7), layout="constrained")
-    panels = figure.subplots(2, -(-len(curves) // 2), sharex=True, sharey=True, squeeze=False)
-    for axes, (method, of_samplings) in zip(panels.flat, curves.items(), strict=False):
-        for sampling, curve in of_samplings.items():
-            # A logarithmic axis has no zero, so "no false alarm" is drawn at its left edge.
-            fpr = np.maximum(curve.fpr, 0.5 / curve.fp[-1])
-            axes.plot(fpr, curve.recall, linewidth=1.2, label=f"{sampling}: {curve.auc():.3f}")
-        axes.axvline(max_fpr, color="grey", linestyle=":", linewidth=1)
-        axes.set(xscale="log", ylim=(0, 1.02), title=method)
-        axes.grid(alpha=0.25)
-        axes.legend(title="AUC", loc="lower right")
-    figure.supxlabel("false-positive rate")
-    figure.supylabel("recall")
-    save_figure(figure, path, "reproduce")
 
 
 def draw_distributions(table: FeatureTable, path: str | os.PathLike[str]) -> None:

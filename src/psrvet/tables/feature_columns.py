@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from psrvet.errors import TableError
 from psrvet.folds.lyon import DEFAULT_RECIPE, FEATURE_NAMES, RECIPES
-from psrvet.tables.delimited import Row, Table
+from psrvet.tables.delimited import Row, Table, parse_number
 
 _COUNT = len(FEATURE_NAMES)
 _PATH = ("path", "filename", "file_name", "file")
@@ -49,11 +49,8 @@ def is_header(names: list[str]) -> bool:
     return None not in _named_features(names) or any(name in _LABEL + _PATH for name in names)
 
 
-def columns_by_name(table: Table) -> Columns | None:
-    """None if the table has no header."""
+def by_name(table: Table) -> Columns:
     names = table.names
-    if not names:
-        return None
     label, path = table.column(*_LABEL), table.column(*_PATH)
     group, period = table.column("group"), table.column(*_PERIOD)
     width = max(at for at, name in enumerate(names) if name) + 1
@@ -62,9 +59,7 @@ def columns_by_name(table: Table) -> Columns | None:
         if set(header := recipe_header(recipe)) <= set(names):
             return known._replace(features=[names.index(name) for name in header], recipe=recipe)
 
-    others = [
-        at for at, name in enumerate(names) if name and at not in (label, path, group, period)
-    ]
+    others = {at for at, name in enumerate(names) if name} - {label, path, group, period}
     features = [at for at in _named_features(names) if at is not None]
     if len(features) == _COUNT:
         # Kaggle's header, and most copies of it, call the published skewness columns kurtosis.
@@ -79,7 +74,7 @@ def columns_by_name(table: Table) -> Columns | None:
     )
 
 
-def columns_by_place(table: Table, head: list[Row]) -> tuple[Columns, int]:
+def by_place(table: Table, head: list[Row]) -> tuple[Columns, int]:
     """The layout of a table without a known header, and how many rows stand above its data."""
     for titles, row in enumerate(head):
         numbered_by_pandas = row.cells == list(map(str, range(len(row.cells))))
@@ -113,7 +108,7 @@ def _named_features(names: list[str]) -> list[int | None]:
 
 def _is_number(text: str) -> bool:
     try:
-        float(text.replace(",", ".").replace("\N{MINUS SIGN}", "-"))
+        parse_number(text, ";")
     except ValueError:
         return False
-    return True
+    return bool(text)

@@ -3,8 +3,8 @@
 import os
 import re
 from array import array
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import cache
 from itertools import chain, islice
 from pathlib import Path
 
@@ -13,9 +13,9 @@ import numpy as np
 from psrvet.candidate import FloatArray
 from psrvet.errors import TableError
 from psrvet.folds.lyon import FEATURE_NAMES
+from psrvet.tables import feature_columns
 from psrvet.tables.delimited import Row, Table, cell, read_table, text_lines
-from psrvet.tables.feature_columns import Columns, columns_by_name, columns_by_place, is_header
-from psrvet.tables.labels import UNLABELLED, parse_label
+from psrvet.tables.labels import UNLABELLED, label_code
 
 FEATURELAB_RELATION = "Pulsar_Feature_Data_Type_6"
 
@@ -78,7 +78,7 @@ def read_feature_table(path: str | os.PathLike[str]) -> FeatureTable:
     """Read CSV or ARFF, with or without a header, labels and paths."""
     table, columns = _open(os.fspath(path))
     values, periods, labels, names, groups = array("d"), array("d"), [], [], []
-    label_of = {"?": UNLABELLED}
+    code_of = cache(lambda word: UNLABELLED if word == "?" else label_code(word))
     stem = Path(path).name
     for row in table.rows:
         row, comment = _without_comment(table, row)
@@ -89,9 +89,10 @@ def read_feature_table(path: str | os.PathLike[str]) -> FeatureTable:
             values.extend([float(row.cells[column]) for column in columns.features])
         except ValueError:
             values.extend([_number(table, row, column) for column in columns.features])
-        if (word := cell(row, columns.label)) not in label_of:
-            label_of[word] = _label(table, row, word)
-        labels.append(label_of[word])
+        try:
+            labels.append(code_of(cell(row, columns.label)))
+        except ValueError as error:
+            raise table.error(row, error) from None
         names.append(cell(row, columns.path) or comment or f"{stem}:{row.line}")
         groups.append(cell(row, columns.group) or names[-1])
         if columns.period is not None:
@@ -111,39 +112,32 @@ def read_feature_table(path: str | os.PathLike[str]) -> FeatureTable:
     )
 
 
-def _open(path: str) -> tuple[Table, Columns]:
-    attributes, data_line, from_featurelab = _arff_header(path)
-    if data_line:
-        table = Table(path, ",", attributes, _arff_rows(path, data_line))
-    else:
-        table = read_table(path, is_header)
+def _open(path: str) -> tuple[Table, feature_columns.Columns]:
+    table = _arff_table(path) or read_table(path, feature_columns.is_header)
+    if table.header:
+        return table, feature_columns.by_name(table)
     head = list(islice(table.rows, _ROWS_TO_INSPECT))
-    columns = columns_by_name(table)
-    if columns is None:
-        bare = [_without_comment(table, row)[0] for row in head]
-        columns, titles = columns_by_place(table, bare)
-        head = head[titles:]
-    if from_featurelab:
-        columns = columns._replace(recipe="featurelab")
-    return replace(table, rows=chain(head, table.rows)), columns
+    bare = [_without_comment(table, row)[0] for row in head]
+    columns, titles = feature_columns.by_place(table, bare)
+    return replace(table, rows=chain(head[titles:], table.rows)), columns
 
 
-def _arff_header(path: str) -> tuple[list[str], int, bool]:
-    """Attribute names, the line of `@data` (0 if none), and whether PulsarFeatureLab wrote it."""
-    names, from_featurelab = [], False
-    for number, line in enumerate(islice(text_lines(path), _ROWS_TO_INSPECT), 1):
+def _arff_table(path: str) -> Table | None:
+    """With the attributes as its header. PulsarFeatureLab's get the names of its recipe."""
+    lines, names, from_featurelab = enumerate(text_lines(path), 1), [], False
+    for _, line in islice(lines, _ROWS_TO_INSPECT):
+        if line.strip().lower() == "@data":
+            break
         if found := _ARFF_ATTRIBUTE.match(line):
             names.append(found[1] or found[2] or found[3] or "")
-        elif line.strip().lower() == "@data":
-            return names, number, from_featurelab
         from_featurelab |= line.split() == ["@relation", FEATURELAB_RELATION]
-    return [], 0, False
-
-
-def _arff_rows(path: str, data_line: int) -> Iterator[Row]:
-    for number, line in enumerate(islice(text_lines(path), data_line, None), data_line + 1):
-        if line.strip()[:1] not in ("", "%"):
-            yield Row(number, [text.strip().strip("'\"") for text in line.split(",")])
+    else:
+        return None
+    if from_featurelab:
+        names[: len(FEATURE_NAMES)] = feature_columns.recipe_header("featurelab")
+    data = ((number, line) for number, line in lines if line.strip()[:1] not in ("", "%"))
+    rows = (Row(at, [text.strip().strip("'\"") for text in line.split(",")]) for at, line in data)
+    return Table(path, ",", names, rows)
 
 
 def _without_comment(table: Table, row: Row) -> tuple[Row, str]:
@@ -158,14 +152,6 @@ def _without_comment(table: Table, row: Row) -> tuple[Row, str]:
 
 def _number(table: Table, row: Row, column: int) -> float:
     return np.nan if cell(row, column).lower() in _MISSING else table.number(row, column)
-
-
-def _label(table: Table, row: Row, word: str) -> int:
-    try:
-        label = parse_label(word)
-    except ValueError as error:
-        raise table.error(row, str(error)) from None
-    return UNLABELLED if label is None else label
 
 
 def _milliseconds(periods: FloatArray) -> FloatArray:

@@ -15,7 +15,7 @@ from psrvet.formats.images import Source, is_image_file, is_stack, stack_column,
 from psrvet.formats.plots.whole import is_whole_plot
 from psrvet.tables.delimited import cell, read_table
 from psrvet.tables.label_files import FileFinder
-from psrvet.tables.labels import UNLABELLED, label_of_name, parse_label
+from psrvet.tables.labels import UNLABELLED, label_code, label_of_name
 
 _PLOT_WORD = re.compile(
     r"(?<![a-z])(?:(sub[-_ ]?bands?|freq(?:uency)?)|sub[-_ ]?int(?:egration)?s?|time)(?![a-z])",
@@ -104,63 +104,51 @@ def _paired(paths: Iterable[str], root: str) -> list[Source]:
 
 
 def _from_stack(path: str) -> LabelledImages:
-    source, unlabelled, own_groups = LabelledImages.of(stack_source(path), None)
-    labels, groups = (stack_column(path, name, len(unlabelled)) for name in ("labels", "groups"))
+    source, _, own_groups = LabelledImages.of(stack_source(path), None)
+    labels, groups = (stack_column(path, name, len(own_groups)) for name in ("labels", "groups"))
     if labels is None:
         raise TableError(f"{path}: needs an array named labels, of 1, 0, or -1 for none")
     try:
-        parsed = [None if label == -1 else parse_label(str(label)) for label in labels.tolist()]
+        codes = [label_code("" if label == -1 else str(label)) for label in labels.tolist()]
     except ValueError as error:
         raise TableError(f"{path}: {error}") from None
-    numbers = [UNLABELLED if label is None else label for label in parsed]
     if groups is not None:
         own_groups = [str(group) or own for group, own in zip(groups, own_groups, strict=True)]
-    return LabelledImages(source, numbers, own_groups)
+    return LabelledImages(source, codes, own_groups)
 
 
 def _from_table(path: str) -> list[LabelledImages]:
-    table = read_table(
-        path, lambda names: "label" in names and any(c in names for c in _FILE_COLUMNS)
-    )
-    columns = [table.column(name) for name in _FILE_COLUMNS]
-    folder = os.path.realpath(Path(path).parent)
-    entries: dict[str, tuple[int | None, str]] = {}
-    sources: dict[Source, None] = {}
-    rows = list(table.rows) if table.header else []
-    names = [[cell(row, column).replace("\\", "/") for column in columns] for row in rows]
-    if columns[0] is not None and not _mostly(
-        partial(_names_a_panel, FileFinder(folder)), [path for path, *_ in names]
-    ):
+    table = read_table(path, lambda names: "label" in names and bool({*names} & {*_FILE_COLUMNS}))
+    label, group, *columns = map(table.column, ("label", "group", *_FILE_COLUMNS))
+    rows, finder = list(table.rows) if table.header else [], FileFinder(str(Path(path).parent))
+    listed = [cell(row, columns[0]).replace("\\", "/") for row in rows]
+    if columns[0] is not None and not _mostly(partial(_names_a_panel, finder), listed):
         return []
-    label_column, group_column = table.column("label"), table.column("group")
-    for row, written in zip(rows, names, strict=True):
+    entries: dict[str, tuple[int, str]] = {}
+    pairs = set()
+    for row in rows:
         try:
-            entry = parse_label(cell(row, label_column)), cell(row, group_column)
-        except ValueError as error:
+            entry = label_code(cell(row, label)), cell(row, group)
+            files = [finder.file(cell(row, at)) if cell(row, at) else None for at in columns]
+        except (LookupError, ValueError) as error:
             raise table.error(row, error) from None
-        files = [os.path.normpath(Path(folder, name)) if name else None for name in written]
         if not any(files):
             raise table.error(row, "a label without an image")
         for file in filter(None, files):
-            if not os.path.isfile(file):  # noqa: PTH113 (Path.is_file raises on an over-long name)
-                raise table.error(row, f"{file} does not exist (paths are relative to {folder})")
             if entries.setdefault(file, entry) != entry:
                 raise table.error(row, f"{file} is listed before with another label or group")
-        if columns[0] is None:
-            sources[Source(*files[1:])] = None
-    found = []
-    for source in sources or _paired(entries, folder):
+        pairs.add(Source(*files[1:]))
+    sources = pairs if columns[0] is None else _paired(entries, finder.folder)
+    for source in sources:
         if len({entries[file] for file in source if file}) > 1:
             raise TableError(f"{path}: {' and '.join(map(str, source))} differ in label or group")
-        found.append(LabelledImages.of(source, *entries[source.name]))
-    return found
+    return [LabelledImages.of(source, *entries[source.name]) for source in sources]
 
 
 def _names_a_panel(finder: FileFinder, written: str) -> bool:
     """Some label files name a fold by its diagnostic plot."""
-    if not is_image_file(str(Path(finder.folder, written))):
-        return False
+    path = str(Path(finder.folder, written))
     try:
-        return _is_panel(finder.locate(written))
+        return is_image_file(path) and _is_panel(finder.locate(written))
     except LookupError:
         return True

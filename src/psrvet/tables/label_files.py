@@ -26,14 +26,21 @@ class FileFinder:
             raise LookupError("a label without a path")
         if PICTURE_SUFFIX.search(typed):
             return self._fold_of(typed, search)
-        found = self._existing(written, typed, typed.replace("\\", "/"))
-        if not found and search and "/" not in typed:
-            found = self._only_namesake(typed)
-        if not found:
-            file, member = split(self._absolute(typed))
-            cause = absence(file, member) if member else f"paths are relative to {self.folder}"
-            raise LookupError(f"{typed} does not exist ({cause})")
-        return found
+        try:
+            return self.file(written)
+        except LookupError:
+            if search and "/" not in typed and (found := self._only_namesake(typed)):
+                return found
+            raise
+
+    def file(self, written: str) -> str:
+        """The very file or tar member that is named, or LookupError."""
+        typed = written.strip()
+        if found := self._existing(written, typed, typed.replace("\\", "/")):
+            return found
+        file, member = split(self._absolute(typed))
+        cause = absence(file, member) if member else f"paths are relative to {self.folder}"
+        raise LookupError(f"{typed} does not exist ({cause})")
 
     def _fold_of(self, written: str, search: bool) -> str:
         """CandyJar names only the plot. Its fold has the same stem, and is usually beside it.

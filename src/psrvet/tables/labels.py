@@ -109,6 +109,12 @@ def parse_label(text: str) -> int | None:
     return _CLASS_OF_WORD.get(_squeezed(text))
 
 
+def label_code(text: str) -> int:
+    """As `parse_label`, with UNLABELLED for None."""
+    label = parse_label(text)
+    return UNLABELLED if label is None else label
+
+
 def _spelled_alike(names: list[str]) -> list[str]:
     """`j0437-4715` and `J0437-4715` must not land on two sides of a split."""
     first: dict[str, str] = {}

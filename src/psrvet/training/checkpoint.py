@@ -16,11 +16,12 @@ from torch import Tensor, nn
 from torch.optim import Optimizer
 
 from psrvet.errors import TrainingError, UsageError
-from psrvet.output import replacing
+from psrvet.output import write_bytes
 
 FORMAT_VERSION = 1
+_FAULTS = (SafetensorError, OSError, LookupError, ValueError, TypeError, RuntimeError)
 
-Part = nn.Module | Optimizer | torch.Generator | np.random.Generator
+Part = nn.Module | Optimizer | np.random.Generator
 
 
 def choose_device(name: str = "auto") -> torch.device:
@@ -83,8 +84,6 @@ class Checkpoint:
             elif isinstance(part, Optimizer):
                 for index, state in part.state_dict()["state"].items():
                     tensors |= {f"{name}/{index}/{k}": _plain(v) for k, v in state.items()}
-            elif isinstance(part, torch.Generator):
-                tensors[f"{name}/state"] = part.get_state()
             else:
                 numpy_states[name] = part.bit_generator.state
         description = {
@@ -94,8 +93,7 @@ class Checkpoint:
             "numpy": numpy_states,
             "notes": self.notes,
         }
-        with replacing(self.path) as scratch:
-            scratch.write_bytes(save(tensors, {"psrvet": json.dumps(description)}))
+        write_bytes(self.path, save(tensors, {"psrvet": json.dumps(description)}))
 
     def resume(self) -> int:
         """Restore every part and return the saved step; 0 if nothing has been saved."""
@@ -104,37 +102,21 @@ class Checkpoint:
         try:
             with safe_open(self.path, "pt") as file:
                 description = json.loads((file.metadata() or {})["psrvet"])
-                self._check(description)
                 tensors = {name: file.get_tensor(name).clone() for name in file.keys()}  # noqa: SIM118
+            if description["format_version"] > FORMAT_VERSION:
+                raise ValueError("written by a newer psrvet")
+            saved, wanted = description["settings"], json.loads(json.dumps(dict(self.settings)))
+            if changed := [key for key in saved | wanted if saved.get(key) != wanted.get(key)]:
+                raise ValueError(f"made by a run with other {', '.join(changed)}")
             torch.set_rng_state(tensors["torch"])
             for name, part in self.parts.items():
                 _restore(part, weights_under(name, tensors), description["numpy"].get(name))
             self.notes.update(description["notes"])
             return int(description["step"])
-        except TrainingError:
-            raise
-        except (
-            SafetensorError,
-            OSError,
-            LookupError,
-            ValueError,
-            TypeError,
-            RuntimeError,
-        ) as error:
+        except _FAULTS as error:
             raise TrainingError(
                 f"{self.path}: not a usable checkpoint ({error}); delete it to start again"
             ) from None
-
-    def _check(self, description: dict[str, Any]) -> None:
-        if description["format_version"] > FORMAT_VERSION:
-            raise TrainingError(f"{self.path}: written by a newer psrvet; upgrade to resume it")
-        saved, wanted = description["settings"], json.loads(json.dumps(dict(self.settings)))
-        changed = sorted(key for key in saved | wanted if saved.get(key) != wanted.get(key))
-        if changed:
-            raise TrainingError(
-                f"{self.path}: made by a run with other {', '.join(changed)}; "
-                "restore them, or delete it to start again"
-            )
 
 
 def _plain(tensor: Tensor) -> Tensor:
@@ -161,7 +143,5 @@ def _restore(part: Part, tensors: dict[str, Tensor], numpy_state: Any) -> None:
                 tensor = torch.empty_like(parameter).copy_(tensor)
             state.setdefault(int(index), {})[name] = tensor
         part.load_state_dict({**part.state_dict(), "state": state})
-    elif isinstance(part, torch.Generator):
-        part.set_state(tensors["state"])
     else:
         part.bit_generator.state = numpy_state

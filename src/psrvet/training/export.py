@@ -3,9 +3,8 @@
 import copy
 import logging
 import warnings
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 
-import onnx
 import torch
 from torch import Tensor, nn
 
@@ -17,37 +16,23 @@ def to_onnx(net: nn.Module, example_inputs: Mapping[str, Tensor], outputs: Seque
     """
     frozen = copy.deepcopy(net).cpu().eval().requires_grad_(False)
     # The tracer takes an axis of length 1 for a constant, so the example is given three rows.
-    examples = tuple(
-        torch.cat([example[:1].cpu()] * 3).contiguous() for example in example_inputs.values()
-    )
-    batch = torch.export.Dim("batch")
-    logger = logging.getLogger("torch.onnx")
-    level = logger.level
-    logger.setLevel(logging.ERROR)
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            program = torch.onnx.export(
-                frozen,
-                examples,
-                input_names=list(example_inputs),
-                output_names=list(outputs),
-                dynamic_shapes=[{0: batch}] * len(examples),
-                opset_version=18,
-                verbose=False,
-            )
-    finally:
-        logger.setLevel(level)
+    examples = [torch.cat([rows[:1].cpu()] * 3).contiguous() for rows in example_inputs.values()]
+    logging.getLogger("torch.onnx").setLevel(logging.ERROR)
+    with warnings.catch_warnings(action="ignore"):
+        program = torch.onnx.export(
+            frozen,
+            tuple(examples),
+            input_names=list(example_inputs),
+            output_names=list(outputs),
+            dynamic_shapes=[{0: torch.export.Dim("batch")}] * len(examples),
+            opset_version=18,
+            verbose=False,
+        )
     assert program is not None
     model = program.model_proto
-    _forget_origin(model.graph)
-    return model.SerializeToString()
-
-
-def _forget_origin(graph: onnx.GraphProto) -> None:
-    """Drop the exporter's notes, which hold stack traces with this machine's paths."""
-    parts: Iterable = (
-        graph, *graph.node, *graph.input, *graph.output, *graph.value_info, *graph.initializer
-    )  # fmt: skip
-    for part in parts:
+    values = (*model.graph.input, *model.graph.output, *model.graph.value_info)
+    # The exporter's notes hold stack traces, with this machine's paths.
+    for part in (model.graph, *model.graph.node, *model.graph.initializer, *values):
         part.ClearField("metadata_props")
         part.ClearField("doc_string")
+    return model.SerializeToString()

@@ -106,6 +106,6 @@ def fit_cnn_head(
         return {"validation": score}
 
     parts: dict[str, Part] = {"net": net, "best": best, "adam": optimiser, "rng": rng}
-    history = run.train(name, (), [*training, *validation], parts, step, inspect)
+    history = run.train(name, [*training, *validation], parts, step, inspect)
     chosen = max(history[::-1], key=lambda record: record["validation"], default={"step": 0})
     return Head(best, {"step": chosen["step"]})

@@ -3,7 +3,7 @@
 import logging
 import math
 from collections.abc import Callable, Sequence
-from typing import NamedTuple, Self
+from typing import Self
 
 import numpy as np
 import torch
@@ -15,25 +15,13 @@ from psrvet.training.images.data import BLOCK, Dataset, draw
 from psrvet.training.images.nets import LATENT_SIZE, Discriminator, Generator, initialise
 from psrvet.training.images.runtime import History, Run, adam, descend
 
+BATCH, PAPER_BATCH = 32, 128
+INSTANCE_NOISE = 0.2
 COLLAPSED_BELOW = 0.25
 _DIVERSITY_SAMPLE = 64
 _BATCH_NORM_SAMPLE = 256
 
 log = logging.getLogger(__name__)
-
-
-class GanSettings(NamedTuple):
-    batch: int = 32
-    instance_noise: float = 0.2
-    """Added to every plot that the discriminator judges. Otherwise it can judge by the grain of
-    the telescope's noise, which no generator can draw."""
-    flips: bool = True
-    """Mirror the real plots at random, so that a few hundred are not learnt by heart."""
-    minimax: bool = False
-    """The generator's loss is log(1 - D(G(z))), whose gradient fades when it is losing."""
-
-
-AS_PUBLISHED = GanSettings(batch=128, instance_noise=0, flips=False, minimax=True)
 
 
 class Gan:
@@ -49,7 +37,6 @@ class Gan:
         self.generator_adam = adam(self.generator, momentum=0.5)
         self.discriminator_adam = adam(self.discriminator, momentum=0.5)
         self.datasets, self.run, self.rng = datasets, run, np.random.default_rng(run.random_state)
-        self.settings = AS_PUBLISHED if run.as_published else GanSettings()
 
     def train(self, name: str, probe: Callable[[Discriminator], float] | None = None) -> Self:
         """Its `history` has the diversity at each checkpoint, and any probe's figure."""
@@ -61,8 +48,7 @@ class Gan:
 
         names = ("generator", "discriminator", "generator_adam", "discriminator_adam", "rng")
         parts = {part: getattr(self, part) for part in names}
-        settings = (*self.settings, probe is not None)
-        self.history = self.run.train(name, settings, self.datasets, parts, self.step, inspect)
+        self.history = self.run.train(name, self.datasets, parts, self.step, inspect)
         self._evaluation_mode()
         last = self.history[-1]["diversity"] if self.history else 1
         self.collapsed = last < COLLAPSED_BELOW
@@ -75,7 +61,8 @@ class Gan:
 
     def step(self) -> dict[str, Tensor]:
         """Update the discriminator, then the generator, and return their losses."""
-        real, condition, noise = self.batch(self.settings.batch, self.rng)
+        count = PAPER_BATCH if self.run.as_published else BATCH
+        real, condition, noise = self.batch(count, self.rng)
         with self.run.mixed_precision():
             fake = self.generator.train()(noise, condition)
         on_real, on_fake = self._judge(real, condition), self._judge(fake.detach(), condition)
@@ -85,7 +72,8 @@ class Gan:
         # Frozen, the discriminator passes the gradient back without working out its own.
         self.discriminator.requires_grad_(False)
         on_fake = self._judge(fake, condition)
-        loss = -softplus(on_fake) if self.settings.minimax else softplus(-on_fake)
+        # The paper's loss is log(1 - D(G(z))), whose gradient fades when the generator is losing.
+        loss = -softplus(on_fake) if self.run.as_published else softplus(-on_fake)
         losses["generator_loss"] = descend(self.generator_adam, loss.mean())
         self.discriminator.requires_grad_(True)
         return losses
@@ -93,15 +81,17 @@ class Gan:
     def batch(self, count: int, rng: np.random.Generator) -> tuple[Tensor, Tensor, Tensor]:
         """Real plots, their conditions, and noise for the generator."""
         plots, conditions = draw(self.datasets, count, rng)
-        for axis in (1, 2) if self.settings.flips else ():
+        # They are mirrored at random, so that a few hundred are not learnt by heart.
+        for axis in () if self.run.as_published else (1, 2):
             plots = np.where(rng.random((count, 1, 1)) < 0.5, np.flip(plots, axis), plots)
         real = self.run.tensor(plots)
         return real, torch.from_numpy(conditions).to(real.device), _noise(count, rng).to(real)
 
     def _judge(self, plots: Tensor, condition: Tensor) -> Tensor:
-        if spread := self.settings.instance_noise:
+        if not self.run.as_published:
+            # Or it could judge by the grain of the telescope's noise, which no generator can draw.
             noise = self.rng.standard_normal(plots[:, 0].shape, np.float32)
-            plots = plots + spread * self.run.tensor(noise)
+            plots = plots + INSTANCE_NOISE * self.run.tensor(noise)
         with self.run.mixed_precision():
             return self.discriminator.train()(plots, condition).float()
 

@@ -119,5 +119,6 @@ class Fitter:
             if len(rows)
         ]
         probe = partial(self.probe, plot) if self.probe and plot else None
-        self.gans[name] = Gan(datasets, self.run, 0 if plot else len(CONDITIONS)).train(name, probe)
+        gan = Gan(datasets, self.run, 0 if plot else len(CONDITIONS))
+        self.gans[name] = gan.train(f"{name}-probed" if probe else name, probe)
         return self.gans[name]

@@ -91,7 +91,6 @@ class Run(Plan):
     def train(
         self,
         name: str,
-        settings: tuple,
         datasets: Sequence[Dataset],
         parts: dict[str, Part],
         step: Callable[[], dict[str, Tensor]],
@@ -105,7 +104,7 @@ class Run(Plan):
         if self.folder:
             # Its name comes from the settings and the data, so that only the same run resumes it.
             data = [[dataset.label, *map(digest, dataset.blocks())] for dataset in datasets]
-            run = (self.channels, self.steps, self.random_state, self.as_published, settings, data)
+            run = (self.channels, self.steps, self.random_state, self.as_published, data)
             path = f"{self.folder / name}-{digest(np.array(repr(run)))[:8]}"
             make_folder(self.folder)
         checkpoint = Checkpoint(path and f"{path}.safetensors", {}, parts)

@@ -7,7 +7,7 @@ import tempfile
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing
 from pathlib import Path
-from typing import IO, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -16,7 +16,7 @@ from threadpoolctl import threadpool_limits
 from torch import Tensor, nn
 
 from psrvet import metrics
-from psrvet.errors import OutputError
+from psrvet.output import cannot_write
 from psrvet.progress import progress_bar
 from psrvet.training.images.data import Dataset, labels_of
 from psrvet.training.images.runtime import Run
@@ -49,44 +49,37 @@ class FeatureStore:
 
     def __init__(self, blocks: Iterable[Tensor], folder: Path | None = None) -> None:
         self._held: list[Tensor] = []
-        self._spilled_rows: list[int] = []
-        self._file: IO[bytes] | None = None
+        self._spilled: list[int] = []
+        # It is made only when something spills.
+        self._file: Any = tempfile.SpooledTemporaryFile(1, dir=folder and str(folder))  # noqa: SIM115
         size = 0
-        for block in blocks:
-            half = block.half()
-            self.device, self.columns = half.device, half.shape[1]
-            size += half.nbytes
-            if size <= MEMORY_BYTES:
-                self._held.append(half)
-            else:
-                self._spill(half, folder)
+        try:
+            for half in map(Tensor.half, blocks):
+                self.device, self.columns = half.device, half.shape[1]
+                size += half.nbytes
+                if size <= MEMORY_BYTES:
+                    self._held.append(half)
+                else:
+                    self._file.write(half.cpu().contiguous().numpy().data)
+                    self._spilled.append(len(half))
+        except OSError as error:
+            raise cannot_write(folder or tempfile.gettempdir(), error) from None
 
     def __iter__(self) -> Iterator[Tensor]:
         """Blocks in single precision. Each is overwritten by the next."""
-        longest = max([*map(len, self._held), *self._spilled_rows])
+        longest = max([*map(len, self._held), *self._spilled])
         single = torch.empty(longest, self.columns, device=self.device)
         for block in self._held:
             yield single[: len(block)].copy_(block)
-        if self._file:
-            # Read, not mapped: mapped pages would count against a batch job's memory limit.
-            self._file.seek(0)
-            half = torch.empty(longest, self.columns, dtype=torch.half)
-            for rows in self._spilled_rows:
-                self._file.readinto(half[:rows].numpy())  # type: ignore[attr-defined]
-                yield single[:rows].copy_(half[:rows])
+        # Read, not mapped: mapped pages would count against a batch job's memory limit.
+        self._file.seek(0)
+        half = torch.empty(longest, self.columns, dtype=torch.half)
+        for rows in self._spilled:
+            self._file.readinto(half[:rows].numpy())
+            yield single[:rows].copy_(half[:rows])
 
     def close(self) -> None:
-        if self._file:
-            self._file.close()
-
-    def _spill(self, half: Tensor, folder: Path | None) -> None:
-        try:
-            self._file = self._file or tempfile.TemporaryFile(dir=folder)  # noqa: SIM115
-            self._file.write(half.cpu().contiguous().numpy().data)
-        except OSError as error:
-            where = folder or tempfile.gettempdir()
-            raise OutputError(f"{where}: cannot hold the features ({error.strerror})") from None
-        self._spilled_rows.append(len(half))
+        self._file.close()
 
 
 class L2Svm:
