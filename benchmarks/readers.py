@@ -21,8 +21,8 @@ from pathlib import Path
 
 import numpy as np
 
+from psrvet import read
 from psrvet.errors import ReadError
-from psrvet.formats import read
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests"))
 import fold_files

@@ -12,7 +12,7 @@ from pytest import approx
 
 import psrvet
 from psrvet.errors import ReadError
-from psrvet.formats import parse, read, reader
+from psrvet.formats import parse, reader
 
 
 @pytest.mark.parametrize("kind", EVERY_KIND)
@@ -199,5 +199,5 @@ def test_npz_needs_only_three_arrays_in_any_letter_case(tmp_path):
     np.savez(tmp_path / "c.npz", SubInts=np.eye(4), period=0.1, DM=np.nan)
     with zipfile.ZipFile(tmp_path / "c.npz", "a") as archive:
         archive.comment = b"a note"
-    fold = read(tmp_path / "c.npz")
+    fold = psrvet.read(tmp_path / "c.npz")
     assert (fold.dm, fold.subbands, fold.profile.tolist()) == (None, None, [1, 1, 1, 1])

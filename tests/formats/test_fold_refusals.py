@@ -12,8 +12,9 @@ import numpy as np
 import pytest
 from fold_files import EVERY_KIND
 
+from psrvet import read
 from psrvet.errors import ReadError, UnknownFormatError
-from psrvet.formats import checks, parse, read
+from psrvet.formats import checks, parse
 
 
 def refusal(data):

@@ -7,8 +7,8 @@ import pytest
 from pytest import approx
 from scipy import stats
 
+from psrvet import read
 from psrvet.errors import ReadError, UnknownFormatError
-from psrvet.formats import read
 
 
 @pytest.fixture(scope="module")

@@ -1,3 +1,4 @@
+import fold_files
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -6,6 +7,7 @@ from sidecar_kit import bestprof, cands
 
 import psrvet
 from psrvet import read
+from psrvet.formats import parse
 from psrvet.formats.pfd import write_pfd
 from psrvet.formats.sidecars import beside, parse_bestprof, parse_cands, place_of
 
@@ -29,7 +31,7 @@ def test_numbers_come_in_the_units_of_a_candidate():
     presto = parse_bestprof(bestprof(0.25, 12.5))
     assert (presto.snr, presto.period, presto.pdot, presto.dm) == (12.5, 0.25, -2e-9, 80.5)
     assert (presto.frame, presto.pepoch, presto.tobs) == ("topocentric", 60000.5, 500)
-    assert (presto.period_err, presto.period_bary) == (pytest.approx(4e-6), None)
+    assert presto.period_bary is None
     pulsarx = parse_cands(cands({7: (0.5, 9.25)}))[7]
     assert (pulsarx.snr, pulsarx.period, pulsarx.pdot, pulsarx.dm) == (9.25, 0.5, 1e-6, 81.5)
     assert (pulsarx.ra, pulsarx.dec, pulsarx.pepoch) == (15, -0.5, 60000.505)
@@ -55,3 +57,17 @@ def test_a_fold_that_names_no_telescope_takes_its_sidecars(tmp_path):
     write_pfd(fold, tmp_path / "a.pfd")
     (tmp_path / "a.pfd.bestprof").write_bytes(bestprof(fold.period, 9))
     assert psrvet.read(tmp_path / "a.pfd").telescope == "Parkes"
+
+
+@pytest.mark.parametrize(("other_band", "gain"), [(0, 95 * 3), (-900, 0)])
+def test_a_time_series_takes_the_top_of_its_band_from_its_own_inf(tmp_path, other_band, gain):
+    data = fold_files.pfd(nchan=1)
+    named = parse(data, "c").top_mhz
+    (tmp_path / "beam_DM68_cand_1.pfd").write_bytes(data)
+    (tmp_path / "beam_DM68.inf").write_text(
+        f" Central freq of low channel (MHz)      =  {named + other_band!r}\n"
+        " Total bandwidth (MHz)                  =  288\n"
+        " Number of channels                     =  96\n"
+        " Channel bandwidth (MHz)                =  3\n"
+    )
+    assert read(tmp_path / "beam_DM68_cand_1.pfd").top_mhz == pytest.approx(named + gain)

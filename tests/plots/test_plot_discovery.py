@@ -14,9 +14,7 @@ from PIL import Image
 
 import psrvet
 from psrvet.candidate import Candidate
-from psrvet.files.discovery import scan_all
 from psrvet.files.originals import original_picture
-from psrvet.files.plots import Pictures
 from psrvet.formats import npz
 from psrvet.formats.plots import extra
 from psrvet.tables.labels import read_labels
@@ -77,13 +75,12 @@ def test_one_fold_anywhere_keeps_plots_out_unless_they_are_asked_for():
     ]
 
 
-@pytest.mark.parametrize("packing", [None, "run.tar"])
-def test_plots_without_a_fold_that_are_passed_over_are_counted(packing):
+@pytest.mark.parametrize("packing", [None, "run.tar", "run.tgz"])
+def test_plots_without_a_fold_that_are_passed_over_are_counted(cli, packing):
     put("run/beam1/a.npz", "run/beam1/a.png", "run/beam1/b.png", "run/beam2/a.png")
-    pictures, archive = Pictures(), packing and packed("run", packing)
-    scan_all([archive or "run"], pictures)
-    assert pictures.to_read([f"{archive}::" * bool(archive) + "run/beam1/a.npz"]) == []
-    assert pictures.passed_over == 2
+    arguments = "score", packed("run", packing) if packing else "run", "-o", "t.csv", "--resume"
+    for _ in range(2):
+        assert "passed over 2 pictures with no fold" in cli(*arguments).err
 
 
 def test_another_beams_fold_of_the_same_name_does_not_hide_a_plot():

@@ -14,7 +14,7 @@ from scoring_kit import (
     write_tar,
 )
 
-from psrvet.files import tars
+from psrvet.files import members
 from psrvet.workers import tasks
 
 TABLE, JOURNAL = Path("t.csv"), Path(".t.csv.journal")
@@ -82,7 +82,7 @@ def test_a_finished_archive_is_not_opened_again(beam, score, monkeypatch):
     write_tar("beam/b.tgz", {path.name: path for path in beam}, "w:gz")
     expected = score("beam").out
     score("beam", *RESUME)
-    monkeypatch.setattr(tars, "members", None)
+    monkeypatch.setattr(members, "members", None)
     assert score("beam", *RESUME).status == 0 and TABLE.read_text() == expected
 
 

@@ -9,7 +9,7 @@ from scoring_kit import rows_of, write_tar
 
 from psrvet import read
 from psrvet.errors import ReadError
-from psrvet.files import tar_files
+from psrvet.files import tars
 from psrvet.files.discovery import find, scan
 from psrvet.files.locations import load
 from psrvet.workers.mapping import map_candidates
@@ -58,9 +58,7 @@ def test_a_compressed_archive_is_read_once(beam, score, monkeypatch):
         def readall(self):
             raise AssertionError("not streamed")
 
-    monkeypatch.setattr(
-        tar_files, "open", lambda p, _: io.BufferedReader(Counted(p)), raising=False
-    )
+    monkeypatch.setattr(tars, "open", lambda p, _: io.BufferedReader(Counted(p)), raising=False)
     assert score("b.tgz").status == 0
     assert sum(read_bytes) == size
 
@@ -113,7 +111,7 @@ def test_members_before_the_damage_are_still_scored(beam, score):
 
 
 def test_members_that_cannot_be_scored_are_named(beam, score, monkeypatch):
-    monkeypatch.setattr(tar_files, "MAX_MEMBER_BYTES", 50_000)
+    monkeypatch.setattr(tars, "MAX_MEMBER_BYTES", 50_000)
     odd = {"bad.pfd": b"x", "inner.tar": b"x", "big.ar": bytes(60_000), "dir/c000.npz": beam[1]}
     inner = write_tar(Path("inner"), members_of(beam[:1])).read_bytes()
     odd |= {"big.calib": beam[0].read_bytes() + bytes(60_000), "unnamed": inner, "c.ar.xz": b"x"}

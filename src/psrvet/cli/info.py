@@ -1,7 +1,6 @@
 """psrvet info"""
 
 import json
-import math
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Annotated, Any
@@ -13,21 +12,8 @@ from psrvet.errors import UnknownFormatError
 
 app = typer.Typer()
 
-_UNITS = {
-    "threshold": "(the model's raw output that scores 0.5)",
-    "period": "s",
-    "period_bary": "s",
-    "period_err": "s",
-    "file_period": "s",
-    "pdot": "s/s",
-    "pddot": "s/s^2",
-    "dm": "pc/cm^3",
-    "tobs": "s",
-    "ra": "deg",
-    "dec": "deg",
-    "low_mhz": "MHz",
-    "high_mhz": "MHz",
-}
+_FOLD_NUMBERS = ("period", "pdot", "pddot", "pepoch", "period_bary", "dm")
+_THRESHOLD = "(the model's raw output that scores 0.5)"
 
 
 @app.command("info")
@@ -39,14 +25,19 @@ def info(
     refine: Refine = True,
 ) -> None:
     """Describe a candidate or a model."""
-    facts = _without_nan(_facts(target, refine))
-    print(json.dumps(facts, indent=1) if as_json else "\n".join(_lines(facts)))
+    from psrvet.tables.ranked import Ranked
+
+    # JSON has no word for NaN or infinity.
+    facts = json.loads(json.dumps(_facts(target, refine)), parse_constant=lambda word: None)
+    units = {name: column.unit for name, column in Ranked.columns.items()}
+    lines = _lines(facts, units | {"threshold": _THRESHOLD})
+    print(json.dumps(facts, indent=1) if as_json else "\n".join(lines))
 
 
 def _facts(target: str, refining: bool) -> dict[str, Any]:
     import zipfile
 
-    from psrvet.models import builtin_models
+    from psrvet.models import builtin_models, load_model
 
     if target not in builtin_models() and not target.endswith(".psrvet"):
         try:
@@ -54,7 +45,10 @@ def _facts(target: str, refining: bool) -> dict[str, Any]:
         except UnknownFormatError:
             if not (Path(target).is_file() and zipfile.is_zipfile(target)):
                 raise
-    return _model_facts(target)
+    model = load_model(target)
+    keys = ("method", "fingerprint", "threshold", "seed", "inputs", "training", "figures")
+    sizes = {member: len(content) for member, content in model.members.items()}
+    return {"model": model.name, **{key: getattr(model, key) for key in keys}, "bytes": sizes}
 
 
 def _candidate_facts(location: str, refining: bool) -> dict[str, Any]:
@@ -69,10 +63,7 @@ def _candidate_facts(location: str, refining: bool) -> dict[str, Any]:
     return {
         "candidate": location,
         "source": fold.source or None,
-        **{
-            key: getattr(fold, key)
-            for key in ("period", "pdot", "pddot", "pepoch", "period_bary", "dm")
-        },
+        **{key: getattr(fold, key) for key in _FOLD_NUMBERS},
         **{key: moved.get(key) for key in ("period_err", "pdot_err", "dm_err")},
         "file_period": read.period,
         "file_dm": read.dm,
@@ -92,32 +83,14 @@ def _candidate_facts(location: str, refining: bool) -> dict[str, Any]:
     }
 
 
-def _model_facts(name: str) -> dict[str, Any]:
-    from psrvet.models import load_model
-
-    model = load_model(name)
-    keys = ("method", "fingerprint", "threshold", "seed", "inputs", "training", "figures")
-    sizes = {member: len(content) for member, content in model.members.items()}
-    return {"model": model.name, **{key: getattr(model, key) for key in keys}, "bytes": sizes}
-
-
-def _without_nan(value: Any) -> Any:
-    """JSON has no word for NaN or infinity."""
-    if isinstance(value, Mapping):
-        return {key: _without_nan(item) for key, item in value.items()}
-    if isinstance(value, list):
-        return [_without_nan(item) for item in value]
-    return None if isinstance(value, float) and not math.isfinite(value) else value
-
-
-def _lines(facts: Mapping[str, Any], indent: str = "") -> Iterator[str]:
+def _lines(facts: Mapping[str, Any], units: Mapping[str, str], indent: str = "") -> Iterator[str]:
     width = max(map(len, facts), default=0) + 2
     for key, value in facts.items():
         if isinstance(value, Mapping) and value:
             yield indent + _shown(key)
-            yield from _lines(value, indent + "  ")
+            yield from _lines(value, {}, indent + "  ")
         else:
-            unit = "" if value is None or indent else _UNITS.get(key, "")
+            unit = "" if value is None else units.get(key, "")
             yield f"{indent}{_shown(key):{width}}{_shown(value)} {unit}".rstrip()
 
 

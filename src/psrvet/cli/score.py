@@ -16,15 +16,14 @@ from psrvet.cli.options import (
     Refine,
     choice,
     option,
-    output_option,
     switch,
+    table_output,
 )
-from psrvet.cli.printing import STANDARD_OUTPUT, print_table, say
+from psrvet.cli.printing import print_table, say
 from psrvet.cli.survey_options import Catalogues, catalogue_from
 from psrvet.errors import UsageError
 
 if TYPE_CHECKING:
-    from psrvet.catalogue.reading import Catalogue
     from psrvet.tables.candyjar import CandyJarTable
     from psrvet.tables.pipelines import Layout
     from psrvet.tables.ranked import Ranked
@@ -47,9 +46,7 @@ class Format(StrEnum):
 @app.command("score")
 def score(
     paths: Paths,
-    output: Annotated[
-        str | None, output_option("FILE", "The table. Default: standard output.")
-    ] = None,
+    output: Annotated[str | None, table_output("The table. Default: standard output.")] = None,
     jobs: Jobs = None,
     overwrite: Overwrite = False,
     model: ModelOption = None,
@@ -89,9 +86,10 @@ def score(
     layout = layout or (Format.CANDYJAR if candyjar else Format.CSV)
     if scheduler and jobs:
         raise UsageError("-j is for this machine; with --scheduler the cluster's workers are used")
-    if output in STANDARD_OUTPUT:
-        output = None
+    if catalogues and layout != Format.CSV:
+        raise UsageError(f"--format {layout} has no column for known sources; drop --catalogue")
     pipeline = _pipeline_layout(layout, columns or [], candyjar)
+    catalogue = None if pipeline else catalogue_from(catalogues)
     other_inputs = [*(catalogues or []), candyjar, os.environ.get("PSRCAT_FILE")]
     resumed: list[int] = []
     plots_left: list[int] = []
@@ -105,7 +103,7 @@ def score(
         table = rank(
             paths, output, model=model, jobs=jobs, scheduler=scheduler, resume=resume,
             refine=refine, on_plots_left=plots_left.append,
-            catalogue=_catalogue(catalogues, layout), on_resume=on_resume, overwrite=overwrite,
+            catalogue=catalogue, on_resume=on_resume, overwrite=overwrite,
             layout=pipeline, plots=plots, other_inputs=list(filter(None, other_inputs)),
         )  # fmt: skip
         if output is None:
@@ -117,7 +115,7 @@ def score(
         raise typer.Exit(130) from None
 
     unmatched = getattr(pipeline, "problems", [])
-    failures = _name_failures(table, unmatched, all_of_them=layout != Format.CSV)
+    failures = _name_failures(table, unmatched, all_of_them=pipeline is not None)
     summary = _summary(table, failures, sum(resumed), time.perf_counter() - started)
     if left := sum(plots_left):
         summary += f"; passed over {left:,} {'pictures' if left > 1 else 'picture'} with no fold"
@@ -145,12 +143,6 @@ def _pipeline_layout(
     if columns:
         raise UsageError("--column needs --format trapum, elden-ring, sgan or candyjar")
     return None
-
-
-def _catalogue(paths: list[str] | None, layout: Format) -> "Catalogue | None":
-    if paths and layout != Format.CSV:
-        raise UsageError(f"--format {layout} has no column for known sources; drop --catalogue")
-    return catalogue_from(paths) if layout == Format.CSV else None
 
 
 def _name_failures(table: "Ranked", unmatched: list[str], *, all_of_them: bool) -> int:

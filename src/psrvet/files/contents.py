@@ -5,18 +5,19 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing
 from typing import IO
 
+from psrvet.errors import ReadError
 from psrvet.files.discovery import as_strings, visible_files, without_lists
 from psrvet.files.locations import (
     MEMBER_SEPARATOR,
     Member,
     Unreadable,
+    bytes_at,
     member_with,
     split,
     unreadable,
 )
 from psrvet.files.names import is_hidden_member, named_like_tar
-from psrvet.files.tar_files import DAMAGE, MAX_MEMBER_BYTES, Tar, damage_of
-from psrvet.files.tars import NESTED
+from psrvet.files.tars import DAMAGE, MAX_MEMBER_BYTES, NESTED, Tar, damage_of
 from psrvet.formats.checks import MIB
 from psrvet.formats.signatures import HEAD_BYTES
 from psrvet.output import PathLike
@@ -36,20 +37,17 @@ def contents(paths: PathLike | Iterable[PathLike], wanted: Wanted) -> Iterator[M
 
 
 def _of_file(location: str, wanted: Wanted, *, is_named: bool) -> Iterator[Member | Unreadable]:
-    path, member = split(location)
     try:
-        if isinstance(location, Unreadable):
-            yield location
-        elif member is not None:
-            with closing(Tar(path)) as tar:
-                yield member_with(location, tar.read(member))
-        elif named_like_tar(path):
-            yield from _of_archive(path, wanted)
+        if isinstance(location, Unreadable) or split(location)[1] is not None:
+            yield member_with(location, bytes(bytes_at(location)))
+        elif named_like_tar(location):
+            yield from _of_archive(location, wanted)
         else:
-            with open(path, "rb") as file:
-                yield from _read(path, file, os.path.getsize(path), None if is_named else wanted)
-    except LookupError as error:
-        yield unreadable(location, error.args[0])
+            with open(location, "rb") as file:
+                size = os.path.getsize(location)
+                yield from _read(location, file, size, None if is_named else wanted)
+    except ReadError as error:
+        yield unreadable(location, error.cause)
     except DAMAGE as error:
         yield unreadable(location, damage_of(error))
 

@@ -1,4 +1,7 @@
-"""Turn what a user names (files, folders, archives, `@list`) into locations."""
+"""Turn what a user names (files, folders, archives, `@list`) into locations.
+
+Content decides whether a file is scored. Its name decides only whether a failure is reported.
+"""
 
 import errno
 import os
@@ -9,31 +12,23 @@ from functools import partial
 from operator import attrgetter
 from pathlib import Path
 
-from psrvet import formats
-from psrvet.errors import UsageError, cannot_read
+from psrvet.errors import ReadError, UsageError, cannot_read
+from psrvet.files import names
 from psrvet.files.locations import (
     Archive,
-    Member,
+    Ending,
     Picture,
-    Span,
     Unreadable,
+    absence,
     base_name,
-    exists,
+    bytes_at,
     split,
     unreadable,
 )
-from psrvet.files.names import (
-    deserves_a_row,
-    is_hidden,
-    may_be_a_plot,
-    named_like_candidate,
-    named_like_picture,
-    named_like_sidecar,
-    named_like_tar,
-    starts_like_tar,
-)
 from psrvet.files.plots import Pictures
-from psrvet.formats.signatures import HEAD_BYTES
+from psrvet.formats.checks import Buffer, Refusal
+from psrvet.formats.reader import parse
+from psrvet.formats.signatures import HEAD_BYTES, gunzipped_head, identify, is_our_picture
 from psrvet.output import PathLike
 
 _NOT_A_FILE = "not a regular file (a pipe, socket or device)"
@@ -41,10 +36,10 @@ _NOT_A_FILE = "not a regular file (a pipe, socket or device)"
 
 def find(paths: PathLike | Iterable[PathLike]) -> Iterator[str]:
     """The location of every fold, archives member by member. Failing any, that of every plot."""
-    pictures = Pictures()
-    any_fold = False
-    for location in locations_in(scan(paths, pictures)):
-        any_fold = any_fold or _is_a_fold(location)
+    pictures, any_fold = Pictures(), False
+    for location in locations_in(scan(paths, pictures), pictures):
+        any_fold = any_fold or not isinstance(location, Unreadable)
+        any_fold = any_fold or names.named_like_candidate(base_name(location))
         yield location
     yield from pictures.named if any_fold else pictures.to_read([])
 
@@ -54,20 +49,18 @@ def find_all(paths: Sequence[str]) -> list[str]:
     return _at_least_one(list(find(paths)), paths)
 
 
-def _is_a_fold(location: str) -> bool:
-    return named_like_candidate(base_name(location)) or not isinstance(location, Unreadable)
-
-
-def locations_in(sources: Iterable[str]) -> Iterator[str]:
+def locations_in(sources: Iterable[str], pictures: Pictures | None = None) -> Iterator[str]:
     """What a scan found, with each archive replaced by its members."""
     for source in sources:
-        if isinstance(source, Archive):
-            from psrvet.files.tars import members
-
-            for member in members(source):
-                yield str(member) if isinstance(member, Member | Span) else member
-        else:
+        if not isinstance(source, Archive):
             yield source
+            continue
+        from psrvet.files.members import members
+
+        for member in members(source, ending := Ending({}, [])):
+            yield member if isinstance(member, Unreadable) else str(member)
+        if pictures is not None:
+            pictures.add_members({source: ending})
 
 
 def scan(paths: PathLike | Iterable[PathLike], pictures: Pictures | None = None) -> Iterator[str]:
@@ -79,11 +72,9 @@ def scan(paths: PathLike | Iterable[PathLike], pictures: Pictures | None = None)
     for path in without_lists(as_strings(paths)):
         for source in _named(path):
             if isinstance(source, Picture) and pictures is not None:
-                pictures.add(source, named=source == path)
+                (pictures.named if source == path else pictures.found)[source] = None
             elif source not in seen and (source == path or not isinstance(source, Picture)):
                 seen.add(source)
-                if pictures is not None and isinstance(source, Archive):
-                    pictures.add(source)
                 yield source
 
 
@@ -113,12 +104,37 @@ def nothing_found(paths: Sequence[str], cause: str = "no candidates found") -> U
 
 def holds_candidates(file: str) -> bool:
     """Whether a scan would take this file for a candidate or an archive."""
-    return _file(file, os.path.basename(file), hidden=False) is not None
+    return _source(file, hidden=False) is not None
 
 
 def visible_files(folder: str) -> Iterator[str]:
     """The walk of `scan`, for files of any kind. Some may be `Unreadable`."""
-    return _walk(folder, lambda path, _, hidden: None if hidden else path)
+    return _walk(folder, lambda path, hidden: None if hidden else path)
+
+
+def kind_by_name(path: str) -> type[str] | None:
+    """`str` for a fold, or `Archive`. None if only the file's content can tell."""
+    if names.named_like_candidate(path.rpartition("/")[2]):
+        return str
+    return Archive if names.named_like_tar(path) else None
+
+
+def kind_by_content(
+    path: str, hidden: bool, head: bytes, whole: Callable[[], Buffer]
+) -> type[str] | None:
+    """`str` for a fold, whole or damaged; `Archive`; `Picture`; or None to pass it over."""
+    head = gunzipped_head(head)
+    kind = identify(head)
+    if head[257:262] == b"ustar":
+        return None if hidden else Archive
+    if kind == "plots" or (kind is None and names.named_like_picture(path)):
+        return None if hidden or (kind and is_our_picture(path, head)) else Picture
+    if kind and (hidden or names.named_like_sidecar(path)):
+        try:
+            parse(whole(), path)
+        except (ReadError, Refusal):
+            return None
+    return str if kind else None
 
 
 def list_file(path: str) -> str | None:
@@ -133,8 +149,6 @@ def without_lists(paths: Iterable[str]) -> Iterator[str]:
 
 
 def _listed(name: str) -> Iterator[str]:
-    """One path a line, from the working directory or else from beside the list."""
-    beside = os.path.dirname(name)
     source = sys.stdin.fileno() if name == "-" else name
     try:
         with open(
@@ -143,18 +157,22 @@ def _listed(name: str) -> Iterator[str]:
             for line in lines:
                 if "\0" in line:
                     raise UsageError(f"{name}: not a list of paths; save it as UTF-8 text")
-                path = line.rstrip("\n")
-                if path != path.rstrip() and exists(os.path.join(beside, path)):
-                    path = path if exists(path) else os.path.join(beside, path)
-                elif not os.path.lexists(path):
-                    path = path.strip().strip('"')
-                    if not path or path.startswith("#"):
-                        continue
-                    if beside and not _exists(path) and _exists(os.path.join(beside, path)):
-                        path = os.path.join(beside, path)
-                yield path
+                if path := _path_on(line.rstrip("\n"), os.path.dirname(name)):
+                    yield path
     except OSError as error:
         raise UsageError(f"{name}: the list {cannot_read(error)}") from None
+
+
+def _path_on(line: str, beside: str) -> str:
+    """From the working directory, or else from beside the list. Empty for a comment."""
+    bare = line.strip().strip('"')
+    spellings = (line, os.path.join(beside, line), bare, os.path.join(beside, bare))
+    for path in spellings if bare else ():
+        file, member = split(path)
+        # An archive is opened only to tell whether a space at the end belongs to the name.
+        if os.path.lexists(file) and not (member and path[-1].isspace() and absence(file, member)):
+            return path
+    return "" if bare.startswith("#") else bare
 
 
 def _exists(location: str) -> bool:
@@ -167,15 +185,15 @@ def _named(path: str) -> Iterable[str]:
         mode = os.stat(path).st_mode
     except (OSError, ValueError):
         # A tar member, or a failure that reading will name.
-        return [Picture(path) if named_like_picture(path) and _exists(path) else path]
+        return [Picture(path) if names.named_like_picture(path) and _exists(path) else path]
     if stat.S_ISDIR(mode):
-        return _walk(path, _file)
+        return _walk(path, _source)
     if not stat.S_ISREG(mode):
         return [unreadable(path, _NOT_A_FILE)]
-    return [_file(path, os.path.basename(path), hidden=False) or path]
+    return [_source(path, hidden=False) or path]
 
 
-def _walk(root: str, judge: Callable[[str, str, bool], str | None]) -> Iterator[str]:
+def _walk(root: str, judge: Callable[[str, bool], str | None]) -> Iterator[str]:
     """Files in order of name, then sub-folders. Links are followed unless they lead back up."""
     stack = [(root, os.path.realpath(root), frozenset[str](), False)]
     while stack:
@@ -190,7 +208,7 @@ def _walk(root: str, judge: Callable[[str, str, bool], str | None]) -> Iterator[
             continue
         below = []
         for entry in entries:
-            unseen = hidden or is_hidden(entry.name)
+            unseen = hidden or names.is_hidden(entry.name)
             path = entry.name if folder == "." else entry.path
             try:
                 is_file = entry.is_file()
@@ -201,37 +219,29 @@ def _walk(root: str, judge: Callable[[str, str, bool], str | None]) -> Iterator[
                 target = os.path.realpath(path)
                 if target not in above:
                     below.append((path, target, above, unseen))
-            elif source := (judge if is_file else _oddity)(path, entry.name, unseen):
+            elif source := (judge if is_file else _oddity)(path, unseen):
                 yield source
         stack.extend(reversed(below))
 
 
-def _file(path: str, name: str, hidden: bool) -> str | None:
-    if not hidden and named_like_candidate(name):
-        return path
-    if not hidden and named_like_tar(name):
-        return Archive(path)
-    try:
-        with open(path, "rb", buffering=0) as file:
-            head = file.read(HEAD_BYTES)
-    except OSError:
-        return None if hidden or named_like_sidecar(name) else path
-    if starts_like_tar(head):
-        return None if hidden else Archive(path)
-    if may_be_a_plot(name, head):
-        return None if hidden else Picture(path)
-    return path if deserves_a_row(name, hidden, head, partial(formats.read, path)) else None
+def _source(path: str, hidden: bool) -> str | None:
+    kind = None if hidden else kind_by_name(path)
+    if kind is None:
+        try:
+            with open(path, "rb", buffering=0) as file:
+                kind = kind_by_content(path, hidden, file.read(HEAD_BYTES), partial(bytes_at, path))
+        except OSError:
+            kind = None if hidden or names.named_like_sidecar(path) else str
+    return kind(path) if kind else None
 
 
-def _oddity(path: str, name: str, hidden: bool) -> str | None:
+def _oddity(path: str, hidden: bool) -> str | None:
     """A broken link, pipe or device. It is never opened, since a pipe would block for ever."""
     try:
         os.stat(path)
         cause, may_hide_data = _NOT_A_FILE, False
     except OSError as error:
         # A dangling link may be a whole beam on a disk that is not mounted.
-        cause, may_hide_data = f"the link {cannot_read(error)}", error.errno != errno.ELOOP
-    expected = named_like_candidate(name) or named_like_tar(name)
-    if not hidden and (expected or (may_hide_data and not named_like_sidecar(name))):
-        return unreadable(path, cause)
-    return None
+        cause = f"the link {cannot_read(error)}"
+        may_hide_data = error.errno != errno.ELOOP and not names.named_like_sidecar(path)
+    return unreadable(path, cause) if not hidden and (may_hide_data or kind_by_name(path)) else None

@@ -1,16 +1,26 @@
 """The kinds of location, and reading one. Each is a `str`, so that callers need not tell."""
 
 import os
+import posixpath
+from functools import partial
+from typing import NamedTuple
 
-from psrvet import formats
 from psrvet.candidate import Candidate
 from psrvet.errors import ReadError, cannot_read
+from psrvet.files.names import named_like_picture
 from psrvet.formats import sidecars
+from psrvet.formats.checks import Buffer
+from psrvet.formats.reader import file_bytes, parse
 
 MEMBER_SEPARATOR = "::"
 
-SidecarSnrs = dict[str, tuple[float | None, float | None, str]]
-"""The S/N, period and telescope that an archive's sidecars give, by the member described."""
+
+class Ending(NamedTuple):
+    """What is known of an archive's members, by name, only once it has all been read."""
+
+    snrs: dict[str, tuple[float | None, float | None, str]]
+    """The S/N, period and telescope that a sidecar gives, which may come long after its fold."""
+    pictures: list[str]
 
 
 class Archive(str):
@@ -74,6 +84,30 @@ def split(location: str) -> tuple[str, str | None]:
     return location, None
 
 
+def load(path: str | os.PathLike[str], *, recipe: str | None = None, folder: str = "") -> Candidate:
+    """`read` for any kind of location. A relative one is taken from `folder`, if given.
+
+    A `Member` or `Span` comes without its sidecar, which the `Ending` of its archive brings.
+    """
+    location = os.fspath(path)
+    data = bytes_at(location, folder)
+    if isinstance(location, Member | Span):
+        return parse(data, str(location), recipe=recipe)
+    name, member = split(os.path.join(folder, location))
+    small_file: sidecars.ReadSmall = sidecars.small_file
+    if member is not None:
+        from psrvet.files.tars import small_member
+
+        name, small_file = posixpath.normpath(member), partial(small_member, name)
+    sidecar = getattr(location, "sidecar", None) or sidecars.beside(name, small_file)
+    if not sidecar and named_like_picture(name):
+        from psrvet.formats.candyjar import row_for
+
+        sidecar = row_for(name if member else os.path.abspath(name), small_file)
+    fold = parse(data, str(location), recipe=recipe, sidecar=sidecar)
+    return sidecars.with_whole_band(fold, name, small_file)
+
+
 def read(path: str | os.PathLike[str], *, recipe: str | None = None) -> Candidate:
     """Read a fold as its writer left it, or its plot: a file, or `beam.tar::dir/cand.ar`.
 
@@ -84,56 +118,34 @@ def read(path: str | os.PathLike[str], *, recipe: str | None = None) -> Candidat
     return load(path, recipe=recipe)
 
 
-def load(
-    location: str | os.PathLike[str], *, recipe: str | None = None, folder: str = ""
-) -> Candidate:
-    """`read` for any kind of location. A relative one is taken from `folder`, if given.
-
-    A `Member` or `Span` comes without its sidecar, which the end of its archive brings.
-    """
-    location = os.fspath(location)
+def bytes_at(location: str, folder: str = "") -> Buffer:
+    """Raises ReadError."""
     if isinstance(location, Unreadable):
         raise ReadError(str(location), location.cause)
     if isinstance(location, Member):
-        return formats.parse(location.data, str(location), recipe=recipe)
+        return location.data
     if isinstance(location, Span):
-        return formats.parse(_span_bytes(location, folder), str(location), recipe=recipe)
-    path, member = split(os.path.join(folder, location) if folder else location)
-    given = location.sidecar if isinstance(location, Picture) else None
+        try:
+            with open(os.path.join(folder, location.archive), "rb", buffering=0) as file:
+                return os.pread(file.fileno(), location.size, location.offset)
+        except OSError as error:
+            raise ReadError(str(location), cannot_read(error)) from None
+    path, member = split(os.path.join(folder, location))
     if member is None:
-        fold = formats.read(path, recipe=recipe, sidecar=given)
-        return sidecars.with_snr(fold, sidecars.beside(path))
-    from psrvet.files.tar_files import kept_open
+        return file_bytes(path)
+    from psrvet.files.tars import kept_open
 
-    try:
-        with kept_open(path) as tar:
-            data, sidecar = tar.read(member), given or tar.sidecar(member)
-    except LookupError as error:
-        raise ReadError(location, error.args[0]) from None
-    fold = formats.parse(data, str(location), recipe=recipe, sidecar=sidecar)
-    return sidecars.with_snr(fold, sidecar)
+    with kept_open(path, str(location)) as tar:
+        return tar.read(member)
 
 
 def absence(archive: str, member: str) -> str:
     """Why an archive does not give this member. Empty if it does."""
-    from psrvet.files.tar_files import kept_open
+    from psrvet.files.tars import kept_open
 
     try:
-        with kept_open(archive) as tar:
+        with kept_open(archive, member) as tar:
             tar.header(member)
-    except LookupError as error:
-        return str(error)
+    except ReadError as error:
+        return error.cause
     return ""
-
-
-def exists(location: str) -> bool:
-    file, member = split(location)
-    return os.path.lexists(file) if member is None else not absence(file, member)
-
-
-def _span_bytes(span: Span, folder: str) -> bytes:
-    try:
-        with open(os.path.join(folder, span.archive), "rb", buffering=0) as file:
-            return os.pread(file.fileno(), span.size, span.offset)
-    except OSError as error:
-        raise ReadError(str(span), cannot_read(error)) from None

@@ -1,14 +1,6 @@
-"""Which of the files in a folder or an archive are candidates.
-
-Content decides whether a file is scored. Its name decides only whether a failure is reported.
-"""
+"""What a file's name suggests that it is."""
 
 import re
-import zlib
-from collections.abc import Callable
-
-from psrvet.errors import ReadError
-from psrvet.formats.signatures import GZIP_MAGIC, HEAD_BYTES, identify, is_picture
 
 _CANDIDATE = (".pfd", ".phcx", ".ar", ".ar2", ".fits", ".psrfits", ".rf", ".sf", ".npz")
 # Only gzip can be read, but a fold that is packed otherwise must not go unreported.
@@ -38,22 +30,6 @@ def named_like_picture(name: str) -> bool:
     return name.lower().removesuffix(".gz").endswith(_PICTURE)
 
 
-def may_be_a_plot(name: str, head: bytes) -> bool:
-    """A picture, or a file that is named like one but holds nothing that we know."""
-    start = _gunzipped(head)
-    if is_picture(start):
-        return is_foreign_picture(name, start)
-    return named_like_picture(name) and identify(start) is None
-
-
-def is_foreign_picture(name: str, head: bytes) -> bool:
-    """Whether a file is a picture that psrvet did not draw. Ours name it in their metadata."""
-    head = _gunzipped(head[:HEAD_BYTES])
-    if not is_picture(head):
-        return False
-    return head[:2] == b"%!" or not (b"psrvet " in head or ".psrvet." in name.rpartition("/")[2])
-
-
 def named_like_tar(name: str) -> bool:
     return name.lower().endswith(_TAR)
 
@@ -70,31 +46,3 @@ def is_hidden(name: str) -> bool:
 
 def is_hidden_member(name: str) -> bool:
     return any(map(is_hidden, name.split("/")))
-
-
-def starts_like_tar(head: bytes) -> bool:
-    return _gunzipped(head)[257:262] == b"ustar"
-
-
-def deserves_a_row(name: str, hidden: bool, head: bytes, read: Callable[[], object]) -> bool:
-    """Whether a file that is hidden, or not named like a candidate, gets a score or an error.
-
-    `head` is the file's start. `read` parses all of it, and is called only in case of doubt.
-    """
-    if identify(_gunzipped(head)) is None:
-        return False
-    if hidden or named_like_sidecar(name):
-        try:
-            read()
-        except ReadError:
-            return False
-    return True
-
-
-def _gunzipped(head: bytes) -> bytes:
-    if not head.startswith(GZIP_MAGIC):
-        return head
-    try:
-        return zlib.decompressobj(wbits=31).decompress(head, HEAD_BYTES)
-    except zlib.error:
-        return b""

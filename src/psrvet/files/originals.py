@@ -7,10 +7,11 @@ from contextlib import suppress
 from itertools import product
 from typing import NamedTuple
 
-from psrvet.files.locations import MEMBER_SEPARATOR, split
-from psrvet.files.names import PLOT_FOLDERS, is_foreign_picture, named_like_candidate
+from psrvet.files.locations import MEMBER_SEPARATOR, bytes_at, split
+from psrvet.files.names import PLOT_FOLDERS, named_like_candidate
 from psrvet.formats.checks import Refusal
-from psrvet.formats.reader import picture_bytes
+from psrvet.formats.reader import recognised
+from psrvet.formats.signatures import HEAD_BYTES, is_our_picture
 
 _SUFFIXES = (".png", ".jpg", ".jpeg", ".gif", ".ps", ".ps.gz")
 
@@ -34,11 +35,11 @@ def original_picture(location: str, *, longest_side: int | None = None) -> Origi
 
     file, member = split(location)
     for name in _places(file if member is None else member):
+        place = name if member is None else f"{file}{MEMBER_SEPARATOR}{name}"
         with suppress(OSError, LookupError, ValueError, ArithmeticError, Refusal):
-            data = picture_bytes(name if member is None else _member(file, name))
-            if is_foreign_picture(name, data):
-                place = name if member is None else f"{file}{MEMBER_SEPARATOR}{name}"
-                return Original(place, *displayable(data, longest_side))
+            kind, data = recognised(bytes_at(place))
+            if kind == "plots" and not is_our_picture(name, bytes(data[:HEAD_BYTES])):
+                return Original(place, *displayable(bytes(data), longest_side))
     return None
 
 
@@ -52,10 +53,3 @@ def _places(path: str) -> Iterator[str]:
     for near in ("", *PLOT_FOLDERS, *(f"../{plots}" for plots in PLOT_FOLDERS)):
         for stem, suffix in product(stems, _SUFFIXES):
             yield posixpath.normpath(posixpath.join(folder, near, stem + suffix))
-
-
-def _member(archive: str, name: str) -> bytes:
-    from psrvet.files.tar_files import kept_open
-
-    with kept_open(archive) as tar:
-        return tar.read(name)

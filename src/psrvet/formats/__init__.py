@@ -1,5 +1,5 @@
-"""File formats. `read` and `parse` turn a fold in any of them into a `Candidate`."""
+"""File formats. `parse` turns the bytes of a fold in any of them into a `Candidate`."""
 
-from psrvet.formats.reader import parse, read
+from psrvet.formats.reader import parse
 
-__all__ = ["parse", "read"]
+__all__ = ["parse"]

@@ -8,7 +8,8 @@ from collections.abc import Callable, Mapping
 from contextlib import suppress
 from functools import lru_cache
 
-from psrvet.formats.sidecars import Sidecar, finite, of_frequency, small_file
+from psrvet.formats.checks import finite
+from psrvet.formats.sidecars import Sidecar, of_frequency, small_file
 from psrvet.physics.sky import degrees_of
 
 _TABLE = "candidates.csv"

@@ -1,19 +1,11 @@
 """What the fold parsers share: the limits on a file, and the ways to refuse one."""
 
+import math
 import mmap
 
 Buffer = bytes | bytearray | mmap.mmap
 
 MIB = 1 << 20
-MAX_FILE_BYTES = {
-    "pfd": 4096 * MIB,
-    "psrfits": 4096 * MIB,
-    "timer": 4096 * MIB,
-    "npz": 256 * MIB,
-    "plots": 64 * MIB,
-    "phcx": 32 * MIB,
-    "riptide": 16 * MIB,
-}
 MAX_GUNZIPPED_BYTES = 1024 * MIB
 MAX_AXIS = 1 << 16
 MAX_PANEL_VALUES = 1 << 23
@@ -54,16 +46,12 @@ def check_shape(nsubint: int, nchan: int, nbin: int) -> None:
     raise Refusal(f"{cause} ({nsubint:,} sub-integrations, {nchan:,} channels, {nbin:,} bins)")
 
 
-def check_length(data: Buffer, needed: int) -> None:
+def check_length(data: Buffer, needed: int, *, exact: bool = False) -> None:
+    """`exact` is for the formats whose only proof of being whole is their length."""
     if len(data) < needed:
         raise Refusal(f"truncated ({len(data):,} of {needed:,} bytes); copy or fold it again")
-
-
-def check_exact_length(data: Buffer, expected: int) -> None:
-    """For the formats whose only proof of being whole is their length."""
-    check_length(data, expected)
-    if len(data) > expected:
-        raise Refusal(f"damaged: {len(data):,} bytes where its header implies {expected:,}")
+    if exact and len(data) > needed:
+        raise Refusal(f"damaged: {len(data):,} bytes where its header implies {needed:,}")
 
 
 def c_string(field: bytes | bytearray) -> str:
@@ -75,12 +63,15 @@ def telescope_name(text: str) -> str:
     return "" if text.strip(" *").lower() in ("", "unknown", "unset") else text.strip()
 
 
-def refuse_recipe(recipe: str | None, format_title: str) -> None:
-    """Refuse Lyon's recipes for a file that does not hold their raw vectors."""
-    if recipe == "htru2":
-        raise Refusal(f"the htru2 recipe needs an HTRU .phcx.gz file, and this is {format_title}")
-    if recipe == "featurelab":
-        raise Refusal(
-            "the featurelab recipe needs a PHCX file or a .pfd with sub-bands, "
-            f"and this is {format_title}"
-        )
+def positive(number: float | None) -> float | None:
+    """Programs write 0 or -1 for a time or a period that they do not know."""
+    return number if number is not None and number > 0 else None
+
+
+def finite(text: str | bytes) -> float | None:
+    """The number that a text spells, if it is a finite one."""
+    try:
+        value = float(text)
+    except ValueError:
+        return None
+    return value if math.isfinite(value) else None

@@ -8,7 +8,7 @@ import io
 import math
 import os
 import struct
-from collections.abc import Iterator
+import zipfile
 from contextlib import suppress
 from functools import lru_cache
 from typing import Any
@@ -17,14 +17,7 @@ import numpy as np
 from isal import isal_zlib
 
 from psrvet.candidate import BARYCENTRIC, SECONDS_A_DAY, TOPOCENTRIC, Candidate
-from psrvet.formats.checks import (
-    MAX_PANEL_VALUES,
-    Buffer,
-    NotACandidate,
-    Refusal,
-    check_shape,
-    refuse_recipe,
-)
+from psrvet.formats.checks import MAX_PANEL_VALUES, Buffer, NotACandidate, Refusal, check_shape
 from psrvet.output import replacing
 
 _ARRAYS = ("subints", "subbands", "freqs", "profile")
@@ -38,19 +31,16 @@ _END_MARK = b"PK\x05\x06"
 _END = struct.Struct("<10x H 4x I 2x")
 _ENTRY = struct.Struct("<4s 6x H 4x 3I 3H 8x I")
 _LOCAL_HEADER = struct.Struct("<26x 2H")
-_STORED, _DEFLATED = 0, 8
 _MAX_MEMBER_BYTES = 8 * MAX_PANEL_VALUES + 4096
 
 
 def parse(data: Buffer, recipe: str | None) -> Candidate:
-    members = dict(_members(data))
-    extras = {
-        key: _extra(key, members.pop(key)) for key in _EXTRA_NUMBERS + _TEXTS if key in members
+    members = _members(data)
+    fields: dict[str, Any] = {
+        key: _array(key, member) for key, member in members.items() if key in _ARRAYS + _NUMBERS
     }
-    fields: dict[str, Any] = {key: _array(key, member) for key, member in members.items()}
     if not fields:
         raise NotACandidate("an .npz with none of a candidate's arrays (subints, period, dm)")
-    refuse_recipe(recipe, "an .npz")
     for key in ("subints", "period", "dm"):
         if key not in fields:
             raise Refusal(f"no {key!r}; an .npz needs subints, period and dm (NaN if unknown)")
@@ -61,22 +51,18 @@ def parse(data: Buffer, recipe: str | None) -> Candidate:
             fields[key] = array.item()
         elif array.size and key != "freqs" and array.ndim in (1, 2):
             check_shape(array.size // array.shape[-1], 1, array.shape[-1])
-    pepoch = extras.pop("pepoch", None)
-    if extras.get("frame") not in (TOPOCENTRIC, BARYCENTRIC):
-        extras["frame"] = ""
-    fold = Candidate(**fields, **{key: item for key, item in extras.items() if item is not None})
+    for key in members.keys() - fields.keys():
+        with suppress(Refusal, ValueError):
+            value = _array(key, members[key], "Uiu" if key in _TEXTS else "fiu").item()
+            fields[key] = str(value) if key in _TEXTS else value
+    if fields.get("frame") not in (TOPOCENTRIC, BARYCENTRIC):
+        fields["frame"] = ""
+    pepoch = fields.pop("pepoch", 0)
+    fold = Candidate(**fields)
     if pepoch and math.isfinite(pepoch) and fold.pepoch and fold.tobs:
         later = (pepoch - fold.pepoch) * SECONDS_A_DAY / fold.tobs
         return fold.changed(epoch_fraction=round(fold.epoch_fraction + later, 7))
     return fold
-
-
-def _extra(key: str, member: bytes | bytearray) -> Any:
-    with suppress(Refusal, ValueError):
-        if key in _TEXTS:
-            return str(_array(key, member, "Uiu").item())
-        return _array(key, member).item()
-    return None
 
 
 def write_npz(candidate: Candidate, path: str | os.PathLike[str]) -> None:
@@ -90,13 +76,13 @@ def write_npz(candidate: Candidate, path: str | os.PathLike[str]) -> None:
         np.savez(file, **fields)
 
 
-def _members(data: Buffer) -> Iterator[tuple[str, bytes | bytearray]]:
+def _members(data: Buffer) -> dict[str, bytes | bytearray]:
     """The .npy bytes of each array that a candidate can have, whatever its letter case."""
     end = data.rfind(_END_MARK, max(len(data) - _END.size - 0xFFFF, 0))
     if end < 0 or end + _END.size > len(data):
         raise Refusal("truncated (the end of the zip is missing); copy or save it again")
     count, offset = _END.unpack_from(data, end)
-    seen = set()
+    members = {}
     for _ in range(count):
         mark, method, crc, packed_size, size, name_length, extra, comment, start = (
             _ENTRY.unpack_from(data, offset)
@@ -108,27 +94,20 @@ def _members(data: Buffer) -> Iterator[tuple[str, bytes | bytearray]]:
         offset += name_length + extra + comment
         if key is None:
             continue
-        if key in seen:
+        if key in members:
             raise Refusal(f"holds two arrays named {key}")
-        seen.add(key)
         if not 0 < size <= _MAX_MEMBER_BYTES:
             raise Refusal(f"{key} is empty or past the limit of {MAX_PANEL_VALUES:,} values")
         start += _LOCAL_HEADER.size + sum(_LOCAL_HEADER.unpack_from(data, start))
-        member = _unpack(data[start : start + packed_size], method, size)
+        member = data[start : start + packed_size]
+        if method == zipfile.ZIP_DEFLATED:
+            member = isal_zlib.decompressobj(-isal_zlib.MAX_WBITS).decompress(member, size)
+        elif method != zipfile.ZIP_STORED:
+            raise Refusal("compressed in a way that NumPy does not write; save it with numpy.savez")
         if isal_zlib.crc32(member) != crc:
             raise Refusal(f"damaged: {key} fails its checksum")
-        yield key, member
-
-
-def _unpack(packed: bytes | bytearray, method: int, size: int) -> bytes | bytearray:
-    if method == _STORED:
-        return packed
-    if method != _DEFLATED:
-        raise Refusal("compressed by a method that NumPy does not write; save it with numpy.savez")
-    try:
-        return isal_zlib.decompressobj(-isal_zlib.MAX_WBITS).decompress(packed, size)
-    except isal_zlib.error as error:  # type: ignore[misc]
-        raise Refusal(f"damaged zip member ({error})") from None
+        members[key] = member
+    return members
 
 
 def _array(key: str, member: bytes | bytearray, kinds: str = "fiu") -> np.ndarray:

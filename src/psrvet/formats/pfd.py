@@ -3,7 +3,6 @@
 import os
 import struct
 from functools import lru_cache
-from typing import NamedTuple
 
 import numpy as np
 
@@ -15,10 +14,9 @@ from psrvet.formats.checks import (
     Buffer,
     Refusal,
     c_string,
-    check_exact_length,
     check_length,
     check_shape,
-    refuse_recipe,
+    positive,
     telescope_name,
 )
 from psrvet.formats.signatures import pfd_byte_order
@@ -28,124 +26,113 @@ from psrvet.physics.sky import degrees_of, sexagesimal
 
 _COUNTS = "12i"
 _POSITION = "16s 16s"
-_NUMBERS = "9d" + " f4x3d" * 3 + " 7d"
-_POSITION_BYTES = struct.calcsize("<" + _POSITION)
-_NUMBERS_BYTES = struct.calcsize("<" + _NUMBERS)
+# The observation; the topocentric, barycentric and folding spins, each after a power; the orbit.
+_NUMBERS = "9d 8x3d 8x3d f4x3d 56x"
+_POSITION_BYTES, _NUMBERS_BYTES = (struct.calcsize("<" + part) for part in (_POSITION, _NUMBERS))
 # Each cell's statistics: numdata, data_avg, data_var, numprof, prof_avg, prof_var, redchi.
 _STATS, _NUMDATA, _PROF_VAR = 7, 0, 5
 _FEATURELAB_DMS = 100
 
 
-class _Fold(NamedTuple):
+class _Pfd:
     """The file's contents, under PRESTO's names."""
 
-    name: str
-    telescope: str
-    ra: float | None
-    dec: float | None
-    numchan: int
-    dms: FloatArray
-    cube: FloatArray
-    stats: FloatArray
-    dt: float
-    tepoch: float
-    bepoch: float
-    avgvoverc: float
-    lofreq: float
-    chan_wid: float
-    bestdm: float
-    best: tuple[float, ...]
-    """P, Pdot and Pddot after the search, in the frame of the data."""
-    barycentred: bool
-    bary_period: float
-    folded: tuple[float, ...]
-    """f, fdot and fddot with which the cube was folded."""
+    def __init__(self, data: Buffer) -> None:
+        order = pfd_byte_order(bytes(data[:52])) or "<"
+        counts = struct.unpack_from(order + _COUNTS, data)
+        numdms, numperiods, numpdots, self.nsub, npart, self.nbin, self.numchan = counts[:7]
+        check_shape(npart, self.nsub, self.nbin)
+        trials, cells = numdms + numperiods + numpdots, npart * self.nsub
+        body = _NUMBERS_BYTES + 8 * (trials + cells * (self.nbin + _STATS))
+
+        offset, strings = struct.calcsize(_COUNTS), []
+        for _string in ("input file", "candidate", "telescope", "plot device"):
+            if offset + 4 > len(data):
+                check_length(data, offset + _POSITION_BYTES + body)
+            (length,) = struct.unpack_from(order + "I", data, offset)
+            strings.append(slice(offset + 4, offset + 4 + length))
+            offset += 4 + length
+        self.ra = self.dec = ""
+        # Files from before 2003 have no position; any other length is damage. A later file that has
+        # lost exactly as many bytes gives itself away by the text where the numbers should start.
+        if len(data) != offset + body or _is_position(data[offset : offset + 8]):
+            check_length(data, offset + _POSITION_BYTES + body, exact=True)
+            self.ra, self.dec = map(c_string, struct.unpack_from(_POSITION, data, offset))
+            offset += _POSITION_BYTES
+        self.candnm, self.telescope = c_string(data[strings[1]]), c_string(data[strings[2]])
+
+        numbers: tuple[float, ...] = struct.unpack_from(order + _NUMBERS, data, offset)
+        self.dt, _start, _end, self.tepoch, self.bepoch = numbers[:5]
+        self.avgvoverc, self.lofreq, self.chan_wid, self.bestdm = numbers[5:9]
+        # P, Pdot and Pddot after the search, but f, fdot and fddot with which the cube was folded.
+        self.topo, self.bary, self.folded = numbers[9:12], numbers[12:15], numbers[16:19]
+        self.is_barycentred = numbers[15] == 1
+        self.best = self.bary if self.is_barycentred else self.topo
+        if not 0 < self.folded[0] < np.inf:
+            raise Refusal(f"damaged: its folding frequency is {self.folded[0]:g} Hz")
+        if max(self.numchan, 1) < self.nsub:
+            raise Refusal(f"damaged: {self.nsub:,} sub-bands from {self.numchan:,} channels")
+
+        values = np.frombuffer(data, order + "f8", offset=offset + _NUMBERS_BYTES)
+        self.dms = values[:numdms]
+        self.cube = values[trials : -cells * _STATS].reshape(npart, self.nsub, self.nbin)
+        self.stats = values[-cells * _STATS :].reshape(npart, self.nsub, _STATS)
+
+    def drift(self) -> list[float]:
+        """Bins by which data must roll right to follow the best period, for each power of time."""
+        (p, pd, pdd), (f, fd, fdd) = self.best, self.folded
+        if p == 0:
+            return [0.0] * 3
+        df = 1 / p - f
+        dfd = -pd * f * f - fd
+        dfdd = 2 * fd * fd / f - pdd * f * f - fdd if pdd else 0.0
+        return [self.nbin * df, self.nbin * dfd / 2, self.nbin * dfdd / 6]
+
+    def band(self, dm: float | FloatArray, doppler: float) -> tuple[FloatArray, FloatArray]:
+        """Each sub-band's centre in MHz, and the bins by which it must roll left."""
+        centres, lags = _band(self.lofreq, self.chan_wid, self.numchan, self.nsub, doppler)
+        return centres.copy(), DISPERSION_CONSTANT * dm * lags * (self.folded[0] * self.nbin)
 
 
 def parse(data: Buffer, recipe: str | None) -> Candidate:
-    fold = _unpack(data)
-    _, nsub, nbin = fold.cube.shape
-    if recipe == "htru2" or nsub == 1:
-        refuse_recipe(recipe, "a .pfd" if nsub > 1 else "the .pfd of a time series")
-    period = fold.best[0] or 1 / fold.folded[0]
-    delays = _dm_delays(fold, fold.bestdm, doppler=fold.avgvoverc) if nsub > 1 else np.zeros(1)
-    tobs, middles, powers = _parts(fold.stats[:, 0, _NUMDATA].astype(np.float64).tobytes(), fold.dt)
-    at_starts, at_middles = powers.dot(_drift(fold))
+    pfd = _Pfd(data)
+    has_band = pfd.nsub > 1
+    freqs, delays = pfd.band(pfd.bestdm, pfd.avgvoverc)
+    tobs, middles, powers = _parts(pfd.stats[:, 0, _NUMDATA].astype(np.float64).tobytes(), pfd.dt)
+    at_starts, at_middles = powers.dot(pfd.drift())
     dm_shifts, time_shifts = _rounded(delays), _rounded(at_starts)
-    sums = sum_rolled(fold.cube, dm_shifts - time_shifts[:, None], keep_cube=recipe is None)
+    sums = sum_rolled(pfd.cube, dm_shifts - time_shifts[:, None], keep_cube=recipe is None)
     profile = sums.subints.sum(axis=0)
     remove_baselines(sums.subints)
     remove_baselines(sums.subbands)
-    _blank_dead_rows(sums, fold.stats[:, :, _PROF_VAR])
+    _blank_dead_rows(sums, pfd.stats[:, :, _PROF_VAR])
 
-    freqs, _ = _band(fold.lofreq, fold.chan_wid, fold.numchan, nsub, fold.avgvoverc)
+    period = pfd.best[0] or 1 / pfd.folded[0]
+    has_vectors = recipe == "featurelab" and has_band and len(pfd.dms)
     candidate = Candidate(
         subints=sums.subints,
-        subbands=sums.subbands if nsub > 1 else None,
-        freqs=freqs.copy() if nsub > 1 else None,
-        top_mhz=fold.lofreq + (fold.numchan - 1) * fold.chan_wid if fold.lofreq > 0 else None,
+        subbands=sums.subbands if has_band else None,
+        freqs=freqs,
+        top_mhz=pfd.lofreq + (pfd.numchan - 1) * pfd.chan_wid if pfd.lofreq > 0 else None,
         profile=profile,
         period=period,
-        pdot=fold.best[1] if fold.best[0] else -fold.folded[1] * period**2,
-        pddot=fold.best[2],
+        pdot=pfd.best[1] if pfd.best[0] else -pfd.folded[1] * period**2,
+        pddot=pfd.best[2],
         epoch_fraction=0.0,
-        frame=BARYCENTRIC if fold.barycentred else TOPOCENTRIC,
-        period_bary=fold.bary_period if fold.bary_period > 0 else None,
-        dm=fold.bestdm if nsub > 1 or fold.bestdm else None,
-        tobs=tobs if tobs > 0 else None,
-        ra=fold.ra,
-        dec=fold.dec,
-        mjd=next((mjd for mjd in (fold.tepoch, fold.bepoch) if mjd > 0), None),
-        mjd_bary=fold.bepoch if fold.bepoch > 0 else None,
-        source=fold.name,
-        telescope=telescope_name(fold.telescope),
-        recipe_vectors={recipe: _featurelab_vectors(fold)} if recipe == "featurelab" else {},
+        frame=BARYCENTRIC if pfd.is_barycentred else TOPOCENTRIC,
+        period_bary=positive(pfd.bary[0]),
+        dm=pfd.bestdm if has_band or pfd.bestdm else None,
+        tobs=positive(tobs),
+        ra=degrees_of(pfd.ra, hours=True),
+        dec=degrees_of(pfd.dec),
+        mjd=positive(pfd.tepoch) or positive(pfd.bepoch),
+        mjd_bary=positive(pfd.bepoch),
+        source=pfd.candnm,
+        telescope=telescope_name(pfd.telescope),
+        recipe_vectors={"featurelab": _featurelab_vectors(pfd)} if has_vectors else {},
     )
-    if recipe is not None:
-        return candidate
-    slips = (time_shifts - at_middles) / nbin, (delays - dm_shifts) / nbin
+    slips = (time_shifts - at_middles) / pfd.nbin, (delays - dm_shifts) / pfd.nbin
     return candidate.changed(cube=sums.cube(freqs, middles, *slips))
-
-
-def _unpack(data: Buffer) -> _Fold:
-    order = pfd_byte_order(bytes(data[:52])) or "<"
-    numdms, numperiods, numpdots, nsub, npart, nbin, numchan, *_ = struct.unpack_from(
-        order + _COUNTS, data
-    )
-    check_shape(npart, nsub, nbin)
-    trials = numdms + numperiods + numpdots
-    body = _NUMBERS_BYTES + 8 * (trials + npart * nsub * (nbin + _STATS))
-
-    offset, strings = struct.calcsize(_COUNTS), []
-    for _string in ("input file", "candidate", "telescope", "plot device"):
-        if offset + 4 > len(data):
-            check_length(data, offset + _POSITION_BYTES + body)
-        (length,) = struct.unpack_from(order + "I", data, offset)
-        strings.append(slice(offset + 4, offset + 4 + length))
-        offset += 4 + length
-
-    ra = dec = ""
-    # Files from before 2003 have no position; any other length is damage. A later file that has
-    # lost exactly as many bytes gives itself away by the text where the numbers should start.
-    if len(data) != offset + body or _is_position(data[offset : offset + 8]):
-        check_exact_length(data, offset + _POSITION_BYTES + body)
-        ra, dec = map(c_string, struct.unpack_from(_POSITION, data, offset))
-        offset += _POSITION_BYTES
-
-    numbers = struct.unpack_from(order + _NUMBERS, data, offset)
-    dt, _start, _end, *observation = numbers[:9]
-    topo, bary, barycentred, folded = numbers[10:13], numbers[14:17], numbers[17], numbers[18:21]
-    if not 0 < folded[0] < np.inf:
-        raise Refusal(f"damaged: its folding frequency is {folded[0]:g} Hz")
-    values = np.frombuffer(data, order + "f8", offset=offset + _NUMBERS_BYTES)
-    stats_start = trials + npart * nsub * nbin
-    cube = values[trials:stats_start].reshape(npart, nsub, nbin)
-    stats = values[stats_start:].reshape(npart, nsub, _STATS)
-    names = c_string(data[strings[1]]), c_string(data[strings[2]])
-    position = degrees_of(ra, hours=True), degrees_of(dec)
-    spin = bary if barycentred == 1 else topo, barycentred == 1, bary[0], folded
-    arrays = values[:numdms], cube, stats
-    return _Fold._make((*names, *position, numchan, *arrays, dt, *observation, *spin))
 
 
 def _is_position(start: bytes | bytearray) -> bool:
@@ -162,36 +149,15 @@ def _parts(samples: bytes, dt: float) -> tuple[float, FloatArray, FloatArray]:
     return lengths.sum(), middles, np.array([starts, middles])[..., None] ** [1, 2, 3]
 
 
-def _drift(fold: _Fold) -> list[float]:
-    """Bins by which data must roll right to follow the best period, for each power of time."""
-    nbin = fold.cube.shape[2]
-    (p, pd, pdd), (f, fd, fdd) = fold.best, fold.folded
-    if p == 0:
-        return [0.0] * 3
-    df = 1 / p - f
-    dfd = -pd * f * f - fd
-    dfdd = 2 * fd * fd / f - pdd * f * f - fdd if pdd else 0.0
-    return [nbin * df, nbin * dfd / 2, nbin * dfdd / 6]
-
-
-def _dm_delays(fold: _Fold, dm: float | FloatArray, *, doppler: float = 0.0) -> FloatArray:
-    """Bins by which each sub-band must roll left. PRESTO goes by each one's top channel."""
-    _, nsub, nbin = fold.cube.shape
-    if fold.numchan < nsub:
-        raise Refusal(f"damaged: {nsub:,} sub-bands from {fold.numchan:,} channels")
-    _, lags = _band(fold.lofreq, fold.chan_wid, fold.numchan, nsub, doppler)
-    return DISPERSION_CONSTANT * dm * lags * (fold.folded[0] * nbin)
-
-
 @lru_cache(maxsize=16)
 def _band(
     lofreq: float, chan_wid: float, numchan: int, nsub: int, doppler: float
 ) -> tuple[FloatArray, FloatArray]:
-    """Each sub-band's centre in MHz, and 1/MHz^2 of its top channel less that of the highest."""
+    """Centres, and 1/MHz^2 less that of the highest. PRESTO goes by each sub-band's top channel."""
     per_subband = numchan // nsub
     first_channels = np.arange(nsub) * per_subband
     tops = (lofreq + (first_channels + per_subband - 1) * chan_wid) * (1 + doppler)
-    lags = 1 / (tops * tops)
+    lags = 1 / (tops * tops) if nsub > 1 else np.zeros(1)
     return lofreq + chan_wid * (first_channels + (per_subband - 1) / 2), lags - lags.min()
 
 
@@ -209,22 +175,20 @@ def _blank_dead_rows(sums: Sums, variances: FloatArray) -> None:
         sums.subints[~live.any(axis=1)] = sums.subbands[~live.any(axis=0)] = 0
 
 
-def _featurelab_vectors(fold: _Fold) -> tuple[FloatArray, FloatArray]:
+def _featurelab_vectors(pfd: _Pfd) -> tuple[FloatArray, FloatArray]:
     """PulsarFeatureLab corrects neither for the best period nor for the Doppler shift."""
-    npart, nsub, nbin = fold.cube.shape
-    if not len(fold.dms):
-        raise Refusal("the featurelab recipe needs trial DMs, and this .pfd has none")
-    subbands = sum_rolled(fold.cube, np.zeros((npart, nsub))).subbands
+    subbands = sum_rolled(pfd.cube, np.zeros(pfd.cube.shape[:2])).subbands
     remove_baselines(subbands)
-    dms = np.append(fold.bestdm, np.linspace(fold.dms[0], fold.dms[-1], _FEATURELAB_DMS))
-    shifts = (_rounded(_dm_delays(fold, dms[:, None])) % nbin).astype(np.intp)
-    windows = np.lib.stride_tricks.sliding_window_view(np.tile(subbands, 2), nbin, axis=1)
-    profiles = np.zeros((len(dms), nbin))
+    dms = np.append(pfd.bestdm, np.linspace(pfd.dms[0], pfd.dms[-1], _FEATURELAB_DMS))
+    _, delays = pfd.band(dms[:, None], doppler=0.0)
+    shifts = (_rounded(delays) % pfd.nbin).astype(np.intp)
+    windows = np.lib.stride_tricks.sliding_window_view(np.tile(subbands, 2), pfd.nbin, axis=1)
+    profiles = np.zeros((len(dms), pfd.nbin))
     for subband, rolls in zip(windows, shifts.T, strict=True):
         profiles += subband[rolls]
     profile = profiles[0] - profiles[0].min()
-    variance = fold.stats[:, :, _PROF_VAR].sum()
-    curve = (np.square(profiles[1:]).sum(axis=1) / variance / (nbin - 1)).astype(np.float32)
+    variance = pfd.stats[:, :, _PROF_VAR].sum()
+    curve = (np.square(profiles[1:]).sum(axis=1) / variance / (pfd.nbin - 1)).astype(np.float32)
     if not (np.isfinite(curve).all() and profile.any()):
         raise Refusal("the featurelab recipe is undefined for a fold with no variance")
     return profile * (255 / profile.max()), curve
@@ -260,20 +224,21 @@ def write_pfd(candidate: Candidate, path: str | os.PathLike[str]) -> None:
     steps = np.arange(-nbin, nbin + 1) / nbin
     span = max(tobs, 2 * period)
     periods, pdots = 1 / (1 / period + steps / span), steps * 2 * (period / span) ** 2
-    stats = _cell_statistics(cube.mean(axis=2), variances, tobs / dt / npart, nbin)
+    means, samples = cube.mean(axis=2), tobs / dt / npart
+    per_bin = max(samples / nbin, 1)
+    columns = (samples, means / per_bin, variances / per_bin, nbin, means, variances, 1)
+    stats = np.stack(np.broadcast_arrays(*columns), axis=-1)
 
     counts = (len(dms), len(periods), len(pdots), nsub, npart, nbin, nsub, 1, 1, 1, 1, 1)
     names = ("psrvet", candidate.source, candidate.telescope or "Unknown", "/null")
     strings = [name.encode(errors="replace") for name in names]
     ra = "Unknown" if candidate.ra is None else sexagesimal(candidate.ra, hours=True)
     dec = "Unknown" if candidate.dec is None else sexagesimal(candidate.dec)
-    barycentred = candidate.frame == BARYCENTRIC
+    is_barycentred, spin = candidate.frame == BARYCENTRIC, (period, pdot, 0)
     numbers = (
         *(dt, 0, 1, candidate.mjd or 0, candidate.mjd_bary or 0, 0, lofreq, chan_wid, dm),
-        *((0, 0, 0, 0) if barycentred else (0, period, pdot, 0)),
-        *((0, period, pdot, 0) if barycentred else (0, candidate.period_bary or 0, 0, 0)),
-        *(barycentred, 1 / period, -pdot / period**2, 0),
-        *(0,) * 7,
+        *((0, 0, 0, *spin) if is_barycentred else (*spin, candidate.period_bary or 0, 0, 0)),
+        *(is_barycentred, 1 / period, -pdot / period**2, 0),
     )
     with replacing(path) as scratch, scratch.open("wb") as file:
         file.write(struct.pack("<" + _COUNTS, *counts))
@@ -295,11 +260,3 @@ def _cell_variances(cube: FloatArray) -> FloatArray:
         return np.zeros(live.shape)
     scatter = rows.var(axis=0, ddof=1).mean() if len(rows) > 1 else 0
     return live * ((scatter or rows.var()) * len(rows) / live.sum())
-
-
-def _cell_statistics(
-    means: FloatArray, variances: FloatArray, samples: float, nbin: int
-) -> FloatArray:
-    per_bin = max(samples / nbin, 1)
-    columns = (samples, means / per_bin, variances / per_bin, nbin, means, variances, 1)
-    return np.stack(np.broadcast_arrays(*columns), axis=-1)

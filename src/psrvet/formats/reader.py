@@ -1,4 +1,4 @@
-"""From a path or bytes to a Candidate: gunzip, recognise, and hand over to the format's module."""
+"""From a path to bytes, and from bytes to a Candidate: gunzip, recognise, and hand over."""
 
 import io
 import mmap
@@ -9,159 +9,122 @@ import struct
 from collections.abc import Callable
 from functools import cache
 from importlib import import_module
-from typing import BinaryIO
 
 import numpy as np
+from isal import isal_zlib
 
 from psrvet.candidate import Candidate
-from psrvet.errors import CandidateError, ReadError, UnknownFormatError
-from psrvet.formats.checks import (
-    EMPTY,
-    MAX_FILE_BYTES,
-    MIB,
-    UNKNOWN_FORMAT,
-    Buffer,
-    NotACandidate,
-    Refusal,
-    unpacked_limit,
-)
+from psrvet.errors import CandidateError, ReadError, UnknownFormatError, cannot_read
+from psrvet.formats import checks
+from psrvet.formats.checks import MIB, Buffer, NotACandidate, Refusal
 from psrvet.formats.fingerprint import fingerprint
-from psrvet.formats.sidecars import Sidecar, beside
-from psrvet.formats.signatures import (
-    GZIP_MAGIC,
-    HEAD_BYTES,
-    TITLES,
-    identify,
-    is_picture,
-    is_search_mode,
-)
+from psrvet.formats.sidecars import Sidecar, is_about
+from psrvet.formats.signatures import FORMATS, GZIP_MAGIC, HEAD_BYTES, identify
 
 # Smaller files are quicker to copy than to map.
 _MAP_FROM_BYTES = 8 * MIB
 # Deflate packs at most 1,032 to 1, so a smaller file stays within any `unpacked_limit`.
 _SMALL_GZIP_BYTES = MIB // 20
-# Without O_NONBLOCK, opening a named pipe would wait for ever.
-_OPEN_FLAGS = os.O_RDONLY | getattr(os, "O_NONBLOCK", 0) | getattr(os, "O_BINARY", 0)
 _BEAM = re.compile(r"([ci]fbf\d+)|(?:beam|Beam|BEAM)[_-]?(\d+)")
+_SEARCH_MODE = re.compile(rb"OBS_MODE= *'SE?A?RCH")
+_NEEDS_OF_RECIPE = {
+    "htru2": "an HTRU .phcx.gz file with the search's DM curve",
+    "featurelab": "a PHCX file with a DM curve, or a .pfd with sub-bands and trial DMs",
+}
 
 # Once glibc has freed one large block, it keeps smaller ones for reuse. Until then it hands every
 # file's buffers back to the kernel, and faulting them in again costs as much as the reading.
 np.empty(30 * MIB, np.uint8)
 
 
-def read(
-    path: str | os.PathLike[str], *, recipe: str | None = None, sidecar: Sidecar | None = None
-) -> Candidate:
-    """Read a fold in any supported format, gzipped or not.
-
-    With `recipe` "htru2" or "featurelab", `recipe_vectors` holds that recipe's raw vectors.
-    A plot takes its numbers from `sidecar`, or else from one on disk.
-    With any recipe, "default" too, the cube is not kept, which is quicker.
-    Raises UnknownFormatError for a file in no candidate format, and ReadError for a damaged one.
-    """
-    name = os.fspath(path)
-    return _named(name, lambda: _decode(_contents(name), name, recipe, sidecar))
+def file_bytes(path: str) -> Buffer:
+    """A large file is only mapped, so that its start can refuse it. Raises ReadError."""
+    if "\0" in path:
+        raise ReadError(path, "cannot be read (its name holds a NUL character)")
+    try:
+        # Without O_NONBLOCK, opening a named pipe would wait for ever.
+        file = os.open(path, os.O_RDONLY | os.O_NONBLOCK)
+        try:
+            status = os.fstat(file)
+            if not stat.S_ISREG(status.st_mode):
+                what = "a folder" if stat.S_ISDIR(status.st_mode) else "not a plain file"
+                raise UnknownFormatError(path, what)
+            if status.st_size < _MAP_FROM_BYTES:
+                return io.FileIO(file, closefd=False).readall()
+            return mmap.mmap(file, 0, access=mmap.ACCESS_READ)
+        finally:
+            os.close(file)
+    except OSError as error:
+        raise ReadError(path, cannot_read(error)) from None
 
 
 def parse(
     data: Buffer, name: str, *, recipe: str | None = None, sidecar: Sidecar | None = None
 ) -> Candidate:
-    """Like `read`, for a file's bytes. `name` is used in errors, and may tell the beam."""
-    return _named(name, lambda: _decode(data, name, recipe, sidecar))
+    """The fold in a file's bytes, gzipped or not. `name` is used in errors, and may tell the beam.
 
-
-def picture_bytes(source: str | bytes) -> bytes:
-    """A picture's file, from its path or its bytes, gunzipped. Raises Refusal for any other."""
-    data = _contents(source) if isinstance(source, str) else source
-    if data[:2] == GZIP_MAGIC:
-        data = _gunzip(io.BytesIO(data), len(data))
-    if _recognise(bytes(data[:HEAD_BYTES]), len(data)) != "plots":
-        raise NotACandidate("not a picture")
-    return bytes(data)
-
-
-def _named(name: str, decode: Callable[[], Candidate]) -> Candidate:
+    With `recipe` "htru2" or "featurelab", `recipe_vectors` holds that recipe's raw vectors.
+    With any recipe, "default" too, the cube is not kept, which is quicker.
+    Raises UnknownFormatError for a file in no candidate format, and ReadError for a damaged one.
+    """
     try:
-        return decode()
+        return _fold(*recognised(data), name, recipe, sidecar)
     except NotACandidate as refusal:
         error: ReadError = UnknownFormatError(name, str(refusal))
     except (Refusal, CandidateError) as refusal:
         error = ReadError(name, str(refusal))
-    except OSError as failure:
-        error = ReadError(name, f"cannot be read ({failure.strerror or failure})")
     except MemoryError:
         error = ReadError(name, "not enough memory to read it")
     # Raised out here, so that a stored error does not keep the parser's arrays alive.
     raise error
 
 
-def _contents(name: str) -> Buffer:
-    if "\0" in name:
-        raise Refusal("cannot be read (its name holds a NUL character)")
-    descriptor = os.open(name, _OPEN_FLAGS)
-    try:
-        status = os.fstat(descriptor)
-        if not stat.S_ISREG(status.st_mode):
-            raise NotACandidate("a folder" if stat.S_ISDIR(status.st_mode) else "not a plain file")
-        file = io.FileIO(descriptor, closefd=False)
-        if status.st_size < _MAP_FROM_BYTES:
-            return file.readall()
-        head = file.read(HEAD_BYTES)
-        if head.startswith(GZIP_MAGIC):
-            file.seek(0)
-            return _gunzip(file, status.st_size)
-        _recognise(head, status.st_size)
-        return mmap.mmap(descriptor, 0, access=mmap.ACCESS_READ)
-    finally:
-        os.close(descriptor)
-
-
-def _decode(
-    data: Buffer, name: str, recipe: str | None, sidecar: Sidecar | None = None
-) -> Candidate:
+def recognised(data: Buffer) -> tuple[str, Buffer]:
+    """A file's key in `FORMATS`, and its bytes gunzipped. Raises Refusal."""
     if data[:2] == GZIP_MAGIC:
-        data = _gunzip(io.BytesIO(data), len(data))
-    kind = _recognise(bytes(data[:HEAD_BYTES]), len(data))
+        data = _gunzipped(data)
+    return _format_of(data), data
+
+
+def _fold(
+    kind: str, data: Buffer, name: str, recipe: str | None, sidecar: Sidecar | None
+) -> Candidate:
+    title, _ = FORMATS[kind]
     try:
         # Damaged numbers overflow on their way to the checks that refuse them.
         with np.errstate(all="ignore"):
-            if kind == "plots":
-                fold = _parser(kind)(data, recipe, sidecar or _sidecar_of_plot(name))
-            else:
-                fold = _parser(kind)(data, recipe)
+            fold = _parser(kind)(data, recipe, *[sidecar] if kind == "plots" else [])
     except CandidateError:
         raise
-    except (ValueError, ArithmeticError, struct.error) as error:
-        raise Refusal(f"damaged {TITLES[kind]} file ({error!s:.100})") from None
+    except (ValueError, ArithmeticError, struct.error, isal_zlib.error) as error:  # type: ignore[misc]
+        raise Refusal(f"damaged {title} file ({error!s:.100})") from None
+    if recipe in _NEEDS_OF_RECIPE and not fold.recipe_vectors:
+        raise Refusal(f"the {recipe} recipe needs {_NEEDS_OF_RECIPE[recipe]}, unlike this {title}")
+    if sidecar and is_about(sidecar.period, fold.period):
+        snr = sidecar.snr if fold.snr is None else fold.snr
+        fold = fold.changed(snr=snr, telescope=fold.telescope or sidecar.telescope)
+    # Pipelines put the beam in a file's name, and PulsarX's header always says 1.
+    beam = _BEAM.search(name, max(name.rfind("/"), name.rfind("::"), 0))
     return fold.changed(
         fingerprint=fingerprint(data),
-        beam=beam_in_name(name) or fold.beam,
+        beam=(beam[1] or beam[2]) if beam else fold.beam,
         has_own_cells=kind not in ("npz", "plots"),
     )
 
 
-def _sidecar_of_plot(name: str) -> Sidecar | None:
-    from psrvet.formats.candyjar import row_for
-
-    return beside(name) or row_for(os.path.abspath(name))  # noqa: PTH100
-
-
-def beam_in_name(name: str) -> str:
-    """Pipelines put the beam in a file's name, and PulsarX's header always says 1."""
-    found = _BEAM.search(name, max(name.rfind("/"), name.rfind("::"), 0))
-    return (found[1] or found[2]) if found else ""
-
-
-def _recognise(head: bytes, size: int) -> str:
+def _format_of(data: Buffer) -> str:
+    head = bytes(data[:HEAD_BYTES])
     if not head:
-        raise Refusal(EMPTY)
-    kind = "plots" if is_picture(head) else identify(head)
-    if kind is None:
-        raise NotACandidate(f"{UNKNOWN_FORMAT} ({', '.join(TITLES.values())})")
-    if kind == "psrfits" and is_search_mode(head):
+        raise Refusal(checks.EMPTY)
+    if (kind := identify(head)) is None:
+        titles = ", ".join(title for title, _ in FORMATS.values())
+        raise NotACandidate(f"{checks.UNKNOWN_FORMAT} ({titles})")
+    # Raw data can be too large even to open, so this is not left to the parser.
+    if kind == "psrfits" and _SEARCH_MODE.match(head, head.find(b"OBS_MODE=")):
         raise Refusal("search-mode PSRFITS, not a fold; fold it first")
-    if size > MAX_FILE_BYTES[kind]:
-        raise Refusal(f"past the limit of {MAX_FILE_BYTES[kind] // MIB:,} MiB for {TITLES[kind]}")
+    title, most_mib = FORMATS[kind]
+    if len(data) > most_mib * MIB:
+        raise Refusal(f"past the limit of {most_mib:,} MiB for {title}")
     return kind
 
 
@@ -170,22 +133,23 @@ def _parser(kind: str) -> Callable[..., Candidate]:
     return import_module(f"psrvet.formats.{kind}").parse
 
 
-def _gunzip(source: BinaryIO, size: int) -> Buffer:
-    from isal import igzip, isal_zlib
+def _gunzipped(packed: Buffer) -> bytes:
+    from isal import igzip
 
+    def start(size: int) -> bytes:
+        with igzip.GzipFile(fileobj=io.BytesIO(packed[: size + MIB]), mode="rb") as stream:
+            return stream.read(size)
+
+    limit = checks.unpacked_limit(len(packed))
     try:
-        if size < _SMALL_GZIP_BYTES:
-            return igzip.decompress(source.read())
-        with igzip.GzipFile(fileobj=source, mode="rb") as stream:
-            head = data = stream.read(HEAD_BYTES)
-            whole = bytearray(data)
-            while data:
-                _recognise(head, len(whole))
-                if len(whole) > (limit := unpacked_limit(size)):
-                    raise Refusal(f"unpacks past {limit // MIB:,} MiB, its limit; gunzip it first")
-                whole += (data := stream.read(MIB))
-            return whole
+        if len(packed) < _SMALL_GZIP_BYTES:
+            return igzip.decompress(packed[:])
+        _format_of(start(HEAD_BYTES))
+        data = start(limit + 1)
     except EOFError:
         raise Refusal("truncated gzip stream; copy it again") from None
     except (OSError, isal_zlib.error) as error:  # type: ignore[misc]
         raise Refusal(f"damaged gzip stream ({error})") from None
+    if len(data) > limit:
+        raise Refusal(f"unpacks past {limit // MIB:,} MiB, its limit; gunzip it first")
+    return data

@@ -2,23 +2,20 @@
 
 import json
 import math
+import re
 from binascii import a2b_base64
 from typing import Any
 
 import numpy as np
 
 from psrvet.candidate import BARYCENTRIC, TOPOCENTRIC, Candidate
-from psrvet.formats.checks import Buffer, NotACandidate, Refusal, check_shape, refuse_recipe
+from psrvet.formats.checks import Buffer, NotACandidate, Refusal, check_shape
 
 SIGPROC_TELESCOPES = {
     "1": "Arecibo", "2": "Ooty", "3": "Nancay", "4": "Parkes", "5": "Jodrell", "6": "GBT",
     "7": "GMRT", "8": "Effelsberg", "11": "LOFAR", "64": "MeerKAT",
 }  # fmt: skip
-_DTYPES = {
-    name: np.dtype(name).newbyteorder("<")
-    for bits in (8, 16, 32, 64)
-    for name in (f"int{bits}", f"uint{bits}", f"float{max(bits, 16)}")
-}
+_REAL_TYPE = re.compile(r"u?int(8|16|32|64)|float(16|32|64)")
 
 
 def parse(data: Buffer, recipe: str | None) -> Candidate:
@@ -28,19 +25,18 @@ def parse(data: Buffer, recipe: str | None) -> Candidate:
         raise Refusal(f"truncated or damaged JSON ({error})") from None
     if document.get("__type__") != "Candidate":
         raise NotACandidate("JSON, but not a riptide candidate")
-    refuse_recipe(recipe, "a riptide candidate")
     params, series = _object(document, "params"), _object(document, "tsmeta")
     position = _object(series, "skycoord")
     dm = params.get("dm")
+    # The time series' own header, which is PRESTO's or SIGPROC's.
+    is_barycentric = series.get("barycentered") or series.get("barycentric")
+    telescope = series.get("telescope") or SIGPROC_TELESCOPES.get(str(series.get("telescope_id")))
     return Candidate(
         subints=_subints(_object(document, "subints")),
         period=params.get("period", 0),
         pdot=0.0,
         top_mhz=_top_mhz(series),
-        # The time series' own header, which is PRESTO's or SIGPROC's.
-        frame=BARYCENTRIC
-        if series.get("barycentered") or series.get("barycentric")
-        else TOPOCENTRIC,
+        frame=BARYCENTRIC if is_barycentric else TOPOCENTRIC,
         dm=series.get("dm") if dm is None else dm,
         snr=params.get("snr"),
         tobs=series.get("tobs"),
@@ -48,9 +44,7 @@ def parse(data: Buffer, recipe: str | None) -> Candidate:
         dec=position.get("decjd"),
         mjd=series.get("mjd"),
         source=str(series.get("source_name") or ""),
-        telescope=str(
-            series.get("telescope") or SIGPROC_TELESCOPES.get(str(series.get("telescope_id")), "")
-        ),
+        telescope=str(telescope or ""),
         beam=str(series.get("ibeam", "")),
     )
 
@@ -75,10 +69,7 @@ def _subints(array: dict[str, Any]) -> np.ndarray:
             pass
         case _:
             raise Refusal("holds no fold (subints is not an array of one or two axes)")
-    if name not in _DTYPES:
+    if not _REAL_TYPE.fullmatch(name):
         raise Refusal(f"subints must hold real numbers, not {name!r:.40}")
     check_shape(math.prod(shape[:-1]), 1, shape[-1])
-    raw = a2b_base64(text)
-    if len(raw) != math.prod(shape) * _DTYPES[name].itemsize:
-        raise Refusal(f"damaged: subints has too few or too many bytes for shape {shape}")
-    return np.frombuffer(bytearray(raw), _DTYPES[name]).reshape(shape)
+    return np.frombuffer(bytearray(a2b_base64(text)), name).reshape(shape)

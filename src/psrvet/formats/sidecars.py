@@ -8,20 +8,24 @@ import os
 import re
 import stat
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import lru_cache
 from typing import NamedTuple
 
 from psrvet.candidate import BARYCENTRIC, TOPOCENTRIC, Candidate, same_period
-from psrvet.formats.checks import telescope_name
+from psrvet.formats.checks import finite, telescope_name
 from psrvet.physics.sky import degrees_of
 from psrvet.physics.spin import Spin
 
 SUFFIXES = (".bestprof", ".cands")
 MAX_BYTES = 16 << 20
+ReadSmall = Callable[[str], bytes | None]
+"""Gives the bytes of a file that is no larger than a sidecar may be, on disk or in an archive."""
 
 _PRESTO_NAME = re.compile(r"(.*\.pfd)(?:\.(?:gz|ps|eps|png|jpe?g))*", re.DOTALL)
 _PULSARX_NAME = re.compile(r"(.*)_([0-9]{1,9})\.(?:ar|png|jpe?g)(?:\.gz)?", re.DOTALL)
+_PRESTO_ENTRY = re.compile(r"^# ([\w']++(?: \w++)?)[^=\n]*+= *(.*)", re.MULTILINE)
+_INF_BAND = re.compile(rb"low channel.*=(.*)\n.*\n Number of channels *=(.*)\n.*=(.*)")
 _SIGMA = re.compile(r"\(~\s*(\S+) sigma\)")
 
 
@@ -33,18 +37,14 @@ class Sidecar(NamedTuple):
     period: float | None = None
     pdot: float | None = None
     pddot: float | None = None
-    period_err: float | None = None
-    pdot_err: float | None = None
     frame: str = ""
     pepoch: float | None = None
     """The MJD, in `frame`, at which the period holds: PRESTO's start, PulsarX's middle."""
     period_bary: float | None = None
     dm: float | None = None
-    dm_err: float | None = None
     mjd: float | None = None
     mjd_bary: float | None = None
     tobs: float | None = None
-    bins: int | None = None
     ra: float | None = None
     dec: float | None = None
     source: str = ""
@@ -61,15 +61,7 @@ def place_of(name: str) -> tuple[str, int] | None:
     return None
 
 
-def beside(path: str) -> Sidecar | None:
-    """The sidecar of a fold or plot on disk."""
-    place = place_of(path)
-    data = small_file(place[0]) if place else None
-    return _parsed(place[0], data).get(place[1]) if place and data else None
-
-
 def small_file(path: str) -> bytes | None:
-    """The bytes of a plain file that is no larger than a sidecar may be."""
     try:
         status = os.stat(path)
         if stat.S_ISREG(status.st_mode) and status.st_size <= MAX_BYTES:
@@ -79,12 +71,22 @@ def small_file(path: str) -> bytes | None:
     return None
 
 
-def with_snr(fold: Candidate, sidecar: Sidecar | None) -> Candidate:
-    """The fold with the folding program's S/N and telescope, where its own file has none."""
-    if sidecar is None or not is_about(sidecar.period, fold.period):
+def beside(name: str, read: ReadSmall = small_file) -> Sidecar | None:
+    """The sidecar of a fold or plot."""
+    place = place_of(name)
+    data = read(place[0]) if place else None
+    return parse_sidecar(place[0], data).get(place[1]) if place and data else None
+
+
+def with_whole_band(fold: Candidate, name: str, read: ReadSmall) -> Candidate:
+    """A time series' `.pfd` names only its lowest channel. The series' `.inf` has the others."""
+    if fold.freqs is not None or not name.endswith(suffix := f"_{fold.source}.pfd"):
         return fold
-    snr = sidecar.snr if fold.snr is None else fold.snr
-    return fold.changed(snr=snr, telescope=fold.telescope or sidecar.telescope)
+    found = _INF_BAND.search(read(f"{name.removesuffix(suffix)}.inf") or b"")
+    lowest, channels, width = map(finite, found.groups() if found else [b""] * 3)
+    if lowest and channels and width and math.isclose(lowest, fold.top_mhz or 0):
+        return fold.changed(top_mhz=lowest + (channels - 1) * width)
+    return fold
 
 
 def is_about(sidecar_period: float | None, fold_period: float) -> bool:
@@ -92,6 +94,7 @@ def is_about(sidecar_period: float | None, fold_period: float) -> bool:
     return sidecar_period is None or same_period(sidecar_period, fold_period)
 
 
+@lru_cache(maxsize=16)  # One `.cands` serves a whole beam.
 def parse_sidecar(name: str, data: bytes) -> Mapping[int, Sidecar]:
     """Either kind, by the rows that `place_of` gives."""
     if name.endswith(".cands"):
@@ -105,23 +108,19 @@ def parse_bestprof(data: bytes) -> Sidecar | None:
     if not ended or not header.startswith(b"# Input file"):
         return None
     text = header.decode(errors="replace")
-    pairs = (line[1:].partition("=") for line in text.splitlines())
-    values = {key.strip().partition(" (")[0]: value.split() for key, _, value in pairs}
+    values = dict(_PRESTO_ENTRY.findall(text))
 
-    def number(key: str, word: int = 0, unit: float = 1) -> float | None:
-        words = values.get(key, ())
-        value = finite(words[word]) if word < len(words) else None
+    def number(key: str, unit: float = 1) -> float | None:
+        value = finite(values.get(key, "").partition(" ")[0])
         return None if value is None else value * unit
 
     frame, side = (TOPOCENTRIC, "topo") if number("P_topo") else (BARYCENTRIC, "bary")
-    sigma, bins = _SIGMA.search(text), number("Profile Bins")
+    sigma = _SIGMA.search(text)
     return Sidecar(
         snr=finite(sigma[1]) if sigma else None,
         period=number(f"P_{side}", unit=1e-3),
         pdot=number(f"P'_{side}"),
         pddot=number(f"P''_{side}"),
-        period_err=number(f"P_{side}", 2, unit=1e-3),
-        pdot_err=number(f"P'_{side}", 2),
         frame=frame,
         pepoch=number(f"Epoch_{side}"),
         period_bary=number("P_bary", unit=1e-3),
@@ -129,9 +128,8 @@ def parse_bestprof(data: bytes) -> Sidecar | None:
         mjd=number("Epoch_topo") or number("Epoch_bary"),
         mjd_bary=number("Epoch_bary"),
         tobs=number("Data Folded", unit=number("T_sample") or 0) or None,
-        bins=int(bins) if bins else None,
-        source=" ".join(values.get("Candidate", ())),
-        telescope=telescope_name(" ".join(values.get("Telescope", ()))),
+        source=values.get("Candidate", "").strip(),
+        telescope=telescope_name(values.get("Telescope", "")),
     )
 
 
@@ -165,16 +163,10 @@ def of_frequency(f0: float | None, f1: float | None, f2: float | None) -> Sideca
 
 def _cands_row(header: Mapping[str, str], row: Mapping[str, float | None]) -> Sidecar | None:
     spin = of_frequency(row.get("f0_new"), row.get("f1_new"), row.get("f2_new"))
-    if spin is None or spin.period is None:
-        return None
-    f0_err, f1_err = row.get("f0_err"), row.get("f1_err")
-    return spin._replace(
+    return spin and spin._replace(
         snr=row["S/N_new"],
-        period_err=None if f0_err is None else f0_err * spin.period**2,
-        pdot_err=None if f1_err is None else f1_err * spin.period**2,
         pepoch=finite(header.get("Pepoch", "")),
         dm=row.get("dm_new"),
-        dm_err=row.get("dm_err"),
         mjd=finite(header.get("Date", "")),
         ra=degrees_of(header.get("RA", ""), hours=True),
         dec=degrees_of(header.get("DEC", "")),
@@ -184,18 +176,7 @@ def _cands_row(header: Mapping[str, str], row: Mapping[str, float | None]) -> Si
     )
 
 
-_parsed = lru_cache(maxsize=16)(parse_sidecar)
-
-
-@lru_cache(maxsize=16)  # One `.cands` serves a whole beam.
+@lru_cache(maxsize=16)
 def _read(path: str, version: tuple[int, ...]) -> bytes:
     with open(path, "rb", buffering=0) as file:
         return file.read()
-
-
-def finite(text: str) -> float | None:
-    try:
-        value = float(text)
-    except ValueError:
-        return None
-    return value if math.isfinite(value) else None

@@ -2,34 +2,37 @@
 
 import re
 import struct
+import zlib
 
 HEAD_BYTES = 8640
 GZIP_MAGIC = b"\x1f\x8b"
 
-TITLES = {
-    "pfd": "PRESTO .pfd",
-    "phcx": "PHCX",
-    "psrfits": "PSRFITS",
-    "timer": "Timer",
-    "riptide": "riptide JSON",
-    "npz": "NumPy .npz",
-    "plots": "diagnostic plot",
+FORMATS = {
+    "pfd": ("PRESTO .pfd", 4096),
+    "phcx": ("PHCX", 32),
+    "psrfits": ("PSRFITS", 4096),
+    "timer": ("Timer", 4096),
+    "riptide": ("riptide JSON", 16),
+    "npz": ("NumPy .npz", 256),
+    "plots": ("diagnostic plot", 64),
 }
+"""By the module that reads it: each format's title, and the most MiB that a file may have."""
 
 _MAX_PFD_COUNT = 1 << 20
 _MAX_PFD_NAME = 1 << 14
 _RIPTIDE_KEY = re.compile(rb'"(?:__type__|tsmeta|ducy)"\s*:')
-_SEARCH_MODE = re.compile(rb"OBS_MODE= *'SE?A?RCH")
 _TIMER_FIELDS = struct.Struct(">112x i 92x i 20x i 12x i 112x i 264x i")
 
 
 def identify(head: bytes) -> str | None:
-    """The key in `TITLES` of the format that a file with this start claims, if any."""
+    """The key in `FORMATS` of the format that a file with this start claims, if any."""
     if head.startswith(b"SIMPLE  ="):
         return "psrfits"
     if head.startswith(b"PK\x03\x04"):
         name_length = int.from_bytes(head[26:28], "little")
         return "npz" if head[30 : 30 + name_length].endswith(b".npy") else None
+    if _is_picture(head):
+        return "plots"
     if pfd_byte_order(head):
         return "pfd"
     if b"<phcf" in head[:200]:
@@ -39,7 +42,7 @@ def identify(head: bytes) -> str | None:
     return "timer" if _is_timer(head) else None
 
 
-def is_picture(head: bytes) -> bool:
+def _is_picture(head: bytes) -> bool:
     """Whether it is a PNG, JPEG, GIF, WebP or PGPLOT's PostScript, which may be a plot."""
     if head.startswith(b"%!PS"):
         return b"%%Creator: PGPLOT" in head
@@ -48,9 +51,18 @@ def is_picture(head: bytes) -> bool:
     )
 
 
-def is_search_mode(head: bytes) -> bool:
-    """Whether a PSRFITS file holds raw data, which can be too large even to open."""
-    return bool(_SEARCH_MODE.search(head))
+def gunzipped_head(head: bytes) -> bytes:
+    if not head.startswith(GZIP_MAGIC):
+        return head
+    try:
+        return zlib.decompressobj(wbits=31).decompress(head, HEAD_BYTES)
+    except zlib.error:
+        return b""
+
+
+def is_our_picture(name: str, head: bytes) -> bool:
+    """Whether psrvet drew it. Ours say so in their metadata."""
+    return head[:2] != b"%!" and (b"psrvet " in head or ".psrvet." in name.rpartition("/")[2])
 
 
 def pfd_byte_order(head: bytes) -> str | None:

@@ -2,21 +2,12 @@
 
 import math
 import struct
-from functools import lru_cache
 
 import numpy as np
 
 from psrvet.candidate import Candidate
 from psrvet.formats.archive import archive_candidate
-from psrvet.formats.checks import (
-    Buffer,
-    Refusal,
-    c_string,
-    check_exact_length,
-    check_length,
-    check_shape,
-    refuse_recipe,
-)
+from psrvet.formats.checks import Buffer, Refusal, c_string, check_length, check_shape
 
 _HEADER_BYTES = 1024
 _HEADER_FIELDS = {
@@ -44,10 +35,11 @@ _HEADER_FIELDS = {
 _PLANES = {0: (1, 1), 5: (1, 1), 1: (2, 2), 2: (4, 2), 6: (4, 1)}
 _DEDISPERSED = 0x10
 _SUBINT_HEADER_BYTES, _PERIOD_AT, _DURATION_AT = 128, 32, 72
+# Left unnamed: the bins and the polarisation, which the order gives, and the baseline.
+_PROFILE_HEADER = [("freq", ">f4"), ("", "V8"), ("weight", ">f4"), ("scale", ">f4"), ("", "V4")]
 
 
 def parse(data: Buffer, recipe: str | None) -> Candidate:
-    refuse_recipe(recipe, "a Timer archive")
     check_length(data, _HEADER_BYTES)
     header = {
         name: struct.unpack_from(">" + code, data, offset)[0]
@@ -64,10 +56,10 @@ def parse(data: Buffer, recipe: str | None) -> Candidate:
         start += header["backend_bytes"]
     if header["observation_type"] == 0:
         start += header["predictor_bytes"] + header["ephemeris_bytes"]
-    record = _profile_record(nbin)
+    record = np.dtype([*_PROFILE_HEADER, ("counts", ">u2", (nbin,))])
     profiles_at = _SUBINT_HEADER_BYTES + 4 * nchan * (1 + 2 * npol)
     subint_bytes = profiles_at + npol * nchan * record.itemsize
-    check_exact_length(data, start + nsubint * subint_bytes)
+    check_length(data, start + nsubint * subint_bytes, exact=True)
 
     strides = (subint_bytes, nchan * record.itemsize, record.itemsize)
     profiles = np.ndarray((nsubint, planes, nchan), record, data, start + profiles_at, strides)
@@ -90,19 +82,4 @@ def parse(data: Buffer, recipe: str | None) -> Candidate:
         mjd=header["day"] + header["day_fraction"],
         source=c_string(header["source"]),
         telescope=c_string(header["telescope"]),
-    )
-
-
-@lru_cache(maxsize=16)
-def _profile_record(nbin: int) -> np.dtype:
-    return np.dtype(
-        [
-            ("freq", ">f4"),
-            ("nbin", ">i4"),
-            ("polarisation", ">i4"),
-            ("weight", ">f4"),
-            ("scale", ">f4"),
-            ("offset", ">f4"),
-            ("counts", ">u2", (nbin,)),
-        ]
     )

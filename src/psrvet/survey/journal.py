@@ -16,7 +16,7 @@ from typing import Any
 import numpy as np
 
 from psrvet.errors import OutputError, UsageError
-from psrvet.files.locations import MEMBER_SEPARATOR, Archive, Unreadable, split
+from psrvet.files.locations import MEMBER_SEPARATOR, Archive, Ending, Unreadable, split
 from psrvet.formats.sidecars import place_of
 from psrvet.output import hidden_beside, locked, writing_to
 from psrvet.survey.rows import ROW, Rows, blank_rows
@@ -98,8 +98,8 @@ class Journal:
                 done, prefix = members[archive], archive + MEMBER_SEPARATOR
                 paths = ["" if name in done else prefix + name for name in names]
                 done.update(names)
-                rows.add_sidecars(archive, record.get("snrs", {}))
-                if record.get("total") == len(done):
+                if "ending" in record and record.get("total") == len(done):
+                    rows.endings[archive] = Ending(*record["ending"])
                     finished.add(archive)
             else:
                 continue
@@ -135,7 +135,7 @@ class Journal:
             self._members_seen[batch.archive] += len(batch.locations) + len(batch.failures)
             if batch.ending is not None:
                 # With this many rows on record, the archive need not be opened again.
-                record |= {"total": self._members_seen[batch.archive], "snrs": batch.ending}
+                record |= {"total": self._members_seen[batch.archive], "ending": batch.ending}
         if batch.locations or batch.ending is not None:
             with writing_to(self._output), self.path.open("a") as file:
                 file.write(f"\n{json.dumps(record)}")  # The line before may have been cut short.

@@ -88,6 +88,7 @@ def rank(
 
         add_rows(_score_tables(named, sources, model, rows, beside_others=bool(pictures)))
         del sources
+        pictures.add_members(rows.endings)
         if found := pictures.to_read(_folds(rows)) if pictures else []:
             add_rows(layout.numbered(found) if layout else found)
         if not rows.paths:

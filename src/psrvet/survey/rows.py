@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from psrvet import __version__
-from psrvet.files.locations import MEMBER_SEPARATOR, SidecarSnrs
+from psrvet.files.locations import MEMBER_SEPARATOR, Ending
 from psrvet.formats.sidecars import is_about
 from psrvet.tables.cells import each_distinct, path_cell, rounded, taken
 from psrvet.tables.ranked import NUMBER_FORMATS, Ranked
@@ -42,7 +42,8 @@ class Rows:
         self.errors: list[str] = []
         """For each row; empty if it has a score."""
         self._values = bytearray()
-        self._sidecars: SidecarSnrs = {}
+        self.endings: dict[str, Ending] = {}
+        """By archive."""
 
     def add(self, paths: Sequence[str], rows: np.ndarray, errors: Sequence[str] = ()) -> None:
         self.paths += paths
@@ -56,11 +57,7 @@ class Rows:
         for failure in batch.failures:
             self.add([failure.path], blank_rows(1), [failure.cause])
         if batch.archive and batch.ending:
-            self.add_sidecars(batch.archive, batch.ending)
-
-    def add_sidecars(self, archive: str, snrs: SidecarSnrs) -> None:
-        """What an archive's sidecars say, which may come long after their folds."""
-        self._sidecars |= {archive + MEMBER_SEPARATOR + name: said for name, said in snrs.items()}
+            self.endings[batch.archive] = batch.ending
 
     def take_ranked(
         self, catalogue: "Catalogue | None", model: str = "", *, annotated: bool = True
@@ -79,9 +76,14 @@ class Rows:
 
     def _take_columns(self) -> dict[str, Any]:
         rows, self._values = np.frombuffer(self._values, ROW), bytearray()
+        sidecars = {
+            archive + MEMBER_SEPARATOR + name: said
+            for archive, ending in self.endings.items()
+            for name, said in ending.snrs.items()
+        }
         for place, path in enumerate(self.paths):
-            if path in self._sidecars and not self.errors[place]:
-                _fill_in(rows[place], *self._sidecars[path])
+            if path in sidecars and not self.errors[place]:
+                _fill_in(rows[place], *sidecars[path])
         # `merge` has only the table's text, and must come to the same order and groups.
         for name, spec in NUMBER_FORMATS.items():
             rows[name] = rounded(rows[name], spec)
@@ -93,7 +95,7 @@ class Rows:
         return columns | {"path": taken(self.paths, order), "error": taken(self.errors, order)}
 
 
-def _fill_in(row: np.void, snr: float | None, period: float | None, telescope: str = "") -> None:
+def _fill_in(row: np.void, snr: float | None, period: float | None, telescope: str) -> None:
     if is_about(period, row["file_period"]):
         row["telescope"] = row["telescope"] or telescope.encode()
         row["file_snr"] = snr if np.isnan(row["file_snr"]) else row["file_snr"]

@@ -4,7 +4,7 @@ import json
 import sys
 import time
 import uuid
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
 from importlib import import_module
@@ -14,7 +14,6 @@ from distributed import Client, Future, KilledWorker
 
 import psrvet
 from psrvet.errors import PsrvetError, UsageError, WorkerError
-from psrvet.files.locations import Archive
 from psrvet.workers.cluster_side import Holder, Janitor, check_version, clear_up, psrvet_batch
 from psrvet.workers.tasks import Batch, Job, Task
 
@@ -23,22 +22,16 @@ _RECOUNT_SECONDS = 2
 _REMIND_SECONDS = 60
 
 
-def _resolved(address: str) -> str:
-    """Dask itself would wait for ever for a scheduler file that is not there."""
-    return (
-        json.loads(Path(address).read_bytes())["address"] if address.endswith(".json") else address
-    )
-
-
 class Cluster:
     def __init__(self, job: Job, address: str) -> None:
         self._address = address
         self._run = f"psrvet-{uuid.uuid4().hex}"
         self._threads, self._count_at, self._remind_at = 0, 0.0, 0.0
         try:
-            self._client = Client(
-                _resolved(address), timeout=_CONNECT_SECONDS, set_as_default=False
-            )
+            # Dask itself would wait for ever for a scheduler file that is not there.
+            is_file = address.endswith(".json")
+            host = json.loads(Path(address).read_bytes())["address"] if is_file else address
+            self._client = Client(host, timeout=_CONNECT_SECONDS, set_as_default=False)
         except (OSError, ValueError, LookupError, TypeError) as error:
             raise UsageError(f"{address}: no Dask scheduler answers there ({error})") from None
         try:
@@ -49,26 +42,24 @@ class Cluster:
 
     @property
     def window(self) -> int:
+        """How many tasks may be in flight."""
         with self._connected():
             return 2 * self._count_threads() + 2
 
-    def submit(self, task: Task | Archive) -> Future:
+    def submit(self, task: Task) -> Callable[[], list[Batch]]:
+        """As `Processes.submit`."""
         # Dask searches plain containers for keys and futures, one item at a time.
         with self._connected():
-            return self._client.submit(partial(psrvet_batch, self._run, task), pure=False)
+            future = self._client.submit(partial(psrvet_batch, self._run, task), pure=False)
+        return partial(self._result, future)
 
-    def result(self, ticket: Future) -> list[Batch]:
+    def _result(self, future: Future) -> list[Batch]:
         with self._connected():
-            try:
-                while not ticket.done():
-                    with suppress(TimeoutError):
-                        ticket.exception(timeout=_RECOUNT_SECONDS)
-                    self._count_threads()
-                return ticket.result()
-            except KilledWorker:
-                raise WorkerError from None
-            finally:
-                ticket.release()
+            while not future.done():
+                with suppress(TimeoutError):
+                    future.exception(timeout=_RECOUNT_SECONDS)
+                self._count_threads()
+            return future.result()
 
     def close(self) -> None:
         if self._client.status == "running":
@@ -111,6 +102,8 @@ class Cluster:
             yield
         except PsrvetError:
             raise
+        except KilledWorker:
+            raise WorkerError from None
         except Exception as error:  # Dask's errors share no narrower base.
             raise UsageError(
                 f"{self._address}: the Dask cluster has gone or failed ({error!r}); "

@@ -4,19 +4,16 @@ import ctypes
 import os
 import platform
 import threading
-from functools import partial
-from itertools import count
 from typing import cast
 
 from distributed import Scheduler, SchedulerPlugin, Worker, WorkerPlugin, get_client, get_worker
 
 import psrvet
 from psrvet.errors import UsageError, WorkerError
-from psrvet.files.locations import Archive
-from psrvet.workers.tasks import Batch, Job, Task, one_by_one
+from psrvet.workers.tasks import Batch, Job, Task
 
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
-_one_suspect_at_a_time = threading.Lock()
+_one_task_at_a_time = threading.Lock()
 
 
 class Holder(WorkerPlugin):
@@ -63,35 +60,22 @@ def check_version(place: str, found: str, ours: str) -> None:
         )
 
 
-def psrvet_batch(run: str, task: Task | Archive) -> list[Batch]:
+def psrvet_batch(run: str, task: Task) -> list[Batch]:
     """Dask runs a task again when its worker dies, and a fatal file would kill one after another.
 
-    So the scheduler keeps a note of each unfinished task. One that finds its own goes file by
-    file, noting each, and a file that was open at a death is not opened again.
+    So the scheduler keeps a note of each unfinished task, and one that finds its own gives up.
     """
     worker, client = get_worker(), get_client()
     holder = cast(Holder, worker.plugins[run])
     check_version(worker.address, psrvet.__version__, holder.version)
     key = [run, str(worker.get_current_task())]
-    note = partial(client.set_metadata, key)
-    fatal = client.get_metadata(key, None)
-    if fatal is None:
-        note([])
+    if client.get_metadata(key, False):
+        raise WorkerError
+    with _one_task_at_a_time:
+        client.set_metadata(key, True)
         batches = holder.job.run_whole(task)
-        note(None)
-        return batches
-    numbers = count()
-
-    def run_alone(single: Task) -> list[Batch]:
-        if (number := next(numbers)) in fatal:
-            raise WorkerError
-        with _one_suspect_at_a_time:
-            note([*fatal, number])
-            batches = holder.job.run_whole(single)
-            note(fatal)
-        return batches
-
-    return [batch for part in holder.job.parts(task) for batch in one_by_one(part, run_alone)]
+        client.set_metadata(key, False)
+    return batches
 
 
 def _tune_allocator(parameter: int, value: int) -> None:

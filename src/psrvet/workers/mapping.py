@@ -6,16 +6,19 @@ import sys
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import closing
-from functools import cache, partial
 from itertools import chain, islice
-from typing import Any, Protocol
+from typing import TYPE_CHECKING, Any
 
 from psrvet.candidate import Candidate
-from psrvet.errors import UsageError, WorkerError
+from psrvet.errors import ReadError, UsageError, WorkerError
 from psrvet.files.discovery import as_strings
 from psrvet.files.locations import Archive, Picture
 from psrvet.files.names import named_like_picture
-from psrvet.workers.tasks import CANDIDATES_PER_CALL, Batch, Job, Task, divide, one_by_one, unpack
+from psrvet.workers.tasks import CANDIDATES_PER_CALL, WORKER_DIED, Batch, Job, Task, divide, unpack
+
+if TYPE_CHECKING:
+    from psrvet.workers.cluster import Cluster
+    from psrvet.workers.processes import Processes
 
 # A file takes about a millisecond, and another for each megabyte.
 _BYTES_PER_MS = 1 << 20
@@ -24,21 +27,6 @@ _MS_WORTH_A_WORKER = 200
 # A compressed archive can be read only from its start, so one worker takes it whole. Above this
 # size it is streamed to all of them instead, so that progress is seen and kept on the way.
 _MAX_WHOLE_ARCHIVE_BYTES = 1 << 30
-_FILES_PER_DASK_TASK = 256
-
-
-class Workers(Protocol):
-    @property
-    def window(self) -> int:
-        """How many tasks may be in flight."""
-
-    def submit(self, task: Any) -> Any:
-        """Start a task, and return the ticket for its result."""
-
-    def result(self, ticket: Any) -> Any:
-        """Wait for a task. Raises WorkerError if its worker died."""
-
-    def close(self) -> None: ...
 
 
 def map_candidates(
@@ -60,24 +48,22 @@ def map_candidates(
     if jobs is not None and jobs < 1:
         raise UsageError(f"the number of jobs must be 1 or more, not {jobs}")
     sources = as_strings(locations)
-    workers: Workers
     if scheduler is not None:
         from psrvet.workers.cluster import Cluster
 
-        workers = Cluster(Job(function, each, recipe, os.getcwd()), scheduler)
-        tasks = _share_archives(divide(sources, _FILES_PER_DASK_TASK), workers.window // 2)
-    else:
-        job = Job(function, each, recipe)
-        jobs, size, sources = _plan(jobs, sources)
-        if jobs == 1:
-            yield from chain.from_iterable(map(job.run, divide(sources, size)))
-            return
-        from psrvet.workers.processes import Processes
+        with closing(Cluster(Job(function, each, recipe, os.getcwd()), scheduler)) as cluster:
+            tasks = divide(sources, CANDIDATES_PER_CALL)
+            yield from _batches(cluster, _share_archives(tasks, cluster.window // 2))
+        return
+    job = Job(function, each, recipe)
+    jobs, size, sources = _plan(jobs, sources)
+    if jobs == 1:
+        yield from chain.from_iterable(map(job.run, divide(sources, size)))
+        return
+    from psrvet.workers.processes import Processes
 
-        workers = Processes(job.run_whole, jobs)
-        tasks = _share_archives(divide(sources, size), jobs)
-    with closing(workers):
-        yield from _batches(workers, tasks)
+    with closing(Processes(job.run_whole, jobs)) as workers:
+        yield from _batches(workers, _share_archives(divide(sources, size), jobs))
 
 
 def map_tasks(
@@ -100,13 +86,13 @@ def map_tasks(
 
     def retry(task: Any) -> Any:
         try:
-            return workers.result(workers.submit(task))
+            return workers.submit(task)()
         except WorkerError:
             if if_fatal is None:
                 raise
             return if_fatal(task)
 
-    with closing(Processes(partial(_on_one_thread, function), jobs)) as workers:
+    with closing(Processes(function, jobs)) as workers:
         yield from _in_order(workers, tasks, retry)
 
 
@@ -148,7 +134,7 @@ def _size(path: str) -> int:
         return 0
 
 
-def _share_archives(tasks: Iterator[Task | Archive], workers: int) -> Iterator[Task | Archive]:
+def _share_archives(tasks: Iterator[Task], workers: int) -> Iterator[Task]:
     """Give a worker a whole archive when there is enough else to keep the others busy."""
     first = list(islice(tasks, workers))
     few = len(first) < workers
@@ -159,14 +145,16 @@ def _share_archives(tasks: Iterator[Task | Archive], workers: int) -> Iterator[T
             yield task
 
 
-def _in_order(workers: Workers, tasks: Iterable[Any], retry: Callable[[Any], Any]) -> Iterator[Any]:
+def _in_order(
+    workers: "Processes | Cluster", tasks: Iterable[Any], retry: Callable[[Any], Any]
+) -> Iterator[Any]:
     """Each task's result, or else, if its worker died, what `retry` makes of the task."""
-    in_flight: deque[tuple[Any, Any]] = deque()
+    in_flight: deque[tuple[Any, Callable[[], Any]]] = deque()
 
     def oldest() -> Any:
-        task, ticket = in_flight.popleft()
+        task, result = in_flight.popleft()
         try:
-            return workers.result(ticket)
+            return result()
         except WorkerError:
             return retry(task)
 
@@ -178,23 +166,17 @@ def _in_order(workers: Workers, tasks: Iterable[Any], retry: Callable[[Any], Any
         yield oldest()
 
 
-def _batches(workers: Workers, tasks: Iterable[Task | Archive]) -> Iterator[Batch]:
-    def retry(task: Task | Archive) -> Iterable[Batch]:
-        if isinstance(task, Archive):
-            return _batches(workers, unpack(task))
-        return one_by_one(task, lambda single: workers.result(workers.submit(single)))
+def _batches(workers: "Processes | Cluster", tasks: Iterable[Task]) -> Iterator[Batch]:
+    """Only a file that kills a worker when it is on its own becomes a failure."""
 
-    return chain.from_iterable(_in_order(workers, tasks, retry))
+    def one_by_one(task: Task) -> Iterator[Batch]:
+        for part in unpack(task) if isinstance(task, Archive) else [task]:
+            singles = [part._replace(locations=[location]) for location in part.locations]
+            for batches in _in_order(workers, singles, failed) if singles else [[part]]:
+                yield from batches
 
+    def failed(single: Batch) -> list[Batch]:
+        failure = ReadError(str(single.locations[0]), WORKER_DIED)
+        return [single._replace(locations=[], failures=[failure])]
 
-def _on_one_thread(function: Callable[[Any], Any], task: Any) -> Any:
-    _limit_threads(os.getpid())
-    return function(task)
-
-
-@cache
-def _limit_threads(process: int) -> None:
-    """For good. It also keeps a forked worker from waiting on its parent's OpenMP threads."""
-    from threadpoolctl import threadpool_limits
-
-    threadpool_limits(1)
+    return chain.from_iterable(_in_order(workers, tasks, one_by_one))

@@ -12,37 +12,40 @@ import threading
 from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
-from itertools import count
+from functools import partial
 from multiprocessing.connection import Connection, wait
 from traceback import format_exc
 from typing import Any
 
+from threadpoolctl import threadpool_limits
+
 from psrvet.errors import UsageError, WorkerError
 
 # Forked workers start in milliseconds and share the model; other systems cannot fork safely.
-_FORK = sys.platform == "linux"
+_CONTEXT: Any = multiprocessing.get_context("fork" if sys.platform == "linux" else "spawn")
 
 
 class Processes:
     def __init__(self, function: Callable[[Any], Any], jobs: int) -> None:
         self.window = 3 * jobs
+        """How many tasks may be in flight."""
         self._function, self._jobs = function, jobs
-        self._tickets = count()
-        self._waiting: deque[tuple[int, Any]] = deque()
         self._processes: dict[Connection, Any] = {}
-        self._running: dict[Connection, int] = {}
-        self._outcomes: dict[int, tuple[Any, Exception | None]] = {}
+        # Each task goes with a list, which is given its value and its error when it is done.
+        self._waiting: deque[tuple[Any, list[Any]]] = deque()
+        self._running: dict[Connection, list[Any]] = {}
 
-    def submit(self, task: Any) -> int:
-        ticket = next(self._tickets)
-        self._waiting.append((ticket, task))
+    def submit(self, task: Any) -> Callable[[], Any]:
+        """Returns a function that waits for the result. That raises WorkerError after a death."""
+        outcome: list[Any] = []
+        self._waiting.append((task, outcome))
         self._exchange(timeout=0)
-        return ticket
+        return partial(self._result, outcome)
 
-    def result(self, ticket: int) -> Any:
-        while ticket not in self._outcomes:
+    def _result(self, outcome: list[Any]) -> Any:
+        while not outcome:
             self._exchange(timeout=None)
-        value, error = self._outcomes.pop(ticket)
+        value, error = outcome
         if error is not None:
             raise error
         return value
@@ -60,23 +63,18 @@ class Processes:
             except (EOFError, OSError):
                 outcome = None, WorkerError()
                 self._bury(pipe)
-            if pipe in self._running:
-                self._outcomes[self._running.pop(pipe)] = outcome
+            self._running.pop(pipe, []).extend(outcome)
         while self._waiting and len(self._running) < self._jobs:
             idle = self._processes.keys() - self._running.keys()
             pipe = idle.pop() if idle else self._start()
-            self._running[pipe], task = self._waiting.popleft()
+            task, self._running[pipe] = self._waiting.popleft()
             with suppress(OSError):  # A dead worker shows when its result is read.
                 pipe.send(task)
 
     def _start(self) -> Connection:
-        context: Any = multiprocessing.get_context("fork" if _FORK else "spawn")
         try:
-            ours, theirs = context.Pipe()
-            inherited = [ours, *self._processes] if _FORK else []
-            process = context.Process(
-                target=_serve, args=(self._function, theirs, inherited), daemon=True
-            )
+            ours, theirs = _CONTEXT.Pipe()
+            process = _CONTEXT.Process(target=_serve, args=(self._function, theirs), daemon=True)
             process.start()
         except OSError as error:
             raise UsageError(f"cannot start a worker ({error.strerror}); use a lower -j") from None
@@ -91,12 +89,12 @@ class Processes:
         process.join()
 
 
-def _serve(function: Callable[[Any], Any], pipe: Connection, inherited: list[Connection]) -> None:
+def _serve(function: Callable[[Any], Any], pipe: Connection) -> None:
     # Ctrl-C reaches the whole process group, and the parent ends the workers.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
-    for other in inherited:
-        other.close()
+    # This also keeps a forked worker from waiting on its parent's OpenMP threads.
+    threadpool_limits(1)
     threading.Thread(target=end_with_parent, daemon=True).start()
     with suppress(EOFError, OSError):
         while True:

@@ -3,13 +3,12 @@
 import os
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, nullcontext
-from dataclasses import dataclass, field
 from functools import cache
 from typing import Any, NamedTuple
 
 from psrvet.candidate import Candidate
-from psrvet.errors import PsrvetError, ReadError, WorkerError
-from psrvet.files.locations import Archive, Member, SidecarSnrs, load
+from psrvet.errors import PsrvetError, ReadError
+from psrvet.files.locations import Archive, Ending, Member, load
 
 CANDIDATES_PER_CALL = 256
 _ARRAY_BYTES_PER_CALL = 96 << 20
@@ -17,134 +16,95 @@ _MEMBER_BYTES_PER_TASK = 32 << 20
 WORKER_DIED = "its worker died while reading or working on it (out of memory?)"
 
 
-@dataclass
-class Batch:
-    """What became of some consecutive locations."""
+class Batch(NamedTuple):
+    """Some consecutive locations: a task for a worker, or what became of it."""
 
-    locations: list[str] = field(default_factory=list)
-    """Those that were read, in the order in which the function saw them."""
+    locations: list[str]
+    """Once done, those that were read, in the order in which the function saw them."""
+    failures: list[ReadError]
     result: Any = None
     """The function's value; None if no location was read."""
-    failures: list[ReadError] = field(default_factory=list)
     archive: str | None = None
     """The archive that they all came from, if it was given whole."""
-    ending: SidecarSnrs | None = None
-    """Only in an archive's last batch: what its sidecars say of all its members."""
+    ending: Ending | None = None
+    """Only in an archive's last batch, which has no locations."""
 
 
-class Task(NamedTuple):
-    locations: list[str]
-    archive: str | None = None
-    ending: SidecarSnrs | None = None
+Task = Batch | Archive
 
 
-@dataclass(frozen=True)
-class Job:
+class Job(NamedTuple):
     function: Callable[[list[Any]], Any]
     each: Callable[[Candidate], Any] | None = None
     recipe: str | None = None
     folder: str = ""
     """Where relative locations start, for workers with another working directory."""
 
-    def parts(self, task: Task | Archive) -> Iterable[Task]:
-        return unpack(task, self.folder) if isinstance(task, Archive) else [task]
-
-    def run_whole(self, task: Task | Archive) -> list[Batch]:
+    def run_whole(self, task: Task) -> list[Batch]:
         return list(self.run(task))
 
-    def run(self, task: Task | Archive) -> Iterator[Batch]:
-        for part in self.parts(task):
+    def run(self, task: Task) -> Iterator[Batch]:
+        for part in unpack(task, self.folder) if isinstance(task, Archive) else [task]:
             with one_thread():
-                batches = list(self._batches(part.locations)) or [Batch()]
-            yield from _attribute(batches, part)
+                batches = list(self._batches(part))
+            yield from batches
 
-    def _batches(self, locations: list[str]) -> Iterator[Batch]:
-        batch, candidates, size = Batch(), [], 0
-        for location in locations:
+    def _batches(self, task: Batch) -> Iterator[Batch]:
+        items: list[Any] = []
+        batch, size = task._replace(locations=[], failures=[]), 0
+        for location in task.locations:
+            if size > _ARRAY_BYTES_PER_CALL:
+                yield from self._applied(batch, items)
+                batch, items, size = task._replace(locations=[], failures=[]), [], 0
             try:
-                candidate, nbytes = self._read(location)
+                fold = load(location, recipe=self.recipe, folder=self.folder)
+                items.append(self.each(fold) if self.each else fold)
             except Exception as error:  # Whatever one file does, the others are still scored.
                 batch.failures.append(failure_of(location, error))
                 continue
             batch.locations.append(str(location))
-            candidates.append(candidate)
-            size += nbytes
-            if len(candidates) == CANDIDATES_PER_CALL or size > _ARRAY_BYTES_PER_CALL:
-                yield from self._apply(batch, candidates)
-                batch, candidates, size = Batch(), [], 0
-        if candidates or batch.failures:
-            yield from self._apply(batch, candidates)
+            size += fold.subints.nbytes + getattr(fold.subbands, "nbytes", 0)
+            size += fold.cube.values.nbytes if fold.cube and not self.each else 0
+        yield from self._applied(batch, items)
 
-    def _read(self, location: str) -> tuple[Any, int]:
-        """The fold or what `each` makes of it, and about how many bytes that holds."""
-        fold = load(location, recipe=self.recipe, folder=self.folder)
-        nbytes = fold.subints.nbytes + getattr(fold.subbands, "nbytes", 0)
-        if self.each:
-            return self.each(fold), nbytes
-        return fold, nbytes + (fold.cube.values.nbytes if fold.cube else 0)
-
-    def _apply(self, batch: Batch, candidates: list[Any]) -> list[Batch]:
+    def _applied(self, batch: Batch, items: list[Any]) -> list[Batch]:
+        """If the function raises, the batch is halved until the file at fault stands alone."""
         try:
-            batch.result = self.function(candidates) if candidates else None
+            return [batch._replace(result=self.function(items) if items else None)]
         except Exception as error:
-            if len(candidates) == 1:
-                return [Batch(failures=[*batch.failures, failure_of(batch.locations[0], error)])]
-            singles = [
-                self._apply(Batch([location]), [candidate])[0]
-                for location, candidate in zip(batch.locations, candidates, strict=True)
-            ]
-            singles[0].failures[:0] = batch.failures
-            return singles
-        return [batch]
+            if len(items) == 1:
+                batch.failures.append(failure_of(batch.locations.pop(), error))
+                return [batch]
+        half = len(items) // 2
+        first = batch._replace(locations=batch.locations[:half])
+        second = batch._replace(locations=batch.locations[half:], failures=[])
+        return self._applied(first, items[:half]) + self._applied(second, items[half:])
 
 
-def one_by_one(task: Task, run: Callable[[Task], list[Batch]]) -> list[Batch]:
-    """After a worker's death. Only a file that kills a worker when it is on its own is to blame."""
-    batches = []
-    for location in task.locations:
-        try:
-            batches += run(Task([location]))
-        except WorkerError:
-            batches.append(Batch(failures=[ReadError(str(location), WORKER_DIED)]))
-    return _attribute(batches or [Batch()], task)
-
-
-def _attribute(batches: list[Batch], task: Task) -> list[Batch]:
-    """Mark the batches of a task with the archive that it came from."""
-    for batch in batches:
-        batch.archive = task.archive
-    batches[-1].ending = task.ending
-    return batches
-
-
-def unpack(archive: Archive, folder: str = "") -> Iterator[Task]:
-    from psrvet.files.tars import members
-
+def divide(sources: Iterable[str], most: int, archive: str | None = None) -> Iterator[Task]:
+    """Batches of at most so many files, and whole archives, in order."""
     locations: list[str] = []
-    snrs: SidecarSnrs = {}
     size = 0
-    for member in members(archive, folder, snrs):
-        if len(locations) == CANDIDATES_PER_CALL or size > _MEMBER_BYTES_PER_TASK:
-            yield Task(locations, str(archive))
-            locations, size = [], 0
-        locations.append(member)
-        size += len(member.data) if isinstance(member, Member) else 0
-    yield Task(locations, str(archive), snrs)
-
-
-def divide(sources: Iterable[str], size: int) -> Iterator[Task | Archive]:
-    """Tasks of `size` files, and whole archives, in order."""
-    locations: list[str] = []
     for source in sources:
-        if not isinstance(source, Archive):
-            locations.append(source)
-        if locations and (len(locations) == size or isinstance(source, Archive)):
-            yield Task(locations)
-            locations = []
+        is_full = len(locations) == most or size > _MEMBER_BYTES_PER_TASK
+        if locations and (is_full or isinstance(source, Archive)):
+            yield Batch(locations, [], archive=archive)
+            locations, size = [], 0
         if isinstance(source, Archive):
             yield source
+        else:
+            locations.append(source)
+            size += len(source.data) if isinstance(source, Member) else 0
     if locations:
-        yield Task(locations)
+        yield Batch(locations, [], archive=archive)
+
+
+def unpack(archive: Archive, folder: str = "") -> Iterator[Any]:
+    from psrvet.files.members import members
+
+    ending = Ending({}, [])
+    yield from divide(members(archive, ending, folder), CANDIDATES_PER_CALL, str(archive))
+    yield Batch([], [], archive=str(archive), ending=ending)
 
 
 def failure_of(location: str, error: Exception) -> ReadError:
