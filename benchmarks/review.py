@@ -23,7 +23,7 @@ from playwright.sync_api import Page, sync_playwright
 
 import psrvet
 from psrvet.formats.pfd import write_pfd
-from psrvet.labels.events import Event, Fold, Label, Role
+from psrvet.labels.events import Event, Fold, Label
 from psrvet.labels.store import DEFAULT_NAME, LabelStore
 from psrvet.simulate import Telescope, simulate
 from psrvet.tables.ranked import Ranked
@@ -81,15 +81,7 @@ def store_labels(database: Path, table: Ranked) -> None:
     folds = map(Fold, table.fingerprint, table.path, table.period.tolist())
     with closing(LabelStore(database, "colleague")) as store:
         store.merge(
-            Event(
-                str(n),
-                "label",
-                store.user,
-                time=n,
-                label=Label.NOISE,
-                folds=(fold,),
-                roles=(Role.OWN,),
-            )
+            Event(str(n), "label", store.user, time=n, label=Label.NOISE, folds=(fold,))
             for n, fold in enumerate(folds)
         )
 

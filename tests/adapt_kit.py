@@ -13,7 +13,7 @@ import onnx
 from psrvet.errors import TrainingError
 from psrvet.models import Model
 from psrvet.progress import progress_bar
-from psrvet.review.adapt.job import LEARNING
+from psrvet.review.adapt_job import LEARNING
 from psrvet.workers.mapping import map_tasks
 
 VIEWS = {"kind": "views", "revision": 1}

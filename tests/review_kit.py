@@ -20,12 +20,11 @@ from psrvet.labels import reading
 from psrvet.labels.events import LABELS, Label
 from psrvet.labels.labelling import Labelling
 from psrvet.labels.store import DEFAULT_NAME, LabelStore
-from psrvet.review.adapt.button import Adapter
-from psrvet.review.adapt.job import Method
-from psrvet.review.adapt.rankings import Names, Rankings
+from psrvet.review.adapt_button import Adapter
+from psrvet.review.adapt_job import Job
 from psrvet.review.app import create_app
-from psrvet.review.queues import Ranking
-from psrvet.review.server import listen, make_server
+from psrvet.review.rankings import Names, Rankings
+from psrvet.review.server import guarded, listen, make_server
 from psrvet.tables.ranked import Ranked
 from psrvet.tables.store import read_ranked
 from psrvet.tables.writing import write_pages
@@ -81,15 +80,22 @@ def save_table(table, path):
 
 
 def open_labelling(table, user="ann"):
-    ranking, store = ranking_of(table), LabelStore(table.with_name(DEFAULT_NAME), user)
-    return Labelling(ranking.table, store, ranking.sifted.signal_of)
+    return opened(table, user)[0]
+
+
+def opened(table, user="ann", sifted=True):
+    labelling = Labelling(read_ranked(table), LabelStore(table.with_name(DEFAULT_NAME), user))
+    rankings = Rankings(labelling, Names.of([table], table.parent))
+    if sifted:
+        rankings.as_scored()
+    return labelling, rankings
 
 
 def mine(verdicts):
     """The user's label of each row, as a position in LABELS."""
     verdicts.catch_up()
     changes, labels = verdicts.changes(0), np.zeros(len(verdicts.table), int)
-    labels[changes.rows] = changes.mine
+    labels[changes["rows"]] = changes["mine"]
     return labels
 
 
@@ -127,15 +133,16 @@ def write_first_format(path, *labels, folder="/old"):
 
 
 def ranking_of(table):
-    return Ranking(read_ranked(table))
+    with reading.stored_labels(read_ranked(table), []) as no_labels:
+        return Rankings(no_labels, Names.of([table], table.parent)).as_scored()
 
 
 @contextmanager
-def running_app(table, user="ann", learn=turn_over, token=TOKEN):
-    labelling = open_labelling(table, user)
-    rankings = Rankings(Ranking(labelling.table), Names.of([table], table.parent))
-    with closing(Adapter(labelling, rankings, Method(learn, None, [table.parent], 1))) as adapter:
-        yield create_app(labelling, rankings, adapter, name=table.name, token=token)
+def running_app(table, user="ann", learn=turn_over, token=TOKEN, sifted=True):
+    labelling, rankings = opened(table, user, sifted)
+    job = Job(learn, rankings.names, None, [table.parent], 1)
+    with closing(Adapter(labelling, rankings, job)) as adapter:
+        yield guarded(create_app(labelling, rankings, adapter, table.name, {}), token)
 
 
 @contextmanager

@@ -77,7 +77,7 @@ def test_adapt_shows_progress_replaces_nothing_and_is_offered_after_a_move(table
     with connected(moved / "ranked.adapted-2.csv") as client:
         assert client.get("/api/news").json()["rankings"] == []
         card = client.get(f"/api/candidates/{new.index('a')}").json()
-        assert card["svg"] and ["known", "J0000+0001"] in card["tags"]
+        assert "<svg" in card["html"] and '"tag known">J0000+0001<' in card["html"]
     assert stored_labels(moved / "ranked.adapted-2.csv")["c"] == "T1_CAND"
 
 

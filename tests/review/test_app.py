@@ -9,6 +9,7 @@ from urllib.parse import quote
 import httpx
 import numpy as np
 import pytest
+from report_kit import words_of
 from review_kit import (
     ROWS,
     TOKEN,
@@ -68,7 +69,7 @@ def test_table_of_paths_and_scores_alone_can_be_labelled(table):
     table.write_text("path,score\nbeam/b.npz,0.2\nbeam/a.npz,0.9\nbeam/gone.npz,\n")
     with connected(table) as client:
         assert queue(client, "leaders=on") == "bac"
-        assert client.get("/api/candidates/1").json()["svg"]
+        assert "<svg" in client.get("/api/candidates/1").json()["html"]
         press(client, 1, "T1_CAND", group=True)
     assert stored_labels(table) == {"a": "T1_CAND"}
 
@@ -88,12 +89,10 @@ def test_card_names_its_signal_and_gives_each_epochs_spin(tmp_path):
     spin = {name: np.full(2, value) for name, value in spin.items()}
     save_table(replace(read_ranked(table), frame=["barycentric"] * 2, **spin), table)
     with connected(table) as client:
-        signal = client.get("/api/candidates/1").json()["signal"]
-        assert queue(client, f"text={quote(signal['name'].lower())}") == "ab"
-    assert re.fullmatch(r"J0640[+-]000\d_5ms", signal["name"])
-    (epoch,) = signal["epochs"]
-    assert re.fullmatch(r"5\.0{6,7}\(10\) ms", epoch["period_bary"])
-    assert epoch["acceleration"] == "149.9 ± 3 m/s²"
+        card = words_of(client.get("/api/candidates/1").json()["html"])
+        (name,) = re.findall(r"J0640[+-]000\d_5ms", card)
+        assert queue(client, f"text={quote(name.lower())}") == "ab"
+    assert len(re.findall(r" 5\.0{6,7}\(10\) ms · 149\.9 ± 3 m/s²", card)) == 1
 
 
 def test_page_names_the_catalogue_or_says_that_there_was_none(table, tmp_path):
@@ -113,7 +112,7 @@ def test_label_for_a_plot_that_is_out_of_date_is_refused(client, table):
     old = client.get("/api/candidates/2").json()["fingerprint"]
     write_fold(table.parent / "beam/c.npz", 3, seed=99)
     new = client.get("/api/candidates/2").json()
-    assert "changed" in new["tags"][0][1]
+    assert "changed since it was scored" in new["html"]
     assert "has changed" in press(client, 2, "RFI", shown={2: old}).json()["refusal"]
     assert press(client, 2, "T1_CAND", shown={2: new["fingerprint"]}).json()["refusal"] is None
     assert stored_labels(table) == {"c": "T1_CAND"}
@@ -161,11 +160,11 @@ def test_token_is_passed_to_no_cookie_cache_or_referrer(client):
 
 
 def test_only_listed_candidates_are_served(client, table):
-    assert client.get("/api/candidates/7").json()["name"] == "h.npz"
+    assert ">h.npz<" in client.get("/api/candidates/7").json()["html"]
     paths = ["api/candidates/8", "api/candidates/-1", f"api/candidates/{table}", "openapi.json"]
     for path in [*paths, "static/%2e%2e/app.py", f"static/{table}", "api/queue?group_of=-1"]:
         assert client.get(f"/{path}").status_code == 404, path
-    assert "no such row" in press(client, -1, "RFI").json()["refusal"]
+    assert "no such row" in press(client, -1, "RFI").json()["detail"]
     assert press(client, 0, "PLANET").status_code == 422
     assert stored_labels(table) == {}
 

@@ -157,14 +157,14 @@ def test_names_and_header_strings_stay_text(visits, tmp_path):
     table = write_survey(tmp_path, [(MARKUP, *ROWS[0][1:6], {"known": MARKUP})], source=MARKUP)
     open_labelling(table, MARKUP).label([0], None, note=MARKUP)
     page = visits.tab(visits.app(table.rename(tmp_path / f"{MARKUP}.csv"), user=f"{MARKUP}!"))
-    for selector in ("#table-name", "#user", "#candidate h1", ".tags", ".fold", ".why"):
+    for selector in ("#table-name", "#user", "#candidate h1", ".tags", ".details", ".why"):
         expect(page.locator(selector)).to_contain_text(MARKUP)
     expect(page.locator(".opinions p")).to_have_text(MARKUP)
     keys(page, "s")
     expect(page.locator("#last")).to_contain_text(MARKUP)
     keys(page, "g")
     expect(page.locator(".tile")).to_contain_text(MARKUP)
-    assert page.locator("img").count() == 0
+    assert page.locator("img[src]").count() == 0
 
 
 def test_signal_of_two_tables_shows_its_beams_and_epochs(visits, tmp_path):
@@ -195,7 +195,7 @@ def test_what_is_new_can_be_shown_alone_with_its_confirmation(visits, table, tmp
     expect(page.locator(".signal h2")).to_contain_text("seen before")
     page.get_by_label("only new").check()
     shows(page, "c")
-    expect(page.locator(".signal h2")).to_have_text(f"{name} newconfirmed")
+    expect(page.locator(".signal h2")).to_have_text(f"{name} new confirmed")
     expect(page.locator(".checks")).to_contain_text("S/N 9.1")
 
 

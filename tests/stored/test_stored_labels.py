@@ -34,11 +34,11 @@ def test_stored_labels_of_format_three_keep_their_signals_exceptions_and_imports
 
 @pytest.mark.parametrize("version", ["v1", "v2"])
 def test_migrated_labels_stay_with_their_folds_and_signals_can_be_added(tmp_path, version):
-    folds = (Fold("1" * 16, "/survey/z.pfd", 0.5),)
+    folds = (Fold("1" * 16, "/survey/z.pfd", 0.5, role=Role.LEAD),)
     with opened(version, tmp_path) as store:
         before = list(store.events().values())
-        store.record(Event("new", "label", "ann", label=Label.RFI, folds=folds, roles=(Role.LEAD,)))
+        store.record(Event("new", "label", "ann", label=Label.RFI, folds=folds))
     with closing(LabelStore(tmp_path / "labels.sqlite", "ann")) as store:
         *earlier, added = store.events().values()
-    assert {role for event in before for role in event.roles} == {Role.OWN}
-    assert (earlier, added.roles) == (before, (Role.LEAD,))
+    assert {fold.role for event in before for fold in event.folds} == {Role.OWN}
+    assert (earlier, added.folds) == (before, folds)

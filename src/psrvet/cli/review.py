@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from psrvet.cli.options import Jobs, Overwrite, choice, option, switch
-from psrvet.cli.printing import STANDARD_OUTPUT, print_table, say
+from psrvet.cli.printing import print_table, say
 from psrvet.cli.survey_options import (
     BeamSize,
     Catalogues,
@@ -29,6 +29,9 @@ if TYPE_CHECKING:
     from psrvet.tables.candyjar import CandyJarTable
 
 app = typer.Typer()
+
+MOST_ROWS_TO_WAIT_FOR = 200_000
+"""More take over a second to sift, so the app opens on their folds meanwhile."""
 
 
 class Layout(StrEnum):
@@ -86,9 +89,9 @@ def review(
     from psrvet.labels.events import user_name
     from psrvet.labels.importing import bring_in, withdraw
     from psrvet.labels.labelling import Labelling
-    from psrvet.labels.reading import databases_of, events_of_database, link_labels, usual_databases
-    from psrvet.labels.store import LabelStore
-    from psrvet.review.queues import Ranking
+    from psrvet.labels.reading import databases_of, link_labels, usual_databases
+    from psrvet.labels.store import LabelStore, events_of_database
+    from psrvet.review.rankings import Names, Rankings
     from psrvet.tables.candyjar import CandyJarTable
     from psrvet.tables.store import read_tables
 
@@ -106,9 +109,9 @@ def review(
     folds = read_tables(tables, mixed_models=mixed_models, note=say)
     jar = CandyJarTable(candyjar) if candyjar else None
     others = [] if database else databases_of(tables)
-    folder = (database or usual_databases(tables)[0]).absolute().parent
+    usual = database or usual_databases(tables)[0]
     # A table that has only a link keeps its labels where that leads.
-    path = database or (databases_of(tables[:1]) or usual_databases(tables))[0]
+    path = database or (databases_of(tables[:1]) or [usual])[0]
     if not (serves or imports or path.exists()):
         if not others:
             raise UsageError(f"{path}: does not exist, so there are no labels")
@@ -121,8 +124,10 @@ def review(
                 say(f"the labels in {other} are taken in too")
         if not (database or only_reads):
             link_labels([path], tables)
-        ranking = Ranking(folds, catalogue, options, previous)
-        labelling = Labelling(ranking.table, store, ranking.sifted.signal_of)
+        labelling, names = Labelling(folds, store), Names.of(tables, usual.absolute().parent)
+        rankings = Rankings(labelling, names, catalogue, options, previous)
+        if not serves or len(folds) <= MOST_ROWS_TO_WAIT_FOR:
+            rankings.as_scored()
         if undo_import:
             say(withdraw(labelling))
         for file in imports or ():
@@ -135,7 +140,7 @@ def review(
             inputs = [*tables, path, *others, candyjar, model, previous, *(imports or ())]
             _export(labelling, export, layout == Layout.CANDYJAR, jar, inputs, overwrite)
         elif serves:
-            serve(labelling, ranking, tables, folder, port, jar, model, jobs, confirmations)
+            serve(labelling, rankings, tables, port, jar, model, jobs, confirmations)
 
 
 def _export(
@@ -150,9 +155,9 @@ def _export(
     from psrvet.labels.exporting import candyjar_csv, exports_of, labels_csv
     from psrvet.output import check_outputs, write_bytes
 
-    if not any(map(labelling.opinions, labelling.changes(0).rows)):
+    if not any(map(labelling.opinions, labelling.changes(0)["rows"])):
         raise UsageError(f"{labelling.store.path}: has no labels for this table")
-    to_screen = str(path) in STANDARD_OUTPUT
+    to_screen = str(path) in ("-", "/dev/stdout")
     folder = None if to_screen else os.path.realpath(path.parent)
     if for_candyjar or jar:
         content = candyjar_csv(labelling, folder, jar)

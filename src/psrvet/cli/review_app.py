@@ -2,6 +2,7 @@
 
 import secrets
 import socket
+import threading
 from contextlib import closing, suppress
 from pathlib import Path
 
@@ -11,12 +12,11 @@ from psrvet.errors import TrainingError, needs_extra
 from psrvet.labels.labelling import Labelling
 from psrvet.models import Model, load_model
 from psrvet.progress import progress_bar
-from psrvet.review.adapt.button import Adapter
-from psrvet.review.adapt.job import LEARNING, Method
-from psrvet.review.adapt.rankings import Names, Rankings
+from psrvet.review.adapt_button import Adapter
+from psrvet.review.adapt_job import LEARNING, Job
 from psrvet.review.app import create_app
-from psrvet.review.queues import Ranking
-from psrvet.review.server import HOST, listen, make_server
+from psrvet.review.rankings import AS_SCORED, Rankings
+from psrvet.review.server import HOST, guarded, listen, make_server
 from psrvet.tables.candyjar import CandyJarTable
 from psrvet.tables.followups import confirmations_by_name, usual_confirmations
 from psrvet.tables.labels import LabelledSet
@@ -24,38 +24,35 @@ from psrvet.tables.labels import LabelledSet
 
 def serve(
     labelling: Labelling,
-    ranking: Ranking,
+    rankings: Rankings,
     tables: list[str],
-    folder: Path,
     port: int | None,
     jar: CandyJarTable | None,
     model: str | None,
     jobs: int | None,
     confirmations: list[str] | None,
 ) -> None:
-    """Adapt saves its results in `folder`."""
     if model is not None:
         load_model(model)  # A wrong name is better met now than after an hour of labelling.
     store = labelling.store
     checks = confirmations_by_name(confirmations or usual_confirmations(tables))
-    rankings = Rankings(ranking, Names.of(tables, folder))
     folders = [*(Path(table).resolve().parent for table in tables), store.path.parent, Path.cwd()]
-    adapter = Adapter(labelling, rankings, Method(learn, model, folders, jobs))
+    adapter = Adapter(labelling, rankings, Job(learn, rankings.names, model, folders, jobs))
     name = Path(tables[0]).name + f" and {len(tables) - 1:,} more" * (len(tables) > 1)
     # No browser is started: its command line would show the token to everyone on the node.
     token = secrets.token_urlsafe(24)
+    site = guarded(create_app(labelling, rankings, adapter, name, checks, jar), token)
     with listen(port) as listener, closing(adapter):
-        site = create_app(
-            labelling, rankings, adapter, name=name, token=token, candyjar=jar, checks=checks
-        )
-        port = listener.getsockname()[1]
-        sizes = f"{counted(len(ranking.sifted.leads), 'signal')} in {counted(len(ranking), 'fold')}"
-        say(f"{sizes}; {store.user}'s labels are kept in {store.path}")
+        port, own = listener.getsockname()[1], rankings.ready.get(AS_SCORED)
+        signals = counted(own.signal_of.max() + 1, "signal") + " in" if own else "sifting"
+        folds = counted(len(labelling.table), "fold")
+        say(f"{signals} {folds}; {store.user}'s labels are kept in {store.path}")
         for number in rankings.saved[-1:]:
             say(f"the page offers {rankings.names.table(number).name}, which Adapt made earlier")
         say(f"from another machine, first run: ssh -NL {port}:{HOST}:{port} {socket.gethostname()}")
         say("open this address, and stop with Ctrl-C:")
         print(f"http://{HOST}:{port}/?token={token}", flush=True)
+        threading.Thread(target=rankings.as_scored, daemon=True).start()
         with suppress(KeyboardInterrupt):
             make_server(site).run([listener])
 

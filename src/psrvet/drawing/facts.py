@@ -7,7 +7,7 @@ from typing import Any
 from psrvet.candidate import BARYCENTRIC, Candidate
 from psrvet.files.locations import base_name
 from psrvet.physics.sky import has_position, sexagesimal
-from psrvet.tables.ranked import SCORE_DECIMALS, Ranked
+from psrvet.tables.ranked import SCORE_DECIMALS
 
 Facts = list[tuple[str, str]]
 """Names and values; what is not known is left out."""
@@ -21,15 +21,11 @@ def facts_of(candidate: Candidate) -> Facts:
     cells |= {name: getattr(candidate.refinement, name, None) for name in (*_OF_REFINEMENT, "cut")}
     if candidate.freqs is not None:
         cells |= {"low_mhz": candidate.freqs[0], "high_mhz": candidate.freqs[-1]}
-    return _facts(cells | {"file_snr": candidate.snr})
+    return facts_in(cells | {"file_snr": candidate.snr})
 
 
-def facts_in_table(table: Ranked, row: int) -> Facts:
-    """For a fold whose file cannot be read."""
-    return _facts({name: getattr(table, name)[row] for name in table.columns})
-
-
-def _facts(cells: Mapping[str, Any]) -> Facts:
+def facts_in(cells: Mapping[str, Any]) -> Facts:
+    """Of a table's row, for a fold whose file cannot be read."""
     known = {name: cell for name, cell in cells.items() if cell == cell and cell not in (None, "")}
     facts = _spin_facts(known) if known.get("period", 0) > 0 else {}
     if "dm" in known:

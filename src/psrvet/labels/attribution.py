@@ -4,11 +4,20 @@ A name is no proof of a person, since logins are shared. A label replaces anothe
 surely the same person's and later. Otherwise it comes in under another name, as a disagreement.
 """
 
+from collections import defaultdict
+
 from psrvet.labels.events import Event
 from psrvet.labels.export_reading import UNDATED, UNNAMED, precision
 from psrvet.labels.history import Labelled
 from psrvet.labels.store import TICK
 from psrvet.labels.verdicts import Verdicts
+
+
+def by_author(events: list[Event]) -> dict[str, list[Event]]:
+    authors = defaultdict(list)
+    for event in events:
+        authors[event.user].append(event)
+    return authors
 
 
 class Author:
@@ -76,13 +85,16 @@ class Author:
         """Whether under this name it would hide no label, and be hidden by none, unless rightly."""
         met = [each for each, _ in self._verdicts.history.standing(self._stored(event))]
         met += filter(None, [self._held.get(event.target)])
+        store, is_sure = self._verdicts.store, bool(self._given) or self._is_known
         if not (met := [each for each in met if each.user == self._name and each.key != event.key]):
-            return True
-        store, latest = self._verdicts.store, met[-1]
+            # A colleague's label would pass for one that was given here, and nobody would look.
+            ours = self._verdicts.history.of_user.get(store.user, ())
+            is_taken = self._name == store.user and any(not each.batch for each in ours)
+            return is_sure or event.tab == UNDATED or not is_taken
         if event.tab == UNDATED:
-            return bool(self._given) and latest.tab == UNDATED
-        if latest in self._copies[event.key]:  # It was edited in an export.
-            return bool(latest.batch) or latest.user == store.user
+            return bool(self._given) and met[-1].tab == UNDATED
+        if met[-1] in self._copies[event.key]:  # It was edited in an export.
+            return bool(met[-1].batch) or met[-1].user == store.user
         local = [each for each in met if not each.batch]
         is_ours = any(each.user == store.user or each.folder == store.folder for each in local)
         return bool(self._given) or (self._is_known and not is_ours)

@@ -9,12 +9,11 @@ from functools import cache, cached_property
 
 import numpy as np
 
-from psrvet.candidate import Candidate, same_period
-from psrvet.drawing.scored import FINGERPRINT, has_changed
+from psrvet.candidate import same_period
+from psrvet.drawing.scored import FINGERPRINT
 from psrvet.errors import PsrvetError
 from psrvet.files.locations import MEMBER_SEPARATOR, base_name, load, split
 from psrvet.labels.events import Fold, FoldKey
-from psrvet.labels.store import LabelStore
 from psrvet.tables.ranked import Ranked
 
 
@@ -36,18 +35,14 @@ class Contents:
         self._real_folder = cache(os.path.realpath)
         self._namesakes = cache(self._rows_by_location)
 
-    def location(self, row: int) -> str:
+    def real(self, location: str) -> str:
         """One spelling for a file, whichever links or `..` led to its folder."""
-        return self._real(self.table.location[row])
-
-    def locations(self) -> list[str]:
-        return list(map(self._real, self.table.location))
-
-    def _real(self, location: str) -> str:
-        file, member = split(location)
+        file, _ = split(location)
         folder, name = os.path.split(file)
-        file = f"{self._real_folder(folder).rstrip('/')}/{name}"
-        return f"{file}{MEMBER_SEPARATOR}{member}" if member else file
+        return f"{self._real_folder(folder).rstrip('/')}/{name}{location.removeprefix(file)}"
+
+    def location(self, row: int) -> str:
+        return self.real(self.table.location[row])
 
     def fingerprint(self, row: int) -> str:
         text = self._seen[row].fingerprint if row in self._seen else self.table.fingerprint[row]
@@ -61,13 +56,15 @@ class Contents:
     def is_unreadable(self, row: int) -> bool:
         return bool(self.table.error[row]) and row not in self._seen
 
-    def saw(self, row: int, candidate: Candidate) -> None:
-        fold = Fold(candidate.fingerprint, self.location(row), candidate.period, candidate.dm)
-        self._seen[row] = fold
-        self._rows[fold.key].add(row)
-        table = self.table
-        scored = table.fingerprint[row], table.file_period[row], table.file_dm[row]
-        (self.replaced.add if has_changed(candidate, *scored) else self.replaced.discard)(row)
+    def read(self, row: int) -> bool:
+        """See what its file holds now. Returns whether the row has other labels for it."""
+        before = self.keys(row)
+        if fold := read_fold(self.location(row)):
+            self._seen.pop(row, None)
+            (self.replaced.discard if self._holds(row, fold) else self.replaced.add)(row)
+            self._seen[row] = fold
+            self._rows[fold.key].add(row)
+        return self.keys(row) != before
 
     def rows_of(self, key: FoldKey) -> list[int]:
         rows = {*self._scored(key), *self._rows.get(key, ())}
@@ -82,11 +79,8 @@ class Contents:
         """Look for a stored fold by its place. Returns rows that only reading can settle."""
         if self._scored(fold.key):
             return []
-        rows = [
-            row
-            for place in places_of(fold, folder, self._folder)
-            for row in self._namesakes(base_name(place)).get(place, ())
-        ]
+        places = _places(fold, folder, self._folder)
+        rows = [row for place in places for row in self._namesakes(base_name(place))[place]]
         for row in rows:
             self._placed[row].add(fold)
             self._rows[fold.key].add(row)
@@ -130,31 +124,26 @@ class _Index:
         return self._order[first:last].tolist()
 
 
-def places_of(fold: Fold, then: str, now: str) -> Iterable[str]:
+def read_fold(location: str) -> Fold | None:
+    with suppress(PsrvetError):
+        found = load(location, recipe="default")
+        return Fold(found.fingerprint, location, found.period, found.dm)
+    return None
+
+
+def fingerprint_of(fold: Fold, then: str, now: str) -> str:
+    """Of the file at a stored fold's place, if it is like that fold."""
+    found = filter(None, map(read_fold, _places(fold, then, now)))
+    return next((each.fingerprint for each in found if _alike(fold, each)), "")
+
+
+def _places(fold: Fold, then: str, now: str) -> Iterable[str]:
     """Where a file is if it went along with a database from `then` to `now`, and where it was."""
     if then == now:
         return [fold.location]
     file, separator, member = fold.location.partition(MEMBER_SEPARATOR)
     moved = os.path.normpath(f"{now}/{os.path.relpath(file, then)}")
     return dict.fromkeys([moved + separator + member, fold.location])
-
-
-def read_if_possible(location: str) -> Candidate | None:
-    with suppress(PsrvetError):
-        return load(location, recipe="default")
-    return None
-
-
-def complete_fingerprints(store: LabelStore) -> None:
-    """Tie labels that know only a place, as all in format 1 do, to the fold that is still there."""
-    found = {}
-    for fold, folder in store.unread_folds():
-        for candidate in map(read_if_possible, places_of(fold, folder, store.folder)):
-            if candidate and _alike(fold, Fold("", "", candidate.period, candidate.dm)):
-                found[fold] = candidate.fingerprint
-                break
-    if found:
-        store.add_fingerprints(found)
 
 
 def _alike(one: Fold, other: Fold) -> bool:

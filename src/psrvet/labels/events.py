@@ -3,7 +3,6 @@
 import getpass
 import os
 from enum import StrEnum
-from itertools import pairwise
 from typing import Literal, NamedTuple
 
 from psrvet.errors import UsageError
@@ -54,10 +53,16 @@ class Fold(NamedTuple):
     period: float | None
     """The file's own, as is `dm`. None for a file that could not be read."""
     dm: float | None = None
+    role: Role = Role.OWN
 
     @property
     def key(self) -> FoldKey:
         return self.fingerprint or (self.location, self.period)
+
+    @property
+    def is_first(self) -> bool:
+        """Whether it is what a key was pressed for, and not one that follows that."""
+        return self.role in (Role.OWN, Role.LEAD)
 
 
 class Event(NamedTuple):
@@ -78,28 +83,13 @@ class Event(NamedTuple):
     """The key of the labelling that is undone or redone, or the batch that is withdrawn."""
     places: tuple[int, ...] = ()
     """For which of the target's folds."""
-    roles: tuple[Role, ...] = ()
-    """One for each fold."""
     batch: str = ""
     """The import that brought it. Later ones sort later; blank if it was done here."""
 
-    def parts(self) -> list[range]:
-        """The places of each signal, and of each fold that was labelled by itself."""
-        starts = [at for at, role in enumerate(self.roles) if role in (Role.OWN, Role.LEAD)]
-        return [range(*ends) for ends in pairwise([*starts, len(self.roles)])]
-
-
-class Opinion(NamedTuple):
-    """One person's word on one fold."""
-
-    user: str
-    label: Label
-    time: float
-    note: str
-    role: Role
-    event: Event
-    """The one that gave the label, or else the note."""
-    of_signal: Label
+    def part(self, start: int) -> range:
+        """The places of the signal, or of the fold labelled by itself, that begins at this one."""
+        later = range(start + 1, len(self.folds))
+        return range(start, next((at for at in later if self.folds[at].is_first), later.stop))
 
 
 def user_name(given: str | None = None) -> str:

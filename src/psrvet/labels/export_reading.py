@@ -1,6 +1,5 @@
 """The labels in an export, ours or CandyJar's, as it was written or as a spreadsheet saved it."""
 
-from collections.abc import Iterator
 from contextlib import suppress
 from datetime import datetime
 from functools import cached_property
@@ -10,7 +9,7 @@ from pathlib import Path
 from psrvet.drawing.scored import FINGERPRINT
 from psrvet.errors import TableError, UsageError
 from psrvet.files.namesakes import PICTURE_SUFFIX, namesakes
-from psrvet.labels.contents import read_if_possible
+from psrvet.labels.contents import read_fold
 from psrvet.labels.events import MAX_NOTE_CHARACTERS, NAMES, Event, Fold, Label, Role, user_name
 from psrvet.labels.verdicts import Verdicts
 from psrvet.tables.delimited import Row, cell, read_table
@@ -34,6 +33,13 @@ def precision(time: float) -> float:
     return 2e-6 if round(time * 1e6) % 1000 else 2e-3
 
 
+def _unix_time(text: str) -> float | None:
+    with suppress(ValueError):  # A spreadsheet may have respelled it past reading.
+        moment = datetime.fromisoformat(text)
+        return moment.timestamp() if moment.tzinfo else None
+    return None
+
+
 class Export:
     """`verdicts` tell which of two columns was edited, and find folds that are not beside it."""
 
@@ -45,53 +51,77 @@ class Export:
         columns = {name: self.table.column(name) for name in self.table.names if name}
         self._columns = columns | {"path": self.table.column("path", "png")}
         self._names = [self.cell(row, "path") for row in self.rows]
+        has_any = any(self.cell(row, "label") for row in self.rows)
+        self._has_labels = has_any and "disagreement" in columns
         self._finder = FileFinder(str(path.resolve().parent), self._names)
         self._saved, self._digest = path.stat().st_mtime, sha256(path.read_bytes()).hexdigest()
 
     def cell(self, row: Row, name: str) -> str:
         return cell(row, self._columns.get(name))
 
-    def events(self) -> Iterator[Event]:
+    def events(self) -> list[Event]:
         """One for each signal that was labelled, and for each fold with a label or a note."""
-        signals: dict[tuple, list[Event]] = {}
+        events, signals = [], dict[tuple, list[Event]]()
         # The first fold of a signal stands for the one that was seen, so a clear one comes first.
         for row in sorted(self.rows, key=lambda row: not self.cell(row, "label")):
             try:
                 event = self._event(row)
             except (LookupError, ValueError, UsageError) as error:
                 raise self.table.error(row, str(error)) from None
-            if event and event.label == _LABEL_OF_WORD.get(self.cell(row, "signal_label").lower()):
+            of_signal = self.cell(row, "signal_label")
+            if event and of_signal and event.label == _LABEL_OF_WORD.get(of_signal.casefold()):
                 alike = (event.user, event.time, event.label, self.cell(row, "group"))
                 signals.setdefault(alike, []).append(event)
                 event = event._replace(key=f"{event.key}:note", label=None)
             if event and (event.label or event.note):
-                yield event
+                events.append(event)
         for lead, *others in signals.values():
-            folds = (*lead.folds, *(each.folds[0] for each in others))
-            roles = (Role.LEAD, *[Role.MEMBER] * len(others))
-            yield lead._replace(note=None, folds=folds, roles=roles)
+            members = (each.folds[0]._replace(role=Role.MEMBER) for each in others)
+            folds = (lead.folds[0]._replace(role=Role.LEAD), *members)
+            events.append(lead._replace(note=None, folds=folds))
+        return events
 
     def _event(self, row: Row) -> Event | None:
         word, note, user = (self.cell(row, name) for name in ("classification", "note", "user"))
-        if (label := _LABEL_OF_WORD.get(word.casefold())) is None:
+        if (classification := _LABEL_OF_WORD.get(word.casefold())) is None:
             raise ValueError(f"unknown classification {word[:40]!r}")
         if len(note) > MAX_NOTE_CHARACTERS:
             raise ValueError(f"a note may have {MAX_NOTE_CHARACTERS:,} characters")
-        if label == Label.NONE and not note and not self.cell(row, "label"):
+        text, time = self.cell(row, "label"), _unix_time(self.cell(row, "time"))
+        if classification == Label.NONE and not (note or text or time):
             return None
-        event = Event(
-            f"{self._digest[:16]}:{row.line}", "label", user_name(user) if user else UNNAMED,
-            UNDATED, self._saved, None, note or None, (self._fold(row),), self._finder.folder,
-            roles=(Role.OWN,),
-        )  # fmt: skip
-        with suppress(ValueError):  # A spreadsheet may have respelled it past reading.
-            moment = datetime.fromisoformat(self.cell(row, "time"))
-            if moment.tzinfo:
-                event = event._replace(tab="", time=moment.timestamp())
-        label = self._as_edited(event, label, self.cell(row, "label"))
+        fold, key = self._fold(row), f"{self._digest[:16]}:{row.line}"
+        event = Event(key, "label", user_name(user or UNNAMED), note=note or None, folds=(fold,))
+        event = event._replace(
+            tab="" if time else UNDATED, time=time or self._saved, folder=self._finder.folder
+        )
+        stored = self._verdicts.labellings_of(fold, event.folder)
+        slack = precision(event.time)
+        earlier = [
+            (each, at) for each, at in stored if each.label and each.time < event.time + slack
+        ]
+        is_copy = time and any(abs(each.time - time) < slack for each, _ in stored)
+        for origin, at in self._verdicts.history.standing(earlier)[-1:] if is_copy else ():
+            # A signal's other rows cannot tell, since the faint ones never had a `label`.
+            was_seen = origin.folds[at].is_first and origin.folds[at].key == fold.key
+            if was_seen and self._is_removed(row, origin.label):
+                folds = tuple(origin.folds[place] for place in origin.part(at))
+                return event._replace(label=Label.NONE, note=None, folds=folds)
+        label = self._as_edited(text, classification, {each.label for each, _ in earlier})
         return event._replace(label=None if label == Label.NONE else label)
 
-    def _as_edited(self, event: Event, classification: Label, text: str) -> Label:
+    def _is_removed(self, row: Row, exported: Label | None) -> bool:
+        """Whether `classification` was made UNCAT, or else `label` was emptied."""
+        word, text = self.cell(row, "classification"), self.cell(row, "label")
+        if word and word != exported:
+            is_only_a_note = self.cell(row, "note") and not text
+            return _LABEL_OF_WORD[word.casefold()] == Label.NONE and not is_only_a_note
+        never_had_one = word == Label.WEAK or self.cell(row, "disagreement")
+        return (
+            self._has_labels and bool(self.cell(row, "fingerprint")) and not (text or never_had_one)
+        )
+
+    def _as_edited(self, text: str, classification: Label, said: set[Label | None]) -> Label:
         """Where `label` and `classification` differ, the one that is not as it was exported."""
         number = parse_label(text)
         is_word = text.casefold() in _LABEL_OF_WORD
@@ -99,17 +129,14 @@ class Export:
         agree = typed == classification if is_word else number == parse_label(classification)
         if agree or not text:
             return classification
-        said = {
-            earlier.label
-            for earlier, _ in self._verdicts.labellings_of(event.folds[0], event.folder)
-            if earlier.label and earlier.time < event.time + precision(event.time)
-        }
-        as_typed = any(parse_label(label) == number for label in said)
-        if classification == Label.NONE or (classification in said and not as_typed):
-            return typed
+        as_typed = any(parse_label(label or "") == number for label in said)
         if as_typed and classification not in said:
             return classification
-        raise ValueError(f"label {text} and classification {classification} differ; empty one")
+        if classification == Label.NONE or (classification in said and not as_typed):
+            return typed
+        raise ValueError(
+            f"label {text} and classification {classification} differ; make them agree"
+        )
 
     def _fold(self, row: Row) -> Fold:
         written, fingerprint = self.cell(row, "path"), self.cell(row, "fingerprint")
@@ -127,9 +154,7 @@ class Export:
             if len(folds) != 1:
                 raise
             return folds.pop()
-        if candidate := read_if_possible(location):
-            return Fold(candidate.fingerprint, location, candidate.period, candidate.dm)
-        return Fold("", location, None)
+        return read_fold(location) or Fold("", location, None)
 
     @cached_property
     def _listed(self) -> dict[str, list[int]]:

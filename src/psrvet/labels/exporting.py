@@ -2,27 +2,28 @@
 
 import os
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from psrvet.candidate import SECONDS_A_DAY, FloatArray
 from psrvet.errors import OutputError
 from psrvet.files.locations import MEMBER_SEPARATOR, split
-from psrvet.labels.attribution import Author
-from psrvet.labels.events import NAMES, Label, Opinion, Role
+from psrvet.labels.attribution import Author, by_author
+from psrvet.labels.events import NAMES, Label, Role
 from psrvet.labels.export_reading import Export
-from psrvet.labels.importing import by_author
+from psrvet.labels.history import Opinion
 from psrvet.labels.verdicts import Verdicts
 from psrvet.output import Kind
 from psrvet.tables.candyjar import CandyJarTable
 from psrvet.tables.columns import Columnar, file_name, integer, number, text
 from psrvet.tables.delimited import as_text
+from psrvet.tables.followups import table_of
 from psrvet.tables.labels import parse_label
 from psrvet.tables.writing import csv_text
 
@@ -72,7 +73,7 @@ def judged_folds(verdicts: Verdicts) -> list[Judged]:
     """By location. A file that has been replaced since it was labelled is not among them."""
     verdicts.catch_up()
     contents, table = verdicts.contents, verdicts.table
-    rows = [row for row in verdicts.changes(0).rows if verdicts.opinions(row)]
+    rows = [row for row in verdicts.changes(0)["rows"] if verdicts.opinions(row)]
     verdicts.read(row for row in rows if _touched_since_labelled(verdicts, row))
     found, groups = [], dict[int, str]()
     by_location = {contents.location(row): row for row in rows}
@@ -101,22 +102,24 @@ def labels_csv(verdicts: Verdicts, folder: str | None = None) -> bytes:
     """A line for each person's word on each fold. Paths are absolute, but under `folder`."""
     rows = []
     for fold in judged_folds(verdicts):
-        path, group = _relative(fold.location, folder), _relative(fold.group, folder)
         labels = {each.user: each.label for each in fold.opinions if each.label != Label.NONE}
-        sides = "; ".join(f"{user}: {NAMES[label]}" for user, label in labels.items())
-        disagreement = sides if len(set(labels.values())) > 1 else ""
-        cells = _cells(verdicts, fold.row)
+        cells = {"path": _relative(fold.location, folder), "group": _relative(fold.group, folder)}
+        if len(set(labels.values())) > 1:
+            cells["disagreement"] = "; ".join(f"{user}: {NAMES[labels[user]]}" for user in labels)
         for each in fold.opinions:
             when = datetime.fromtimestamp(each.time, UTC).isoformat(timespec="microseconds")
-            said = [each.label, each.user, when, each.note, disagreement]
-            training_label = fold.training_label if each.user in labels else None
-            of_signal = "" if each.role == Role.OWN else each.label
-            rows.append([path, training_label, group, *said, *cells, of_signal])
-    columns: dict[str, Any] = {}
-    for at, (name, column) in enumerate(LabelExport.columns.items()):
-        values = [row[at] for row in rows]
-        columns[name] = values if column.is_text else np.array(values, float)
-    return csv_text(LabelExport(**columns)).encode()
+            said = {
+                "classification": each.label,
+                "user": each.user,
+                "time": when,
+                "note": each.note,
+            }
+            if each.user in labels and fold.training_label is not None:
+                said["label"] = fold.training_label
+            if each.role != Role.OWN:
+                said["signal_label"] = each.label
+            rows.append(cells | said | _measured(verdicts, fold.row))
+    return csv_text(table_of(LabelExport, rows)).encode()
 
 
 def candyjar_csv(
@@ -126,16 +129,25 @@ def candyjar_csv(
 
     CandyJar finds a candidate by its `png_path`, which `candidates` supplies.
     """
+    table, lines = verdicts.table, [",".join(_CANDYJAR_HEADER) + "\n"]
     labels = {fold.row: fold.shown for fold in judged_folds(verdicts) if fold.shown != Label.NONE}
-    if candidates is None:
-        rows = _own_rows(verdicts, labels, folder)
-    else:
-        rows = _rows_of(candidates, verdicts, labels)
-    lines = [",".join(_CANDYJAR_HEADER) + "\n"]
-    for beam, utc, png, label in rows:
+    left_out = set(labels)
+    plots = candidates.matches(table.location) if candidates else _own_plots(verdicts, folder)
+    for cells, rows in plots:
+        png = cells["png_path"]
         if re.search(r'[,\r\n\ud800-\udfff]|^"', png):
             raise OutputError(f"{png!r}: CandyJar cannot read this name; export our CSV instead")
-        lines.append(f"{as_text(beam)},{as_text(utc)},{as_text(png)},{label}\n")
+        label, *others = {labels.get(row, Label.NONE) for row in rows} or {Label.NONE}
+        if others:
+            raise OutputError(f"{png}: matches folds with different labels")
+        left_out.difference_update(rows)
+        beam, utc = as_text(cells.get("beam_id", "0")), as_text(cells.get("utc_start", ""))
+        lines.append(f"{beam},{utc},{as_text(png)},{label}\n")
+    if candidates and left_out:
+        example = table.path[min(left_out)]
+        raise OutputError(
+            f"{candidates.path}: has no row for {len(left_out):,} labelled folds, such as {example}"
+        )
     return "".join(lines).encode()
 
 
@@ -150,8 +162,8 @@ def exports_of(verdicts: Verdicts, content: bytes) -> Kind:
             is_ours = all(as_text(export.cell(row, "png")) in plots for row in labelled)
         else:
             is_ours = header == list(LabelExport.columns)[: max(len(header), 4)]
-        events = list(export.events()) if is_ours else []
-        is_ours &= all(verdicts.contents.rows_of(fold.key) for e in events for fold in e.folds)
+        events = export.events() if is_ours else []
+        is_ours &= all(verdicts.rows_of([fold]) for event in events for fold in event.folds)
         return is_ours and not any(Author(verdicts, e).unheard for e in by_author(events).values())
 
     return Kind("an earlier export of these labels", loses_nothing)
@@ -165,46 +177,27 @@ def _touched_since_labelled(verdicts: Verdicts, row: int) -> bool:
     return False
 
 
-def _cells(verdicts: Verdicts, row: int) -> list[float | str | None]:
-    """From `period` to `fingerprint`."""
+def _measured(verdicts: Verdicts, row: int) -> dict:
     table, fold = verdicts.table, verdicts.contents.fold(row)
+    cells = {
+        name: getattr(table, name)[row] for name in ("period", "dm", "ra", "dec", "file_period")
+    }
     if row in verdicts.contents.replaced:
-        return [fold.period, fold.dm, None, None, fold.period, fold.fingerprint]
-    numbers = (table.period, table.dm, table.ra, table.dec, table.file_period)
-    return [*(column[row] for column in numbers), fold.fingerprint]
+        dm = np.nan if fold.dm is None else fold.dm
+        cells = {"period": fold.period, "dm": dm, "file_period": fold.period}
+    return cells | {"fingerprint": fold.fingerprint}
 
 
-def _own_rows(
-    verdicts: Verdicts, labels: Mapping[int, Label], folder: str | None
-) -> Iterator[tuple[str, str, str, Label]]:
-    table, locations = verdicts.table, verdicts.contents.locations()
+def _own_plots(
+    verdicts: Verdicts, folder: str | None
+) -> Iterator[tuple[dict[str, str], list[int]]]:
+    """Like `CandyJarTable.matches`. PulsarX's plot is `x.png`, and PRESTO's is `x.pfd.png`."""
+    table = verdicts.table
     times = _MJD_ZERO + np.rint(table.mjd * SECONDS_A_DAY).astype("timedelta64[s]")
+    paths = [_relative(verdicts.contents.real(location), folder) for location in table.location]
     for row in np.argsort(-table.score, kind="stable").tolist():
-        utc = str(times[row]).removeprefix("NaT")
-        yield "0", utc, _png(locations[row], folder), labels.get(row, Label.NONE)
-
-
-def _png(location: str, folder: str | None) -> str:
-    """PulsarX's plot is `x.png`, and PRESTO's is `x.pfd.png`."""
-    path = _relative(location, folder)
-    return f"{path if MEMBER_SEPARATOR in path else path.removesuffix('.ar')}.png"
-
-
-def _rows_of(
-    candidates: CandyJarTable, verdicts: Verdicts, labels: Mapping[int, Label]
-) -> Iterator[tuple[str, str, str, Label]]:
-    left_out = set(labels)
-    for cells, rows in candidates.matches(verdicts.table.location):
-        found = {labels.get(row, Label.NONE) for row in rows} or {Label.NONE}
-        if len(found) > 1:
-            raise OutputError(f"{cells['png_path']}: matches folds with different labels")
-        left_out.difference_update(rows)
-        yield cells.get("beam_id", "0"), cells.get("utc_start", ""), cells["png_path"], found.pop()
-    if left_out:
-        example = verdicts.table.path[min(left_out)]
-        raise OutputError(
-            f"{candidates.path}: has no row for {len(left_out):,} labelled folds, such as {example}"
-        )
+        stem = paths[row] if MEMBER_SEPARATOR in paths[row] else paths[row].removesuffix(".ar")
+        yield {"utc_start": str(times[row]).removeprefix("NaT"), "png_path": f"{stem}.png"}, [row]
 
 
 def _relative(location: str, folder: str | None) -> str:

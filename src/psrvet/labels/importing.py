@@ -3,18 +3,16 @@
 import secrets
 import time
 from collections import defaultdict
-from collections.abc import Iterable
 from itertools import count
 from pathlib import Path
 
 from psrvet.drawing.facts import counted, printable
 from psrvet.errors import TableError, UsageError, cannot_read
-from psrvet.labels.attribution import Author
+from psrvet.labels.attribution import Author, by_author
 from psrvet.labels.events import Event, FoldKey, Label
 from psrvet.labels.export_reading import UNNAMED, Export
 from psrvet.labels.history import in_force
-from psrvet.labels.reading import events_of_database
-from psrvet.labels.store import SQLITE_MAGIC
+from psrvet.labels.store import SQLITE_MAGIC, events_of_database
 from psrvet.labels.verdicts import Verdicts
 from psrvet.output import head
 
@@ -28,10 +26,8 @@ def bring_in(verdicts: Verdicts, path: Path, user: str | None = None) -> str:
         is_database = head(path, len(SQLITE_MAGIC)) == SQLITE_MAGIC
     except OSError as error:
         raise TableError(f"{path}: {cannot_read(error)}") from None
-    if is_database:
-        authors = by_author(in_force(events_of_database(path, UNNAMED)))
-    else:
-        authors = by_author(Export(path, verdicts).events())
+    log = events_of_database(path, UNNAMED) if is_database else Export(path, verdicts).events()
+    authors = by_author(in_force(log))
     if user and len(authors) > 1 and verdicts.store.user not in authors:
         raise UsageError(f"{path}: names {' and '.join(authors)}; import it without --import-as")
     source, batch = printable("/".join(path.resolve().parts[-2:])), str(time.time_ns())
@@ -55,13 +51,6 @@ def withdraw(verdicts: Verdicts) -> str:
         raise UsageError(f"{verdicts.store.path}: has no import to undo")
     verdicts.store.record(Event(secrets.token_hex(), "withdraw", verdicts.store.user, target=batch))
     return f"the last import is undone: {_changes(before, _words(verdicts))}"
-
-
-def by_author(events: Iterable[Event]) -> dict[str, list[Event]]:
-    authors = defaultdict(list)
-    for event in events:
-        authors[event.user].append(event)
-    return authors
 
 
 def _words(verdicts: Verdicts) -> _Words:

@@ -2,15 +2,16 @@
 
 import secrets
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from itertools import islice
-from typing import Literal, NamedTuple
+from collections.abc import Callable, Mapping, Sequence
+from itertools import islice, takewhile
+from typing import NamedTuple
 
 import numpy as np
 
 from psrvet.drawing.facts import counted, file_name
 from psrvet.errors import UsageError
-from psrvet.labels.events import NAMES, Event, Fold, Label, Opinion, Role
+from psrvet.labels.events import NAMES, Event, Fold, Label, Role
+from psrvet.labels.history import Opinion
 from psrvet.labels.store import LabelStore
 from psrvet.labels.verdicts import Verdicts
 from psrvet.tables.ranked import Ranked
@@ -40,10 +41,8 @@ _NOBODY = Asker()
 class Labelling(Verdicts):
     """Each method returns once its event is on disk."""
 
-    def __init__(
-        self, table: Ranked, store: LabelStore, signal_of: np.ndarray | None = None
-    ) -> None:
-        super().__init__(table, store, signal_of)
+    def __init__(self, table: Ranked, store: LabelStore) -> None:
+        super().__init__(table, store)
         self._inherited = {key for key, event in self.history.events.items() if not event.batch}
         self._idle: dict[str, Done] = {}
 
@@ -64,77 +63,51 @@ class Labelling(Verdicts):
         """
 
         def event() -> Event:
-            signals = {row: members(row) for row in rows} if members else {}
-            listed = (row for each in signals.values() for row in each[:MOST_LISTED].tolist())
-            self._settle_contents(rows, {*rows, *listed}, shown)
-            parts = []
+            signals = {row: members(row)[:MOST_LISTED] for row in rows} if members else {}
+            self._settle_contents(rows, set(rows).union(*signals.values()), shown)
+            folds = []
             for row in rows:
                 if row in signals and (len(signals[row]) > 1 or self.signal_of[row] >= 0):
-                    parts += self._signal(row, signals[row])
+                    folds += self._signal(row, signals[row])
                 else:
-                    parts.append((self.contents.fold(row), Role.OWN))
-            folds, roles = zip(*parts, strict=True)
-            return Event("", "label", "", label=label, note=note, folds=folds, roles=roles)
+                    folds.append(self.contents.fold(row))
+            return Event("", "label", "", label=label, note=note, folds=tuple(folds))
 
         return self._once(asker, event)
 
     def undo(self, asker: Asker = _NOBODY) -> Done:
         """Take back the tab's last labelling, for the folds and signals that this table lists."""
-
-        def event() -> Event | str:
-            for earlier in self._own_events(asker.tab):
-                if found := self._reversal("undo", earlier, range(len(earlier.folds))):
-                    return found
-            return "Nothing to undo in this tab"
-
-        return self._once(asker, event)
+        return self._once(asker, lambda: self._undoing(asker.tab))
 
     def redo(self, asker: Asker = _NOBODY) -> Done:
         """Put back what the tab last undid, unless it has labelled since."""
-
-        def event() -> Event | str:
-            for earlier in self._own_events(asker.tab):
-                if earlier.kind == "label":
-                    break
-                target = self.history.labelling_of(earlier)
-                if earlier.kind == "undo" and (
-                    found := self._reversal("redo", target, earlier.places)
-                ):
-                    if self._relabelled(found) == self._rows(found):
-                        return "Not redone: you have labelled it since, in another tab"
-                    return found
-            return "Nothing to redo in this tab"
-
-        return self._once(asker, event)
+        return self._once(asker, lambda: self._redoing(asker.tab))
 
     def opinion(self, row: int) -> Opinion | None:
         return next((each for each in self.opinions(row) if each.user == self.store.user), None)
 
-    def _signal(self, row: int, members: np.ndarray) -> list[tuple[Fold, Role]]:
+    def _signal(self, row: int, members: np.ndarray) -> list[Fold]:
         """It replaces the label that the signal showed, in other tables too."""
-        contents, held = self.contents, self.opinion(row)
-        folds = [contents.fold(each) for each in (row, *members[:MOST_LISTED].tolist())]
+        fold_of, held = self.contents.fold, self.opinion(row)
+        folds = [fold_of(each) for each in (row, *members.tolist())]
         for earlier, start in self.history.standing(self.of_signal(row)):
-            if earlier.user == self.store.user:
-                part = next(each for each in earlier.parts() if each.start == start)
-                folds += (earlier.folds[at] for at in part if self._is_latest(earlier, at))
-        lead, *others = {fold.key: fold for fold in folds}.values()
-        parts = [(lead, Role.LEAD), *((fold, Role.MEMBER) for fold in others)]
+            listed = (earlier.folds[at] for at in earlier.part(start))
+            folds += (fold for fold in listed if self._last_with_signal(fold) is earlier)
+        lead, *others = {fold.key: fold._replace(role=Role.MEMBER) for fold in folds}.values()
+        folds = [lead._replace(role=Role.LEAD), *others]
         if held and held.role == Role.OWN and held.of_signal == Label.NONE != held.label:
             # The fold's own label passed for the signal's, with any that the same key gave.
             for each in self.in_events(members):
                 if (other := self.opinion(each)) and other.event is held.event:
-                    parts.append((contents.fold(each), Role.CLEARED))
-        return parts
+                    folds.append(fold_of(each)._replace(role=Role.CLEARED))
+        return folds
 
-    def _is_latest(self, event: Event, place: int) -> bool:
-        """Whether the person has given this fold no later label with a signal."""
-        return not any(
-            later.user == event.user and later.time > event.time and later.roles[at] != Role.OWN
-            for later, at in self.history.standing(
-                self.history.labellings([event.folds[place].key])
-            )
-        )
+    def _last_with_signal(self, fold: Fold) -> Event | None:
+        """The person's last labelling of a signal that lists this fold."""
+        for event, place in reversed(self.history.standing(self.history.labellings([fold.key]))):
+            if event.user == self.store.user and event.folds[place].role != Role.OWN:
+                return event
+        return None
 
     def _settle_contents(
         self, rows: Sequence[int], listed: set[int], shown: Mapping[int, str] | None
@@ -166,36 +139,48 @@ class Labelling(Verdicts):
                     self.catch_up()
             return self._idle.get(key) or self._describe(self.history.events[key])
 
-    def _own_events(self, tab: str) -> Iterator[Event]:
+    def _own_events(self, tab: str) -> list[Event]:
         """Newest first: the tab's, and the person's from before the app was started."""
-        for event in reversed(self.history.of_user[self.store.user]):
-            if event.tab == tab or event.key in self._inherited:
-                yield event
+        events = self.history.of_user[self.store.user]
+        own = (each for each in events if each.tab == tab or each.key in self._inherited)
+        return sorted(own, key=lambda each: each.time)[::-1]
 
-    def _reversal(
-        self, kind: Literal["undo", "redo"], target: Event, among: Sequence[int]
-    ) -> Event | None:
-        places, wanted = list[int](), set(among)
-        for part in target.parts():
-            is_due = self.history.is_undone(target.key, part.start) == (kind == "redo")
-            is_listed = any(self.contents.rows_of(target.folds[at].key) for at in part)
-            if part.start in wanted and is_due and is_listed:
-                places += part
-        return Event("", kind, "", target=target.key, places=tuple(places)) if places else None
+    def _undoing(self, tab: str) -> Event | str:
+        for earlier in self._own_events(tab):
+            if places := self._listed(earlier, range(len(earlier.folds)), undone=False):
+                return Event("", "undo", "", target=earlier.key, places=places)
+        return "Nothing to undo in this tab"
 
-    def _rows(self, event: Event) -> list[int]:
-        folds = self.history.folds_of(event)
-        return [*dict.fromkeys(row for fold in folds for row in self.contents.rows_of(fold.key))]
+    def _redoing(self, tab: str) -> Event | str:
+        for earlier in takewhile(lambda each: each.kind != "label", self._own_events(tab)):
+            places = self._listed(self.history.labelling_of(earlier), earlier.places, undone=True)
+            if earlier.kind == "undo" and places:
+                redo = Event("", "redo", "", target=earlier.target, places=places)
+                if self._relabelled(redo) == self.rows_of(self.history.folds_of(redo)):
+                    return "Not redone: you have labelled it since, in another tab"
+                return redo
+        return "Nothing to redo in this tab"
+
+    def _listed(self, event: Event, among: Sequence[int], *, undone: bool) -> tuple[int, ...]:
+        """The places of its signals and single folds that this table lists."""
+        places: list[int] = []
+        for start in among:
+            if event.folds[start].is_first and self.history.is_undone(event, start) == undone:
+                part = event.part(start)
+                places += part if self.rows_of(event.folds[at] for at in part) else ()
+        return tuple(places)
 
     def _relabelled(self, event: Event) -> list[int]:
         """Its rows that the person has given a later label, which stands."""
-        labelling = self.history.labelling_of(event)
-        held = {row: self.opinion(row) for row in self._rows(event) if labelling.label}
+        labelling, rows = (
+            self.history.labelling_of(event),
+            self.rows_of(self.history.folds_of(event)),
+        )
+        held = {row: self.opinion(row) for row in rows if labelling.label}
         return [row for row, each in held.items() if each and each.event.time > labelling.time]
 
     def _describe(self, event: Event) -> Done:
-        labelling, rows = self.history.labelling_of(event), self._rows(event)
-        label, folds = labelling.label, self.history.folds_of(event)
+        label, folds = self.history.labelling_of(event).label, self.history.folds_of(event)
         if event.target:
             what = "note" if label is None else "removal" if label == Label.NONE else NAMES[label]
             words = f"{event.kind}ne ({what})"
@@ -203,9 +188,9 @@ class Labelling(Verdicts):
             words = "with its note saved"
         else:
             words = "cleared" if label == Label.NONE else f"saved as {NAMES[label]}"
-        if not rows:
+        if not (rows := self.rows_of(folds)):
             return Done(None, f"0 folds {words}")
-        roles = [labelling.roles[at] for at in event.places] or labelling.roles
+        roles = [fold.role for fold in folds]
         sizes = {"signal": roles.count(Role.LEAD), "fold": roles.count(Role.OWN)}
         count = " and ".join(counted(size, noun) for noun, size in sizes.items() if size)
         # Copies of a fold share its label; the one that was pointed at is named.

@@ -4,19 +4,18 @@ import os
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
-from zlib import crc32
 
 import numpy as np
 
 from psrvet.errors import UsageError
-from psrvet.labels.contents import complete_fingerprints
-from psrvet.labels.events import Event, user_name
-from psrvet.labels.store import DEFAULT_NAME, LabelStore
+from psrvet.labels.events import user_name
+from psrvet.labels.store import DEFAULT_NAME, LabelStore, events_of_database
 from psrvet.labels.verdicts import Verdicts
 from psrvet.output import PathLike
 from psrvet.tables.ranked import Ranked
 
-_LINK = "psrvet-labels.link-{}"
+_LINKS = ".psrvet-labels"
+"""A file that lists, one a line, the other databases that may hold labels of a folder's tables."""
 
 
 def usual_databases(tables: Iterable[PathLike]) -> list[Path]:
@@ -25,30 +24,32 @@ def usual_databases(tables: Iterable[PathLike]) -> list[Path]:
 
 
 def databases_of(tables: Iterable[PathLike], given: Path | None = None) -> list[Path]:
-    """Those beside each table, and those linked from there. One that was given must exist."""
+    """Those beside each table, and all that are linked from there. One that is given must exist."""
     if given and not given.exists():
         raise UsageError(f"{given}: does not exist; label folds in psrvet review")
-    found = []
+    found = usual_databases(tables)
+    usual = set(filter(Path.exists, found))
+    for database in found:
+        found += [linked for linked in _linked(database.parent) if linked not in found]
+    return [given] if given else [at for at in found if at in usual or os.access(at, os.R_OK)]
+
+
+def link_labels(databases: Sequence[Path], tables: Iterable[PathLike]) -> None:
+    """Let each table alone find these databases, which need not exist yet."""
     for usual in usual_databases(tables):
-        links = sorted(usual.parent.glob(_LINK.format("*")))
-        found += [usual, *(link.resolve() for link in links if os.access(link, os.R_OK))]
-    return [given] if given else [path for path in dict.fromkeys(found) if path.exists()]
+        known = {usual, *_linked(usual.parent)}
+        lines = [os.path.relpath(each, usual.parent) for each in databases if each not in known]
+        if lines:
+            # The folder may not be ours to write.
+            with suppress(OSError), usual.with_name(_LINKS).open("ab") as file:
+                file.writelines(os.fsencode(f"{line}\n") for line in lines)
 
 
-def link_labels(databases: Iterable[Path], tables: Iterable[PathLike]) -> None:
-    """Leave a link to each database beside each table, so that the table alone finds it."""
-    folders = [usual.parent for usual in usual_databases(tables)]
-    for database in databases:
-        for folder in set(folders) - {database.parent}:
-            target = os.path.relpath(database, folder)
-            with suppress(OSError):  # It is there already, or the folder is not ours to write.
-                (folder / _LINK.format(f"{crc32(os.fsencode(target)):08x}")).symlink_to(target)
-
-
-def events_of_database(path: Path, nameless: str) -> list[Event]:
-    with closing(LabelStore(path, nameless, copy=True)) as other:
-        complete_fingerprints(other)
-        return list(other.events().values())
+def _linked(folder: Path) -> list[Path]:
+    with suppress(OSError, ValueError):
+        lines = (folder / _LINKS).read_bytes().splitlines()
+        return [(folder / os.fsdecode(line)).resolve() for line in lines]
+    return []
 
 
 @contextmanager
@@ -63,8 +64,10 @@ def stored_labels(
 
     `signal_of` has each row's signal, or -1. The table may be one page of a larger one.
     """
-    user = user_name(user)
-    with closing(LabelStore(next(iter(databases), None), user, copy=True)) as store:
+    with closing(LabelStore(next(iter(databases), None), user_name(user), copy=True)) as store:
         for other in databases[1:]:
-            store.merge(events_of_database(other, user))
-        yield Verdicts(table, store, signal_of)
+            store.merge(events_of_database(other, store.user))
+        verdicts = Verdicts(table, store)
+        if signal_of is not None:
+            verdicts.sifted(table, signal_of)
+        yield verdicts

@@ -7,11 +7,12 @@ import os
 import sqlite3
 import time
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 
 from psrvet.errors import OutputError, TableError, cannot_read
+from psrvet.labels.contents import fingerprint_of
 from psrvet.labels.events import Event, Fold, Label, Role
 from psrvet.labels.schema import FORMAT_VERSION, format_of, upgrade
 from psrvet.output import PathLike
@@ -38,7 +39,18 @@ class LabelStore:
         self._inode, self._last_read = None if copy else inode, ()
         try:
             self._db = _connect(":memory:" if self._inode is None else self.path)
-            self._prepare(copy and path is not None)
+            if copy and path is not None:
+                # Not read-only: a writer that was killed leaves a journal to be rolled back.
+                with closing(_connect(path)) as original:
+                    original.execute("BEGIN")  # `backup` would wait for ever on a lock.
+                    format_of(original)
+                    original.backup(self._db)
+            # SQLite's default rollback journal stays: a write-ahead log is unsafe on NFS.
+            self._db.execute("PRAGMA synchronous = EXTRA")
+            if format_of(self._db) < FORMAT_VERSION:
+                with self._writing():
+                    upgrade(self._db, user)
+            self._complete_fingerprints()
         except (sqlite3.Error, TableError) as error:
             raise TableError(f"{path}: cannot be opened as a label database ({error})") from None
 
@@ -48,23 +60,17 @@ class LabelStore:
     def events(self, after: int = 0) -> dict[int, Event]:
         """By number, in the order in which they were added."""
         text = os.fsdecode  # Paths are kept as bytes, since a file's name need not be UTF-8.
-        folds, roles, events = defaultdict(list), defaultdict(list), {}
+        folds, events = defaultdict(list), {}
         with self._using("the labels cannot be read"):
-            rows = self._db.execute(
-                "SELECT id, key, kind, user, tab, time, label, note, folder, target, places, batch "
-                "FROM events WHERE id > ? ORDER BY id",
-                (after,),
-            ).fetchall()
-            query = """SELECT event, role, fingerprint, location, period, dm FROM folds
-                WHERE event > ? ORDER BY event, place"""
-            for number, role, content, location, *rest in rows and self._db.execute(query, [after]):
-                folds[number].append(Fold(content, text(location), *rest))
-                roles[number].append(Role(role))
+            query = "SELECT * FROM events WHERE id > ? ORDER BY id"
+            rows = self._db.execute(query, [after]).fetchall()
+            query = "SELECT * FROM folds WHERE event > ? ORDER BY event, place"
+            for number, _, content, location, period, dm, role in self._db.execute(query, [after]):
+                folds[number].append(Fold(content, text(location), period, dm, Role(role)))
             for number, *who, when, label, note, folder, target, places, batch in rows:
-                events[number] = Event._make([
-                    *who, float(when), label and Label(label), note, tuple(folds[number]),
-                    text(folder), target, tuple(json.loads(places)), tuple(roles[number]), batch,
-                ])  # fmt: skip
+                what = (label and Label(label), note, tuple(folds[number]), text(folder))
+                reversal = (target, tuple(json.loads(places)))
+                events[number] = Event._make([*who, float(when), *what, *reversal, batch])
         self._last_read = rows[-1][:2] if rows else self._last_read
         return events
 
@@ -80,23 +86,22 @@ class LabelStore:
         with self._writing():
             return [event for event in events if self._insert(event)]
 
-    def unread_folds(self) -> list[tuple[Fold, str]]:
-        """Those that lack a fingerprint but not a period, each with its event's folder."""
+    def _complete_fingerprints(self) -> None:
+        """Tie labels that know only a place, as all in format 1 do, to the fold that is there."""
         query = """SELECT DISTINCT location, period, dm, folder FROM folds JOIN events ON event = id
             WHERE fingerprint = '' AND period IS NOT NULL"""
-        with self._using("the labels cannot be read"):
-            return [
-                (Fold("", os.fsdecode(location), period, dm), os.fsdecode(folder))
-                for location, period, dm, folder in self._db.execute(query)
-            ]
-
-    def add_fingerprints(self, found: Mapping[Fold, str]) -> None:
-        with self._writing():
-            self._db.executemany(
-                "UPDATE folds SET fingerprint = ? "
-                "WHERE fingerprint = '' AND location = ? AND period = ?",
-                [(text, os.fsencode(fold.location), fold.period) for fold, text in found.items()],
-            )
+        found = []
+        for location, period, dm, folder in self._db.execute(query).fetchall():
+            fold = Fold("", os.fsdecode(location), period, dm)
+            if fingerprint := fingerprint_of(fold, os.fsdecode(folder), self.folder):
+                found.append((fingerprint, location, period))
+        if found:
+            with self._writing():
+                self._db.executemany(
+                    "UPDATE folds SET fingerprint = ? "
+                    "WHERE fingerprint = '' AND location = ? AND period = ?",
+                    found,
+                )
 
     def _insert(self, event: Event) -> bool:
         cells = event._asdict()
@@ -106,29 +111,13 @@ class LabelStore:
             ":folder, :target, :places, :batch) ON CONFLICT DO NOTHING",
             cells,
         )
+        folds = [
+            (added.lastrowid, place, content, os.fsencode(location), *rest)
+            for place, (content, location, *rest) in enumerate(event.folds)
+        ]
         if added.rowcount:
-            folds = enumerate(zip(event.folds, event.roles, strict=True))
-            self._db.executemany(
-                "INSERT INTO folds VALUES (?, ?, ?, ?, ?, ?, ?)",
-                [
-                    (added.lastrowid, place, content, os.fsencode(location), period, dm, role)
-                    for place, ((content, location, period, dm), role) in folds
-                ],
-            )
+            self._db.executemany("INSERT INTO folds VALUES (?, ?, ?, ?, ?, ?, ?)", folds)
         return bool(added.rowcount)
-
-    def _prepare(self, copy: bool) -> None:
-        if copy:
-            # Not read-only: a writer that was killed leaves a journal for the next to roll back.
-            with closing(_connect(self.path)) as original:
-                original.execute("BEGIN")  # `backup` would wait for ever on a lock.
-                format_of(original)
-                original.backup(self._db)
-        # SQLite's default rollback journal stays: a write-ahead log is unsafe on NFS and Lustre.
-        self._db.execute("PRAGMA synchronous = EXTRA")
-        if format_of(self._db) < FORMAT_VERSION:
-            with self._writing():
-                upgrade(self._db, self.user)
 
     def _check_in_place(self) -> None:
         """SQLite would go on reading a file that has lost its name, and call it read-only."""
@@ -162,6 +151,12 @@ class LabelStore:
         with self._using("nothing was saved"), self._db:
             self._db.execute("BEGIN IMMEDIATE")
             yield
+
+
+def events_of_database(path: Path, nameless: str) -> list[Event]:
+    """Labels that name nobody, as those of format 1, are given to `nameless`."""
+    with closing(LabelStore(path, nameless, copy=True)) as other:
+        return list(other.events().values())
 
 
 def _connect(path: PathLike) -> sqlite3.Connection:

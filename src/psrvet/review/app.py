@@ -9,73 +9,109 @@ import numpy as np
 from fastapi import Depends, FastAPI, HTTPException, Query, Request, Response
 from fastapi.responses import HTMLResponse, JSONResponse
 from fastapi.staticfiles import StaticFiles
+from pydantic import BaseModel, Field
 
 from psrvet.drawing.facts import printable
 from psrvet.errors import PsrvetError
 from psrvet.labels.events import MAX_NOTE_CHARACTERS, NAMES, Label
 from psrvet.labels.exporting import candyjar_csv, labels_csv
-from psrvet.labels.labelling import Labelling
-from psrvet.review.adapt.button import Adapter
-from psrvet.review.adapt.rankings import Rankings
-from psrvet.review.guard import Guard
+from psrvet.labels.labelling import MOST_LISTED, Asker, Done, Labelling
+from psrvet.review.adapt_button import Adapter
+from psrvet.review.cards import Shape, card_of, original_of, signal_card
 from psrvet.review.pages import PAGES, catalogue_used
-from psrvet.review.presses import MOST_AT_ONCE, LabelPress, Presses, carry_out, census
 from psrvet.review.queues import QUEUES, Filters
-from psrvet.review.showing import Shape, card_of, opinions_of, original_of
+from psrvet.review.rankings import AS_SCORED, Rankings
 from psrvet.tables.candyjar import CandyJarTable
-from psrvet.tables.followups import Check
+from psrvet.tables.followups import Check, rows_of
+
+MOST_AT_ONCE = 100_000
+
+_Name = Annotated[str, Field(min_length=1, max_length=100)]
+
+
+class LabelPress(BaseModel):
+    kind: Literal["label"]
+    key: _Name
+    rows: Annotated[list[int], Field(min_length=1, max_length=MOST_AT_ONCE)]
+    label: Label | None = None
+    note: Annotated[str, Field(max_length=MAX_NOTE_CHARACTERS)] | None = None
+    shown: dict[int, str] | None = None
+    """The fingerprint of each row whose card was on the screen."""
+    group: bool = False
+    """Whether it is for the signals that the rows show."""
+    ranking: int = AS_SCORED
+
+
+class Reversal(BaseModel):
+    kind: Literal["undo", "redo"]
+    key: _Name
+    deadline: float | None = None
+
+
+class Presses(BaseModel):
+    tab: _Name
+    since: int = 0
+    """The version of the labels that the page has."""
+    presses: list[Annotated[LabelPress | Reversal, Field(discriminator="kind")]]
 
 
 def create_app(
     labelling: Labelling,
     rankings: Rankings,
     adapter: Adapter,
-    *,
     name: str,
-    token: str,
+    checks: Mapping[str, Sequence[Check]],
     candyjar: CandyJarTable | None = None,
-    checks: Mapping[str, Sequence[Check]] | None = None,
-) -> Guard:
-    """The app for the folds called `name`, behind its guard."""
+) -> FastAPI:
+    """The app for the folds called `name`. `checks` are the confirmations, by signal."""
     app = FastAPI(openapi_url=None)
     app.mount("/static", StaticFiles(directory=Path(__file__).with_name("static")))
-    user, rows = labelling.store.user, len(labelling.table)
+    user, size = labelling.store.user, len(labelling.table)
 
-    def listed(row: int) -> int:
-        if not 0 <= row < rows:
+    def listed(*rows: int) -> None:
+        if min(rows) < 0 or max(rows) >= size:
             raise HTTPException(404, "The table has no such row.")
-        return row
+
+    def html(template: str, **values: Any) -> str:
+        shared = {"user": user, "checks": checks, "has_history": rankings.previous is not None}
+        return PAGES.get_template(f"templates/{template}.html").render(shared | values)
+
+    def carry_out(press: LabelPress | Reversal, tab: str) -> Done:
+        if isinstance(press, Reversal):
+            reverse = labelling.undo if press.kind == "undo" else labelling.redo
+            return reverse(Asker(tab, press.key, press.deadline))
+        members = rankings[press.ranking].members if press.group else None
+        details = {"note": press.note, "members": members, "shown": press.shown}
+        return labelling.label(press.rows, press.label, Asker(tab, press.key), **details)
 
     @app.exception_handler(PsrvetError)
     def explain(request: Request, error: PsrvetError) -> Response:
         return JSONResponse({"detail": printable(str(error))}, 409)
 
-    @app.get("/")
-    def page() -> Response:
+    @app.get("/", response_class=HTMLResponse)
+    def page() -> str:
         labels = [{"code": label, "name": name} for label, name in NAMES.items()]
-        setup = {"rows": rows, "most_at_once": MOST_AT_ONCE, "queues": [*QUEUES], "labels": labels}
-        words: dict[str, Any] = {"table": printable(name), "user": user}
-        words |= {"names": NAMES, "queues": QUEUES}
-        own = rankings[0]
-        cells = [own.catalogue.identity] if own.catalogue else own.table.catalogue
-        catalogue = catalogue_used(cells, has_names=bool(own.is_known.any()))
-        words |= {"catalogue": catalogue, "has_previous": own.previous is not None}
-        template = PAGES.get_template("templates/app.html")
-        return HTMLResponse(template.render(setup=setup, note_length=MAX_NOTE_CHARACTERS, **words))
+        setup = {"rows": size, "most_at_once": MOST_AT_ONCE, "queues": [*QUEUES], "labels": labels}
+        setup["is_sifted"] = AS_SCORED in rankings.ready
+        cells = [rankings.catalogue.identity] if rankings.catalogue else labelling.table.catalogue
+        catalogue = catalogue_used(cells, has_names=any(labelling.table.known))
+        words = {"table": name, "queues": QUEUES, "note_length": MAX_NOTE_CHARACTERS}
+        return html("app", setup=setup, catalogue=catalogue, **words)
 
     @app.get("/api/queue")
     def queue(
         filters: Annotated[Filters, Depends()],
-        ranking: int = 0,
+        ranking: int = AS_SCORED,
         label: Label | None = None,
         box: Annotated[list[float] | None, Query(min_length=4, max_length=4)] = None,
         group_of: int | None = None,
         keep: int | None = None,
     ) -> Response:
         ranked = rankings[ranking]
-        among = ranked.in_box(box) if box else np.ones(rows, bool)
+        among = ranked.in_box(box) if box else np.ones(size, bool)
         if group_of is not None:
-            members = ranked.members(listed(group_of))
+            listed(group_of)
+            members = ranked.members(group_of)
             return _numbers(members[among[members]], "<i4")
         if label is not None:
             among &= labelling.given(label)
@@ -85,57 +121,82 @@ def create_app(
         return _numbers(found, "<i4", {"Extent": extent})
 
     @app.get("/api/points")
-    def points(ranking: int = 0) -> Response:
+    def points(ranking: int = AS_SCORED) -> Response:
         return _numbers(rankings[ranking].points, "<f8")
 
     @app.get("/api/candidates/{row}")
-    def candidate(row: int, ranking: int = 0, shape: Shape = "whole") -> Response:
-        card = card_of(rankings[ranking], listed(row), shape, checks or {})
-        if card["fingerprint"] not in ("", labelling.contents.fingerprint(row)):
+    def candidate(row: int, ranking: int = AS_SCORED, shape: Shape = "whole") -> Response:
+        listed(row)
+        ranked, signal, name = rankings[ranking], None, ""
+        table, members, number = ranked.table, ranked.members(row), ranked.signal_of[row]
+        card = card_of(next(rows_of(table.take(slice(row, row + 1)))), shape)
+        if card.fingerprint not in ("", labelling.contents.fingerprint(row)):
             labelling.read([row])
-        return JSONResponse(card)
+        if ranked.sifted and number >= 0:
+            name = ranked.sifted.found.signal_names[number]
+            if shape != "tile":
+                signal = signal_card(ranked.sifted, number, table.take, table.snr)
+        place = {"name": name, "folds": len(members), "is_lead": members[0] == row}
+        shown = html("tile" if shape == "tile" else "card", card=card, signal=signal, **place)
+        # The page needs the members only to skip those that a label is on its way to.
+        members = members[:MOST_LISTED].tolist()
+        return JSONResponse({"html": shown, "fingerprint": card.fingerprint, "members": members})
 
     @app.get("/api/originals/{row}")
     def original(row: int) -> dict[str, str]:
-        return original_of(labelling.table.location[listed(row)])
+        listed(row)
+        return original_of(labelling.table.location[row])
 
     @app.get("/api/opinions/{row}")
-    def opinions(row: int, ranking: int = 0) -> dict[str, Any]:
-        return opinions_of(labelling, listed(row), rankings[ranking].members(row))
+    def opinions(row: int, ranking: int = AS_SCORED) -> dict[str, str]:
+        """What was said of a fold, and of the others of its signal."""
+        listed(row)
+        members = labelling.in_events(rankings[ranking].members(row))[:MOST_LISTED]
+        said = {at: labelling.opinions(at) for at in (row, *members)}
+        mine = {at: each for at in said for each in said[at] if each.user == user}
+        exceptions = [
+            at for at, each in mine.items() if each.is_own and each.of_signal != Label.NONE
+        ]
+        others = [each for at in said if at != row for each in said[at]]
+        shown = html("opinions", said=said[row], others=others, exceptions=exceptions)
+        return {"html": shown, "note": mine[row].note if row in mine else ""}
 
     @app.post("/api/census")
-    def count(press: LabelPress) -> dict[str, int]:
-        return census(press, rankings)
+    def census(press: LabelPress) -> dict[str, int]:
+        listed(*press.rows)
+        return rankings[press.ranking].census(press.rows, whole_signals=press.group)
 
     @app.get("/api/news")
     def news(since: int = 0) -> Response:
         labelling.catch_up()
+        adapt = adapter.status._asdict() | {"run": adapter.runs}
         saved = [{"number": n, "name": rankings.names.table(n).name} for n in rankings.saved]
-        rest = {"adapt": adapter.status._asdict(), "rankings": saved, "clock": time.time()}
-        return JSONResponse({"changes": labelling.changes(since)._asdict(), **rest})
+        rest = {"adapt": adapt, "rankings": saved, "isSifted": AS_SCORED in rankings.ready}
+        return JSONResponse({"changes": labelling.changes(since), "clock": time.time(), **rest})
 
     @app.post("/api/presses")
     def presses(asked: Presses) -> Response:
         """In order, up to the first that is refused."""
-        done, refusal, changes = [], None, None
+        listed(0, *(row for press in asked.presses for row in getattr(press, "rows", ())))
+        done, refusal = [], None
         try:
             for press in asked.presses:
-                done.append(carry_out(press, asked.tab, labelling, rankings)._asdict())
+                done.append(carry_out(press, asked.tab)._asdict())
         except PsrvetError as error:
             refusal = printable(str(error))
-        if done:
-            changes = labelling.changes(asked.since)._asdict()
+        changes = labelling.changes(asked.since)
         return JSONResponse({"done": done, "refusal": refusal, "changes": changes})
 
     @app.get("/api/export/{layout}")
     def export(layout: Literal["csv", "candyjar"]) -> Response:
+        rankings.as_scored()
         if layout == "csv":
             return Response(labels_csv(labelling), media_type="text/csv")
         return Response(candyjar_csv(labelling, None, candyjar), media_type="text/csv")
 
     app.post("/api/adapt")(adapter.start)
     app.post("/api/adapt/cancel")(adapter.cancel)
-    return Guard(app, token)
+    return app
 
 
 def _numbers(values: np.ndarray, dtype: str, headers: dict[str, str] | None = None) -> Response:

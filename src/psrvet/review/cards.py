@@ -1,114 +1,129 @@
-"""All that the report and the app show of one candidate."""
+"""What the report, the shortlist and the app show of a fold and of a signal."""
 
-import math
-from dataclasses import dataclass, field, replace
+import io
+import os
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from markupsafe import Markup
 
-from psrvet.candidate import PASS_SCORE
-from psrvet.drawing.facts import (
-    Facts,
-    facts_in_table,
-    facts_of,
-    file_name,
-    log_odds_text,
-    period_text,
-    printable,
-    score_text,
-)
+from psrvet.drawing.beam_map import beam_map
+from psrvet.drawing.facts import facts_in, facts_of, file_name, position_text
 from psrvet.drawing.layout import draw, draw_halves
 from psrvet.drawing.scored import as_scored, has_changed
-from psrvet.drawing.svg import to_svg
+from psrvet.drawing.svg import data_address, to_svg
 from psrvet.errors import PsrvetError
 from psrvet.files.locations import load
+from psrvet.files.originals import original_picture
 from psrvet.folds.evidence import describe
+from psrvet.formats.plots.pictures import decode
+from psrvet.sifting.ratios import ratio_texts
+from psrvet.sifting.sifted import Membership, epoch_spins
+from psrvet.tables.followups import rows_of
 from psrvet.tables.ranked import Ranked
 
-STALE = ("stale", "file changed since it was scored")
+Row = dict[str, Any]
+"""A table's cells, by column."""
+Shape = Literal["whole", "halves", "tile"]
+"""A tile is a thumbnail, and halves are two elements that a narrow screen can stack."""
+
+# The brightest are listed. RFI may be in every pointing of a survey.
+MOST_EPOCHS, MOST_MEMBERS = 50, 30
+# A report with fifty pictures should still go by email.
+_PICTURE_SIDE, _PICTURE_BYTES = 1400, 200_000
 
 
-@dataclass(frozen=True)
-class Card:
-    """Every field but `svg` is plain text."""
+class Card(NamedTuple):
+    """A row, with the plot of its fold as that was scored."""
 
-    name: str
-    folder: str
-    score: str
-    log_odds: str
-    passes: bool
-    period: str
-    dm: str
-    snr: str
-    tags: list[tuple[str, str]]
-    """Kind and words."""
+    row: Row
+    facts: Sequence[tuple[str, str]]
     svg: Markup | None = None
-    evidence: list[str] = field(default_factory=list)
-    facts: Facts = field(default_factory=list)
-    error: str = ""
-    """Why there is no plot."""
+    evidence: Sequence[str] = ()
     fingerprint: str = ""
     """Of the file that was drawn."""
+    is_stale: bool = False
+    error: str = ""
+    """Why there is no plot."""
 
 
-def table_card(table: Ranked, row: int, members: np.ndarray | None = None) -> Card:
-    """What the table alone says. `members` are the rows of its group, the lead first."""
-    name, period = file_name(table.path[row]), table.period[row]
-    return Card(
-        name=name,
-        folder=printable(table.path[row]).removesuffix(name),
-        score=score_text(table.score[row]),
-        log_odds=log_odds_text(table.score[row]),
-        passes=bool(table.score[row] >= PASS_SCORE),
-        period="?" if math.isnan(period) else period_text(period, digits=6),
-        dm=_number(table.dm[row], "z.1f"),
-        snr=_number(table.snr[row], ".1f"),
-        tags=_tags(table, row, members),
-    )
-
-
-def plot_card(
-    table: Ranked,
-    row: int,
-    members: np.ndarray | None = None,
-    *,
-    tile: bool = False,
-    halves: bool = False,
-) -> Card:
-    """With the plot of the fold as it was scored, read from its file.
-
-    A `tile` is a thumbnail, with no words of its own. With `halves`, `svg` is two elements.
-    """
-    card, location = table_card(table, row, members), table.location[row]
+def card_of(row: Row, shape: Shape) -> Card:
     try:
-        fold = load(location)
-        if has_changed(fold, table.fingerprint[row], table.file_period[row], table.file_dm[row]):
-            card = replace(card, tags=[STALE, *card.tags])
-        fold = as_scored(fold, table.model[row])
-        drawings = draw_halves(fold) if halves else [draw(fold, tile=tile)]
-        card = replace(card, svg=Markup().join(map(to_svg, drawings)), fingerprint=fold.fingerprint)
-        return card if tile else replace(card, evidence=describe(fold), facts=facts_of(fold))
+        fold = load(row["location"])
+        is_stale = has_changed(fold, row["fingerprint"], row["file_period"], row["file_dm"])
+        fold = as_scored(fold, row["model"])
+        drawings = draw_halves(fold) if shape == "halves" else [draw(fold, tile=shape == "tile")]
+        svg = Markup().join(map(to_svg, drawings))
+        evidence = () if shape == "tile" else describe(fold)
+        return Card(row, facts_of(fold), svg, evidence, fold.fingerprint, is_stale)
     except PsrvetError as error:
-        return replace(card, error=printable(str(error)), facts=facts_in_table(table, row))
+        return Card(row, facts_in(row), error=str(error))
 
 
-def _tags(table: Ranked, row: int, members: np.ndarray | None) -> list[tuple[str, str]]:
-    tags, known, harmonic = [], printable(table.known[row]), printable(table.harmonic[row])
-    if known and harmonic not in ("", "1"):
-        known += f" (P \N{MULTIPLICATION SIGN} {harmonic})"
-    if table.rfi[row]:
-        tags.append(("rfi", f"listed RFI: {known}" if known else "RFI flag"))
-    elif known:
-        tags.append(("known", known))
-    if table.unusual[row]:
-        tags.append(("unusual", "unusual"))
-    if table.plot[row]:
-        tags.append(("picture", "read from a plot"))
-    if members is not None and len(members) > 1:
-        role = "lead" if members[0] == row else "one"
-        tags.append(("group", f"{role} of {len(members):,} folds"))
-    return tags
+def original_of(location: str, *, small: bool = False) -> dict[str, str]:
+    """The `name` and the `address` of the folding program's own picture, if there is one."""
+    found = original_picture(location, longest_side=None if small else _PICTURE_SIDE)
+    if found is None:
+        return {}
+    address = data_address(found.media_type, found.data)
+    if small and len(found.data) > _PICTURE_BYTES:
+        image = decode(found.data).image
+        image.thumbnail((_PICTURE_SIDE, _PICTURE_SIDE))
+        image.save(file := io.BytesIO(), "jpeg", quality=65, optimize=True)
+        address = data_address("image/jpeg", file.getvalue())
+    return {"name": file_name(found.location), "address": address}
 
 
-def _number(value: float, spec: str) -> str:
-    return "?" if math.isnan(value) else format(value, spec)
+class SignalCard(NamedTuple):
+    """A signal table gives only the row."""
+
+    row: Row
+    beam_map: Markup | None = None
+    """Of the lead's observation; None if that has one beam, or no positions."""
+    epochs: Sequence[tuple] = ()
+    """For each: the `Epoch`, its brightest fold's row and ratio, and its `EpochSpins`."""
+    others: Sequence[tuple[str, Row, str]] = ()
+    """For each fold: its path without the folders that all share, its row, and its ratio."""
+
+    def facts(self) -> Iterator[tuple[str, str]]:
+        row = self.row
+        if row["beams"] > 1 and not row["rfi"] and np.isfinite(row["ra"] + row["dec"]):
+            yield "Best position", " ".join(position_text(row["ra"], row["dec"]))
+        if row["nearest"]:
+            differences = (
+                ("{:.3g}\N{PRIME} away", 60 * row["nearest_separation"]),
+                ("period {:+.3g} ms", 1e3 * row["nearest_period"]),
+                ("DM {:+.1f}", row["nearest_dm"]),
+            )
+            known = [form.format(value) for form, value in differences if np.isfinite(value)]
+            yield "Nearest known", ", ".join([row["nearest"], *known])
+        if np.isfinite(row["dm_galaxy"]):
+            yield "Galaxy's DM", f"{row['dm_galaxy']:.0f} pc/cm³"
+
+
+def signal_card(
+    sifted: Membership, signal: int, take: Callable[[np.ndarray], Ranked], snr: np.ndarray
+) -> SignalCard:
+    """`take` gives rows of the folds, and `snr` is their column."""
+    members = take(sifted.members(signal)[: MOST_MEMBERS + 1])
+    (row,) = rows_of(sifted.found.signals(members.take(slice(1)), signal))
+    # Unlike commonpath, it takes absolute and relative paths together.
+    shared = os.path.commonprefix(members.path).rfind("/") + 1  # noqa: RUF071
+    paths = (path[shared:] for path in members.path)
+    others = zip(paths, rows_of(members), ratio_texts(members.period / row["period"]), strict=True)
+
+    epochs = sifted.epochs(signal)
+    listed = np.argsort(-snr[[epoch.row for epoch in epochs]], kind="stable")[:MOST_EPOCHS]
+    epochs = [epochs[index] for index in np.sort(listed)]
+    folds = take(np.array([epoch.row for epoch in epochs], int))
+    spins = zip(*epoch_spins(folds, row["period"]), strict=True)
+    ratios = ratio_texts(folds.period / row["period"])
+
+    beams, best = sifted.beams(signal), None if row["rfi"] else (row["ra"], row["dec"])
+    return SignalCard(
+        row,
+        beam_map(beams.ra, beams.dec, beams.snr, best),
+        list(zip(epochs, rows_of(folds), ratios, spins, strict=True)),
+        list(others)[1:],
+    )

@@ -1,27 +1,25 @@
-"""What the report, the shortlist and the app share: the templates, and words on the catalogue."""
+"""What the report, the shortlist and the app share: the templates, and how they write numbers."""
 
+import math
 from collections.abc import Iterable
+from contextlib import suppress
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
+from markupsafe import Markup
 
 from psrvet import __version__
-from psrvet.drawing.facts import counted, printable
+from psrvet.candidate import PASS_SCORE, SECONDS_A_DAY
+from psrvet.drawing import facts
+from psrvet.labels.events import NAMES
 
-PAGES = Environment(
-    loader=FileSystemLoader(Path(__file__).parent),
-    autoescape=True,
-    undefined=StrictUndefined,
-    trim_blocks=True,
-    lstrip_blocks=True,
-)
-PAGES.filters |= {"counted": counted, "printable": printable}
-PAGES.globals["version"] = __version__
+_MJD_ZERO = datetime(1858, 11, 17)
 
 
 def joined(texts: Iterable[str]) -> str:
     """Each different one once, as in "a and b"."""
-    return printable(" and ".join(filter(None, dict.fromkeys(texts))))
+    return " and ".join(filter(None, dict.fromkeys(texts)))
 
 
 def catalogue_used(cells: Iterable[str], *, has_names: bool) -> str:
@@ -30,3 +28,34 @@ def catalogue_used(cells: Iterable[str], *, has_names: bool) -> str:
     if names := joined(distinct):
         return names + " (for only some of the folds)" * ("" in distinct)
     return "a catalogue that the tables do not record" if has_names else ""
+
+
+def _date(mjd: float) -> str:
+    with suppress(ValueError, OverflowError):
+        return f"{_MJD_ZERO + timedelta(seconds=round(mjd * SECONDS_A_DAY)):%Y-%m-%d %H:%M}"
+    return "no date"
+
+
+def _printable(value: object) -> object:
+    return value if isinstance(value, Markup) else facts.printable(str(value))
+
+
+PAGES = Environment(
+    loader=FileSystemLoader(Path(__file__).parent),
+    autoescape=True,
+    finalize=_printable,
+    undefined=StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+)
+PAGES.globals |= {"version": __version__, "pass_score": PASS_SCORE, "label_names": NAMES}
+PAGES.filters |= {
+    "counted": facts.counted,
+    "date": _date,
+    "file_name": facts.file_name,
+    "log_odds": facts.log_odds_text,
+    "moment": lambda time: f"{datetime.fromtimestamp(time, UTC):%Y-%m-%d %H:%M}",
+    "number": lambda value, spec: "?" if math.isnan(value) else format(value, spec),
+    "period": lambda seconds, *rest: facts.period_text(seconds, *rest) if seconds > 0 else "?",
+    "score": facts.score_text,
+}

@@ -7,11 +7,9 @@ from typing import Literal
 import numpy as np
 
 from psrvet.candidate import PASS_SCORE
-from psrvet.catalogue.reading import Catalogue
 from psrvet.drawing.facts import counted
-from psrvet.sifting.naming import SEEN_BEFORE, Previous
+from psrvet.sifting.naming import SEEN_BEFORE
 from psrvet.sifting.sifted import SiftedFolds
-from psrvet.sifting.signals import Options
 from psrvet.tables.ranked import Ranked
 
 Order = Literal["signals", "best", "uncertain", "unusual", "disputed"]
@@ -47,38 +45,24 @@ class Filters:
 
 
 class Ranking:
-    """A row is a position in the table, which need not be sorted."""
+    """A row is a position in the table. Until that is `sifted`, every fold is a lone one."""
 
-    def __init__(
-        self,
-        table: Ranked,
-        catalogue: Catalogue | None = None,
-        options: Options | None = None,
-        previous: Previous = None,
-    ) -> None:
-        self.catalogue, self.options, self.previous = catalogue, options, previous
-        self.sifted = sifted = SiftedFolds(table, catalogue, options, previous)
-        self.table = table = sifted.folds
-        self.best_first = best_first = np.argsort(-table.score, kind="stable")
-        self.is_known = np.array([bool(name) for name in table.known], bool)
-        # Each lone fold comes after the signals, as if it were one.
-        self._signal = sifted.signal_of.astype(np.int64)
-        lone = best_first[self._signal[best_first] < 0]
-        self._signal[lone] = len(sifted.leads) + np.arange(len(lone))
-        follows = ~np.isin(best_first, sifted.leads)
-        self._by_signal = best_first[np.lexsort((follows, self._signal[best_first]))]
-
-    def __len__(self) -> int:
-        return len(self.table)
-
-    def of(self, table: Ranked) -> "Ranking":
-        """The same rows with other scores, sifted alike."""
-        return Ranking(table, self.catalogue, self.options, self.previous)
+    def __init__(self, table: Ranked, sifted: SiftedFolds | None = None) -> None:
+        self.table, self.sifted = table, sifted
+        self.signal_of = sifted.signal_of if sifted else np.full(len(table), -1)
 
     def members(self, row: int) -> np.ndarray:
         """The rows of this row's signal, the lead first."""
-        signal = self.sifted.signal_of[row]
-        return np.array([row]) if signal < 0 else self.sifted.members(signal)
+        signal = self.signal_of[row]
+        return self.sifted.members(signal) if self.sifted and signal >= 0 else np.array([row])
+
+    def census(self, rows: list[int], *, whole_signals: bool) -> dict[str, int]:
+        """What a label of these rows would reach."""
+        table = self.table
+        reached = np.concatenate([*map(self.members, rows)]) if whole_signals else np.array(rows)
+        pulsars = {table.known[row] for row in reached[~table.rfi[reached]].tolist()} - {""}
+        passing = int((table.score[reached] >= PASS_SCORE).sum())
+        return {"folds": len(reached), "known": len(pulsars), "passing": passing}
 
     def queue(
         self, filters: Filters, among: np.ndarray, keep: int | None = None
@@ -87,20 +71,24 @@ class Ranking:
 
         Row `keep` stands for its signal if it can.
         """
-        rows = self._by_signal if filters.order == "signals" else self.best_first
-        rows = rows[(self._passing(filters) & among)[rows]]
-        if filters.order == "uncertain":
+        rows = self._best_first[(self._passing(filters) & among)[self._best_first]]
+        if filters.order == "signals" and self.sifted:
+            signal = self.signal_of[rows]
+            rows = rows[np.lexsort((~np.isin(rows, self.sifted.leads), signal, signal < 0))]
+        elif filters.order == "uncertain":
             rows = rows[np.argsort(np.abs(self.table.score[rows] - PASS_SCORE), kind="stable")]
         elif filters.order == "unusual":
             rows = rows[self.table.unusual[rows]]
             rows = rows[np.argsort(-self.table.snr[rows], kind="stable")]
         if not filters.leaders:
             return rows, ""
-        leaders = rows[np.sort(np.unique(self._signal[rows], return_index=True)[1])]
-        if keep is not None and keep in rows:
-            leaders[self._signal[leaders] == self._signal[keep]] = keep
-        lone = int((self.sifted.signal_of[leaders] < 0).sum())
-        folds = np.isin(self._signal, self._signal[leaders]).sum() - lone
+        signal = self.signal_of[rows]
+        is_first = signal < 0
+        is_first[np.unique(signal, return_index=True)[1]] = True
+        leaders, signal = rows[is_first], signal[is_first]
+        if keep is not None and keep in rows and self.signal_of[keep] >= 0:
+            leaders[signal == self.signal_of[keep]] = keep
+        lone, folds = (signal < 0).sum(), np.isin(self.signal_of, signal[signal >= 0]).sum()
         extent = f"{counted(len(leaders) - lone, 'signal')}, {counted(folds, 'fold')}"
         return leaders, extent + f", and {counted(lone, 'lone fold')}" * bool(lone)
 
@@ -123,25 +111,30 @@ class Ranking:
             (period, filters.min_period, filters.max_period),
             (dm, filters.min_dm, filters.max_dm),
         )
-        passes = np.ones(len(self), bool)
+        passes = np.ones(len(score), bool)
         for values, low, high in ranges:
             if low is not None:
                 passes &= values >= low
             if high is not None:
                 passes &= values <= high
         if filters.hide_known:
-            passes &= ~self.is_known
+            passes &= np.array([not name for name in self.table.known])
         if filters.hide_rfi:
             passes &= ~self.table.rfi
-        if filters.only_new:
+        if filters.only_new and self.sifted:
             is_new = np.array(self.sifted.status, str) != SEEN_BEFORE
-            passes &= np.append(is_new, False)[self.sifted.signal_of]
+            passes &= np.append(is_new, False)[self.signal_of]
         if wanted := filters.text.strip().casefold():
             passes &= np.array([wanted in text for text in self._searched])
         return passes
 
     @cached_property
+    def _best_first(self) -> np.ndarray:
+        return np.argsort(-self.table.score, kind="stable")
+
+    @cached_property
     def _searched(self) -> list[str]:
-        names = np.array([*self.sifted.found.signal_names, ""], object)[self.sifted.signal_of]
+        signals = self.sifted.found.signal_names if self.sifted else []
+        names = np.array([*signals, ""], object)[self.signal_of]
         texts = zip(self.table.path, self.table.known, names, strict=True)
         return ["\n".join(each).casefold() for each in texts]

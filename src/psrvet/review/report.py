@@ -1,7 +1,8 @@
 """One HTML file of the best signals, with no script and nothing fetched from elsewhere."""
 
+import os
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -9,17 +10,19 @@ import numpy as np
 
 from psrvet.candidate import PASS_SCORE
 from psrvet.catalogue.reading import CatalogueOrFiles, as_catalogue
-from psrvet.drawing.facts import counted, printable
+from psrvet.drawing.facts import counted
 from psrvet.errors import UsageError
 from psrvet.output import Kind, PathLike, check_outputs, head, writing_text
 from psrvet.progress import progress_bar
+from psrvet.review.cards import Card, SignalCard, card_of, original_of, signal_card
 from psrvet.review.pages import PAGES, catalogue_used, joined
 from psrvet.review.report_choice import ReportFilters, Standing, choose
-from psrvet.review.report_entries import Entries
 from psrvet.sifting.driver import FoundOnDisk, without_picked
+from psrvet.sifting.sifted import Membership
 from psrvet.sifting.signals import Options
-from psrvet.tables.followups import confirmations_by_name
+from psrvet.tables.followups import confirmations_by_name, rows_of
 from psrvet.tables.on_disk import Store
+from psrvet.tables.ranked import Ranked
 from psrvet.tables.signals import Signals
 from psrvet.tables.store import Note, Tables, files_among, open_tables, warn
 
@@ -70,18 +73,18 @@ def write_report(
             note("no catalogue was used, so --hide-known hides nothing; give --catalogue")
             filters = replace(filters, hide_known=False)
 
-        choice, source = choose(rows, filters, top), Entries(store, found, checks, originals)
-        leads, entries = np.append(choice.best, choice.unusual), []
+        choice = choose(rows, filters, top)
+        leads = np.append(choice.best, choice.unusual)
         if not len(leads) and filters.words():
             note(f"no signal or fold is left by the filters: {', '.join(filters.words())}")
-        with progress_bar("Plotting", len(leads)) as advance:
-            for entry in source.led_by(leads):
-                entries.append(entry)
-                advance(1)
+        entries = list(_entries(store, found and Membership(found), leads))
+        locations = [card.row["location"] for card, _ in entries]
+        pictures = [original_of(each, small=True) if originals else {} for each in locations]
+        failed = np.flatnonzero(store.where("score IS NULL"))
         first, *more = store.paths
         title = Path(first).name + (f" and {counted(len(more), 'more table')}" if more else "")
         page = PAGES.get_template("templates/report.html").generate(
-            title=printable(title),
+            title=title,
             models=joined(store.distinct("model")),
             catalogue=named_from,
             cannot_hide=cannot_hide,
@@ -89,14 +92,48 @@ def write_report(
             totals=_totals(store, rows),
             filters=filters.words(),
             entries=entries,
+            pictures=pictures,
+            checks=checks,
             best=len(choice.best),
             matching=choice.matching,
-            failed=int(np.isnan(rows["score"]).sum()),
-            failures=source.failures(),
+            failed=len(failed),
+            failures=map(_shown(store), store.pages(failed)),
         )
         with writing_text(output) as file:
             file.writelines(page)
-    return [entry.card.error for entry in entries if entry.card.error]
+    return [card.error for card, _ in entries if card.error]
+
+
+def _entries(
+    store: Store, sifted: Membership | None, leads: np.ndarray
+) -> Iterator[tuple[Card, SignalCard | None]]:
+    """Unless it was `sifted`, the store holds signals. A lone fold has no signal's card."""
+    shown, snr = _shown(store), store.column("snr")
+
+    def take(rows: np.ndarray) -> Ranked:
+        return shown(next(store.pages(rows)))
+
+    with progress_bar("Plotting", len(leads)) as advance:
+        for lead, row in zip(leads, rows_of(take(leads)), strict=True):
+            signal = None if sifted else SignalCard(row)
+            if sifted and sifted.signal_of[lead] >= 0:
+                signal = signal_card(sifted, sifted.signal_of[lead], take, snr)
+            yield card_of(signal.row if signal else row, "halves"), signal
+            advance(1)
+
+
+def _shown(store: Store) -> Callable[[Ranked], Ranked]:
+    """Jobs that ran in different folders may give different files one relative path."""
+    bases = list(store.distinct("base"))
+    folders = [*filter(None, bases), *map(os.path.dirname, store.paths if "" in bases else ())]
+    root = os.path.commonpath(list(map(os.path.abspath, folders)))
+
+    def from_root(page: Ranked) -> Ranked:
+        starts = {base: Path(os.path.relpath(base, root)) for base in set(page.base)}
+        paths = [starts[base] / path for base, path in zip(page.base, page.path, strict=True)]
+        return replace(page, path=list(map(str, paths)))
+
+    return from_root
 
 
 def _totals(store: Store, rows: Standing) -> list[list[str]]:

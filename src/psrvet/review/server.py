@@ -1,14 +1,54 @@
-"""Serving the app on the loopback interface."""
+"""Serving the app to its reviewer alone: not to a node's other users, nor to other web pages."""
 
+import re
+import secrets
 import socket
+from collections.abc import Callable
 
 import uvicorn
-from starlette.types import ASGIApp
+from fastapi import FastAPI, Request, Response
+from fastapi.responses import PlainTextResponse
 
 from psrvet.errors import UsageError
 
 HOST = "127.0.0.1"
 USUAL_PORT = 8642
+
+# Any port, since a tunnel may end on another. Any other name would be DNS rebinding.
+_LOOPBACK = re.compile(r"(localhost|127\.0\.0\.1|\[::1\])(:\d+)?", re.IGNORECASE)
+_HEADERS = {
+    "Content-Security-Policy": "default-src 'none'; script-src 'self'; style-src 'self'; "
+    "img-src data:; connect-src 'self'; base-uri 'none'; form-action 'none'; "
+    "frame-ancestors 'none'",
+    "Cache-Control": "no-store",
+    "Cross-Origin-Resource-Policy": "same-origin",
+    "Referrer-Policy": "no-referrer",
+    "X-Content-Type-Options": "nosniff",
+}
+
+
+def guarded(app: FastAPI, token: str) -> FastAPI:
+    """Only the package's own scripts and styles are served without the token."""
+
+    @app.middleware("http")
+    async def guard(request: Request, answer: Callable) -> Response:
+        refusal = _refusal(request, token.encode())
+        response = PlainTextResponse(refusal, 403) if refusal else await answer(request)
+        response.headers.update(_HEADERS)
+        return response
+
+    return app
+
+
+def _refusal(request: Request, token: bytes) -> str | None:
+    if not _LOOPBACK.fullmatch(request.headers.get("host", "")):
+        return "Open the app as localhost or 127.0.0.1, through an SSH tunnel if need be."
+    bearer = request.headers.get("authorization", "").removeprefix("Bearer ")
+    offered = (bearer, request.query_params.get("token", ""))
+    has_token = any(secrets.compare_digest(text.encode(), token) for text in offered)
+    if has_token or request.scope["path"].startswith("/static/"):
+        return None
+    return "This token is wrong or has expired. Open the whole address that the app printed."
 
 
 def listen(port: int | None) -> socket.socket:
@@ -26,7 +66,7 @@ def listen(port: int | None) -> socket.socket:
     return listener
 
 
-def make_server(app: ASGIApp) -> uvicorn.Server:
+def make_server(app: FastAPI) -> uvicorn.Server:
     config = uvicorn.Config(
         app,
         access_log=False,  # It would hold the token.

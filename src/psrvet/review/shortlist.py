@@ -2,49 +2,25 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from math import isfinite
-from typing import NamedTuple
 
 from psrvet import __version__
-from psrvet.drawing.facts import Facts, counted, period_text, position_text, printable
+from psrvet.drawing.facts import counted, period_text, position_text
 from psrvet.physics.budget import WIDE_ORBIT
 from psrvet.progress import progress_bar
-from psrvet.review.cards import Card, plot_card
+from psrvet.review.cards import Row, card_of
 from psrvet.review.pages import PAGES, catalogue_used, joined
-from psrvet.tables.followups import Check, Shortlist
-
-
-class Listed(NamedTuple):
-    """One signal of the page."""
-
-    name: str
-    why: str
-    card: Card
-    facts: Facts
-    ranges: Facts
-    checks: Sequence[Check]
-    files: list[str]
-    notes: list[str]
+from psrvet.tables.followups import Check, Shortlist, rows_of
 
 
 def shortlist_page(table: Shortlist, checks: Mapping[str, Sequence[Check]]) -> str:
     """`checks` are each signal's confirmations and non-detections, by its name."""
     signals = []
     with progress_bar("Plotting", len(table)) as advance:
-        for row, name in enumerate(table.name):
-            listed = Listed(
-                name=printable(name),
-                why=printable(table.why[row]),
-                card=plot_card(table, row, halves=True),
-                facts=list(_facts(table, row)),
-                ranges=list(_ranges(table, row)),
-                checks=checks.get(name, ()),
-                files=table.files[row].split(),
-                notes=[printable(note) for note in table.notes[row].split("; ") if note],
-            )
-            signals.append(listed)
+        for number, row in enumerate(rows_of(table), 1):
+            signals.append((card_of(row | {"signal": number}, "halves"), _facts(row), _ranges(row)))
             advance(1)
     return PAGES.get_template("templates/shortlist.html").render(
-        title=joined(table.origin), signals=signals, method=_method(table)
+        title=joined(table.origin), signals=signals, checks=checks, method=_method(table)
     )
 
 
@@ -76,33 +52,27 @@ def _method(table: Shortlist) -> str:
     return " ".join(sentences)
 
 
-def _facts(table: Shortlist, row: int) -> Iterator[tuple[str, str]]:
-    period = period_text(table.period[row], error=table.period_err[row])
-    yield "Period", f"{period}, {printable(table.frame[row]) or 'frame not known'}"
-    if isfinite(table.pepoch[row]):
-        yield "At", f"MJD {table.pepoch[row]:.5f}"
-    if isfinite(table.ra[row] + table.dec[row]):
-        yield "Position", " ".join(position_text(table.ra[row], table.dec[row]))
-    if isfinite(table.known_ra[row] + table.known_dec[row]):
-        position = " ".join(position_text(table.known_ra[row], table.known_dec[row]))
-        if isfinite(degrees := table.known_separation[row]):
+def _facts(row: Row) -> Iterator[tuple[str, str]]:
+    period = period_text(row["period"], error=row["period_err"])
+    yield "Period", f"{period}, {row['frame'] or 'frame not known'}"
+    if isfinite(row["pepoch"]):
+        yield "At", f"MJD {row['pepoch']:.5f}"
+    if isfinite(row["ra"] + row["dec"]):
+        yield "Position", " ".join(position_text(row["ra"], row["dec"]))
+    if isfinite(row["known_ra"] + row["known_dec"]):
+        position = " ".join(position_text(row["known_ra"], row["known_dec"]))
+        if isfinite(degrees := row["known_separation"]):
             away = f"{degrees:.2f}°" if degrees >= 1 else f"{60 * degrees:.3g}\N{PRIME}"
             position += f", {away} away"
         yield "In the catalogue", position
-    sizes = {"beam": table.beams[row], "epoch": table.epochs[row]}
-    if counts := [counted(int(size), noun) for noun, size in sizes.items() if isfinite(size)]:
-        yield "Seen in", ", ".join(counts)
 
 
-def _ranges(table: Shortlist, row: int) -> Iterator[tuple[str, str]]:
-    periods = {
-        "Period": (table.period_min[row], table.period_max[row]),
-        "At the telescope": (table.period_topo_min[row], table.period_topo_max[row]),
-    }
-    for name, (shortest, longest) in periods.items():
+def _ranges(row: Row) -> Iterator[tuple[str, str]]:
+    for name, column in (("Period", "period"), ("At the telescope", "period_topo")):
+        shortest, longest = row[f"{column}_min"], row[f"{column}_max"]
         if isfinite(shortest + longest):
             yield name, f"{period_text(shortest)} to {period_text(longest)}"
-    if isfinite(table.dm_min[row] + table.dm_max[row]):
-        yield "DM", f"{table.dm_min[row]:.2f} to {table.dm_max[row]:.2f} pc/cm³"
-    if isfinite(most := table.acceleration_max[row]):
-        yield "Acceleration", f"±{most:.3g} m/s²" + f": {printable(table.orbit[row])}".rstrip(": ")
+    if isfinite(row["dm_min"] + row["dm_max"]):
+        yield "DM", f"{row['dm_min']:.2f} to {row['dm_max']:.2f} pc/cm³"
+    if isfinite(most := row["acceleration_max"]):
+        yield "Acceleration", f"±{most:.3g} m/s²: {row['orbit']}".rstrip(": ")

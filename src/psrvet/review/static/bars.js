@@ -1,7 +1,7 @@
 // Everything around the view: the header, filters, notices, footer and the question before a press.
 import { $, $$, setText } from "./dom.js";
 import * as read from "./state.js";
-import { LABELS, NONE, QUEUES, ROWS, isLoading, isReversal } from "./state.js";
+import { LABELS, NONE, QUEUES, ROWS, UNSIFTED, isLoading, isReversal } from "./state.js";
 import { count, counted, pressWords } from "./words.js";
 
 const ESCAPES = {
@@ -28,6 +28,8 @@ export function render(state) {
   $("#problem").hidden = !problem;
   $("#problem button").hidden = state.link !== "fine";
   setText($("#problem span"), problem);
+  $("#sifting").hidden = state.ranking !== UNSIFTED;
+  $("#sifting").classList.toggle("done", state.isSifted);
   showAdapt(state);
   showQuestion(state);
 }
@@ -53,7 +55,7 @@ function showFilters({ filters, box, ranking, rankings }) {
     const adapted = rankings.map(({ number }) => new Option(`adapted ${number}`, number));
     choices.replaceChildren(choices.options[0], ...adapted);
   }
-  choices.hidden = !rankings.length;
+  choices.hidden = !rankings.length || ranking === UNSIFTED;
   choices.value = ranking;
 }
 

@@ -3,7 +3,7 @@ import { $, $$ } from "./dom.js";
 import * as scatter from "./scatter.js";
 import { redraw, screenAt } from "./screen.js";
 import { Refusal, request } from "./server.js";
-import { LABELS, NONE, isLoading, pageSize, rowAt } from "./state.js";
+import { LABELS, NONE, isLoading, rowAt } from "./state.js";
 import { act, state } from "./store.js";
 import { fetchNews } from "./sync.js";
 import { counted } from "./words.js";
@@ -30,8 +30,8 @@ const MOVES = {
 const GALLERY_MOVES = {
   arrowdown: () => act.step(state.grid.columns),
   arrowup: () => act.step(-state.grid.columns),
-  pagedown: () => act.step(pageSize(state)),
-  pageup: () => act.step(-pageSize(state)),
+  pagedown: () => act.page(1),
+  pageup: () => act.page(-1),
 };
 const KEYS = {
   home: () => act.moveTo(0),
@@ -104,12 +104,12 @@ function onKey(event) {
 
 function onClick(event) {
   const button = event.target.closest("button");
-  const { view, label, epoch, exceptions, layout, reverse } = button?.dataset ?? {};
+  const { act: transition, with: detail, view, label, layout, reverse, command } = button?.dataset ?? {};
   if (button) handBack(button);
-  if (exceptions) act.clearExceptions(JSON.parse(exceptions));
+  if (transition) act[transition](detail && JSON.parse(detail));
   if (view) act.show(view);
   if (reverse) act.reverse(reverse, event.timeStamp);
-  if (epoch) act.showMembers(Number(epoch));
+  if (command) request(command, { body: {} }).then(fetchNews, report);
   if (layout) download(layout).catch(report);
   if (label && event.detail > 1) act.tell("Not labelled again: that was a double click");
   else if (label) act.label(label, event.shiftKey, screenAt(event.timeStamp));
@@ -138,8 +138,6 @@ async function download(layout) {
   if (disputed) act.tell(`${counted(disputed, "disputed fold")} exported without a label`);
 }
 
-const command = (path) => () => request(path, { body: {} }).then(fetchNews, report);
-
 // A note is for the fold that was selected when it was begun, whatever the screen does meanwhile.
 let notedRow;
 const notedCard = () => (Number($("#candidate").dataset.row) === notedRow ? $("#candidate").dataset : {});
@@ -163,26 +161,15 @@ export function listen() {
   document.addEventListener("click", onClick);
   $("#show-help").onclick = KEYS["?"];
   $("#show-filters").onclick = () => form.classList.toggle("open");
-  $("#disputes").onclick = () => act.showDisputes();
-  $("#members").onclick = () => act.showMembers();
-  $("#box").onclick = () => act.dropBox();
-  $("#back").onclick = () => act.back();
-  $("#previous").onclick = () => act.step(state.view === "gallery" ? -pageSize(state) : -1);
-  $("#next").onclick = () => act.step(state.view === "gallery" ? pageSize(state) : 1);
-  $("#problem button").onclick = () => act.fail("");
-  $("#adapting .dismiss").onclick = () => act.dismissAdapt();
-  $("#adapt").onclick = command("adapt");
-  $("#cancel").onclick = command("adapt/cancel");
   $("#use-ranking").onclick = $("#ranking").onchange = ({ target }) => {
     act.useRanking(Number(target.value));
     handBack(target);
   };
   $("#question .yes").onclick = (event) => act.answer(true, event.timeStamp);
-  $("#question .no").onclick = $("#question").oncancel = () => act.answer(false);
+  $("#question").oncancel = () => act.answer(false);
   $("#note").onfocus = beginNote;
   $("#note").onblur = saveNote;
   form.onsubmit = (event) => event.preventDefault();
-  $("#reset").onclick = () => act.reset();
   form.oninput = ({ target }) => {
     act.filter(Object.fromEntries([...new FormData(form)].filter(([, value]) => value !== "")));
     if (target.matches("select, [type=checkbox]")) handBack(target);

@@ -1,5 +1,5 @@
 // A page of thumbnails that fills the window.
-import { $, element, showLabels, thumbnail } from "./dom.js";
+import { $, showLabels } from "./dom.js";
 import { cardPath, fetched } from "./fetched.js";
 import { pageRows, rowAt, unsaved } from "./state.js";
 
@@ -31,30 +31,19 @@ export function render(state) {
     section.replaceChildren(...[...tiles.values()].map(({ box }) => box));
   }
   for (const [row, tile] of tiles) {
-    const found = fetched(cardPath(state, row, "tile"));
-    const card = found?.refusal ? undefined : found;
-    if (card !== tile.card) {
-      tile.box.querySelector(".face").replaceChildren(...(card ? thumbnail(card) : []));
-      [tile.card, tile.box.title] = [card, card ? card.folder + card.name : ""];
-    }
+    const card = fetched(cardPath(state, row, "tile"));
+    if (card !== tile.card) $(".face", tile.box).innerHTML = card?.html ?? "";
+    tile.card = card;
     tile.box.classList.toggle("current", row === rowAt(state) && !state.atEnd);
     tile.box.classList.toggle("marked", state.marked.has(row));
-    tile.box.querySelector(".mark").ariaPressed = state.marked.has(row);
+    $(".mark", tile.box).ariaPressed = state.marked.has(row);
     showLabels(tile.box, state, row, coming.has(row));
   }
-  return [...tiles].filter(([, { card }]) => card).map(([row, { card }]) => [row, card]);
+  return [...tiles].filter(([, { card }]) => card?.html).map(([row, { card }]) => [row, card]);
 }
 
 function emptyTile(row) {
-  const badges = ["saving", "others", "verdict"].map((kind) => element("span", kind));
-  const mark = Object.assign(element("button", "mark"), { ariaLabel: "Mark", tabIndex: -1 });
-  const tile = element(
-    "div",
-    "tile",
-    element("div", "face"),
-    element("p", "badges", ...badges),
-    mark,
-  );
+  const tile = $("#tile").content.firstElementChild.cloneNode(true);
   tile.dataset.row = row;
   return tile;
 }

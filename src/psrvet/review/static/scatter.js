@@ -1,5 +1,5 @@
 // Period against DM for the whole queue. A drag narrows the queue to a box, and zooms in on it.
-import { $, thumbnail } from "./dom.js";
+import { $ } from "./dom.js";
 import { cardPath, fetched } from "./fetched.js";
 import { LABELS, isDisputed, othersLabels } from "./state.js";
 
@@ -177,9 +177,9 @@ function nearest({ offsetX, offsetY }) {
 
 function showPreview(now) {
   const card = hovered && fetched(cardPath(now, hovered.row, "tile"));
-  preview.hidden = !card || Boolean(card.refusal);
+  preview.hidden = !card?.html;
   if (preview.hidden) return;
-  preview.replaceChildren(...thumbnail(card));
+  preview.innerHTML = card.html;
   const beside = (at, size, room) => `${at + size + 16 < room ? at + 16 : at - size - 16}px`;
   preview.style.left = beside(hovered.offsetX, preview.offsetWidth, canvas.clientWidth);
   preview.style.top = beside(hovered.offsetY, preview.offsetHeight, canvas.clientHeight);

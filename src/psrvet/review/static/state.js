@@ -8,15 +8,18 @@ export const QUEUES = setup.queues;
 export const LABELS = setup.labels;
 export const NONE = LABELS[0].code;
 
+// A large table is first shown in this ranking, by score, while the server sifts it.
+export const UNSIFTED = -1;
 export const ORIGINAL = ["beside", "alone", "hidden"];
 
 export const initial = {
   view: "candidate",
   // The view that a candidate was opened from.
   openedFrom: null,
-  filters: {},
+  filters: setup.is_sifted ? {} : { order: "best" },
   // 0 for the tables as they were scored, or the number of a result of Adapt.
-  ranking: 0,
+  ranking: setup.is_sifted ? 0 : UNSIFTED,
+  isSifted: setup.is_sifted,
   // Period and DM, from and to, dragged in the scatter. It narrows the filters.
   box: null,
   // While one signal's folds are shown: the row that it was opened from, and the view, box and

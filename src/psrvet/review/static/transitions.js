@@ -1,13 +1,14 @@
 // Every way in which the state changes. Each takes the state and returns what is new in it.
 // None touches the page or the network: those follow from the state.
 import * as read from "./state.js";
-import { LABELS, MOST_AT_ONCE, NONE, QUEUES, isLoading, isReversal, rowAt } from "./state.js";
+import { LABELS, MOST_AT_ONCE, NONE, QUEUES, UNSIFTED, isLoading, isReversal, rowAt } from "./state.js";
 import { count, counted, pressWords } from "./words.js";
 
 // About how long it takes to notice that the screen has changed by itself.
 const REACTION_MS = 700;
 
 const REJECTIONS = ["RFI", "NOISE"];
+const NO_SIGNALS = "go to the signals queue first";
 
 const newKey = () => crypto.getRandomValues(new Uint32Array(4)).join("-");
 const after = (choices, one) => choices[(choices.indexOf(one) + 1) % choices.length];
@@ -25,6 +26,7 @@ function atRow(state, row) {
 
 export const moveTo = (state, position) => (isLoading(state) ? {} : at(state, position));
 export const step = (state, by) => moveTo(state, state.position + (state.atEnd && by < 0 ? 0 : by));
+export const page = (state, by) => step(state, state.view === "gallery" ? by * read.pageSize(state) : by);
 export const point = (state, row) => (isLoading(state) ? {} : atRow(state, row));
 export const resize = (state, grid) => ({ grid });
 export const turnOriginal = (state) => ({ original: after(read.ORIGINAL, state.original) });
@@ -40,6 +42,7 @@ export function open(state, row = rowAt(state)) {
 
 export function showMembers(state, row = rowAt(state)) {
   if (isLoading(state) || !state.queue.length) return {};
+  if (state.ranking === UNSIFTED) return { message: `No folds shown: ${NO_SIGNALS}` };
   const shown = { box: null, view: "gallery", openedFrom: null, wanted: row, atEnd: false };
   if (state.group) return { ...atRow(state, row), ...shown };
   const { view, box, marked } = state;
@@ -71,7 +74,9 @@ export function lose(state, time) {
 // Choosing the queue
 
 export function filter(state, filters) {
-  const chosen = { ...ungrouped(state), filters, wanted: null };
+  const needsSignals = (filters.order ?? QUEUES[0]) === QUEUES[0] || filters.leaders || filters.only_new;
+  const ranking = needsSignals ? Math.max(state.ranking, 0) : state.ranking;
+  const chosen = { ...ungrouped(state), filters, ranking, wanted: null };
   const leavesBox = state.box && filters.text && filters.text !== state.filters.text;
   return leavesBox ? { ...chosen, box: null, message: "The box was dropped, to search" } : chosen;
 }
@@ -103,7 +108,7 @@ export function queueCame(state, answered, queue, extent = "") {
 }
 
 export function queueRefused(state, answered, problem) {
-  if (state.ranking) return { ranking: 0, problem };
+  if (state.ranking > 0) return { ranking: 0, problem };
   return { ...queueCame(state, answered, new Int32Array()), problem };
 }
 
@@ -152,6 +157,7 @@ export function label(state, code, withShift, screen) {
   const selected = read.selection(state);
   const why = obstacle(state, screen.time) ?? labelObstacle(state, code, selected, screen);
   if (why) return { message: `Not labelled: ${why}` };
+  if (withShift && state.ranking === UNSIFTED) return { message: `Not labelled: ${NO_SIGNALS}` };
 
   const coming = read.unsaved(state);
   const held = (row) => coming.get(row) ?? LABELS[state.mine[row]].code;
@@ -245,8 +251,8 @@ function withChanges(state, { version, rows, mine, theirs }) {
   return { version, totals };
 }
 
-export function newsCame(state, { changes, adapt, rankings }) {
-  return { ...withChanges(state, changes), adapt, rankings };
+export function newsCame(state, { changes, adapt, rankings, isSifted }) {
+  return { ...withChanges(state, changes), adapt, rankings, isSifted };
 }
 
 export function pressesAnswered(state, sent, { changes, done, refusal }, time) {
@@ -281,7 +287,7 @@ export function linkIs(state, link) {
   return state.link === "expired" ? {} : { link };
 }
 
-export const fail = (state, problem) => ({ problem });
+export const fail = (state, problem = "") => ({ problem });
 export const tell = (state, message) => ({ message });
 export const dismissAdapt = (state) => ({ dismissed: read.adaptNews(state)?.id });
 
