@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -77,7 +77,8 @@ def write_report(
         leads = np.append(choice.best, choice.unusual)
         if not len(leads) and filters.words():
             note(f"no signal or fold is left by the filters: {', '.join(filters.words())}")
-        entries = list(_entries(store, found and Membership(found), leads))
+        root = os.path.commonpath(list(map(os.path.abspath, store.distinct("base"))))
+        entries = list(_entries(store, found and Membership(found), leads, root))
         locations = [card.row["location"] for card, _ in entries]
         pictures = [original_of(each, small=True) if originals else {} for each in locations]
         failed = np.flatnonzero(store.where("score IS NULL"))
@@ -97,7 +98,7 @@ def write_report(
             best=len(choice.best),
             matching=choice.matching,
             failed=len(failed),
-            failures=map(_shown(store), store.pages(failed)),
+            failures=(_shown(page, root) for page in store.pages(failed)),
         )
         with writing_text(output) as file:
             file.writelines(page)
@@ -105,13 +106,13 @@ def write_report(
 
 
 def _entries(
-    store: Store, sifted: Membership | None, leads: np.ndarray
+    store: Store, sifted: Membership | None, leads: np.ndarray, root: str
 ) -> Iterator[tuple[Card, SignalCard | None]]:
     """Unless it was `sifted`, the store holds signals. A lone fold has no signal's card."""
-    shown, snr = _shown(store), store.column("snr")
+    snr = store.column("snr")
 
     def take(rows: np.ndarray) -> Ranked:
-        return shown(next(store.pages(rows)))
+        return _shown(store.take(rows), root)
 
     with progress_bar("Plotting", len(leads)) as advance:
         for lead, row in zip(leads, rows_of(take(leads)), strict=True):
@@ -122,18 +123,11 @@ def _entries(
             advance(1)
 
 
-def _shown(store: Store) -> Callable[[Ranked], Ranked]:
+def _shown(page: Ranked, root: str) -> Ranked:
     """Jobs that ran in different folders may give different files one relative path."""
-    bases = list(store.distinct("base"))
-    folders = [*filter(None, bases), *map(os.path.dirname, store.paths if "" in bases else ())]
-    root = os.path.commonpath(list(map(os.path.abspath, folders)))
-
-    def from_root(page: Ranked) -> Ranked:
-        starts = {base: Path(os.path.relpath(base, root)) for base in set(page.base)}
-        paths = [starts[base] / path for base, path in zip(page.base, page.path, strict=True)]
-        return replace(page, path=list(map(str, paths)))
-
-    return from_root
+    starts = {base: Path(os.path.relpath(base, root)) for base in set(page.base)}
+    paths = [starts[base] / path for base, path in zip(page.base, page.path, strict=True)]
+    return replace(page, path=list(map(str, paths)))
 
 
 def _totals(store: Store, rows: Standing) -> list[list[str]]:
