@@ -216,7 +216,7 @@ def score(cli, tmp_path, monkeypatch):
 
     def run(folder):
         monkeypatch.chdir(folder)
-        cli("score", "beam", "-o", "ranked.csv", "--model", model, "--allow-errors")
+        cli("score", "beam", "-o", "ranked.csv", "--model", model, "--allow-errors", "--overwrite")
         return folder / "ranked.csv"
 
     return run
