@@ -22,7 +22,7 @@ from psrvet.candidate import Cube
 from psrvet.files.discovery import find
 from psrvet.folds.evidence import measure
 from psrvet.folds.refine import cleaned
-from psrvet.observing.observations import Fold, Observation
+from psrvet.observing.observations import Observation
 from psrvet.observing.par_files import refold_par
 from psrvet.observing.pulse_search import PulseSearch
 from psrvet.physics.spin import Spin
@@ -46,10 +46,10 @@ def both_periods(data):
         if path.parent.name in ("bad", "hard", "pairs"):
             continue
         fold, row = row_of(path)
-        seen = Observation(Fold(**row))
+        seen = Observation(**row)
         if fold.period_bary and fold.frame == "topocentric" and seen.barycentric:
             spin = seen.barycentric.after((fold.epoch_fraction - 0.5) * seen.duration)
-            key = path.suffix.replace("gz", "phcx"), seen.site.name
+            key = path.suffix.replace("gz", "phcx"), seen.sight.site.name
             misses.setdefault(key, []).append(abs(spin.f0 * fold.period_bary - 1))
     for (suffix, site), miss in sorted(misses.items()):
         print(f"  {suffix:6}{site:11}{len(miss):4} folds: median {np.median(miss):.1e}, "
@@ -76,8 +76,8 @@ def against_pint(count=40):
         pdot = period * rng.uniform(-50, 50) / 3e8
         ra, dec = rng.uniform(0, 360), rng.uniform(-89, 89)
         row = {"period": period, "pdot": pdot, "mjd": mjd, "pepoch": mjd, "ra": ra, "dec": dec}
-        fold = Fold(path="a.ar", telescope=site, tobs=tobs, dm=100, high_mhz=1400, **row)
-        model = models.get_model(io.StringIO(refold_par(Observation(fold))))
+        fold = Observation(path="a.ar", telescope=site, tobs=tobs, dm=100, high_mhz=1400, **row)
+        model = models.get_model(io.StringIO(refold_par(fold)))
         seconds = np.linspace(0, tobs, 21)
         times = np.full(21, mjd // 1), mjd % 1 + seconds / 86400
         toas = toa.get_TOAs_array(times, site, freqs=1400, ephem="de440", include_bipm=False)
@@ -100,8 +100,8 @@ def refolded(data):
         jobs.append((data / "cases/misfolded" / name, spin | {"pddot": 0}))
     for path, spin in jobs:
         fold, row = row_of(path)
-        seen = Observation(Fold(**row | spin | {"telescope": row["telescope"] or "Parkes"}))
-        again = with_ephemeris(path, refold_par(seen), seen.site.name)
+        seen = Observation(**row | spin | {"telescope": row["telescope"] or "Parkes"})
+        again = with_ephemeris(path, refold_par(seen), seen.sight.site.name)
         before, after = measure([fold, again])["snr"]
         print(f"  {path.name[:38]:40}{before:7.1f}{after:7.1f}")
 

@@ -2,6 +2,7 @@
 
 import csv
 import shlex
+from dataclasses import replace
 
 import numpy as np
 from astropy import units
@@ -9,10 +10,10 @@ from astropy.coordinates import EarthLocation, SkyCoord
 from astropy.time import Time
 from astropy.utils import iers
 
-from psrvet.observing.files import followup_files
-from psrvet.observing.observations import Fold
-from psrvet.observing.scripts import Scripts
-from psrvet.observing.targets import Target, observations_of
+from psrvet.observing import choosing
+from psrvet.observing.entries import Entry
+from psrvet.observing.observations import Observation
+from psrvet.observing.scripts import Scripts, file_stems
 from psrvet.tables.ranked import COLUMNS
 
 PARKES = EarthLocation(-4554231.5, 2816759.1, -3454036.3, unit="m")
@@ -37,13 +38,21 @@ def write_table(path, rows, columns=COLUMNS):
     return path
 
 
-def target_of(*rows, name="J1700-0030_5ms", telescope="", **more):
-    return Target(name, observations_of([Fold(**BINARY | row) for row in rows], telescope), **more)
+def target_of(*rows, name="J1700-0030_5ms", telescope="", rival=None, **cells):
+    folds = [Observation(**BINARY | row) for row in rows]
+    target = choosing.target_of({"name": name, "known": ""} | cells, folds, telescope)
+    return replace(target, rival=rival)
+
+
+def followup_files(targets, *patterns):
+    entries = list(map(Entry, file_stems(target.name for target in targets), targets))
+    texts = Scripts(*patterns).files(each for entry in entries for each in entry.refolds)
+    return entries, texts | {name: text for entry in entries for name, text in entry.pars.items()}
 
 
 def written(*rows, **more):
     """The entry of one signal, and its files by their last suffixes."""
-    (entry,), texts = followup_files([target_of(*rows, **more)], Scripts())
+    (entry,), texts = followup_files([target_of(*rows, **more)])
     kinds = ("refold.par", "observe.par", "cands", "sh")
     return entry, {
         kind: text for name, text in texts.items() for kind in kinds if name.endswith(kind)

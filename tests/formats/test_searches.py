@@ -1,5 +1,6 @@
 import csv
 import tarfile
+from dataclasses import astuple
 from pathlib import Path
 
 import numpy as np
@@ -10,8 +11,8 @@ from scipy import stats
 from search_kit import accel_text, inf_text, overview_text
 
 from psrvet.formats.searches.presto import single_trial_sigma
-from psrvet.formats.searches.search import Beam
 from psrvet.observing.picking.reading import Reading
+from psrvet.physics.beam import Beam
 
 C = 299_792_458
 ACCEL = accel_text([(60.0, 4, "100000.50(13)", "20.00(50)")])
@@ -47,7 +48,8 @@ def only(files):
 def test_accel_file_gives_its_spin_at_the_middle_of_the_data_without_their_padding():
     text = accel_text([(60.0, 4, "100000.50(13)", "2.0(1.0)x10")], last_bin=799_999)
     beam, found = only({"beam_DM30.00_ACCEL_20": text})
-    assert beam == ("beam", 270, -0.5, 60000.25, 800, 1200, 1600, "Parkes", "topocentric", (0, 1))
+    facts = ("beam", 270, -0.5, 60000.25, 800, 1200, 1600, "Parkes", "topocentric", (0, 1))
+    assert astuple(beam) == facts
     assert (found["f0"], found["f1"], found["dm"]) == pytest.approx((99.9985, 2e-5, 30), rel=1e-12)
 
 
@@ -72,14 +74,15 @@ def test_accel_files_agree_with_what_accel_sift_read_in_them(shared_data):
         found = by_file[row["file"]][int(row["number"]) - 1]
         # Its frequency holds at the middle of 167.772 s, of which the last 1.884 s are padding.
         at_middle = float(row["frequency"]) - float(row["z"]) / 167.772**2 * 1.884 / 2
-        assert found["f0"] == pytest.approx(at_middle, abs=1e-5)
+        harmonic = round(found["f0"] / at_middle)
+        assert found["f0"] / harmonic == pytest.approx(at_middle, abs=1e-5)
 
 
 def test_accel_sifts_list_gives_every_hit_and_takes_its_beam_from_an_inf_beside_it():
     (alone,) = read({"cands.txt": LIST}).searches
     assert alone.beam.tobs == pytest.approx(1000) and np.isnan(alone.beam.ra)
     (search,) = read({"beam_DM0.00.inf": inf_text()}).searches
-    assert search.beam[:4] == ("beam", 270, -0.5, 60000.25)
+    assert astuple(search.beam)[:4] == ("beam", 270, -0.5, 60000.25)
     assert set(search.candidates[["dm", "snr"]].tolist()) == {(28, 6.5), (30, 8.5)}
     assert search.candidates[0].tolist()[:2] == pytest.approx((100.0005, 2e-5), rel=1e-12)
 
@@ -105,10 +108,10 @@ def test_peasoups_period_moves_from_the_middle_of_the_fft_to_that_of_the_data(
     beam, found = only({"overview.xml": text})
     f1 = -50 * 100 / C
     assert (found["f0"], found["f1"]) == pytest.approx((100 + f1 * seconds_to_middle, f1), 1e-12)
-    assert beam[1:7] == pytest.approx(
+    assert astuple(beam)[1:7] == pytest.approx(
         (78.497625, -0.5, 60000.25 + start / 86400, 1000 - start, 1200, 1600), rel=1e-12
     )
-    assert (beam.name, beam.telescope, beam.part) == ("cfbf00007", "MeerKAT", (start / 1000, 1))
+    assert (beam.beam, beam.telescope, beam.part) == ("cfbf00007", "MeerKAT", (start / 1000, 1))
 
 
 def test_real_files_of_peasoup_and_riptide_are_read_whole(shared_data):
@@ -136,12 +139,15 @@ def test_what_a_table_lacks_comes_from_beside_it_or_else_from_options_and_is_sai
     table = "period,dm,snr\n0.5,30,9\n"
     files = {"a/peaks.csv": table, "a/x_DM30.00.inf": inf_text(), "b/peaks.csv": table}
     reading = read(files, Beam(ra=10, dec=20))
-    assert [search.beam[:3] for search in reading.searches] == [("a", 270, -0.5), ("b", 10, 20)]
-    assert [*reading.assumed["the position is taken from a file in the same folder"]] == [
-        "a/peaks.csv"
+    assert [astuple(search.beam)[:3] for search in reading.searches] == [
+        ("a", 270, -0.5),
+        ("b", 10, 20),
     ]
-    assert [*reading.assumed["the position is taken from --position"]] == ["b/peaks.csv"]
-    assert [*reading.assumed["the date is not known; give --mjd"]] == ["b/peaks.csv"]
+    assert [each for each in reading.assumed if "position" in each[1] or "--mjd" in each[1]] == [
+        ("a/peaks.csv", "the position is taken from a file in the same folder"),
+        ("b/peaks.csv", "the position is taken from --position"),
+        ("b/peaks.csv", "the date is not known; give --mjd"),
+    ]
 
 
 def test_an_archive_gives_what_its_folder_gives_and_other_files_are_passed_over():

@@ -199,7 +199,7 @@ def test_a_known_pulsar_is_given_the_catalogues_position_too(table, tmp_path):
 @pytest.mark.parametrize(("period", "widest"), [(0.0227000001, 2e-3), (0.7000000001, 2e-4)])
 def test_the_range_holds_every_period_that_sifting_links(tmp_path, period, widest):
     first = {"period": period, "dm": 49, "snr": 30}
-    (entry,) = psrvet.followup(write_table(tmp_path / "a.csv", {"a.ar": first}), tmp_path / "out")
+    psrvet.followup(write_table(tmp_path / "a.csv", {"a.ar": first}), tmp_path / "out")
     shifts = np.linspace(-3, 3, 601) * widest
     one, other = (
         Detections.of(vars(read_ranked(tmp_path / "a.csv").take(np.zeros(601, int))) | changes)
@@ -209,7 +209,8 @@ def test_the_range_holds_every_period_that_sifting_links(tmp_path, period, wides
     at_barycentre = other.period * np.exp(
         earth_doppler(other.mjd, unit_vectors(other.ra, other.dec))
     )
-    shortest, longest = entry.target.period_range
+    (row,) = listed(tmp_path / "out")
+    shortest, longest = float(row["period_min"]), float(row["period_max"])
     assert shifts[linked].max() >= widest
     assert shortest < at_barycentre[linked].min() < at_barycentre[linked].max() < longest
 

@@ -11,6 +11,7 @@ from followup_kit import (
     BINARY,
     PARKES,
     commands,
+    followup_files,
     option,
     par_values,
     target_of,
@@ -24,8 +25,6 @@ from hypothesis import strategies as st
 import psrvet
 from psrvet.catalogue.reading import read_catalogue
 from psrvet.folds.evidence import measure
-from psrvet.observing.files import followup_files
-from psrvet.observing.scripts import Scripts
 from psrvet.physics.sites import site_of
 
 NAN = math.nan
@@ -106,7 +105,8 @@ def test_the_ephemeris_to_observe_again_has_no_derivative_and_names_its_pulsar(t
     assert set(refold) - set(observe) == {"F1", "F2"}
     assert (observe["PSRJ"], observe["DECJ"]) == ("J1700-0030", "-00:30:36.0000")
     assert float(observe["F0"]) == pytest.approx(float(refold["F0"]), 3e-8)
-    assert "period {:.10g} to {:.10g} s".format(*entry.target.period_range) in files["observe.par"]
+    ranges = "period {period_min:.10g} to {period_max:.10g} s".format_map(entry.shortlist_row())
+    assert ranges in files["observe.par"]
     (tmp_path / "a.par").write_text(files["observe.par"])
     (source,) = read_catalogue(tmp_path / "a.par").sources
     assert (source.ra, source.dec, source.dm) == pytest.approx((255.01, -0.51, 55))
@@ -129,13 +129,15 @@ LATER = {"mjd": 57180.25, "pepoch": 57180.26, "pointing": 1, "snr": 10}
     ],
 )
 def test_the_ranges_to_search_allow_for_an_orbit_where_there_may_be_one(rows, period, acceleration):
-    assert target_of(*rows).ranges[:2] == pytest.approx((period, acceleration), rel=0.1)
+    cells = target_of(*rows).cells
+    ranges = cells["period_max"] / cells["period"] - 1, cells["acceleration_max"]
+    assert ranges == pytest.approx((period, acceleration), rel=0.1)
 
 
 def test_each_epoch_has_its_own_ephemeris_and_each_beam_lists_its_signals():
     first = target_of({}, {"beam": "08", "snr": 9}, {"snr": 8}, LATER | HARMONIC)
     other = target_of({"period": 0.3, "pdot": 0, "pddot": 0, "tobs": 1790, "beam": "08"})
-    entries, texts = followup_files([first, other, other], Scripts())
+    entries, texts = followup_files([first, other, other])
     assert [len(entry.par_files) for entry in entries] == [3, 2, 2]
     assert len({name for entry in entries for name in entry.par_files}) == 7
     frequencies = {

@@ -10,8 +10,9 @@ from search_kit import accel_text, overview_text, row, write_rows
 
 import psrvet
 from psrvet.catalogue.birdies import read_birdies
-from psrvet.formats.searches.search import Beam, candidates_of
+from psrvet.formats.searches.search import candidates_of
 from psrvet.observing.picking.trials import best_trials
+from psrvet.physics.beam import Beam
 
 C = 299_792_458
 LATER = 60000.25 + 365.25
@@ -193,7 +194,7 @@ def test_wrong_usage_writes_nothing(cli, options, message):
 @given(st.lists(st.tuples(st.floats(1, 1.02), st.floats(0, 99), st.floats(5, 50)), min_size=1))
 def test_no_candidate_is_dropped_without_a_brighter_one_beside_it(rows):
     f0, dm, snr = np.array(rows).T
-    kept = best_trials(candidates_of(f0=f0, f1=0, dm=dm, snr=snr, duty=0.1), Beam(tobs=600))["row"]
+    kept, _ = best_trials(candidates_of(f0=f0, f1=0, dm=dm, snr=snr, duty=0.1), Beam(tobs=600))
     assert len(set(kept)) == len(kept)
     for dropped in set(range(len(f0))) - set(kept):
         is_beside = abs(f0 - f0[dropped]) < 1 / 600

@@ -3,11 +3,11 @@ import subprocess
 from fractions import Fraction
 
 import pytest
-from followup_kit import BINARY, option, target_of
+from followup_kit import BINARY, followup_files, option, target_of
 
 from psrvet.errors import UsageError
-from psrvet.observing.files import followup_files
-from psrvet.observing.observations import Fold, Observation
+from psrvet.observing.commands import Refold
+from psrvet.observing.observations import Observation
 from psrvet.observing.scripts import Scripts
 
 PROGRAMS = ("prepfold", "dspsr", "psrfold_fil")
@@ -34,17 +34,15 @@ def run(tmp_path):
     return run
 
 
-def texts_of(*rows, raw=None, mask=None, **how):
-    scripts = Scripts(raw, mask)
-    for row in rows:
-        scripts.add("signal", Observation(Fold(**BINARY | row)), **how)
-    return scripts.texts()
+def texts_of(*rows, raw=None, mask=None):
+    folds = (Observation(**BINARY | row) for row in rows)
+    return Scripts(raw, mask).files(Refold("signal", fold, fold) for fold in folds)
 
 
 def test_names_in_a_script_stay_text(run, tmp_path):
     nasty = "$(touch made) `touch made`'\"; touch made\ntouch made # *"
     target = target_of({"path": f"{nasty}.ar", "beam": nasty}, name=nasty, known=nasty)
-    _, texts = followup_files([target], Scripts(f"{tmp_path}/$raw {{beam}}", "/{stem}"))
+    _, texts = followup_files([target], f"{tmp_path}/$raw {{beam}}", "/{stem}")
     for program in PROGRAMS:
         (words,) = run(texts, program, "an $option")
         assert "an $option" in words and words[-1] == f"{tmp_path}/$raw {nasty}"
@@ -97,11 +95,11 @@ def test_the_users_options_win(run):
 
 
 def test_a_doubtful_period_is_folded_at_its_rival_too(run):
-    (entry,), texts = followup_files([target_of({}, rival=Fraction(3))], Scripts())
+    (entry,), texts = followup_files([target_of({}, rival=Fraction(3))])
     own, rival = run(texts, "prepfold")
     for name in ("-p", "-pd"):
         assert option(rival, name) == pytest.approx(3 * option(own, name))
-    assert [fold["why"] for fold in entry.refolds] == ["showed it", "3 x the period"]
+    assert [fold["why"] for fold in entry.refold_rows()] == ["showed it", "3 x the period"]
 
 
 def test_a_negative_dm_is_folded_at_zero(run):
@@ -112,7 +110,7 @@ def test_a_negative_dm_is_folded_at_zero(run):
 
 
 def test_a_piece_of_the_data_is_folded_alone(run):
-    texts = texts_of({}, part=(0.25, 0.5))
+    texts = texts_of({"part": (0.25, 0.5)})
     (prepfold,), (dspsr,), (pulsarx,) = (run(texts, program) for program in PROGRAMS)
     assert (option(prepfold, "-start"), option(prepfold, "-end")) == (0.25, 0.5)
     assert (option(dspsr, "-S"), option(dspsr, "-T")) == (1800, 1800)

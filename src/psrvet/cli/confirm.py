@@ -7,8 +7,8 @@ from typing import Annotated
 
 import typer
 
-from psrvet.cli.options import Overwrite, argument, output_option
-from psrvet.cli.printing import STANDARD_OUTPUT, print_table, say
+from psrvet.cli.options import Overwrite, argument, table_output
+from psrvet.cli.printing import print_table, say
 
 app = typer.Typer()
 
@@ -16,15 +16,12 @@ app = typer.Typer()
 @app.command("confirm")
 def confirm(
     folder: Annotated[Path, argument("FOLLOWUP_DIR", "The folder that psrvet followup wrote.")],
-    folds: Annotated[
-        list[str], argument("FOLD...", "Folds of other data: files, folders or tars.")
-    ],
+    folds: Annotated[list[str], argument("FOLD...", "Other data's folds: files, folders or tars.")],
     output: Annotated[
         str | None,
-        output_option(
-            "FILE",
+        table_output(
             "CSV, or Parquet if so named. The pages find FOLLOWUP_DIR/confirmed.csv by "
-            "themselves. Default: standard output.",
+            "themselves. Default: standard output."
         ),
     ] = None,
     overwrite: Overwrite = False,
@@ -37,7 +34,6 @@ def confirm(
     from psrvet.observing import confirming
     from psrvet.tables.writing import write_pages
 
-    output = None if output in STANDARD_OUTPUT else output
     table = confirming.confirm(folder, folds, output, overwrite=overwrite)
     if output is None:
         print_table(partial(write_pages, [table]))

@@ -1,9 +1,8 @@
 """`psrvet followup`."""
 
 from enum import StrEnum
-from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
@@ -20,12 +19,6 @@ from psrvet.cli.survey_options import (
     catalogue_from,
     degrees_from,
 )
-from psrvet.errors import UsageError
-
-if TYPE_CHECKING:
-    import numpy as np
-
-    from psrvet.tables.ranked import Ranked
 
 app = typer.Typer()
 
@@ -51,6 +44,7 @@ class Labelled(StrEnum):
 
 @app.command("followup")
 def followup(
+    context: typer.Context,
     tables: Annotated[list[str], argument("TABLE...", "Fold tables, or one table of signals.")],
     output: Annotated[Path, output_option("DIR", "The folder.")],
     top: Annotated[int | None, option("N", "The first N signals but RFI. Default: 10.")] = None,
@@ -67,7 +61,7 @@ def followup(
     mask: Mask = None,
     previous: Previous = None,
     confirmations: Confirmations = None,
-    catalogues: Catalogues = None,
+    catalogue: Catalogues = None,
     beam_size: BeamSize = None,
     dm_range: DmRange = None,
     faint_pairs: FaintPairs = False,
@@ -80,51 +74,9 @@ def followup(
     """
     from psrvet.drawing.facts import counted
     from psrvet.observing import following
-    from psrvet.observing.files import PAGE
+    from psrvet.observing.entries import PAGE
 
-    if database and not labelled:
-        raise UsageError("--database goes with --labelled")
-    entries = following.followup(
-        tables,
-        output,
-        top=top,
-        folds=partial(_labelled_rows, _databases(tables, database), labelled) if labelled else None,
-        telescope=telescope,
-        raw=raw,
-        mask=mask,
-        previous=previous,
-        confirmations=confirmations or (),
-        catalogue=catalogue_from(catalogues),
-        beam_size=degrees_from(beam_size),
-        dm_range=dm_range,
-        faint_pairs=faint_pairs,
-        mixed_models=mixed_models,
-        overwrite=overwrite,
-        note=say,
-    )
+    options = {"catalogue": catalogue_from(catalogue), "beam_size": degrees_from(beam_size)}
+    entries = following.followup(**context.params | options, note=say)
     say(f"{counted(len(entries), 'signal')} to follow up")
     print_table(lambda file: print(output / PAGE, file=file))
-
-
-def _databases(tables: list[str], given: Path | None) -> list[Path]:
-    from psrvet.labels.reading import databases_of, usual_databases
-
-    if not (found := databases_of(tables, given)):
-        usual = usual_databases(tables)[0]
-        raise UsageError(f"{usual}: does not exist; label folds in psrvet review, or use --top")
-    return found
-
-
-def _labelled_rows(
-    databases: list[Path], label: Labelled, table: "Ranked", signal_of: "np.ndarray | None"
-) -> list[int]:
-    from psrvet.labels.events import Label
-    from psrvet.labels.reading import stored_labels
-
-    with stored_labels(table, databases, signal_of=signal_of) as labels:
-        chosen = labels.given(Label[label.name])
-        if disputed := (chosen & labels.disputed()).sum():
-            say(f"{disputed:,} of the folds labelled {label} are disputed, and are included")
-    if not chosen.any():
-        raise UsageError(f"{databases[0]}: labels none of these tables' folds {label}")
-    return chosen.nonzero()[0].tolist()

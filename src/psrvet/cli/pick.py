@@ -21,6 +21,7 @@ def _given(metavar: str, text: str) -> typer.models.OptionInfo:
 
 @app.command("pick")
 def pick(
+    context: typer.Context,
     searches: Annotated[
         list[str],
         argument(
@@ -31,7 +32,7 @@ def pick(
     output: Annotated[Path, output_option("DIR", "Where the files go.")],
     total: Annotated[int | None, option("N", "Make this many folds in all.", min=1)] = None,
     per_beam: Annotated[int | None, option("N", "Or this many in each beam (30).", min=1)] = None,
-    catalogues: Catalogues = None,
+    catalogue: Catalogues = None,
     dm_range: DmRange = None,
     beam_size: BeamSize = None,
     raw: Raw = None,
@@ -60,26 +61,12 @@ def pick(
         failures.append(message)
         say(message)
 
-    picked = driver.pick(
-        searches,
-        output,
-        total=total,
-        per_beam=per_beam,
-        catalogue=catalogue_from(catalogues),
-        dm_range=dm_range,
-        beam_size=degrees_from(beam_size),
-        position=position and (_degrees(position[0], hours=True), _degrees(position[1])),
-        mjd=mjd,
-        tobs=tobs,
-        band=band,
-        telescope=telescope,
-        frame=frame,
-        raw=raw,
-        mask=mask,
-        overwrite=overwrite,
-        note=say,
-        failed=failed,
-    )
+    options = context.params | {
+        "catalogue": catalogue_from(catalogue),
+        "beam_size": degrees_from(beam_size),
+        "position": position and (_degrees(position[0], hours=True), _degrees(position[1])),
+    }
+    picked = driver.pick(**options, note=say, failed=failed)
     say(
         f"picked {counted(len(picked), 'fold')} of {counted(len(set(picked.signal)), 'signal')} "
         f"in {counted(len(set(picked.script)), 'beam')}; see {output / PICKED}"

@@ -1,5 +1,5 @@
 """What it takes to fold a signal's data again, to observe it again, and to confirm it.
 
-A table's row (`observations.Fold`) is brought into both frames. A signal's observations make a
-`targets.Target`, from which `files` and `scripts` write their text. `verdicts` judges a new fold.
+A table's row is an `Observation`, which knows its spin in both frames. A signal's observations make
+a `Target`, whose `Entry` has its ephemerides and `Refold`s. `verdicts` judges a new fold.
 """

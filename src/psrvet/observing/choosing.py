@@ -2,36 +2,40 @@
 
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from fractions import Fraction
-from itertools import chain
+from math import nan
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from psrvet.candidate import BARYCENTRIC, same_period
+from psrvet.candidate import BARYCENTRIC, PASS_SCORE, same_period
 from psrvet.errors import PsrvetError, UsageError
 from psrvet.files.discovery import as_strings
 from psrvet.files.locations import load
-from psrvet.observing.observations import NAN, Fold
-from psrvet.observing.targets import Target, observations_of
+from psrvet.labels.events import Label
+from psrvet.labels.reading import stored_labels
+from psrvet.observing.observations import Observation
+from psrvet.observing.scripts import beam_key
+from psrvet.observing.targets import Target
 from psrvet.output import PathLike
+from psrvet.physics.sites import site_of
 from psrvet.physics.sky import separation, unit_vectors
+from psrvet.sifting.arrays import places_in_runs
 from psrvet.sifting.driver import FoundOnDisk
-from psrvet.sifting.naming import signal_name
 from psrvet.sifting.ratios import ratio_texts
 from psrvet.tables.followups import rows_of
 from psrvet.tables.ranked import Ranked
-
-MOST_SIGNALS = 1000
+from psrvet.tables.store import Note
 
 _NEAREST_BEAMS = 7
 """Of an epoch: one beam of a tiling, and the ring about it."""
 _FIRM_PERIOD = 1
 """Log-odds. A rival period with more than about one chance in four is worth a fold."""
 
-Chooser = Callable[[Ranked, np.ndarray | None], Sequence[int]]
+Chooser = Callable[[Ranked, np.ndarray | None], Sequence[int] | np.ndarray]
 """Picks rows of a table. It is also given each fold's signal, or -1, if the rows are folds."""
 
 
@@ -48,65 +52,94 @@ def rows_of_files(files: PathLike | Iterable[PathLike], table: Ranked, _: object
     return [rows[real] for real in wanted]
 
 
+def labelled_rows(
+    label: str, databases: list[Path], note: Note, table: Ranked, signal_of: np.ndarray | None
+) -> np.ndarray:
+    with stored_labels(table, databases, signal_of=signal_of) as labels:
+        chosen = labels.given(Label[label.upper()])
+        if disputed := (chosen & labels.disputed()).sum():
+            note(f"{disputed:,} of the folds labelled {label} are disputed, and are included")
+    if not chosen.any():
+        raise UsageError(f"{databases[0]}: labels none of these tables' folds {label}")
+    return np.flatnonzero(chosen)
+
+
 def sifted_targets(
     found: FoundOnDisk, top: int, choose: Chooser | None, telescope: str
-) -> list[Target]:
-    summary = found.summary
-    if choose is None:
-        signals, lone = np.flatnonzero(~summary.rfi)[:top], np.empty(0, int)
-    else:
+) -> Iterator[Target]:
+    store, summary = found.store, found.summary
+    signals, lone = np.flatnonzero(~summary.rfi)[:top], np.empty(0, int)
+    if choose:
         # What a person chose is followed up even if it was taken for RFI, or has no signal.
-        rows = _chosen(found.store.whole(), choose, found.signal_of)
-        signal = found.signal_of[rows]
-        signals, lone = np.unique(signal[signal >= 0]), rows[signal < 0]
-    _check_count(len(signals) + len(lone))
-    listed = np.flatnonzero(np.isin(found.signal_of, signals))
-    # A fold of noise at a signal's period joins the signal, but did not show it.
-    listed = np.union1d(listed[found.sifting.is_detected[listed]], summary.lead[signals])
-    members = {signal: listed[found.signal_of[listed] == signal] for signal in signals.tolist()}
-    covering = dict(zip(members, _covering_rows(found, members), strict=True))
-    rows = np.unique(np.concatenate([listed, lone, *covering.values()]))
-    pages = list(found.store.pages(rows))
-    starts = np.cumsum([0, *map(len, pages)])
-    cells = zip(rows.tolist(), chain.from_iterable(map(rows_of, pages)), strict=True)
-    folds = {row: Fold.of(each | {"pointing": int(found.epoch[row])}) for row, each in cells}
-
-    def row_at(row: int) -> Ranked:
-        place = rows.searchsorted(row)
-        page = starts.searchsorted(place, "right") - 1
-        return pages[page].take(np.array([place - starts[page]]))
-
-    targets = []
-    for signal, own in members.items():
-        lead = int(summary.lead[signal])
-        seen = [folds[row] for row in dict.fromkeys([lead, *own.tolist()])]
-        ratios = ratio_texts(np.array([fold.period for fold in seen]) / summary.period[signal])
-        seen = [replace(f, ratio=float(Fraction(r))) for f, r in zip(seen, ratios, strict=True)]
-        beams = [_placed(folds[row], seen[0], telescope) for row in covering[signal].tolist()]
-        is_doubtful = summary.firmness[signal] < _FIRM_PERIOD
-        rival = Fraction(*ratio_texts(summary.rival[[signal]])) if is_doubtful else None
-        (cells_of_signal,) = rows_of(found.signals(row_at(lead), signal))
-        target = _target(seen, cells_of_signal, telescope)
-        targets.append(replace(target, covering=beams, rival=rival))
-    for row in lone.tolist():
-        targets.append(_target([folds[row]], next(rows_of(row_at(row))), telescope))
-    return targets
+        rows = _chosen(store.whole(), choose, found.signal_of)
+        signal_of = found.signal_of[rows]
+        signals, lone = np.unique(signal_of[signal_of >= 0]), rows[signal_of < 0]
+    # One fold stands for each beam of each epoch.
+    beam_of = found.place + (found.epoch.astype(np.int64) << 32)
+    usable = np.flatnonzero(store.column("period") + store.column("mjd") > 0)
+    beams = usable[np.unique(beam_of[usable], return_index=True)[1]]
+    directions = unit_vectors(store.column("ra")[beams], store.column("dec")[beams], float)
+    for signal in signals.tolist():
+        # A fold of noise at a signal's period joins the signal, but did not show it.
+        rows = np.flatnonzero((found.signal_of == signal) & found.sifting.is_detected)
+        rows = np.append(summary.lead[signal], rows[rows != summary.lead[signal]])
+        apart = separation(directions, unit_vectors(summary.ra[signal], summary.dec[signal], float))
+        near = np.flatnonzero(apart <= summary.reach[signal])
+        near = beams[near[np.lexsort((apart[near], found.epoch[beams[near]]))]]
+        near = near[places_in_runs(found.epoch[near]) < _NEAREST_BEAMS]
+        near = near[~np.isin(beam_of[near], beam_of[rows])]
+        yield _signal_target(found, signal, rows, near, telescope)
+    for page in store.pages(lone):
+        yield from (target_of(row, [Observation.of(row)], telescope) for row in rows_of(page))
 
 
-def listed_targets(table: Ranked, top: int, choose: Chooser | None, telescope: str) -> list[Target]:
+def _signal_target(
+    found: FoundOnDisk, signal: int, showing: np.ndarray, covering: np.ndarray, telescope: str
+) -> Target:
+    rows, summary = np.append(showing, covering), found.summary
+    table = next(found.store.pages(rows))
+    ratios = ratio_texts(table.period[: len(showing)] / summary.period[signal])
+    folds = [
+        Observation.of(row, {"pointing": epoch, "ratio": float(Fraction(ratio))})
+        for row, epoch, ratio in zip(
+            rows_of(table), found.epoch[rows].tolist(), ratios + ["1"] * len(covering), strict=True
+        )
+    ]
+    (row,) = rows_of(found.signals(table.take(slice(1)), signal))
+    target = target_of(row, folds[: len(showing)], telescope)
+    telescope = telescope or target.lead.telescope
+    beams = [Observation.of(vars(each), {"telescope": telescope}) for each in folds[len(showing) :]]
+    (rival,) = ratio_texts(summary.rival[[signal]])
+    is_doubtful = summary.firmness[signal] < _FIRM_PERIOD
+    return replace(target, covering=beams, rival=Fraction(rival) if is_doubtful else None)
+
+
+def listed_targets(
+    table: Ranked, top: int, choose: Chooser | None, telescope: str
+) -> Iterator[Target]:
     """The rows of a table of signals, in its order."""
     rows = np.flatnonzero(~table.rfi & (table.period > 0))[:top]
-    table = table.take(rows if choose is None else _chosen(table, choose, None))
-    _check_count(len(table))
-    targets = []
-    for row in rows_of(table):
+    for row in rows_of(table.take(_chosen(table, choose, None) if choose else rows)):
         # The signal's position has replaced the beam's, for which a barycentric period holds.
-        fold = Fold.of(row)
-        beam = fold if row["beams"] == 1 else replace(fold, ra=NAN, dec=NAN)
-        target = _target([beam if fold.frame == BARYCENTRIC else fold], row, telescope)
-        observation = replace(target.observations[0], beams=(beam,))
-        targets.append(replace(target, observations=[observation]))
-    return targets
+        fold = Observation.of(row)
+        beam = fold if row["beams"] == 1 else replace(fold, ra=nan)
+        target = target_of(row, [beam if fold.frame == BARYCENTRIC else fold], telescope)
+        yield replace(target, showing=[beam])
+
+
+def target_of(row: dict[str, Any], folds: Sequence[Observation], telescope: str = "") -> Target:
+    """`folds` show the signal, the lead first. `telescope` is for those that name none."""
+    epochs: dict[int, list[Observation]] = {}
+    for fold in [folds[0], *sorted(folds[1:], key=_merit, reverse=True)]:
+        epochs.setdefault(fold.pointing, []).append(fold)
+    observations, showing = [], dict[tuple, Observation]()
+    for own in epochs.values():
+        own[0] = _completed(own[0])
+        placed = next(filter(site_of, [*(fold.telescope for fold in own), telescope]), "")
+        observations.append(replace(own[0], dm=folds[0].dm, telescope=placed or own[0].telescope))
+        for fold in own:
+            showing.setdefault(beam_key(fold), fold)
+    return Target(row, observations, list(showing.values()))
 
 
 def _chosen(table: Ranked, choose: Chooser, signal_of: np.ndarray | None) -> np.ndarray:
@@ -116,46 +149,15 @@ def _chosen(table: Ranked, choose: Chooser, signal_of: np.ndarray | None) -> np.
     return rows
 
 
-def _check_count(signals: int) -> None:
-    if signals > MOST_SIGNALS:
-        raise UsageError(f"{signals:,} signals were chosen; a shortlist holds {MOST_SIGNALS:,}")
+def _merit(fold: Observation) -> tuple[bool, bool, float]:
+    return fold.score >= PASS_SCORE, fold.ratio == 1, fold.snr if fold.snr > 0 else 0
 
 
-def _covering_rows(found: FoundOnDisk, members: dict[int, np.ndarray]) -> Iterator[np.ndarray]:
-    """For each signal, a row of each beam, in any epoch, that covers it and did not show it."""
-    store, summary = found.store, found.summary
-    beam_of = np.unique(found.place, return_inverse=True)[1] + (found.epoch.astype(np.int64) << 32)
-    usable = np.flatnonzero(store.column("period") + store.column("mjd") > 0)
-    rows = usable[np.unique(beam_of[usable], return_index=True)[1]]
-    directions = unit_vectors(store.column("ra")[rows], store.column("dec")[rows], float)
-    for signal, own in members.items():
-        apart = separation(directions, unit_vectors(summary.ra[signal], summary.dec[signal], float))
-        near = np.flatnonzero(apart <= summary.reach[signal])
-        near = rows[near[np.lexsort((apart[near], found.epoch[rows[near]]))]]
-        rank = np.arange(len(near)) - found.epoch[near].searchsorted(found.epoch[near])
-        yield near[(rank < _NEAREST_BEAMS) & ~np.isin(beam_of[near], beam_of[own])]
-
-
-def _placed(beam: Fold, lead: Fold, telescope: str) -> Fold:
-    return replace(beam, telescope=beam.telescope or telescope or lead.telescope)
-
-
-def _target(folds: list[Fold], row: dict[str, Any], telescope: str) -> Target:
-    observations = observations_of(folds, telescope, _completed)
-    ra, dec, known = row["ra"], row["dec"], row["known"]
-    target = Target(row.get("name", ""), observations, ra, dec, known, row=row)
-    return replace(target, name=target.name or signal_name(known, ra, dec, 1 / target.spin.f0))
-
-
-def _completed(fold: Fold) -> Fold:
+def _completed(seen: Observation) -> Observation:
     """Older tables lack the frame, epoch, derivative or top of the band, but the file has them."""
-    if fold.frame and fold.high_mhz > 0 and (fold.position or fold.frame != BARYCENTRIC):
-        return fold
-    try:
-        in_file = Fold.of_candidate(load(fold.location), fold.path)
-    except PsrvetError:
-        return fold
-    if not same_period(in_file.period, fold.file_period):
-        return fold
-    known = {name: cell for name, cell in vars(fold).items() if cell != "" and cell == cell}
-    return Fold.of(vars(in_file) | known)
+    if not (seen.frame and seen.high_mhz > 0 and (seen.position or seen.frame != BARYCENTRIC)):
+        with suppress(PsrvetError):
+            in_file = Observation.of_fold(load(seen.location), seen.path)
+            if same_period(in_file.period, seen.file_period):
+                return Observation.of(vars(seen), vars(in_file))
+    return seen

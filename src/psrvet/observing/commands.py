@@ -3,11 +3,11 @@
 import math
 import shlex
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from dataclasses import dataclass
+from functools import cached_property
 
 from psrvet.candidate import BARYCENTRIC, SECONDS_A_DAY, TOPOCENTRIC
-from psrvet.observing.observations import HARMLESS_DRIFT, Fold, Observation
-from psrvet.observing.par_files import MARK
+from psrvet.observing.observations import HARMLESS_DRIFT, Observation
 from psrvet.physics.spin import Spin
 
 _SUBINTEGRATIONS, _FEWEST_TURNS = 64, 4
@@ -21,144 +21,140 @@ _WIDEST_SEARCH = 8
 """Turns. prepfold's time grows as the square of this."""
 
 
-class Refold(NamedTuple):
-    """One signal in one beam."""
+@dataclass
+class Refold:
+    """A fold to make in the data of `beam`, at the spin of `observation`."""
 
     name: str
     observation: Observation
-    beam: Fold
-    par: str | None
-    """The path of its ephemeris, from the folder above the script's."""
-    search: bool
-    part: tuple[float, float]
+    beam: Observation
+    is_predicted: bool = False
+    """Whether no fold of this epoch gave the spin, so that the program must search."""
+    par: str | None = None
+    """The path of its ephemeris, within the folder."""
+    why: str = ""
+    stem: str = ""
+    """Of its beam's files, once `Scripts` has named them."""
 
     @property
+    def script(self) -> str:
+        return f"beams/{self.stem}.sh"
+
+    @cached_property
     def bins(self) -> int:
         """A power of two that resolves the pulse, as far as the samples allow."""
-        fold, period = self.observation.fold, 1 / self.observation.folded.f0
+        seen, period = self.observation, 1 / self.observation.folded.f0
         # A fold of too few bins shows the pulse wider than it is.
         duty = _NARROW_PULSE / math.sqrt(period)
-        if fold.duty > 0:
-            duty = min(duty, fold.duty * fold.ratio)
+        if seen.duty > 0:
+            duty = min(duty, seen.duty * seen.ratio)
         wanted = min(max(_BINS_IN_PULSE / duty, _USUAL_BINS), _MOST_BINS)
         most = max(period / _SHORTEST_BIN, _FEWEST_BINS)
         return 2 ** min(math.ceil(math.log2(wanted)), math.floor(math.log2(most)))
 
-    @property
+    @cached_property
     def seconds(self) -> float:
         """The length of a sub-integration."""
-        duration = self.observation.duration
-        length = duration / _SUBINTEGRATIONS if duration else 10
+        length = self.observation.duration / _SUBINTEGRATIONS or 10
         return max(length, 1, _FEWEST_TURNS / self.observation.folded.f0)
 
+    @property
+    def search_turns(self) -> int:
+        return min(math.ceil(2 * self.observation.doubt), _WIDEST_SEARCH)
 
-def prepfold(refold: Refold, script: str) -> Iterator[str]:
+
+def prepfold(refold: Refold) -> Iterator[str]:
     """Its period holds at the start, and is barycentric without -topo. Later options win."""
-    observation = refold.observation
-    period, pdot, pddot = observation.folded.after(-observation.duration / 2).periods()
-    words = ["-p", f"{period:.15g}"]
-    if observation.has_derivative:
-        words += ["-pd", f"{pdot:.9e}"]
-    if pddot:
-        words += ["-pdd", f"{pddot:.6e}"]
-    if math.isfinite(observation.dm):
-        words += ["-dm", f"{observation.dm:.7g}"]
-    parts = max(round(observation.duration / refold.seconds), _FEWEST_TURNS)
-    words += ["-n", str(refold.bins), "-npart", str(parts if observation.duration else 64)]
-    if refold.part != (0, 1):
-        words += ["-start", f"{refold.part[0]:.7g}", "-end", f"{refold.part[1]:.7g}"]
-    if not refold.search:
-        words += ["-nosearch"]
-    elif observation.doubt > 0.5:
-        words += ["-npfact", str(_search_turns(observation))]
-    for frame in [observation.frame] if observation.frame else [TOPOCENTRIC, BARYCENTRIC]:
-        topo = ["-topo"] if frame == TOPOCENTRIC else []
-        output = f"{refold.name}_{script}" + ("" if observation.frame else f"_{frame}")
-        yield shlex.join(["prepfold", *topo, *words, "-noxwin", "-o", output])
+    seen = refold.observation
+    period, pdot, pddot = seen.folded.after(-seen.duration / 2).periods()
+    parts = max(round(seen.duration / refold.seconds), _FEWEST_TURNS)
+    options = {
+        f"-p {period:.15g}": True,
+        f"-pd {pdot:.9e}": seen.has_derivative,
+        f"-pdd {pddot:.6e}": pddot,
+        f"-dm {seen.folding_dm:.7g}": math.isfinite(seen.dm),
+        f"-n {refold.bins} -npart {parts if seen.duration else _SUBINTEGRATIONS}": True,
+        "-start {:.7g} -end {:.7g}".format(*seen.part): seen.part != (0, 1),
+        "-nosearch": seen.is_exact and not refold.is_predicted,
+        f"-npfact {refold.search_turns}": refold.search_turns > 1,
+    }
+    words = " ".join(option for option, is_needed in options.items() if is_needed)
+    for frame in [seen.frame] if seen.frame else [TOPOCENTRIC, BARYCENTRIC]:
+        output = shlex.quote(f"{refold.name}_{refold.stem}" + ("" if seen.frame else f"_{frame}"))
+        yield f"prepfold {'-topo ' if frame == TOPOCENTRIC else ''}{words} -noxwin -o {output}"
 
 
-def dspsr(refold: Refold, script: str) -> Iterator[str]:
+def dspsr(refold: Refold) -> Iterator[str]:
     """With an ephemeris, or else at one period. Later options win."""
-    observation = refold.observation
+    seen = refold.observation
     if refold.par:
-        spin = f"-E {_beside(f'../{refold.par}')}"
-    elif observation.steady_period:
-        spin = f"-c {observation.steady_period:.15g}"
-        spin += f" -D {observation.dm:.7g}" if math.isfinite(observation.dm) else ""
+        words = f"-E {_beside(f'../{refold.par}')}"
+    elif seen.steady_period:
+        words = f"-c {seen.steady_period:.15g}"
+        words += f" -D {seen.folding_dm:.7g}" if math.isfinite(seen.dm) else ""
     else:
         return
-    words = ["-b", str(refold.bins), "-L", f"{refold.seconds:.4g}", "-A"]
-    if refold.part != (0, 1):
-        first, last = refold.part
-        skipped = observation.duration * first / (last - first)
-        words += ["-S", f"{skipped:.9g}", "-T", f"{observation.duration:.9g}"]
-    yield f"dspsr {spin} {shlex.join([*words, '-O', f'{refold.name}_{script}'])}"
+    words += f" -b {refold.bins} -L {refold.seconds:.4g} -A"
+    if seen.part != (0, 1):
+        first, last = seen.part
+        words += f" -S {seen.duration * first / (last - first):.9g} -T {seen.duration:.9g}"
+    yield f"dspsr {words} -O {shlex.quote(f'{refold.name}_{refold.stem}')}"
 
 
-def psrfold_fil(refolds: Sequence[Refold], script: str, arguments: str) -> list[str]:
-    """One command folds them all. It refuses an option twice, so the user's replace ours."""
-    epoch, lines = _pulsarx_lines(refolds)
+def psrfold_fil(refolds: Sequence[Refold]) -> tuple[list[str], str]:
+    """The lines of the one command that folds a beam's signals, and its `--candfile`.
+
+    There are neither if no signal has a DM and a topocentric spin.
+    """
+    with_dm = (each for each in refolds if math.isfinite(each.observation.dm))
+    lines = [(each, spin) for each in with_dm if (spin := each.observation.topocentric)]
     if not lines:
-        return []
-    folded = [refold for refold, _ in lines]
-    plan = sorted({(0.999 / spin.f0, refold.bins) for refold, spin in lines})
-    steps = [step for step, last in zip(plan, [(0, 0), *plan], strict=False) if step[1] != last[1]]
-    bins = " ".join(f"{period:.6g} {bins}" for period, bins in steps)
-    length = max(min(each.seconds for each in folded), 2 * plan[-1][0])
-    usual = {
-        ("bins", "-b", "--nbin"): f"--nbinplan {bins} -b {plan[0][1]}",
-        ("length", "-L", "--tsubint"): f"-L {math.ceil(length)}",
-        ("root", "-o", "--rootname"): f"-o {script}",
-    }
-    words = ["--candfile", _beside(f"{script}.cands")]
-    if refolds[0].part != (0, 1):
-        words.insert(0, "--frac {:.7g} {:.7g}".format(*refolds[0].part))
-    if epoch is not None:
-        words.append(f"--pepoch {epoch:.10f}")
-    if (turns := max(_search_turns(each.observation) for each in folded)) > 1:
-        usual["scale", "--scale", "--nosearch"] = f"--scale {turns}"
+        return [], ""
+    stem, part, epoch = refolds[0].stem, refolds[0].observation.part, lines[0][1].epoch
+    words = ["psrfold_fil", "--candfile", _beside(f"{stem}.cands")]
+    if part != (0, 1):
+        words.insert(1, "--frac {:.7g} {:.7g}".format(*part))
+    when = "the middle of the data"
+    if all(each.observation.has_date for each, _ in lines):
+        # The lines share an epoch, though their folds may differ a little in length.
+        lines = [(each, spin.after((epoch - spin.epoch) * SECONDS_A_DAY)) for each, spin in lines]
+        words.append(when := f"--pepoch {epoch:.10f}")
+    usual = _usual_options(lines)
+    # It refuses an option twice, so the user's replace ours.
     settings = [
         f'case " $*" in *" {short}"* | *" {long}"*) {name}= ;; *) {name}="{options}" ;; esac'
-        for (name, short, long), options in usual.items()
+        for name, (short, long, options) in usual.items()
     ]
-    return [
-        *settings,
-        " ".join(["psrfold_fil", *words, *(f"${key[0]}" for key in usual), arguments]),
-    ]
+    return [*settings, " ".join([*words, *(f"${name}" for name in usual)])], _candfile(lines, when)
 
 
-def candidate_file(refolds: Sequence[Refold]) -> str | None:
-    """PulsarX's `--candfile`. None if no signal can be given to it."""
-    epoch, lines = _pulsarx_lines(refolds)
-    if not lines:
-        return None
-    with_f2 = any(
-        refold.observation.curve(spin._replace(f1=0)) > HARMLESS_DRIFT / 10
-        for refold, spin in lines
-    )
-    when = "the middle of the data" if epoch is None else f"--pepoch {epoch:.10f}"
-    text = [f"#id dm acc F0 F1{' F2' * with_f2} S/N", f"{MARK}: topocentric, at {when}"]
-    text += [f"# {number} is {refold.name}" for number, (refold, _) in enumerate(lines, 1)]
-    for number, (refold, spin) in enumerate(lines, 1):
+def _usual_options(lines: list[tuple[Refold, Spin]]) -> dict[str, tuple[str, str, str]]:
+    """For each variable of the script: two options of the user's that would clash, and ours."""
+    plan = sorted({(0.999 / spin.f0, each.bins) for each, spin in lines})
+    steps = [step for step, last in zip(plan, [(0, 0), *plan], strict=False) if step[1] != last[1]]
+    bins = " ".join(f"{period:.6g} {bins}" for period, bins in steps)
+    length = max(min(each.seconds for each, _ in lines), 2 * plan[-1][0])
+    usual = {
+        "bins": ("-b", "--nbin", f"--nbinplan {bins} -b {plan[0][1]}"),
+        "length": ("-L", "--tsubint", f"-L {math.ceil(length)}"),
+        "root": ("-o", "--rootname", f"-o {lines[0][0].stem}"),
+    }
+    if (turns := max(each.search_turns for each, _ in lines)) > 1:
+        usual["scale"] = ("--scale", "--nosearch", f"--scale {turns}")
+    return usual
+
+
+def _candfile(lines: list[tuple[Refold, Spin]], when: str) -> str:
+    bends = (spin._replace(f1=0).bend(each.observation.duration) for each, spin in lines)
+    with_f2 = max(bends) > HARMLESS_DRIFT / 10
+    text = [f"#id dm acc F0 F1{' F2' * with_f2} S/N", f"# psrvet: topocentric, at {when}"]
+    text += [f"# {number} is {each.name}" for number, (each, _) in enumerate(lines, 1)]
+    for number, (each, spin) in enumerate(lines, 1):
         # PulsarX adds the acceleration to F1, so only one of them may be given.
         spins = f"0 {spin.f0:.15g} {spin.f1:.9e}" + f" {spin.f2:.6e}" * with_f2
-        snr = refold.beam.snr if math.isfinite(refold.beam.snr) else 0  # It is only printed.
-        text.append(f"{number} {refold.observation.dm:.7g} {spins} {snr:.2f}")
+        snr = each.beam.snr if math.isfinite(each.beam.snr) else 0  # It is only printed.
+        text.append(f"{number} {each.observation.folding_dm:.7g} {spins} {snr:.2f}")
     return "\n".join([*text, ""])
-
-
-def _pulsarx_lines(refolds: Sequence[Refold]) -> tuple[float | None, list[tuple[Refold, Spin]]]:
-    """The lines of one file share an epoch, though their folds may differ a little in length."""
-    with_dm = (refold for refold in refolds if math.isfinite(refold.observation.dm))
-    lines = [(each, spin) for each in with_dm if (spin := each.observation.topocentric)]
-    if not lines or not all(refold.observation.fold.has_date for refold, _ in lines):
-        return None, lines
-    epoch = lines[0][1].epoch
-    return epoch, [(each, spin.after((epoch - spin.epoch) * SECONDS_A_DAY)) for each, spin in lines]
-
-
-def _search_turns(observation: Observation) -> int:
-    return min(math.ceil(2 * observation.doubt), _WIDEST_SEARCH)
 
 
 def _beside(name: str) -> str:

@@ -14,8 +14,8 @@ from psrvet.files.discovery import as_strings, find_all
 from psrvet.files.locations import load, split
 from psrvet.files.run_folder import refresh
 from psrvet.folds.refine import cleaned
-from psrvet.observing.files import COVERS_IT, PAGE, REFOLDS, SHORTLIST
-from psrvet.observing.observations import NAN, Fold, Observation
+from psrvet.observing.entries import COVERS_IT, PAGE, REFOLDS, SHORTLIST
+from psrvet.observing.observations import Observation
 from psrvet.observing.released_folder import refolds_in_scripts
 from psrvet.observing.verdicts import CONFIRMING_CHANCE, Look
 from psrvet.output import PathLike, check_outputs
@@ -27,15 +27,8 @@ from psrvet.sifting.detections import Detections
 from psrvet.sifting.odds import compare
 from psrvet.sifting.parameters import DM_OFFSET, MAYBE, MERGE
 from psrvet.sifting.ratios import ratio_texts
-from psrvet.tables.followups import (
-    Confirmations,
-    Refolds,
-    Shortlist,
-    confirmations_by_name,
-    rows_of,
-    table_of,
-    usual_confirmations,
-)
+from psrvet.tables import followups
+from psrvet.tables.followups import Confirmations, Refolds, Shortlist, rows_of, table_of
 from psrvet.tables.store import read_as
 from psrvet.tables.writing import save, table_kind
 
@@ -62,11 +55,7 @@ def confirm(
     if not (folder / SHORTLIST).is_file():
         raise UsageError(f"{folder}: has no {SHORTLIST}; give the folder that followup wrote")
     locations = find_all(list(as_strings(folds)))
-    inputs = [
-        f"{folder}/{SHORTLIST}",
-        f"{folder}/{REFOLDS}",
-        *(split(each)[0] for each in locations),
-    ]
+    inputs = [folder / SHORTLIST, folder / REFOLDS, *(split(each)[0] for each in locations)]
     check_outputs((output, _CONFIRMATIONS), inputs=inputs, overwrite=overwrite)
     signals = _Signals(folder)
     rows = []
@@ -77,7 +66,8 @@ def confirm(
     table = table_of(Confirmations, rows)
     if output is not None:
         save([table], output)
-        checks = confirmations_by_name([table, *usual_confirmations([folder / PAGE])])
+        earlier = followups.usual_confirmations([folder / PAGE])
+        checks = followups.confirmations_by_name([table, *earlier])
         refresh(folder, PAGE, "followup", lambda: shortlist_page(signals.table, checks))
     return table
 
@@ -86,46 +76,42 @@ class _Signals:
     """Those of a follow-up folder, and the beams in which they were found."""
 
     def __init__(self, folder: Path) -> None:
-        self.table = table = read_as(
-            Shortlist, folder / SHORTLIST, ("name", "period", "period_max")
-        )
-        self._rows = [SimpleNamespace(**row) for row in rows_of(table)]
+        table = read_as(Shortlist, folder / SHORTLIST, ("name", "period", "period_max"))
+        self.table, self._rows = table, [SimpleNamespace(**row) for row in rows_of(table)]
         # An acceleration to search gives a signal the wide orbit that its ranges allow for.
         orbit = {"pdot": pdot_of(table.period, table.acceleration_max), "pdot_err": 0}
-        start = np.where(table.tobs > 0, table.mjd, table.pepoch)
-        self._detections = Detections.of(vars(table) | orbit | {"score": 1, "mjd": start})
+        self._starts = np.where(table.tobs > 0, table.mjd, table.pepoch)
+        self._detections = Detections.of(vars(table) | orbit | {"score": 1, "mjd": self._starts})
         refolds = refolds_in_scripts(folder)
         if (folder / REFOLDS).exists():
             refolds = rows_of(read_as(Refolds, folder / REFOLDS, ("name", "why", "mjd")))
         self._sightings = defaultdict(list)
         for row in refolds:
             if row["why"] != COVERS_IT:
-                beam = Fold.of(row | {"path": "", "frame": TOPOCENTRIC})
-                self._sightings[row["name"]].append(Observation(beam))
-        for signal, mjd in zip(self._rows, start, strict=True):
-            if not self._sightings[signal.name]:
-                lead = Fold(path="", mjd=mjd, tobs=signal.tobs)
-                self._sightings[signal.name].append(Observation(lead))
+                self._sightings[row["name"]].append(Observation.of(row, {"frame": TOPOCENTRIC}))
 
     def judged(self, location: str) -> dict[str, Any]:
         """A fold's row of the table."""
         try:
-            candidate = cleaned(load(location))
+            fold = cleaned(load(location))
         except ReadError as error:
             return {"verdict": f"{UNREADABLE}: {error.cause}"}
-        seen = Observation(Fold.of_candidate(candidate, location))
+        seen = Observation.of_fold(fold, location)
         odds, ratios = compare(self._detections, _detections(seen, len(self._rows)))
         # Any period is near some ratio, so a harmonic needs more evidence.
         margins = odds - np.where(ratios == 1, MAYBE, MERGE)
         rows: list[dict[str, Any]] = []
         for index in np.argsort(-margins)[: min((margins > 0).sum(), _MOST_RIVALS)]:
             signal, (harmonic,) = self._rows[index], ratio_texts(ratios[[index]])
-            row = Look(seen, signal, self._sightings[signal.name]).judged(candidate, ratios[index])
-            rows.append(row | {"name": signal.name, "harmonic": harmonic})
+            lead = Observation(mjd=self._starts[index], tobs=signal.tobs)
+            look = Look(seen, signal, self._sightings[signal.name] or [lead])
+            rows.append(
+                look.judged(fold, ratios[index]) | {"name": signal.name, "harmonic": harmonic}
+            )
         # Of signals that are alike, a pulse tells which it is.
         rows.sort(key=lambda row: row.get("chance", 1) > CONFIRMING_CHANCE)
         best = rows[0] if rows else {"verdict": "matches no signal"}
-        return best | {"mjd": seen.start, "beam": candidate.beam, "frame": seen.frame}
+        return best | {"mjd": seen.start, "beam": seen.beam, "frame": seen.frame}
 
 
 def _detections(seen: Observation, count: int) -> Detections:
@@ -133,9 +119,9 @@ def _detections(seen: Observation, count: int) -> Detections:
     period = 1 / seen.folded.f0
     columns: dict[str, Any] = {
         "score": 1,
-        "period_err": period**2 / (seen.duration or NAN) / 2,
-        "dm_err": (DM_OFFSET + seen.dm) / SIGMAS,
-        "barycentric": seen.frame == BARYCENTRIC if seen.frame else NAN,
-        **{name: getattr(seen.fold, name) for name in ("dm", "ra", "dec", "mjd", "tobs")},
+        "period_err": period**2 / seen.tobs / 2,
+        "dm_err": (DM_OFFSET + seen.folding_dm) / SIGMAS,
+        "barycentric": seen.frame == BARYCENTRIC if seen.frame else np.nan,
+        **{name: getattr(seen, name) for name in ("dm", "ra", "dec", "mjd", "tobs")},
     }
     return Detections(period=np.full(count, period), **columns)

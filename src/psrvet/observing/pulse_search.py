@@ -6,19 +6,21 @@ peaks above a level somewhere in a box is its expected Euler characteristic ther
 """
 
 import math
-from typing import NamedTuple
+from collections import Counter
+from itertools import product
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from psrvet.candidate import Candidate
-from psrvet.folds.harmonics import advance, fourier_matrix, power
+from psrvet.folds.harmonics import TINY, advance, fourier_matrix, power
 from psrvet.folds.snr import gaussian_harmonics
 from psrvet.physics.dispersion import dispersion_delay
 from psrvet.physics.spin import Spin
 
-_STEP = 0.25
+_STEP = 0.5
 """Between trials, as the scatter that one step gives the pulse, in units of its width."""
-_MOST_STEPS = np.array([75, 20, 40])
+_MOST_STEPS = np.array([40, 10, 20])
 _WIDTHS = {1: 0.6, 0.5: 0.2, 2: 0.2}
 """The widths tried, as multiples of the signal's, each with its share of the chance."""
 _UNKNOWN_WIDTHS = dict.fromkeys((0.1, 0.05, 0.025, 0.2), 0.25)
@@ -26,7 +28,6 @@ _ROWS_FOR_NOISE, _FEWEST_PROFILES = 8, 4
 _LOUD = 1.5
 """A power this many times the median is more than noise, and is turned down."""
 _LOW_HARMONICS, _MOST_HARMONICS = 32, 128
-_TINY = 1e-20
 _TRIALS_BETWEEN_BOXES = 20
 _OVERCOUNT = 1.5
 """Widths and boxes share their peaks, and the grid misses some. Measured on simulated noise."""
@@ -41,19 +42,28 @@ class Pulse(NamedTuple):
 
 
 class PulseSearch:
-    """`error` is the expected spin less the fold's, and `dm_error` likewise."""
+    """`error` is the expected spin less the fold's, and `dm_error` likewise.
 
-    def __init__(self, fold: Candidate, error: Spin, dm_error: float) -> None:
+    A steady pulse is told from noise by its scatter in time, so that bursts count for little. An
+    `intermittent` one is told by its scatter over the band.
+    """
+
+    def __init__(
+        self, fold: Candidate, error: Spin, dm_error: float, *, intermittent: bool = False
+    ) -> None:
+        assert fold.tobs
         self._fold, self._errors = fold, np.array([error.f0, error.f1, dm_error])
-        values, seconds, self._per_dm, slips = _cube(fold)
+        values, seconds, self._per_dm, slips = _cube(fold, intermittent)
         late = -error.turns(seconds)[:, None] + dm_error * self._per_dm + slips
-        self._cells = _advanced(_harmonics(values), late)
+        self._cells = _advanced(_harmonics(values, intermittent), late)
+        self._by_time = not intermittent and self._cells.any(axis=(1, 2)).sum() >= _ROWS_FOR_NOISE
         self._bases = -seconds, -np.square(seconds) / 2, self._per_dm
-        self._spreads = np.array([basis.std() for basis in self._bases])
+        # The scatter in turns that a unit of each gives the pulse, even if the rows were summed.
+        self._spreads = np.array([fold.tobs / 12**0.5, fold.tobs**2 / 720**0.5, self._per_dm.std()])
 
     @property
     def can_measure_noise(self) -> bool:
-        return len(_profiles(self._cells)) >= _FEWEST_PROFILES
+        return len(self._profiles(self._cells)) >= _FEWEST_PROFILES
 
     def likeliest(self, steady: np.ndarray, widest: np.ndarray, duty: float) -> list[Pulse]:
         """The best pulse of each width in each box, the least likely by chance first.
@@ -63,28 +73,29 @@ class PulseSearch:
         """
         if len(self._per_dm) == 1 and abs(self._errors[2]) > widest[2]:
             return []  # One band cannot be moved to the signal's DM.
-        widths = self._widths(duty)
-        step, _ = self._steps(next(iter(widths)))
-        largest, smallest = widest + step / 2, steady + step / 2
+        trials = {duty * k: share for k, share in _WIDTHS.items()} if duty > 0 else _UNKNOWN_WIDTHS
+        widths = Counter[float]()
+        for width, share in trials.items():
+            widths[min(max(width, 0.3 / self._cells.shape[2]), 0.4)] += share
+        cell = self._steps(next(iter(widths)))[0] / 4
+        largest, smallest = widest + cell, steady + cell
         count = 1 + round(math.log(np.prod(largest / smallest), _TRIALS_BETWEEN_BOXES))
-        boxes = np.maximum(np.geomspace(largest, smallest, count) - step / 2, 0)
+        boxes = np.maximum(np.geomspace(largest, smallest, count) - cell, 0)
+        # The smaller a box, the more of the chance it gets: only there can a faint pulse be told.
+        shares = 1 / np.arange(count, 0, -1)
         pulses = []
-        for box in boxes:
-            for width, share in widths.items():
-                if (offset := self._best_offset(box, width)) is not None:
-                    snr, sigma, roughness = _measured(self._aligned(offset), width)
-                    peaks = _noise_peaks(sigma, roughness, 2 * box * self._spreads)
-                    chance = -math.expm1(-peaks * count / share / _OVERCOUNT)
-                    pulses.append(Pulse(chance, snr, offset, width))
+        for (box, share), width in product(zip(boxes, shares / shares.sum(), strict=True), widths):
+            if (offset := self._best_offset(box, width)) is not None:
+                snr, sigma, roughness = _measured(self._profiles(self._aligned(offset)), width)
+                peaks = _noise_peaks(sigma, roughness, 2 * box * self._spreads)
+                chance = -math.expm1(-peaks / (share * widths[width] * _OVERCOUNT))
+                pulses.append(Pulse(chance, snr, offset, width))
         return sorted(pulses, key=lambda pulse: (pulse.chance, -pulse.snr))
 
     def share_reached(self, half_width: float, duty: float) -> float:
-        """Of a range in F0. Beyond it, the pulse is smeared within each sub-integration."""
-        step, reach = self._steps(duty)
-        ends = np.clip(
-            np.array([-1, 1]) * step[0] * reach[0] - self._errors[0], -half_width, half_width
-        )
-        return float(np.ptp(ends)) / (2 * half_width)
+        """Of a range in F0."""
+        _, low, high = self._steps(duty)
+        return float(np.ptp(np.clip([low[0], high[0]], -half_width, half_width))) / (2 * half_width)
 
     def across_band(self, pulse: Pulse, dm: float) -> tuple[float, float]:
         """Its squared S/N at DM 0 less that at `dm`, and the most in a quarter of the band."""
@@ -101,62 +112,63 @@ class PulseSearch:
         brightest = np.convolve(shares, np.ones(len(shares) // 4)).max()
         return float(at_zero.max() ** 2 - shares.sum() ** 2), float(brightest / shares.sum())
 
-    def _widths(self, duty: float) -> dict[float, float]:
-        trials = {duty * k: share for k, share in _WIDTHS.items()} if duty > 0 else _UNKNOWN_WIDTHS
-        widths: dict[float, float] = {}
-        for width, share in trials.items():
-            resolved = min(max(width, 0.3 / self._cells.shape[2]), 0.4)
-            widths[resolved] = widths.get(resolved, 0) + share
-        return widths
-
-    def _steps(self, duty: float) -> tuple[np.ndarray, np.ndarray]:
-        """In F0, F1 and DM, and how many of them the fold reaches either way."""
-        rows, bands, _ = self._cells.shape
-        reach = np.maximum([rows, rows, bands], 1 / duty) * [1.2, 0.3, 1.2]
-        return _STEP * duty / np.maximum(self._spreads, _TINY), np.minimum(reach, _MOST_STEPS)
+    def _steps(self, duty: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """In F0, F1 and DM; and the offsets beyond which the pulse is smeared within each cell."""
+        sizes = np.array(self._cells.shape)[[0, 0, 1]]
+        count = np.maximum(sizes, (sizes > 1) / duty) * [0.6, 0.15, 0.6]
+        step = _STEP * duty / np.maximum(self._spreads, TINY)
+        reach = step * np.minimum(count, _MOST_STEPS)
+        return step, -self._errors - reach, -self._errors + reach
 
     def _best_offset(self, box: np.ndarray, duty: float) -> np.ndarray | None:
-        """None if the fold reaches no part of the box."""
-        step, reach = self._steps(duty)
-        first = np.ceil(np.maximum(-box / step, -self._errors / step - reach))
-        last = np.floor(np.minimum(box / step, -self._errors / step + reach))
-        if (first > last).any():
+        """On a coarse grid and then a fine one. None if the fold reaches no part of the box."""
+        step, low, high = self._steps(duty)
+        low, high = np.maximum(low, -box), np.minimum(high, box)
+        if (low > high).any():
             return None
-        f0s, f1s, dms = (
-            np.arange(a, b + 1) * size for a, b, size in zip(first, last, step, strict=True)
-        )
-        weights = _filter(power(_profiles(self._cells)).sum(axis=0), duty)
+        weights = _filter(power(self._profiles(self._cells)).sum(axis=0), duty)
         cells = self._cells[..., : len(weights)] * weights
-        by_f0, by_f1 = (
-            advance(np.outer(trials, basis), len(weights)).T
-            for trials, basis in zip((f0s, f1s), self._bases, strict=False)
-        )
-        best = []
-        for dm in dms:
-            rows = _advanced(cells, dm * self._per_dm).sum(axis=1).T
-            plane = _by_phase((by_f0.swapaxes(1, 2) @ (rows[..., None] * by_f1)).T)
-            f1, f0, _ = np.unravel_index(plane.argmax(), plane.shape)
-            best.append((plane.max(), f0s[f0], f1s[f1], dm))
-        return np.array(max(best)[1:])
+        for size in (step, step / 3):
+            f0s, f1s, dms = map(_trials, low, high, size)
+            by_f0 = advance(np.outer(f0s, self._bases[0]), len(weights)).transpose(2, 0, 1)
+            by_f1 = advance(np.outer(f1s, self._bases[1]), len(weights)).T
+            peaks = []
+            for dm in dms:
+                rows = _advanced(cells, dm * self._per_dm).sum(axis=1).T
+                plane = _by_phase((by_f0 @ (rows[..., None] * by_f1)).T)
+                f1, f0, _ = np.unravel_index(plane.argmax(), plane.shape)
+                peaks.append((plane.max(), f0s[f0], f1s[f1], dm))
+            best = np.array(max(peaks)[1:])
+            low, high = np.maximum(low, best - step / 2), np.minimum(high, best + step / 2)
+        return best
 
     def _aligned(self, offset: np.ndarray) -> np.ndarray:
         f0, f1, dm = (basis * size for basis, size in zip(self._bases, offset, strict=True))
         return _advanced(self._cells, (f0 + f1)[:, None] + dm)
 
+    def _profiles(self, cells: np.ndarray) -> np.ndarray:
+        """The live ones whose scatter is the noise."""
+        profiles = cells.sum(axis=1 if self._by_time else 0)
+        return profiles[profiles.any(axis=1)]
 
-def _cube(fold: Candidate) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray | float]:
+
+def _trials(low: float, high: float, step: float) -> np.ndarray:
+    count = max(math.ceil((high - low) / step - 1e-6), 1)
+    return low + (np.arange(count) + 0.5) * (high - low) / count
+
+
+def _cube(fold: Candidate, needs_bands: bool) -> tuple[np.ndarray, np.ndarray, np.ndarray, Any]:
     """Time x band x phase; seconds from the middle; turns for each unit of DM; known delays."""
-    cube, tobs = fold.cube, fold.tobs
-    assert tobs
+    cube, tobs = fold.cube, fold.tobs or 0
     values = fold.subints[:, None] if cube is None else cube.values
-    if cube is None and len(values) < _ROWS_FOR_NOISE and fold.subbands is not None:
+    if not cube and fold.subbands is not None and (needs_bands or len(values) < _ROWS_FOR_NOISE):
         values = fold.subbands[None]
     per_dm = _turns_per_dm(fold) if values.shape[1] > 1 else np.zeros(1)
     seconds: np.ndarray = (np.arange(len(values)) + 0.5) * tobs / len(values)
-    slips: np.ndarray | float = 0.0
-    if cube is not None and cube.times is not None:
+    slips: Any = 0.0
+    if cube and cube.times is not None:
         seconds = cube.times
-    if cube is not None and cube.time_slips is not None and cube.band_slips is not None:
+    if cube and cube.time_slips is not None and cube.band_slips is not None:
         slips = cube.time_slips[:, None] + cube.band_slips
     return values, seconds - tobs / 2, per_dm, slips
 
@@ -165,42 +177,35 @@ def _turns_per_dm(fold: Candidate) -> np.ndarray:
     return dispersion_delay(1.0, np.asarray(fold.freqs)) / fold.period
 
 
-def _harmonics(values: np.ndarray) -> np.ndarray:
+def _harmonics(values: np.ndarray, keeps_bursts: bool = False) -> np.ndarray:
     """Time x band x harmonic, with the bandpass flattened and loud cells and rows turned down."""
     values = values - values[..., :1]
     kept = min(max((values.shape[2] - 1) // 2, 1), _MOST_HARMONICS)
     cells = np.fft.rfft(values / (np.abs(values).max() or 1))[..., 1 : kept + 1]
-    cells *= _weights(cells)
-    cells *= _weights(cells.sum(axis=1, keepdims=True))
+    loudest = np.inf if keeps_bursts else _LOUD
+    cells *= _weights(cells, loudest)
+    cells *= _weights(cells.sum(axis=1, keepdims=True), loudest)
     return cells.astype(np.complex64)
 
 
-def _weights(cells: np.ndarray) -> np.ndarray:
+def _weights(cells: np.ndarray, loudest: float) -> np.ndarray:
     """They bring each band's noise to 1, turn loud profiles down, and are 0 for zapped ones."""
     levels = power(cells[..., :_LOW_HARMONICS]).mean(axis=2, keepdims=True)
-    is_live = levels > _TINY
+    is_live = levels > TINY
     usual = np.ma.median(np.ma.array(levels, mask=~is_live), axis=0).filled(1)
-    return is_live * np.minimum(_LOUD * usual / (levels + _TINY), 1) / np.sqrt(usual)
-
-
-def _profiles(cells: np.ndarray) -> np.ndarray:
-    """The live ones whose scatter is the noise: rows if possible, since bursts span the band."""
-    has_rows = cells.any(axis=(1, 2)).sum() >= _ROWS_FOR_NOISE
-    profiles = cells.sum(axis=1) if has_rows else cells.reshape(-1, cells.shape[2])
-    return profiles[profiles.any(axis=1)]
+    return is_live * np.minimum(loudest * usual / (levels + TINY), 1) / np.sqrt(usual)
 
 
 def _filter(powers: np.ndarray, duty: float) -> np.ndarray:
     """Weights for the harmonics that a pulse has, under which noise of this power sums to 1."""
-    noise = np.maximum(powers / _LOUD, np.median(powers[:_LOW_HARMONICS])) + _TINY
+    noise = np.maximum(powers / _LOUD, np.median(powers[:_LOW_HARMONICS])) + TINY
     noise = noise[: math.ceil(0.75 / duty)]  # Higher ones hold under 1% of the pulse.
     weights = gaussian_harmonics(duty, np.arange(1.0, len(noise) + 1)) / noise
-    return (weights / np.sqrt(weights**2 @ powers[: len(noise)] / 2 + _TINY)).astype(np.float32)
+    return (weights / np.sqrt(weights**2 @ powers[: len(noise)] / 2 + TINY)).astype(np.float32)
 
 
-def _measured(cells: np.ndarray, duty: float) -> tuple[float, float, float]:
+def _measured(profiles: np.ndarray, duty: float) -> tuple[float, float, float]:
     """The S/N, the Gaussian sigma that is as rare, and the field's roughness in radians a turn."""
-    profiles = _profiles(cells)
     count, total = len(profiles), profiles.sum(axis=0)
     scatter = power(profiles - total / count).sum(axis=0) * count / (count - 1)
     scatter += 1e-8 * power(total).max()  # A fold without noise stays finite.

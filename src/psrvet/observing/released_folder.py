@@ -6,7 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from psrvet.observing.files import PAGE, SHORTLIST, SHOWED_IT
+from psrvet.observing.entries import PAGE, SHORTLIST, SHOWED_IT
 from psrvet.tables.followups import Shortlist
 from psrvet.tables.writing import is_as_written
 

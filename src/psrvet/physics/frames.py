@@ -50,11 +50,15 @@ class LineOfSight(NamedTuple):
 
     def to_telescope(self, spin: Spin, duration: float) -> Spin:
         """The inverse of `to_barycentre`, but for an epoch that does not depend on the DM."""
-        epoch = self.date_at_telescope(spin.epoch)
+        epoch = self._undispersed(spin.epoch)
         seconds, _, change = _delays(self[:3], epoch, duration)
         return _fitted(epoch, seconds, spin.turns(seconds + change - self.dispersion_delay))
 
-    def date_at_telescope(self, barycentric: float) -> float:
+    def arrival(self, barycentric: float) -> float:
+        """The MJD (UTC) at which the pulse reaches the telescope."""
+        return self._undispersed(barycentric) + self.dispersion_delay / SECONDS_A_DAY
+
+    def _undispersed(self, barycentric: float) -> float:
         """The MJD (UTC) at which light of infinite frequency passes the telescope."""
         mjd = barycentric
         for _ in range(2):

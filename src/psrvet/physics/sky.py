@@ -52,7 +52,7 @@ def degrees_apart(here: tuple[float, float] | None, there: tuple[float, float] |
 
 def has_position(ra: np.ndarray | float, dec: np.ndarray | float) -> np.ndarray:
     """Search programs write 0, 0 when they were given no position."""
-    return np.isfinite(ra) & (np.abs(dec) <= 90) & ((ra != 0) | (dec != 0))
+    return np.isfinite(ra) & (abs(dec) <= 90) & ((ra != 0) | (dec != 0))
 
 
 def may_have_lost_its_sign(dec: np.ndarray | float) -> np.ndarray:

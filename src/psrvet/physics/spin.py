@@ -36,13 +36,17 @@ class Spin(NamedTuple):
 
     def periods(self) -> tuple[float, float, float]:
         """P, pdot and pddot."""
-        pddot = 2 * self.f1**2 / self.f0**3 - self.f2 / self.f0**2 if self.f2 else 0.0
-        return 1 / self.f0, 0.0 - self.f1 / self.f0**2, pddot
+        pddot = (2 * self.f1**2 / self.f0**3 - self.f2 / self.f0**2) * (self.f2 != 0)
+        return 1 / self.f0, 0.0 - self.f1 / self.f0**2, 0.0 + pddot  # Never -0.
 
     def after(self, seconds: float) -> "Spin":
         """The same spin at another epoch, which must lie within the observation."""
         f0 = self.f0 + seconds * (self.f1 + seconds * self.f2 / 2)
         return Spin(self.epoch + seconds / SECONDS_A_DAY, f0, self.f1 + seconds * self.f2, self.f2)
+
+    def bend(self, duration: float) -> float:
+        """Turns by which the derivatives bend the pulse's track in so many seconds, at most."""
+        return abs(self.f1) * duration**2 / 8 + abs(self.f2) * duration**3 / 48
 
     def turns(self, seconds: np.ndarray) -> np.ndarray:
         return seconds * (self.f0 + seconds * (self.f1 / 2 + seconds * self.f2 / 6))

@@ -13,7 +13,8 @@ import numpy as np
 from psrvet.candidate import BARYCENTRIC, SECONDS_A_DAY, TOPOCENTRIC
 from psrvet.formats.checks import Refusal
 from psrvet.formats.riptide import SIGPROC_TELESCOPES
-from psrvet.formats.searches.search import Beam, Search, candidates_of, duty_of
+from psrvet.formats.searches.search import Search, candidates_of, duty_of
+from psrvet.physics.beam import Beam
 from psrvet.physics.spin import SPEED_OF_LIGHT
 
 ROOT = b"<peasoup_search"
@@ -68,7 +69,7 @@ def _beam(texts: dict[str, str]) -> tuple[Beam, float]:
     size = size or 2 ** math.floor(math.log2(samples - is_old))
     edges = number("fch1") + number("foff") * np.array([-0.5, number("nchans") - 0.5])
     beam = Beam(
-        PurePosixPath(texts.get("infilename", "")).stem,
+        beam=PurePosixPath(texts.get("infilename", "")).stem,
         ra=15 * _unpacked(number("src_raj")),
         dec=_unpacked(number("src_dej")),
         mjd=number("tstart") + skipped * sample / SECONDS_A_DAY,

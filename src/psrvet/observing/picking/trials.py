@@ -3,7 +3,7 @@
 import numpy as np
 
 from psrvet.candidate import PASS_SCORE
-from psrvet.formats.searches.search import Beam
+from psrvet.physics.beam import Beam
 from psrvet.physics.budget import SIGMAS, dm_smear, dm_tolerance
 from psrvet.sifting.arrays import roots
 from psrvet.sifting.parameters import LOWEST_DM
@@ -20,9 +20,9 @@ _USUAL_DM = 50.0
 """pc/cm^3. The share of pulsars that are below a smaller DM grows as its square."""
 
 
-def best_trials(candidates: np.ndarray, beam: Beam) -> dict[str, np.ndarray]:
-    """The `row` of each signal's best trial, with its `score`, `unusual` and `dm_err`."""
-    beam = beam.completed(USUAL_BEAM)
+def best_trials(candidates: np.ndarray, beam: Beam) -> tuple[np.ndarray, dict[str, np.ndarray]]:
+    """The row of each signal's best trial, and their `score`, `unusual` and `dm_err`."""
+    beam = Beam.of(vars(beam), vars(USUAL_BEAM))
     smear = dm_smear(1 / candidates["f0"], candidates["duty"], beam.low_mhz, beam.high_mhz)
     step = _dm_step(candidates["dm"])
     rows, shape = _peaks(candidates, smear, step, _SAME_FREQUENCY / beam.tobs)
@@ -39,7 +39,7 @@ def best_trials(candidates: np.ndarray, beam: Beam) -> dict[str, np.ndarray]:
     undispersed = (best["dm"] < LOWEST_DM) * (_USUAL_DM / dm_err) ** 2
     score = is_real / (1 + 1 / (shape * snr) + undispersed)
     unusual = (score < PASS_SCORE) & (is_real >= PASS_SCORE)
-    return {"row": rows, "score": score, "unusual": unusual, "dm_err": dm_err}
+    return rows, {"score": score, "unusual": unusual, "dm_err": dm_err}
 
 
 def _peaks(
