@@ -76,7 +76,7 @@ def followup(
     from psrvet.observing import following
     from psrvet.observing.entries import PAGE
 
-    options = {"catalogue": catalogue_from(catalogue), "beam_size": degrees_from(beam_size)}
-    entries = following.followup(**context.params | options, note=say)
+    context.params.update(catalogue=catalogue_from(catalogue), beam_size=degrees_from(beam_size))
+    entries = following.followup(**context.params, note=say)
     say(f"{counted(len(entries), 'signal')} to follow up")
     print_table(lambda file: print(output / PAGE, file=file))

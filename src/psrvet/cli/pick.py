@@ -61,12 +61,10 @@ def pick(
         failures.append(message)
         say(message)
 
-    options = context.params | {
-        "catalogue": catalogue_from(catalogue),
-        "beam_size": degrees_from(beam_size),
-        "position": position and (_degrees(position[0], hours=True), _degrees(position[1])),
-    }
-    picked = driver.pick(**options, note=say, failed=failed)
+    context.params.update(catalogue=catalogue_from(catalogue), beam_size=degrees_from(beam_size))
+    if position:
+        context.params["position"] = _degrees(position[0], hours=True), _degrees(position[1])
+    picked = driver.pick(**context.params, note=say, failed=failed)
     say(
         f"picked {counted(len(picked), 'fold')} of {counted(len(set(picked.signal)), 'signal')} "
         f"in {counted(len(set(picked.script)), 'beam')}; see {output / PICKED}"

@@ -97,7 +97,7 @@ def _signal_target(
     found: FoundOnDisk, signal: int, showing: np.ndarray, covering: np.ndarray, telescope: str
 ) -> Target:
     rows, summary = np.append(showing, covering), found.summary
-    table = next(found.store.pages(rows))
+    table = found.store.take(rows)
     ratios = ratio_texts(table.period[: len(showing)] / summary.period[signal])
     folds = [
         Observation.of(row, {"pointing": epoch, "ratio": float(Fraction(ratio))})

@@ -55,7 +55,9 @@ def confirm(
     if not (folder / SHORTLIST).is_file():
         raise UsageError(f"{folder}: has no {SHORTLIST}; give the folder that followup wrote")
     locations = find_all(list(as_strings(folds)))
-    inputs = [folder / SHORTLIST, folder / REFOLDS, *(split(each)[0] for each in locations)]
+    inputs = [
+        split(each)[0] for each in (f"{folder}/{SHORTLIST}", f"{folder}/{REFOLDS}", *locations)
+    ]
     check_outputs((output, _CONFIRMATIONS), inputs=inputs, overwrite=overwrite)
     signals = _Signals(folder)
     rows = []

@@ -68,7 +68,9 @@ def followup(
     options = Options(beam_size=beam_size, dm_range=dm_range, faint_pairs=faint_pairs)
     tables, picked = without_picked(tables)
     folder, paths = Path(output), files_among(tables)
-    choose = None if folds is None else partial(choosing.rows_of_files, folds)
+    choose: choosing.Chooser | None = (
+        None if folds is None else partial(choosing.rows_of_files, folds)
+    )
     if labelled:
         if not (databases := databases_of(paths, Path(database) if database else None)):
             raise UsageError(

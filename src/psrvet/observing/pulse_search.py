@@ -6,7 +6,7 @@ peaks above a level somewhere in a box is its expected Euler characteristic ther
 """
 
 import math
-from collections import Counter
+from collections import defaultdict
 from itertools import product
 from typing import Any, NamedTuple
 
@@ -74,7 +74,7 @@ class PulseSearch:
         if len(self._per_dm) == 1 and abs(self._errors[2]) > widest[2]:
             return []  # One band cannot be moved to the signal's DM.
         trials = {duty * k: share for k, share in _WIDTHS.items()} if duty > 0 else _UNKNOWN_WIDTHS
-        widths = Counter[float]()
+        widths = defaultdict[float, float](float)
         for width, share in trials.items():
             widths[min(max(width, 0.3 / self._cells.shape[2]), 0.4)] += share
         cell = self._steps(next(iter(widths)))[0] / 4

@@ -52,7 +52,7 @@ def degrees_apart(here: tuple[float, float] | None, there: tuple[float, float] |
 
 def has_position(ra: np.ndarray | float, dec: np.ndarray | float) -> np.ndarray:
     """Search programs write 0, 0 when they were given no position."""
-    return np.isfinite(ra) & (abs(dec) <= 90) & ((ra != 0) | (dec != 0))
+    return np.isfinite(ra) & (np.abs(dec) <= 90) & ((ra != 0) | (dec != 0))
 
 
 def may_have_lost_its_sign(dec: np.ndarray | float) -> np.ndarray:
@@ -62,5 +62,5 @@ def may_have_lost_its_sign(dec: np.ndarray | float) -> np.ndarray:
 
 def j_name(ra: float, dec: float) -> str:
     """`J1848-0123`. As in every pulsar's name, the minutes are cut short and not rounded."""
-    hours, degrees = sexagesimal(ra, hours=True), sexagesimal(abs(dec))
+    hours, degrees = sexagesimal(ra, hours=True), sexagesimal(np.abs(dec))
     return f"J{hours[:2]}{hours[3:5]}{'-' if dec < 0 else '+'}{degrees[:2]}{degrees[3:5]}"
