@@ -25,6 +25,11 @@ class Signal:
     def panels(self) -> tuple[np.ndarray, np.ndarray]:
         return self.time * self.band.sum(axis=0), self.band * self.time.sum(axis=0)
 
+    def evenly_spread(self) -> "Signal":
+        """The same profile, alike in every row."""
+        profile = self.time.sum(axis=0) * self.band.sum(axis=0)
+        return Signal(np.ones_like(self.time) * profile, np.ones_like(self.band))
+
 
 @dataclass
 class Canvas:

@@ -24,6 +24,7 @@ from psrvet.simulate.draws import (
     some_of,
     stretch_of,
 )
+from psrvet.simulate.noise import add_flicker
 from psrvet.simulate.search import found_dm, found_ratio, found_track
 from psrvet.simulate.shapes import BROAD_DUTY, pulse_shape
 from psrvet.simulate.telescope import HIGHEST_DM, UNMEASURABLE_DM, Telescope
@@ -38,6 +39,7 @@ _FEWEST_CHANNELS = 32
 STEADY, BROADBAND = 0.3, 0.42
 _FEW_CHANNELS = 0.07
 LOW_DM = 10
+_MOST_LUCK, _BRIGHTEST_LUCKY_SNR = 4.0, 14
 
 
 @dataclass(frozen=True)
@@ -82,7 +84,14 @@ def add_found_interference(canvas: Canvas, telescope: Telescope, rng: Generator,
         signal.band = backend.zero_dm_filtered(canvas, signal.band)
     if chance(rng, 0.1):
         backend.zap_brightest(canvas, signal)
-    canvas.add_at_snr(signal, snr)
+    if chance(rng, 0.15 if is_impostor else 0.5):
+        # A transmitter is noisy too, so its channels are loud and count for little in the panel.
+        add_flicker(canvas, rng, signal.band, 1.5 * rng.random() ** 2, log_uniform(rng, 1, 40))
+    # Of the many trials that find a faint source, the best is one in which the noise helps.
+    luck = min(rng.uniform(0, _MOST_LUCK), 0.6 * snr) * (snr < _BRIGHTEST_LUCKY_SNR)
+    canvas.add_at_snr(signal, snr - luck)
+    if luck:
+        canvas.add_at_snr(signal.evenly_spread(), luck)
     return IMPOSTOR if is_impostor else source.waveform
 
 
@@ -156,9 +165,10 @@ def _spectrum(rng: Generator, channels: int) -> tuple[FloatArray, FloatArray]:
     spectrum, lags = np.exp(2 * rng.random() ** 2 * ripple.real), np.zeros(channels)
     if chance(rng, 0.4):
         return spectrum, lags + 2 * ripple.imag * chance(rng, 0.1)
-    lit = np.full(channels, rng.uniform(0, 0.1) * chance(rng, 0.25))
-    count = pick(rng, {1: 9, 2: 3, 3: 2.5, 4: 1.5, 6: 1})
-    widest = 0.37 / count**0.7 if chance(rng, 0.9 / count**0.7) else 0.015
+    # Under the transmitters there may be a glow over the whole band.
+    lit = np.full(channels, log_uniform(rng, 0.01, 0.4) * chance(rng, 0.35))
+    count = pick(rng, {1: 8, 2: 3, 3: 3, 4: 2, 6: 1, 12: 0.5})
+    widest = 0.37 / count**0.7 if chance(rng, 0.8 / count**0.7) else 0.015
     spread = pick(rng, {0.0: 5, 0.05: 3, 0.2: 2})
     for _ in range(count):
         band = stretch_of(rng, channels, widest * rng.random() ** 1.3)

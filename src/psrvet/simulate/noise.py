@@ -43,14 +43,20 @@ def _live(rng: Generator, rows: int, probability: float) -> np.ndarray:
 
 def add_red_noise(canvas: Canvas, rng: Generator, strength: float) -> None:
     """Undispersed wander of the baseline, `strength` times the white noise at its worst."""
-    subints, subbands = len(canvas.time), len(canvas.band)
-    slope = canvas.harmonics ** -rng.uniform(0.3, 2)
-    envelope = np.exp(rng.uniform(0, 2.5) * smooth_noise(rng, subints, 0.05).real)
-    time = complex_noise(rng, *canvas.time.shape) * slope * envelope[:, None]
-    bandpass = np.exp(rng.uniform(0, 2) * smooth_noise(rng, subbands, 0.05).real)
+    bandpass = np.exp(rng.uniform(0, 2) * smooth_noise(rng, len(canvas.band), 0.05).real)
     band = bandpass[:, None] * canvas.track_at_dm(0)
     if chance(rng, 0.3):
         band = bandpass[:, None] * complex_noise(rng, *canvas.band.shape)
+    add_flicker(canvas, rng, band, rng.uniform(0.3, 2), strength)
+
+
+def add_flicker(
+    canvas: Canvas, rng: Generator, band: np.ndarray, redness: float, strength: float
+) -> None:
+    """Noise that comes and goes in the sub-bands of `band`, and falls as harmonic ** -redness."""
+    subints = len(canvas.time)
+    envelope = np.exp(rng.uniform(0, 2.5) * smooth_noise(rng, subints, 0.05).real)
+    time = complex_noise(rng, *canvas.time.shape) * canvas.harmonics**-redness * envelope[:, None]
     canvas.add_at_power(Signal(time, band), strength * np.sqrt(2 * subints))
 
 

@@ -23,8 +23,8 @@ from psrvet.simulate.telescope import Telescope, random_dm, random_period, rando
 
 # Runs of one shape reuse the tables of trials and templates.
 _FOLDS_PER_TELESCOPE = 16
-_FALSE_ALARMS = {"noise": 26, "red noise": 4, "rfi": 70}
-_RFI_SNRS = {(6.5, 14): 40, (14, 50): 44, (50, 1500): 16}
+_FALSE_ALARMS = {"noise": 26, "red noise": 6, "rfi": 68}
+_RFI_SNRS = {(5.5, 14): 50, (14, 50): 37, (50, 1500): 13}
 _BRIGHTEST_TUNED_SNR = 10
 # Far more than the sky has, since these are the pulsars most easily lost among red noise.
 _SLOW_AND_BROAD = 0.05
@@ -67,7 +67,7 @@ def simulate_pulsar(telescope: Telescope, rng: Generator) -> Simulated:
     snr, period, duty = random_snr(rng), random_period(rng), None
     if chance(rng, _SLOW_AND_BROAD):
         period, duty = log_uniform(rng, 1, 15), rng.uniform(0.2, 0.5)
-    canvas = _background(telescope, rng, period, rfi=0.2)
+    canvas = _background(telescope, rng, period, rfi=0.16)
     if snr < _BRIGHTEST_TUNED_SNR and chance(rng, 0.5):
         canvas.set_profile(canvas.profile() * tuning_gain(canvas, rng) ** 0.7)
     add_pulsar(canvas, rng, snr, duty, nearby=snr > 10 and chance(rng, 0.22))
@@ -76,8 +76,9 @@ def simulate_pulsar(telescope: Telescope, rng: Generator) -> Simulated:
 
 def simulate_false_alarm(telescope: Telescope, rng: Generator) -> Simulated:
     period = log_uniform(rng, 2e-4, 1.4e-3) if chance(rng, 0.04) else random_period(rng)
-    canvas = _background(telescope, rng, period, rfi=0.27)
     kind = pick(rng, _FALSE_ALARMS)
+    # A search finds more RFI, and fewer pulsars, in an observation that is full of it.
+    canvas = _background(telescope, rng, period, rfi=0.32 if kind == "rfi" else 0.27)
     if kind == "rfi":
         snr = log_uniform(rng, *pick(rng, _RFI_SNRS))
         kind = add_found_interference(canvas, telescope, rng, snr)
@@ -85,7 +86,7 @@ def simulate_false_alarm(telescope: Telescope, rng: Generator) -> Simulated:
         if chance(rng, 0.3 if kind == "red noise" else 0.1):
             canvas.dm = log_uniform(rng, 0.1, 20) * chance(rng, 0.8)
         if kind == "red noise":
-            add_red_noise(canvas, rng, log_uniform(rng, 2, 100))
+            add_red_noise(canvas, rng, log_uniform(rng, 2, 300))
         add_search_selection(canvas, rng)
     return Simulated(_recorded(canvas, telescope, rng, kind), 0, kind)
 

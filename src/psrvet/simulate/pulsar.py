@@ -66,7 +66,7 @@ def add_steady_pulsar(canvas: Canvas, rng: Generator, snr: float, duty: float) -
 
 def _folded_shape(canvas: Canvas, rng: Generator) -> tuple[np.ndarray, float, int]:
     """Harmonics, pulse width and peaks of a fold at the period, or a fraction or multiple of it."""
-    peaks, overlaid = found_ratio(rng, canvas.nbin, 0.12)
+    peaks, overlaid = found_ratio(rng, canvas.nbin, 0.09)
     period = canvas.period * overlaid / peaks
     if not _FASTEST_PERIOD < period < _SLOWEST_PERIOD:
         peaks, overlaid, period = 1, 1, canvas.period
