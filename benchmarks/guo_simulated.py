@@ -25,7 +25,7 @@ COUNTS = {0: 89_996, 1: 1_196}
 def simulated_medlat():
     for label, count in COUNTS.items():
         drawn = simulate(2 * count, seed=label, pulsar_fraction=label, telescope=MEDLAT)
-        folds = islice((one.candidate for one in drawn if one.shows_in_plots), count)
+        folds = islice((one.candidate for one in drawn if one.kind != "impostor"), count)
         yield from ((fold, label, f"{label}-{index}") for index, fold in enumerate(folds))
 
 

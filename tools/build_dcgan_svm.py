@@ -35,7 +35,7 @@ FIGURES = ("auc", "recall_at_1pct_fpr", "tp", "fn", "fp", "tn")
 def examples(
     count: int, backgrounds: LabelledSet, seed: int
 ) -> Iterator[tuple[Candidate, int, str]]:
-    simulated = (one for one in simulate(2 * count, seed=seed) if one.shows_in_plots)
+    simulated = (one for one in simulate(2 * count, seed=seed) if one.kind != "impostor")
     for index, one in enumerate(islice(simulated, count)):
         yield one.candidate, one.label, str(index)
     rng = np.random.default_rng(seed)

@@ -5,7 +5,11 @@ import pytest
 
 from psrvet.errors import ModelError
 from psrvet.models import load_model, save_model
-from psrvet.models.file import companion_path, load_companion, save_companion
+from psrvet.models.file import load_companion
+
+
+def companion_path(path):
+    return path.with_name(f"{path.name}.private")
 
 
 @pytest.fixture
@@ -16,7 +20,7 @@ def path(tmp_path):
 
 def test_companion_is_private_even_where_a_public_one_stood(path):
     for _ in range(2):
-        save_companion(load_model(path), path, {"views": np.arange(3)})
+        save_model(replace(load_model(), private={"views": np.arange(3)}), path)
         assert companion_path(path).stat().st_mode & 0o777 == 0o600
         companion_path(path).chmod(0o644)
     assert {k: v.tolist() for k, v in load_companion(load_model(path)).items()} == {
@@ -26,7 +30,9 @@ def test_companion_is_private_even_where_a_public_one_stood(path):
 
 def test_missing_companion_or_another_models_is_none(path):
     assert load_companion(load_model(path)) is None
-    save_companion(replace(load_model(), threshold=9.0), path, {"views": np.arange(3)})
+    save_model(replace(load_model(), threshold=9.0, private={"views": np.arange(3)}), path)
+    save_model(load_model(), path)
+    assert companion_path(path).exists()
     assert load_companion(load_model(path)) is None
 
 

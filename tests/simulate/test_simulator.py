@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from plain_folds import gaussian, plain_fold
+from plain_folds import fold_of, gaussian, plain_cube, plain_fold
 from scipy.stats import binomtest
 
 import psrvet
@@ -12,9 +12,10 @@ from psrvet.folds.evidence import measure
 from psrvet.formats.npz import write_npz
 from psrvet.simulate import Telescope, inject_pulsar, simulate
 from psrvet.simulate.interference import WAVEFORMS
-from psrvet.simulate.noise import add_search_selection, white_canvas
-from psrvet.simulate.search import found_dm, found_track
+from psrvet.simulate.receiver import white_canvas
+from psrvet.simulate.search import add_search_selection, found_dm, found_track
 from psrvet.simulate.variants import variants
+from psrvet.survey.completeness import empty_backgrounds
 
 
 def test_same_seed_gives_the_same_folds():
@@ -143,6 +144,15 @@ def test_misfolded_pulsars_are_kept_only_with_refinement(cli, tmp_path):
     )
     refined, as_they_came = (next(csv.DictReader(run.out.splitlines())) for run in runs)
     assert float(as_they_came["fraction"]) < 0.5 < 0.8 < float(refined["fraction"])
+
+
+def test_rfi_that_injection_cannot_take_out_is_no_background():
+    noise = plain_cube(0)
+    on_and_off = np.where(np.arange(32) < 16, 1, 0)[:, None, None]
+    unsteady = fold_of(noise + (plain_cube(300) - noise) * on_and_off)
+    model, rng = psrvet.load_model(), np.random.default_rng(0)
+    kept = [len([*empty_backgrounds([fold], model, rng)]) for fold in (fold_of(noise), unsteady)]
+    assert kept == [1, 0]
 
 
 def test_completeness_in_noise_rises_with_snr(cli, tmp_path):

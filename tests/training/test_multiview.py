@@ -5,12 +5,11 @@ import pytest
 import safetensors.numpy
 import torch
 from plain_folds import fold_of, plain_cube, plain_fold
-from safetensors.torch import save
 
 import psrvet
-from psrvet.errors import ModelError, TrainingError
+from psrvet.errors import TrainingError
 from psrvet.formats.npz import write_npz
-from psrvet.models import Model, save_model
+from psrvet.models import save_model
 from psrvet.simulate import simulate
 from psrvet.tables.labels import read_labels
 from psrvet.training import adapt as adapting
@@ -18,7 +17,7 @@ from psrvet.training.adapt import adapt
 from psrvet.training.multiview import fit as fitting
 from psrvet.training.multiview.examples import make_examples, simulated_tasks
 from psrvet.training.multiview.net import MultiViewNet
-from psrvet.training.multiview.storage import pack, starting_net, unpack
+from psrvet.training.multiview.storage import pack, unpack
 from psrvet.training.splits import held_out
 
 FIRST_VIEWS = {"kind": "views", "revision": 1}
@@ -90,26 +89,15 @@ def test_adapt_command_writes_a_model_and_reports_its_checks(cli, tmp_path):
 
 def test_interrupted_training_resumes_to_the_same_weights(tmp_path, monkeypatch):
     examples = make_examples(simulated_tasks(300), seed=0, jobs=1)
-    schedule = fitting.Schedule(epochs=6, learning_rate=1e-3, weight_decay=0.1, seed=0)
+    schedule = fitting.Schedule(epochs=6, learning_rate=1e-3, weight_decay=0.1, muon=True)
     monkeypatch.setattr(fitting, "_CHECKPOINT_STEPS", 5)
     nets = []
     for seed in (0, 1):
         # The second run finds the first's last checkpoint, so its own start must not matter.
         torch.manual_seed(seed)
         nets.append(MultiViewNet())
-        fitting.fit(nets[-1], examples, schedule, checkpoint_path=tmp_path / "state")
+        fitting.fit(nets[-1], examples, schedule, 0, checkpoint_path=tmp_path / "state")
     assert all(map(torch.equal, nets[0].parameters(), nets[1].parameters()))
-
-
-def test_a_net_that_is_given_blocks_starts_by_deciding_as_it_did():
-    def stored(net):
-        return Model("multiview", net.settings, {"weights.safetensors": save(net.state_dict())})
-
-    old, examples = MultiViewNet(blocks=0), make_examples(simulated_tasks(20), seed=0)
-    before, after = (fitting.decisions(net, examples) for net in (old, starting_net(stored(old))))
-    assert after == pytest.approx(before, abs=1e-6)
-    with pytest.raises(ModelError, match="older views"):
-        starting_net(stored(MultiViewNet(FIRST_VIEWS, blocks=0)))
 
 
 def test_mining_keeps_every_mistake_and_few_of_the_easy_examples():

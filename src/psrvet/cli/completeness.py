@@ -2,7 +2,7 @@
 
 from itertools import product
 from pathlib import Path
-from typing import Annotated, TextIO
+from typing import Annotated
 
 import typer
 
@@ -15,10 +15,10 @@ from psrvet.cli.options import (
     Seed,
     finite,
     option,
-    output_option,
     switch,
+    table_output,
 )
-from psrvet.cli.printing import STANDARD_OUTPUT, print_table, say
+from psrvet.cli.printing import print_table, say
 
 app = typer.Typer()
 
@@ -38,9 +38,7 @@ def _axis(name: str, text: str, low: float, high: float) -> typer.models.OptionI
 @app.command("completeness")
 def completeness(
     paths: Paths,
-    output: Annotated[
-        str | None, output_option("FILE", "The table. Default: standard output.")
-    ] = None,
+    output: Annotated[str | None, table_output("The table. Default: standard output.")] = None,
     plot: Annotated[
         Path | None, option("IMAGE", "Default: -o's name with .png, or completeness.png.")
     ] = None,
@@ -78,14 +76,12 @@ def completeness(
     from psrvet.files.discovery import find, list_file, nothing_found
     from psrvet.models import load_model
     from psrvet.output import Kind, check_outputs, head, is_stream
-    from psrvet.survey.completeness import empty_backgrounds, injected_scores, wilson_interval
+    from psrvet.progress import progress_bar
+    from psrvet.survey.completeness import empty_backgrounds, injected, wilson_interval
     from psrvet.workers.loading import load_folds, sample_of
 
-    output = None if output in STANDARD_OUTPUT else output
-    table_file = (
-        output if output and Path(output).name and not is_stream(output) else "completeness"
-    )
-    plot = plot or Path(table_file).with_suffix(".png")
+    table = output if output and Path(output).name and not is_stream(output) else "completeness"
+    plot = plot or Path(table).with_suffix(".png")
     image_type(plot)
     loaded = load_model(model, refine=refine)
     locations = sorted(find(paths))
@@ -101,21 +97,21 @@ def completeness(
         say(f"left out {failure}")
     if not folds:
         raise nothing_found(paths)
-    backgrounds = empty_backgrounds(list(folds.values()), loaded, seed)
+    rng = np.random.default_rng(seed)
+    backgrounds = list(empty_backgrounds(list(folds.values()), loaded, rng))
     if not backgrounds:
         raise nothing_found(paths, "each fold passes even with no pulsar injected")
     grid = sorted(snrs or _SNRS), sorted(periods or _PERIODS), sorted(duties or _DUTIES)
-    cells = list(product(*grid))
-    scores = injected_scores(backgrounds, loaded, cells, trials, misfold, seed)
-    kept = [int((each >= threshold).sum()) for each in scores]
-
-    def write(file: TextIO) -> None:
-        print(_HEADER, "low", "high", sep=",", file=file)
-        for cell, count in zip(cells, kept, strict=True):
+    cells, kept, lines = list(product(*grid)), [], [f"{_HEADER},low,high\n"]
+    with progress_bar("Injecting", len(cells)) as advance:
+        for cell in cells:
+            pulsars = [injected(backgrounds, cell, misfold, rng) for _ in range(trials)]
+            count = int((loaded.score(pulsars) >= threshold).sum())
+            kept.append(count)
             row = (*cell, trials, count, count / trials, *wilson_interval(count, trials))
-            print(*(f"{value:g}" for value in row), sep=",", file=file)
-
-    print_table(write, output)
+            lines.append(",".join(f"{value:g}" for value in row) + "\n")
+            advance(1)
+    print_table(lambda file: file.writelines(lines), output)
     draw_completeness(np.reshape(kept, [len(axis) for axis in grid]) / trials, *grid, plot)
     say(f"injected {len(cells) * trials:,} pulsars into {len(backgrounds):,} folds; wrote {plot}")
     if failures and not allow_errors:

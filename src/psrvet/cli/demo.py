@@ -1,6 +1,5 @@
 """`psrvet demo`."""
 
-import os
 import re
 from pathlib import Path
 from typing import Annotated
@@ -10,15 +9,6 @@ import typer
 from psrvet.candidate import PASS_SCORE
 from psrvet.cli.options import Overwrite, Seed, output_option
 from psrvet.cli.printing import say
-from psrvet.cli.simulate import (
-    SEARCH,
-    Format,
-    Labelled,
-    named_folds,
-    survey_folds,
-    write_folds,
-    write_search,
-)
 from psrvet.errors import UsageError
 
 app = typer.Typer()
@@ -35,10 +25,6 @@ def demo(
     overwrite: Overwrite = False,
 ) -> None:
     """Score a simulated beam, and take a simulated survey from its search to confirmed pulsars."""
-    from psrvet.simulate.beam import simulate_beam
-
-    folds = simulate_beam(seed)
-    beam = list(named_folds(folds, len(folds), Format.PFD))
     foreign = _holds_others(folder, "simulated-beam", "ranked.csv", "report.html")
     foreign |= _holds_others(folder, "simulated-survey", "survey.csv", "signals.csv")
     foreign |= _holds_others(folder, "simulated-later", "confirmed.csv")
@@ -46,7 +32,7 @@ def demo(
         raise UsageError(
             f"{folder}: holds files that are not the demo's; use another -o, or --overwrite"
         )
-    _show_beam(folder, beam, overwrite)
+    _show_beam(folder, seed, overwrite)
     _show_survey(folder, seed, overwrite)
     say(f"wrote the tables in {folder}; open {folder / 'report.html'} in a browser")
 
@@ -58,42 +44,39 @@ def _holds_others(folder: Path, folds: str, *results: str) -> bool:
     return not all(_OUR_NAME.fullmatch(path.name) for path in files)
 
 
-def _show_beam(folder: Path, folds: list[Labelled], overwrite: bool) -> None:
+def _show_beam(folder: Path, seed: int, overwrite: bool) -> None:
     from psrvet.review.report import write_report
+    from psrvet.simulate.files import write_folds
+    from psrvet.simulate.population import simulate_beam
     from psrvet.survey.ranking import rank
 
     beam, ranked = folder / "simulated-beam", folder / "ranked.csv"
-    write_folds(folds, len(folds), beam, Format.PFD)
+    folds = simulate_beam(seed)
+    truth = write_folds(beam, folds, len(folds), "pfd")
     table = rank([beam], ranked, overwrite=overwrite)
     write_report(ranked, folder / "report.html", top=_ROWS_SHOWN, overwrite=overwrite)
-    truth = {labels["path"]: labels["kind"] for _, labels in folds}
     print(f"The best {_ROWS_SHOWN} of {len(folds)} simulated folds:\n")
     print(f"{'file':<13}{'score':>8}{'period (ms)':>13}{'DM':>8}{'S/N':>7}{'group':>7}  truth")
     for row, path in enumerate(table.path[:_ROWS_SHOWN]):
         name = Path(path).name
         print(
             f"{name:<13}{table.score[row]:8.4f}{table.period[row] * 1000:13.3f}"
-            f"{table.dm[row]:8.1f}{table.snr[row]:7.1f}{table.group[row]:7.0f}  {truth[name]}"
+            f"{table.dm[row]:8.1f}{table.snr[row]:7.1f}{table.group[row]:7.0f}  {truth[path]}"
         )
-
-
-def _written(folder: Path, seed: int, later: bool = False) -> dict[str, str]:
-    """The kind of each fold, by its path. Another seed's folds may still be in the folder."""
-    folds = list(survey_folds(_SURVEY_FOLDS, seed, Format.NPZ, later))
-    write_folds(folds, len(folds), folder, Format.NPZ)
-    return {os.fspath(folder / labels["path"]): labels["kind"] for _, labels in folds}
 
 
 def _show_survey(folder: Path, seed: int, overwrite: bool) -> None:
     from psrvet import confirm, followup, pick, rank, sift
+    from psrvet.simulate.files import write_search, write_survey
 
     survey, ranked = folder / "simulated-survey", folder / "survey.csv"
-    searches = write_search(_SURVEY_FOLDS, seed, survey / SEARCH)
+    searches = write_search(survey, _SURVEY_FOLDS, seed)
     picked = pick(searches, folder / "picked", total=_BUDGET, overwrite=overwrite, note=say)
     print(f"\nOf a simulated survey's search, {len(picked)} folds are picked. The first is:")
     print(f"{picked.name[0]} at DM {picked.dm[0]:.1f} in {picked.beam[0]}: {picked.why[0]}")
 
-    truth = _written(survey, seed)
+    # Another seed's folds may still be in the folder, so only those just written are scored.
+    truth = write_survey(survey, _SURVEY_FOLDS, seed, "npz")
     passing = (rank(truth, ranked, overwrite=overwrite).score >= PASS_SCORE).sum()
     tables = [ranked, folder / "picked"]
     signals = sift(tables, folder / "signals.csv", overwrite=overwrite)
@@ -107,7 +90,7 @@ def _show_survey(folder: Path, seed: int, overwrite: bool) -> None:
         )
 
     followup(tables, folder / "followup", overwrite=overwrite, note=say)
-    truth = _written(folder / "simulated-later", seed, later=True)
+    truth = write_survey(folder / "simulated-later", _SURVEY_FOLDS, seed, "npz", later=True)
     checks = confirm(folder / "followup", truth, folder / "confirmed.csv", overwrite=overwrite)
     print("\nThe best signals are followed up. A later observation finds:\n")
     print(f"{'name':<24}{'S/N':>7}  {'truth':<13}verdict")

@@ -28,9 +28,6 @@ def train_multiview(
     output: ModelOutput,
     more: MorePaths = None,
     unlabelled: Unlabelled = None,
-    start: Annotated[
-        str | None, option("MODEL", "Start from its weights, not random ones.")
-    ] = None,
     examples: Annotated[
         int, option("N", "Folds to simulate; each takes about 6 kB.", min=100, max=5_000_000)
     ] = 400_000,
@@ -42,7 +39,7 @@ def train_multiview(
     overwrite: Overwrite = False,
 ) -> None:
     """The default model's net, on simulated folds and on pulsars injected into yours."""
-    from psrvet.models import load_model, save_model
+    from psrvet.models import save_model
     from psrvet.tables.labels import read_labels
     from psrvet.training.multiview import train
 
@@ -54,8 +51,10 @@ def train_multiview(
     with narrated():
         model = train.train_multiview(
             labelled,
-            train.Plan(examples, epochs, holdout, seed),
-            start=load_model(start) if start else None,
+            examples=examples,
+            epochs=epochs,
+            holdout=holdout,
+            seed=seed,
             unlabelled=files,
             device=device,
             checkpoint=checkpoint,

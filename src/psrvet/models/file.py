@@ -4,7 +4,6 @@ import json
 import os
 import zipfile
 import zlib
-from collections.abc import Mapping
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -20,6 +19,8 @@ MAX_UNPACKED_BYTES = 1 << 30
 
 _DESCRIPTION = "model.json"
 _WEIGHTS = Path(__file__).with_name("weights")
+# Views of the user's own folds are kept beside a model. People share models, so never inside one.
+_COMPANION = ".private"
 _OWNER = "model_fingerprint"
 _UNREADABLE = (
     OSError, EOFError, LookupError, ValueError, RuntimeError, zipfile.BadZipFile, zlib.error
@@ -60,11 +61,7 @@ def load_model(
     return _open(Path(name), name)
 
 
-def _is_model(path: Path) -> bool:
-    return bool(_open(path, str(path)))
-
-
-MODEL_FILE = Kind("a model", _is_model)
+MODEL_FILE = Kind("a model", lambda path: _open(path, str(path)))
 
 
 def save_model(model: Model, path: str | os.PathLike[str]) -> None:
@@ -76,25 +73,14 @@ def save_model(model: Model, path: str | os.PathLike[str]) -> None:
             # Weights barely compress, and inflating them would slow every start.
             archive.writestr(zipfile.ZipInfo(name), content, zipfile.ZIP_STORED)
     if model.private and not is_stream(path):
-        save_companion(model, path, model.private)
-
-
-def companion_path(model_path: str | os.PathLike[str]) -> Path:
-    """Where views of the user's own folds are kept. People share models, so never inside one."""
-    return Path(f"{os.fspath(model_path)}.private")
-
-
-def save_companion(
-    model: Model, model_path: str | os.PathLike[str], arrays: Mapping[str, np.ndarray]
-) -> None:
-    """Write the arrays beside the model's file, for their owner's eyes alone."""
-    with replacing(companion_path(model_path), private=True) as scratch, scratch.open("wb") as file:
-        np.savez(file, allow_pickle=False, **arrays, **{_OWNER: np.array(model.fingerprint)})
+        arrays = {**model.private, _OWNER: np.array(model.fingerprint)}
+        with replacing(f"{path}{_COMPANION}", private=True) as scratch, scratch.open("wb") as file:
+            np.savez(file, allow_pickle=False, **arrays)
 
 
 def load_companion(model: Model) -> dict[str, np.ndarray] | None:
     """The arrays beside an opened model; None if there are none of ours for this very model."""
-    path = companion_path(model.name)
+    path = Path(model.name + _COMPANION)
     if not os.access(path, os.R_OK):
         return None
     try:
@@ -114,11 +100,9 @@ def _open(path: Path, name: str) -> Model:
     try:
         with zipfile.ZipFile(path) as archive:
             if sum(member.file_size for member in archive.infolist()) > MAX_UNPACKED_BYTES:
-                raise ModelError(f"{name}: unpacks to more than {MAX_UNPACKED_BYTES >> 30} GiB")
+                raise ValueError(f"it unpacks to more than {MAX_UNPACKED_BYTES >> 30} GiB")
             members = {member: archive.read(member) for member in archive.namelist()}
         description = json.loads(members.pop(_DESCRIPTION))
-    except ModelError:
-        raise
     except _UNREADABLE as error:
         raise ModelError(f"{name}: not a psrvet model file ({error})") from None
     _check(description, members, name)

@@ -1,7 +1,8 @@
 """A fold held as harmonics, to which signals are added in both panels consistently."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from numpy.random import Generator
@@ -24,11 +25,6 @@ class Signal:
 
     def panels(self) -> tuple[np.ndarray, np.ndarray]:
         return self.time * self.band.sum(axis=0), self.band * self.time.sum(axis=0)
-
-    def evenly_spread(self) -> "Signal":
-        """The same profile, alike in every row."""
-        profile = self.time.sum(axis=0) * self.band.sum(axis=0)
-        return Signal(np.ones_like(self.time) * profile, np.ones_like(self.band))
 
 
 @dataclass
@@ -60,22 +56,23 @@ class Canvas:
         dm = np.nan if candidate.dm is None else candidate.dm
         return cls(time, band * ratio, time_gains, band_gains, freqs, nbin, candidate.period, dm)
 
-    def copy(self) -> "Canvas":
-        return replace(self, time=self.time.copy(), band=self.band.copy(), signals=[*self.signals])
-
     def panels(self) -> tuple[FloatArray, FloatArray | None]:
         """Sub-integrations, and sub-bands if there are several."""
         subints = self._bins(self.time * self.time_gains)
         return subints, self._bins(self.band * self.band_gains) if len(self.band) > 1 else None
+
+    def fold(self, **header: Any) -> Candidate:
+        subints, subbands = self.panels()
+        header |= {"freqs": self.freqs, "period": self.period, "dm": self.dm}
+        return Candidate(subints=subints, subbands=subbands, **header)
 
     def cube(self, rng: Generator) -> FloatArray:
         """Time x frequency x phase, for a canvas that began as white noise."""
         live = (self.time_gains > 0)[:, None] & (self.band_gains > 0)
         rows, bands = live.any(axis=1).sum(), live.any(axis=0).sum()
         cells = complex_noise(rng, len(self.time), *self.band.shape)
-        cells *= np.minimum(1.2 * (noise := self.noise()) / middle(noise), 1) * np.float32(
-            bands**-0.5
-        )
+        noise = self.noise()
+        cells *= np.minimum(1.2 * noise / middle(noise), 1) * np.float32(bands**-0.5)
         for signal in self.signals:
             cells += signal.time[:, None] * signal.band
         cells *= live

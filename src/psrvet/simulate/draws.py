@@ -1,8 +1,9 @@
 """Random draws that the simulator's parts share."""
 
 import math
+from bisect import bisect
 from collections.abc import Mapping
-from functools import lru_cache
+from itertools import accumulate
 from typing import TypeVar
 
 import numpy as np
@@ -26,12 +27,8 @@ def log_normal(rng: Generator, median: float, sigma: float) -> float:
 
 
 def pick(rng: Generator, weights: Mapping[Option, float]) -> Option:
-    left = rng.random() * sum(weights.values())
-    for option, weight in weights.items():
-        left -= weight
-        if left < 0:
-            return option
-    return next(iter(weights))
+    totals = list(accumulate(weights.values()))
+    return list(weights)[bisect(totals, rng.random() * totals[-1])]
 
 
 def complex_noise(rng: Generator, *shape: int) -> np.ndarray:
@@ -42,13 +39,8 @@ def complex_noise(rng: Generator, *shape: int) -> np.ndarray:
 
 def smooth_noise(rng: Generator, size: int, scale: float) -> np.ndarray:
     """Complex noise of unit power that stays alike over `scale` of its length."""
-    taper = 1 / (1 + _squared_frequencies(size) * (np.pi * scale) ** 2)
+    taper = 1 / (1 + np.fft.fftfreq(2 * size, 1 / (2 * size * np.pi * scale)) ** 2)
     return np.fft.fft(complex_noise(rng, 2 * size) * taper)[:size] / math.sqrt(taper @ taper)
-
-
-@lru_cache(maxsize=64)
-def _squared_frequencies(size: int) -> FloatArray:
-    return np.square(np.fft.fftfreq(2 * size, 1 / (2 * size)))
 
 
 def stretch_of(rng: Generator, size: int, fraction: float) -> FloatArray:

@@ -13,7 +13,6 @@ from psrvet.candidate import FloatArray
 from psrvet.folds.harmonics import phasors, power
 from psrvet.folds.snr import FWHM_PER_SIGMA, gaussian_harmonics
 from psrvet.physics.dispersion import dispersion_delay
-from psrvet.simulate import backend
 from psrvet.simulate.canvas import Canvas, Signal
 from psrvet.simulate.draws import (
     chance,
@@ -24,9 +23,9 @@ from psrvet.simulate.draws import (
     some_of,
     stretch_of,
 )
-from psrvet.simulate.noise import add_flicker
+from psrvet.simulate.pulsar import BROAD_DUTY, pulse_shape
+from psrvet.simulate.receiver import add_flicker, zap_brightest, zero_dm_filtered
 from psrvet.simulate.search import found_dm, found_ratio, found_track
-from psrvet.simulate.shapes import BROAD_DUTY, pulse_shape
 from psrvet.simulate.telescope import HIGHEST_DM, UNMEASURABLE_DM, Telescope
 
 WAVEFORMS = {"pulse train": 52, "square wave": 15, "line": 28, "bursts": 5}
@@ -65,7 +64,7 @@ def add_found_interference(canvas: Canvas, telescope: Telescope, rng: Generator,
     # Sources are drawn until there is one that this fold could tell from a pulsar.
     while True:
         source = _random_source(canvas, telescope, rng)
-        harmonic = _typical_harmonic(source.shape, canvas.harmonics)
+        harmonic = float(np.average(canvas.harmonics, weights=power(source.shape) + 1e-30))
         track = found_track(source.brightness, source.turns + source.jitter, harmonic, rng)
         canvas.dm = found_dm(
             source.spectrum * phasors(-harmonic * source.lags),
@@ -81,17 +80,17 @@ def add_found_interference(canvas: Canvas, telescope: Telescope, rng: Generator,
         if not (is_impostor and _could_be_a_pulsar(source, canvas, harmonic, snr, rng)):
             break
     if len(canvas.band) > 1 and not is_impostor and chance(rng, 0.15):
-        signal.band = backend.zero_dm_filtered(canvas, signal.band)
+        signal.band = zero_dm_filtered(canvas, signal.band)
     if chance(rng, 0.1):
-        backend.zap_brightest(canvas, signal)
+        zap_brightest(canvas, signal)
     if chance(rng, 0.15 if is_impostor else 0.5):
         # A transmitter is noisy too, so its channels are loud and count for little in the panel.
         add_flicker(canvas, rng, signal.band, 1.5 * rng.random() ** 2, log_uniform(rng, 1, 40))
     # Of the many trials that find a faint source, the best is one in which the noise helps.
     luck = min(rng.uniform(0, _MOST_LUCK), 0.6 * snr) * (snr < _BRIGHTEST_LUCKY_SNR)
     canvas.add_at_snr(signal, snr - luck)
-    if luck:
-        canvas.add_at_snr(signal.evenly_spread(), luck)
+    found = canvas.signals[-1].panels()[0].sum(axis=0)
+    canvas.set_profile(canvas.profile() + found * luck / (snr - luck))
     return IMPOSTOR if is_impostor else source.waveform
 
 
@@ -203,10 +202,6 @@ def _folded(source: Source, canvas: Canvas) -> Signal:
     time = samples.reshape(len(canvas.time), -1, len(source.shape)).sum(axis=1)
     band = channels.reshape(len(canvas.band), -1, len(source.shape)).sum(axis=1)
     return Signal(time * source.shape, band)
-
-
-def _typical_harmonic(shape: np.ndarray, harmonics: FloatArray) -> float:
-    return float(np.average(harmonics, weights=power(shape) + 1e-30))
 
 
 def _share_in_phase(rows: np.ndarray) -> float:

@@ -1,12 +1,15 @@
 """Pulsars: what the star, the interstellar medium and an imperfect fold each do to the pulse."""
 
+import json
+from functools import cache
+from pathlib import Path
+
 import numpy as np
 from numpy.random import Generator
 
 from psrvet.candidate import MILLISECOND_PERIOD, FloatArray
 from psrvet.folds.harmonics import phasors, power
 from psrvet.folds.snr import gaussian_harmonics
-from psrvet.simulate.backend import zero_dm_filtered
 from psrvet.simulate.canvas import Canvas, Signal
 from psrvet.simulate.draws import (
     chance,
@@ -17,10 +20,11 @@ from psrvet.simulate.draws import (
     some_of,
     stretch_of,
 )
+from psrvet.simulate.receiver import zero_dm_filtered
 from psrvet.simulate.search import found_ratio, found_track
-from psrvet.simulate.shapes import BROAD_DUTY, pulse_shape, random_duty
 from psrvet.simulate.telescope import NEAREST_DM, UNMEASURABLE_DM
 
+BROAD_DUTY = 0.12
 _FASTEST_PERIOD = 1.3e-3
 _SLOWEST_PERIOD = 30.0
 
@@ -57,23 +61,50 @@ def add_pulsar(
     canvas.add_at_snr(Signal(time * shape, band), snr)
 
 
-def add_steady_pulsar(canvas: Canvas, rng: Generator, snr: float, duty: float) -> None:
-    """Add a Gaussian pulse that is the same in every row."""
-    time = canvas.track(np.full(len(canvas.time), rng.random()))
-    shape = gaussian_harmonics(duty, canvas.harmonics)
-    canvas.add_at_snr(Signal(time * shape, canvas.track_at_dm(canvas.dm)), snr)
-
-
 def _folded_shape(canvas: Canvas, rng: Generator) -> tuple[np.ndarray, float, int]:
     """Harmonics, pulse width and peaks of a fold at the period, or a fraction or multiple of it."""
     peaks, overlaid = found_ratio(rng, canvas.nbin, 0.09)
     period = canvas.period * overlaid / peaks
     if not _FASTEST_PERIOD < period < _SLOWEST_PERIOD:
         peaks, overlaid, period = 1, 1, canvas.period
-    duty = min(random_duty(rng, period), 0.55 / overlaid)
+    duty = min(_random_duty(rng, period), 0.55 / overlaid)
     shape = pulse_shape(rng, canvas.harmonics * overlaid / peaks, period, duty)
     binned = np.sinc(canvas.harmonics / canvas.nbin)
     return shape * binned * (canvas.harmonics % peaks == 0), duty * overlaid / peaks, peaks
+
+
+@cache
+def _fitted_shapes() -> list[FloatArray]:
+    """Fits to real profiles: each component's phase and FWHM, in profile widths, and height."""
+    shapes = json.loads(Path(__file__).with_name("shapes.json").read_text())
+    return [np.array(shape) for shape in shapes]
+
+
+def _random_duty(rng: Generator, period: float) -> float:
+    """FWHM in turns. The faster a pulsar spins, the wider its beam."""
+    # Broad pulses are rare among slow pulsars, and are those that are most easily taken for hum.
+    if chance(rng, 0.34 if period > 1 else 0.11):
+        return rng.uniform(0.1, 0.5)
+    typical = min(0.028 * period**-0.3, 0.15)
+    return min(max(log_normal(rng, typical, 0.65), 0.002), 0.5)
+
+
+def pulse_shape(rng: Generator, harmonics: FloatArray, period: float, duty: float) -> np.ndarray:
+    """A real pulsar's shape at this width, at times with outriders or an interpulse."""
+    library = _fitted_shapes()
+    components = list(library[rng.integers(len(library))] * [duty, duty, 1])
+    recycled = period < MILLISECOND_PERIOD
+    while chance(rng, 0.4 if recycled else 0.15):
+        components.append(_component(rng, rng.normal(0, 1.6 * duty), duty))
+    if chance(rng, 0.3 if recycled else 0.05):
+        components.append(_component(rng, rng.normal(0.5, 0.08), duty))
+    phase, fwhm, height = np.array(components).T[..., None]
+    parts = height * fwhm * gaussian_harmonics(fwhm, harmonics) * phasors(-phase * harmonics)
+    return parts.sum(axis=0)
+
+
+def _component(rng: Generator, phase: float, duty: float) -> FloatArray:
+    return np.array([phase, duty * log_uniform(rng, 0.4, 1.4), rng.uniform(0.15, 1)])
 
 
 def _spectrum(canvas: Canvas, rng: Generator) -> FloatArray:

@@ -1,7 +1,6 @@
-"""Training examples made from one real fold. Its background appears in both classes."""
+"""New folds made from a real one: with a pulsar injected, disguised, or emptied of its signal."""
 
-from dataclasses import replace
-from functools import partial
+from copy import deepcopy
 
 import numpy as np
 from numpy.random import Generator
@@ -9,33 +8,53 @@ from numpy.random import Generator
 from psrvet.candidate import Candidate
 from psrvet.folds.evidence import measure
 from psrvet.folds.harmonics import middle, phasors
-from psrvet.simulate import backend
 from psrvet.simulate.canvas import Canvas
 from psrvet.simulate.draws import chance, complex_noise, log_uniform, pick
-from psrvet.simulate.inject import give_pulsar_dm
-from psrvet.simulate.noise import add_search_selection
 from psrvet.simulate.population import Simulated
-from psrvet.simulate.pulsar import add_pulsar, add_steady_pulsar, random_snr
-from psrvet.simulate.telescope import random_period
+from psrvet.simulate.pulsar import add_pulsar, random_snr
+from psrvet.simulate.receiver import in_eight_bits
+from psrvet.simulate.search import add_search_selection
+from psrvet.simulate.telescope import NEAREST_DM, random_dm, random_period
 
 _FAINTEST_DIMMED_SNR = 9.0
 # Brighter pulsars leave too much of themselves behind to serve as plain backgrounds.
 _BRIGHTEST_BACKGROUND_SNR = 30.0
 
 
+def inject_pulsar(
+    candidate: Candidate,
+    rng: Generator,
+    snr: float | None = None,
+    *,
+    period: float | None = None,
+    duty: float | None = None,
+) -> Candidate:
+    """The fold with a pulsar in the place of whatever the search found in it.
+
+    The fold keeps its noise and interference. `snr` is against them; `duty` is a FWHM in turns.
+    """
+    canvas = Canvas.of_candidate(candidate)
+    canvas.period = period or canvas.period
+    canvas.forget_profile(rng)
+    _give_pulsar_dm(canvas, rng)
+    if snr != 0:
+        add_pulsar(canvas, rng, random_snr(rng) if snr is None else snr, duty)
+    return _repainted(candidate, canvas)
+
+
 def variants(
     candidate: Candidate, label: int | None, count: int, rng: Generator, bandless: float = 0
 ) -> list[Simulated]:
-    """The fold disguised, the fold emptied of its signal, and the fold with a new pulsar.
+    """Training examples, in which the fold's background appears in both classes.
 
-    A fold with no label gives only the last two. A `bandless` share of the first lose their
-    sub-bands, as in a time series, and RFI may then be a pulsar in all but its label.
+    A fold with no label is only emptied or injected into. A `bandless` share of the disguised lose
+    their sub-bands, as in a time series, and RFI may then be a pulsar in all but its label.
     """
     original = Canvas.of_candidate(candidate)
     snr = original.snr_of(original.profile(), original.noise())
     examples = []
     for _ in range(count):
-        canvas = original.copy()
+        canvas = deepcopy(original)
         if chance(rng, 0.5):
             canvas.time, canvas.time_gains = canvas.time[::-1], canvas.time_gains[::-1]
         kind = {0: _vary_false_alarm, 1: _vary_pulsar, None: _emptied}[label](canvas, rng, snr)
@@ -50,16 +69,10 @@ def variants(
 def lookalikes(candidate: Candidate, count: int, rng: Generator) -> list[Simulated]:
     """Clear pulsars with this fold's period, DM, pulse width and background."""
     duty = float(measure([candidate])["duty"][0])
-    original = Canvas.of_candidate(candidate)
     examples = []
     for _ in range(count):
-        canvas = original.copy()
-        canvas.forget_profile(rng)
-        give_pulsar_dm(canvas, rng)
         snr, width = log_uniform(rng, 9, 40), duty * log_uniform(rng, 0.6, 1.2)
-        # RFI can be steadier than most pulsars, and steadiness must not count against one.
-        (add_steady_pulsar if chance(rng, 0.5) else add_pulsar)(canvas, rng, snr, width)
-        examples.append(Simulated(_stored(candidate, canvas, rng, optional=False), 1, "lookalike"))
+        examples.append(Simulated(inject_pulsar(candidate, rng, snr, duty=width), 1, "lookalike"))
     return examples
 
 
@@ -108,7 +121,7 @@ def _refill(canvas: Canvas, rng: Generator, kind: str, kept_snr: float = 0) -> s
         return kind
     if canvas.period < 1.3e-3 and chance(rng, 0.8):
         canvas.period = log_uniform(rng, 1.4e-3, 8e-3)
-    give_pulsar_dm(canvas, rng)
+    _give_pulsar_dm(canvas, rng)
     add_pulsar(canvas, rng, max(random_snr(rng), 1.8 * kept_snr))
     return kind
 
@@ -122,13 +135,22 @@ def _add_white_noise(canvas: Canvas, rng: Generator, strength: float) -> None:
     canvas.reconcile()
 
 
+def _give_pulsar_dm(canvas: Canvas, rng: Generator) -> None:
+    """Keep the fold's DM, unless it is unknown or no pulsar has one so low."""
+    if not canvas.dm >= NEAREST_DM:
+        canvas.dm = random_dm(rng, float(canvas.freqs[0]))
+
+
+def _repainted(candidate: Candidate, canvas: Canvas) -> Candidate:
+    dm = None if candidate.dm is None else canvas.dm
+    return candidate.with_panels(*canvas.panels()).changed(period=canvas.period, dm=dm)
+
+
 def _stored(candidate: Candidate, canvas: Canvas, rng: Generator, optional: bool) -> Candidate:
     """The canvas as a file might hold it; without its DM or sub-bands if they are `optional`."""
-    subints, subbands = canvas.panels()
-    dm = None if candidate.dm is None or (optional and chance(rng, 0.05)) else canvas.dm
+    fold = _repainted(candidate, canvas)
+    if optional and chance(rng, 0.05):
+        fold = fold.changed(dm=None)
     if optional and chance(rng, 0.08):
-        subbands = None
-    if chance(rng, 0.15):
-        store = partial(backend.in_eight_bits, rng=rng, stretched=chance(rng, 0.6))
-        subints, subbands = store(subints), None if subbands is None else store(subbands)
-    return replace(candidate.with_panels(subints, subbands), period=canvas.period, dm=dm)
+        fold = fold.with_panels(fold.subints, None)
+    return in_eight_bits(fold, rng, chance(rng, 0.6)) if chance(rng, 0.15) else fold

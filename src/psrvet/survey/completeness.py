@@ -7,48 +7,41 @@ import numpy as np
 from psrvet.candidate import PASS_SCORE, Candidate
 from psrvet.folds.refine import refine
 from psrvet.models import Model
-from psrvet.progress import progress_bar
 from psrvet.simulate import inject_pulsar
 from psrvet.simulate.misfolding import misfolded
 
 _Z = 1.959964
-_CONTROLS = 4
+# Seconds. What is left of RFI may pass at one period and not at another.
+_CONTROL_PERIODS = (0.003, 0.03, 0.3, 3)
+_BRIGHTEST_EMPTY_SNR = 6
 # Of slope, curve and sweep, for each turn of `misfold`.
 _MISFOLDING = np.array([1, 0.5, 0.3])
 
 
-def empty_backgrounds(folds: Sequence[Candidate], model: Model, seed: int) -> list[Candidate]:
-    """The folds that do not pass when nothing is injected, since those would count as pulsars.
+def empty_backgrounds(
+    folds: Sequence[Candidate], model: Model, rng: np.random.Generator
+) -> Iterator[Candidate]:
+    """The folds that hold no signal when nothing is injected, since that would count as a pulsar.
 
-    They are refined, because only a straight pulse can be taken out of a fold.
+    They are refined, because only a straight and steady pulse can be taken out of a fold.
     """
-    rng, backgrounds = np.random.default_rng(seed), []
     for fold in refine(folds):
-        controls = [inject_pulsar(fold, rng, 0) for _ in range(_CONTROLS)]
-        if model.score(controls).max() < PASS_SCORE:
-            backgrounds.append(fold)
-    return backgrounds
+        controls = model.assess([inject_pulsar(fold, rng, 0, period=p) for p in _CONTROL_PERIODS])
+        if controls.score.max() < PASS_SCORE and controls.snr.max() < _BRIGHTEST_EMPTY_SNR:
+            yield fold
 
 
-def injected_scores(
+def injected(
     backgrounds: Sequence[Candidate],
-    model: Model,
-    cells: Sequence[tuple[float, float, float]],
-    trials: int,
+    cell: tuple[float, float, float],
     misfold: float,
-    seed: int,
-) -> Iterator[np.ndarray]:
-    """For each S/N, period (s) and duty cycle, the scores of pulsars in random backgrounds."""
-    rng = np.random.default_rng(seed)
-    with progress_bar("Injecting", len(cells)) as advance:
-        for snr, period, duty in cells:
-            chosen = [backgrounds[index] for index in rng.integers(len(backgrounds), size=trials)]
-            folds = [inject_pulsar(fold, rng, snr, period=period, duty=duty) for fold in chosen]
-            if misfold:
-                errors = misfold * _MISFOLDING * rng.uniform(-1, 1, (trials, 3))
-                folds = [misfolded(fold, *error) for fold, error in zip(folds, errors, strict=True)]
-            yield model.score(folds)
-            advance(1)
+    rng: np.random.Generator,
+) -> Candidate:
+    """A pulsar of this S/N, period (s) and duty cycle, in a random background."""
+    snr, period, duty = cell
+    background = backgrounds[int(rng.integers(len(backgrounds)))]
+    fold = inject_pulsar(background, rng, snr, period=period, duty=duty)
+    return misfolded(fold, *misfold * _MISFOLDING * rng.uniform(-1, 1, 3)) if misfold else fold
 
 
 def wilson_interval(kept: int, trials: int) -> tuple[float, float]:

@@ -67,7 +67,6 @@ def adapt(
     unlabelled: Sequence[str] = (),
     seed: int = 0,
     jobs: int | None = None,
-    effort: Effort | None = None,
     advance: Callable[[int], None] = lambda percent: None,
 ) -> Model:
     """A new model, or TrainingError if every update would lose recall.
@@ -81,8 +80,7 @@ def adapt(
     rounds = list(model.training.get("adaptations", []))
     is_held = held_out(groups_of(labelled, jobs=jobs), _HOLDOUT)
     is_held &= not is_held.all()
-    effort = (effort or Effort()).for_labels(len(labelled))
-    round_ = _Round(net, model, effort, seed + len(rounds), jobs)
+    round_ = _Round(net, model, Effort().for_labels(len(labelled)), seed + len(rounds), jobs)
     advance(40)
     learnt, folds = round_.site_examples(labelled.subset(~is_held), unlabelled, 1 - is_held.mean())
     held, unseen = round_.site_examples(labelled.subset(is_held), (), is_held.mean())
@@ -104,9 +102,11 @@ def adapt(
     figures["simulated"] = {"recall_unadapted": round_.baseline, "recall": round_.recall(adapted)}
     pulsars = int(labelled.labels.sum())
     rounds.append({"pulsars": pulsars, "others": len(labelled) - pulsars, "seed": seed})
+    # An equal sample of every round so far is kept, to rehearse in later ones.
+    learnt = learnt.sample(_MEMORY // len(rounds), seed)
     return pack(
         adapted,
-        _remembered(memory, learnt, len(rounds), seed),
+        Examples.join(memory.sample(_MEMORY - len(learnt), seed), learnt),
         threshold=model.threshold,
         seed=model.seed,
         training={**model.training, "adaptations": rounds},
@@ -156,8 +156,8 @@ class _Round:
         """The boldest step towards `new` that keeps the simulated pulsars and those of `folds`."""
         trained = copy.deepcopy(self.parent)
         torch.manual_seed(self.seed)
-        schedule = Schedule(self.effort.epochs, self.effort.learning_rate, 0, self.seed)
-        fit(trained, Examples.join(self._stressing_mistakes(new), self.replay), schedule)
+        schedule = Schedule(self.effort.epochs, self.effort.learning_rate, 0)
+        fit(trained, Examples.join(self._stressing_mistakes(new), self.replay), schedule, self.seed)
 
         others = [fold.candidate for fold in folds if not fold.label]
         alike = self._lookalikes(others, self.effort.checked // 4, _CHECK_SEED)
@@ -215,13 +215,6 @@ class _Round:
 
 def _between(old: MultiViewNet, new: MultiViewNet, step: float) -> MultiViewNet:
     net = copy.deepcopy(old)
-    target = new.state_dict()
-    net.load_state_dict({name: v.lerp(target[name], step) for name, v in old.state_dict().items()})
+    for weights, target in zip(net.parameters(), new.parameters(), strict=True):
+        weights.data.lerp_(target.data, step)
     return net
-
-
-def _remembered(memory: Examples, learnt: Examples, rounds: int, seed: int) -> Examples:
-    """An equal sample of every round so far, to rehearse in later ones."""
-    rng = np.random.default_rng(seed)
-    new = learnt.subset(rng.permutation(len(learnt))[: _MEMORY // rounds])
-    return Examples.join(memory.subset(rng.permutation(len(memory))[: _MEMORY - len(new)]), new)

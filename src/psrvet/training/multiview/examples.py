@@ -18,7 +18,7 @@ from psrvet.simulate import Simulated, simulate
 from psrvet.simulate.draws import chance
 from psrvet.simulate.interference import BROADBAND, LOW_DM
 from psrvet.simulate.misfolding import randomly_misfolded
-from psrvet.simulate.shapes import BROAD_DUTY
+from psrvet.simulate.pulsar import BROAD_DUTY
 from psrvet.simulate.telescope import NEAREST_DM
 from psrvet.simulate.variants import variants
 from psrvet.tables.labels import LabelledSet
@@ -53,8 +53,11 @@ class Examples:
     def __len__(self) -> int:
         return len(self.labels)
 
-    def subset(self, rows: np.ndarray) -> "Examples":
+    def subset(self, rows: np.ndarray | slice) -> "Examples":
         return Examples({name: v[rows] for name, v in self.views.items()}, self.labels[rows])
+
+    def sample(self, most: int, seed: int) -> "Examples":
+        return self.subset(np.random.default_rng(seed).permutation(len(self))[:most])
 
     @staticmethod
     def join(*parts: "Examples") -> "Examples":
@@ -70,7 +73,7 @@ def simulated_tasks(count: int, pulsars: float = 0.45) -> list[Task]:
 
 
 def _simulated(count: int, pulsars: float, rng: Generator) -> Iterable[Simulated]:
-    return simulate(count, seed=int(rng.integers(2**62)), pulsar_fraction=pulsars, cubes=_CUBES)
+    return simulate(count, seed=rng, pulsar_fraction=pulsars, cubes=_CUBES)
 
 
 def real_folds(
@@ -108,7 +111,7 @@ def variant_tasks(
 def make_examples(
     tasks: Sequence[Task],
     *,
-    seed: int,
+    seed: int | Generator,
     settings: Settings = SETTINGS,
     jobs: int | None = None,
     keep: Callable[[Examples], Examples] = lambda examples: examples,

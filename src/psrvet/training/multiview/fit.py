@@ -2,12 +2,13 @@
 
 import math
 import os
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 import torch
 from scipy.special import expit
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn.functional import binary_cross_entropy_with_logits
 
 from psrvet.progress import progress_bar
@@ -15,7 +16,8 @@ from psrvet.training.checkpoint import Checkpoint, digest, has_fast_bfloat16
 from psrvet.training.multiview.examples import Examples
 from psrvet.training.multiview.net import MultiViewNet
 
-_BATCH = 256
+CPU = torch.device("cpu")
+_BATCH, _LARGEST_BATCH = 256, 1024
 _WARM_UP = 0.05
 _CHECKPOINT_STEPS = 1000
 # Few of a survey's folds are pulsars, so a fold must be likelier by this much to pass.
@@ -28,44 +30,70 @@ class Schedule(NamedTuple):
     epochs: float
     learning_rate: float
     weight_decay: float
-    seed: int
+    muon: bool = False
+    """Learns from random weights in far fewer steps than AdamW, which is the gentler."""
+
+
+class Muon(torch.optim.Optimizer):
+    """Jordan et al. 2024. Torch's own works in bfloat16, which is very slow on most CPUs."""
+
+    def __init__(self, matrices: list[nn.Parameter], weight_decay: float) -> None:
+        super().__init__(matrices, {"lr": 0, "weight_decay": weight_decay})
+
+    @torch.no_grad()
+    def step(self, closure: object = None) -> None:  # type: ignore[override]
+        (group,) = self.param_groups
+        for matrix in group["params"]:
+            momentum = self.state[matrix].setdefault("momentum", torch.zeros_like(matrix))
+            momentum.lerp_(matrix.grad, 0.05)
+            update = _orthogonalised(matrix.grad.lerp(momentum, 0.95))
+            matrix *= 1 - group["lr"] * group["weight_decay"]
+            # As large a step as AdamW takes, so that one rate serves both.
+            matrix -= group["lr"] * 0.2 * max(matrix.shape) ** 0.5 * update
+
+
+def _orthogonalised(matrix: Tensor) -> Tensor:
+    """With every singular value near 1, by Newton-Schulz iteration."""
+    if len(matrix) > matrix.shape[1]:
+        return _orthogonalised(matrix.T).T
+    matrix = matrix / (matrix.norm() + 1e-9)
+    for _ in range(5):
+        gram = matrix @ matrix.T
+        matrix = 3.4445 * matrix + (2.0315 * gram @ gram - 4.775 * gram) @ matrix
+    return matrix
 
 
 def fit(
     net: MultiViewNet,
     examples: Examples,
     schedule: Schedule,
-    *,
-    device: torch.device | None = None,
+    seed: int,
+    device: torch.device = CPU,
     checkpoint_path: str | os.PathLike[str] | None = None,
 ) -> None:
     """Train in place, and end on the CPU."""
-    device = device or torch.device("cpu")
     # Easy examples leave gradients so small that they are denormal, which slows a CPU tenfold.
     torch.set_flush_denormal(True)
-    net.to(device).train()
-    optimiser = torch.optim.AdamW(net.parameters(), weight_decay=schedule.weight_decay, fused=True)
-    rng = np.random.default_rng(schedule.seed)
-    settings = schedule._asdict() | {"data": digest(examples.labels, examples.views["numbers"])}
-    checkpoint = Checkpoint(checkpoint_path, settings, {"net": net, "adam": optimiser, "rng": rng})
-    steps = math.ceil(schedule.epochs * len(examples) / _BATCH)
-    first = checkpoint.resume()
-    wanted = torch.from_numpy(examples.labels)
-    with progress_bar("Training", steps) as advance:
+    optimisers = _optimisers(net.to(device).train(), schedule)
+    data = digest(examples.labels, examples.views["numbers"])
+    settings = schedule._asdict() | {"seed": seed, "data": data}
+    checkpoint = Checkpoint(checkpoint_path, settings, {"net": net, **optimisers})
+    batches, first = _batches(len(examples), schedule.epochs, seed), checkpoint.resume()
+    with progress_bar("Training", len(batches)) as advance:
         advance(first)
-        for step in range(first, steps):
-            optimiser.param_groups[0]["lr"] = schedule.learning_rate * _rate(step / steps)
-            rows = torch.from_numpy(rng.integers(len(examples), size=_BATCH))
-            subints, *others = _views(examples, rows, device)
+        for step, rows in enumerate(batches[first:], first):
+            batch = examples.subset(rows)
+            subints, *others = (view.to(device) for view in _tensors(batch))
             # A fold run backwards in time is as much a pulsar.
             with torch.autocast(device.type, torch.bfloat16, enabled=has_fast_bfloat16(device)):
                 embedding = net.embed(subints.flip(1) if step % 2 else subints, *others)
-            decision = net.decide(embedding.float())
-            loss = binary_cross_entropy_with_logits(decision, wanted[rows].to(device))
-            optimiser.zero_grad()
-            loss.backward()
-            torch.nn.utils.clip_grad_norm_(net.parameters(), 1.0)
-            optimiser.step()
+            wanted = torch.from_numpy(batch.labels).to(device)
+            net.zero_grad()
+            binary_cross_entropy_with_logits(net.decide(embedding.float()), wanted).backward()
+            nn.utils.clip_grad_norm_(net.parameters(), 1.0)
+            for optimiser in optimisers.values():
+                optimiser.param_groups[0]["lr"] = schedule.learning_rate * _rate(step, len(batches))
+                optimiser.step()
             advance(1)
             if (step + 1) % _CHECKPOINT_STEPS == 0:
                 checkpoint.save(step + 1)
@@ -73,11 +101,38 @@ def fit(
     net.cpu().eval()
 
 
+def _optimisers(net: MultiViewNet, schedule: Schedule) -> dict[str, torch.optim.Optimizer]:
+    adam = partial(torch.optim.AdamW, weight_decay=schedule.weight_decay, fused=True)
+    if not schedule.muon:
+        return {"adam": adam(net.parameters())}
+    matrices = [weights for weights in net.parameters() if weights.squeeze().ndim == 2]
+    vectors = [weights for weights in net.parameters() if weights.squeeze().ndim < 2]
+    return {"adam": adam(vectors), "muon": Muon(matrices, schedule.weight_decay)}
+
+
+def _batches(count: int, epochs: float, seed: int) -> list[np.ndarray]:
+    """The rows of each step. A large set takes larger batches."""
+    rng = np.random.default_rng(seed)
+    order = np.concatenate([rng.permutation(count) for _ in range(math.ceil(epochs))])
+    order = order[: math.ceil(epochs * count)]
+    size = np.clip(count // 100, _BATCH, _LARGEST_BATCH)
+    return np.array_split(order, math.ceil(len(order) / size))
+
+
+def _rate(step: int, steps: int) -> float:
+    progress = step / steps
+    return min(0.02 + progress / _WARM_UP, 1) * (1 + math.cos(math.pi * progress)) / 2
+
+
+def _tensors(examples: Examples) -> list[Tensor]:
+    return [torch.from_numpy(view).float() for view in examples.views.values()]
+
+
 @torch.no_grad()
 def embeddings(net: MultiViewNet, examples: Examples) -> Tensor:
     net.eval()
-    batches = torch.arange(len(examples)).split(_BATCH)
-    return torch.cat([net.embed(*_views(examples, rows, None)) for rows in batches])
+    batches = (slice(start, start + _BATCH) for start in range(0, len(examples), _BATCH))
+    return torch.cat([net.embed(*_tensors(examples.subset(rows))) for rows in batches])
 
 
 @torch.no_grad()
@@ -95,16 +150,8 @@ def calibrate(net: MultiViewNet, unseen: Examples) -> None:
     """Make the decision these examples' log likelihood ratio (Platt 1999), less the pass mark's."""
     from sklearn.linear_model import LogisticRegression
 
+    net.learn_familiar(embeddings(net, unseen))
     platt = LogisticRegression(class_weight="balanced")
     platt.fit(decisions(net, unseen)[:, None], unseen.labels)
     net.head.weight.data *= platt.coef_.item()
     net.head.bias.data = platt.coef_.item() * net.head.bias.data + platt.intercept_.item() - _PASS
-
-
-def _views(examples: Examples, rows: Tensor, device: torch.device | None) -> list[Tensor]:
-    chosen = (torch.from_numpy(view).index_select(0, rows) for view in examples.views.values())
-    return [view.to(device).float() for view in chosen]
-
-
-def _rate(progress: float) -> float:
-    return min(0.02 + progress / _WARM_UP, 1) * (1 + math.cos(math.pi * progress)) / 2

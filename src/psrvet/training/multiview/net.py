@@ -46,10 +46,7 @@ def _joined(rows: Tensor, count: int) -> Tensor:
 
 
 class Block(nn.Module):
-    """A gated residual layer, which also reads both panels' rows in order of strength.
-
-    It starts by adding nothing, so a trained net can be given more of them.
-    """
+    """A gated residual layer, which also reads both panels' rows in order of strength."""
 
     def __init__(self) -> None:
         super().__init__()

@@ -37,29 +37,16 @@ def unpack(model: Model) -> tuple[MultiViewNet, Examples]:
     """The net, ready to train further, and its memory."""
     if model.method != METHOD:
         raise ModelError(f"{model.name}: only {METHOD} models adapt; train {model.method} again")
+    stored = model.private or load_companion(model)
     try:
         weights = safetensors.torch.load(model.members[_WEIGHTS])
         net = MultiViewNet(model.inputs, blocks=sum(".out." in name for name in weights))
         net.load_state_dict(weights)
-        stored = model.private or load_companion(model)
         if _MEMORY in model.members:
             stored = safetensors.numpy.load(model.members[_MEMORY])
         if not stored:
             return net.eval(), Examples.join()
         views = {name: stored[name].astype(np.float16) for name in shapes(model.inputs)}
         return net.eval(), Examples(views, np.ravel(stored["labels"]).astype(np.float32))
-    except ModelError:
-        raise
     except (SafetensorError, KeyError, ValueError, RuntimeError) as error:
         raise ModelError(f"{model.name}: its training weights are damaged ({error})") from None
-
-
-def starting_net(model: Model | None) -> MultiViewNet:
-    """A net with random weights, or with this model's and any blocks that it lacks."""
-    net = MultiViewNet()
-    if model is not None:
-        weights = unpack(model)[0].state_dict()
-        if shapes(model.inputs) != shapes():
-            raise ModelError(f"{model.name}: sees older views, so training cannot start from it")
-        net.load_state_dict(weights, strict=False)
-    return net

@@ -1,10 +1,9 @@
-"""Receiver noise, red noise, and the pulse that a search finds in noise alone."""
+"""A receiver's noise, and what recording and storing do to a fold of either class."""
 
 import numpy as np
 from numpy.random import Generator
 
-from psrvet.folds.harmonics import phasors, power
-from psrvet.folds.snr import gaussian_harmonics
+from psrvet.candidate import Candidate, FloatArray
 from psrvet.simulate.canvas import Canvas, Signal
 from psrvet.simulate.draws import (
     chance,
@@ -15,8 +14,6 @@ from psrvet.simulate.draws import (
     stretch_of,
 )
 from psrvet.simulate.telescope import Telescope
-
-_BRIGHTEST_NOISE = 7.6
 
 
 def white_canvas(telescope: Telescope, rng: Generator, period: float, dm: float) -> Canvas:
@@ -60,27 +57,47 @@ def add_flicker(
     canvas.add_at_power(Signal(time, band), strength * np.sqrt(2 * subints))
 
 
-def tuning_gain(canvas: Canvas, rng: Generator) -> float:
-    """By how much a folder raises the noise, when it tunes period and DM for chi-squared."""
-    return rng.uniform(1, 1 + 1.4 / np.sqrt(len(canvas.harmonics) + 4))
+def share_samples(canvas: Canvas, bins_per_sample: float) -> None:
+    """A sample wider than a bin is spread over its neighbours, noise and pulse alike."""
+    response = np.sinc(canvas.harmonics * (bins_per_sample / canvas.nbin))
+    canvas.time *= response
+    canvas.band *= response
+    for signal in canvas.signals:
+        signal.time *= response
 
 
-def add_search_selection(canvas: Canvas, rng: Generator) -> None:
-    """Make this the best of very many trials: noise, given that one filter came out high."""
-    noise = canvas.noise()
-    whitened = canvas.profile() / noise
-    # The shorter the period, the more trials of DM and acceleration a search makes.
-    typical = np.interp(np.log10(canvas.period), [-2.5, -0.5], [5.6, 4.7])
-    found = rng.normal(typical, 0.8) if chance(rng, 0.93) else rng.uniform(2, 5)
-    if chance(rng, 0.5):
-        filter_ = gaussian_harmonics(log_uniform(rng, 1 / canvas.nbin, 0.5), canvas.harmonics)
-    else:
-        # A sum of harmonic powers.
-        summed = canvas.harmonics <= 2 ** rng.integers(5)
-        filter_ = complex_noise(rng, len(summed)) * summed
-        found += 0.15 * summed.sum()
-        whitened *= tuning_gain(canvas, rng)
-    filter_ = filter_ * phasors(-rng.random() * canvas.harmonics) / np.sqrt(power(filter_).sum())
-    whitened += (found / 2**0.5 - (whitened * filter_.conj()).real.sum()) * filter_
-    excess = canvas.snr_of(whitened * noise, noise) / _BRIGHTEST_NOISE
-    canvas.set_profile(whitened * noise / max(excess, 1))
+def zero_dm_filtered(canvas: Canvas, band: np.ndarray) -> np.ndarray:
+    """Subtracting the band's mean from each sample leaves a signal in a dip."""
+    undispersed = canvas.track_at_dm(0)
+    return band - undispersed * (band * undispersed.conj()).mean(axis=0)
+
+
+def zap_brightest(canvas: Canvas, signal: Signal) -> None:
+    """Cleaners such as clfd cut the sub-band that stands out, whether RFI or a scintle."""
+    strengths = np.abs(signal.band[:, 0]) * canvas.band_gains[:, 0]
+    if len(strengths) >= 16 and np.count_nonzero(strengths) > 2:
+        zapped = strengths.argmax()
+        canvas.band_gains[zapped], canvas.band[zapped] = 0, 0
+        canvas.reconcile()
+
+
+def vary_gains(canvas: Canvas, rng: Generator) -> None:
+    for name, spread in (("time_gains", 0.3), ("band_gains", 1.0)):
+        gains = getattr(canvas, name)
+        ripple = smooth_noise(rng, len(gains), log_uniform(rng, 0.01, 0.3)).real
+        setattr(canvas, name, gains * np.exp(spread * rng.random() * ripple)[:, None])
+
+
+def in_eight_bits(fold: Candidate, rng: Generator, stretched: bool) -> Candidate:
+    """Each row `stretched` over 0..255, or each panel on one colour scale that may saturate."""
+    subints = _levels(fold.subints, rng, stretched)
+    subbands = None if fold.subbands is None else _levels(fold.subbands, rng, stretched)
+    return fold.with_panels(subints, subbands)
+
+
+def _levels(panel: FloatArray, rng: Generator, stretched: bool) -> FloatArray:
+    rows = panel - panel.min(axis=1 if stretched or chance(rng, 0.5) else None, keepdims=True)
+    top = rows.max(axis=1 if stretched else None, keepdims=True) + 1e-20
+    if not stretched and chance(rng, 0.3):
+        top *= rng.uniform(0.7, 1)
+    return np.rint(np.minimum(rows * (255 / top), 255))
