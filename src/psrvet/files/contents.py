@@ -7,15 +7,7 @@ from typing import IO
 
 from psrvet.errors import ReadError
 from psrvet.files.discovery import as_strings, visible_files, without_lists
-from psrvet.files.locations import (
-    MEMBER_SEPARATOR,
-    Member,
-    Unreadable,
-    bytes_at,
-    member_with,
-    split,
-    unreadable,
-)
+from psrvet.files.locations import MEMBER_SEPARATOR, Member, Unreadable, bytes_at, split
 from psrvet.files.names import is_hidden_member, named_like_tar
 from psrvet.files.tars import DAMAGE, MAX_MEMBER_BYTES, NESTED, Tar, damage_of
 from psrvet.formats.checks import MIB
@@ -39,7 +31,7 @@ def contents(paths: PathLike | Iterable[PathLike], wanted: Wanted) -> Iterator[M
 def _of_file(location: str, wanted: Wanted, *, is_named: bool) -> Iterator[Member | Unreadable]:
     try:
         if isinstance(location, Unreadable) or split(location)[1] is not None:
-            yield member_with(location, bytes(bytes_at(location)))
+            yield Member(location, data=bytes(bytes_at(location)))
         elif named_like_tar(location):
             yield from _of_archive(location, wanted)
         else:
@@ -47,9 +39,9 @@ def _of_file(location: str, wanted: Wanted, *, is_named: bool) -> Iterator[Membe
                 size = os.path.getsize(location)
                 yield from _read(location, file, size, None if is_named else wanted)
     except ReadError as error:
-        yield unreadable(location, error.cause)
+        yield Unreadable(location, cause=error.cause)
     except DAMAGE as error:
-        yield unreadable(location, damage_of(error))
+        yield Unreadable(location, cause=damage_of(error))
 
 
 def _of_archive(path: str, wanted: Wanted) -> Iterator[Member | Unreadable]:
@@ -59,7 +51,7 @@ def _of_archive(path: str, wanted: Wanted) -> Iterator[Member | Unreadable]:
             if not header.isfile() or is_hidden_member(header.name):
                 continue
             if named_like_tar(header.name):
-                yield unreadable(location, NESTED)
+                yield Unreadable(location, cause=NESTED)
             else:
                 yield from _read(location, tar.content(header), header.size, wanted)
 
@@ -71,7 +63,7 @@ def _read(
     if wanted and not wanted(location, head):
         return
     if size > MAX_MEMBER_BYTES:
-        yield unreadable(location, f"larger than {MAX_MEMBER_BYTES // MIB} MiB; split it")
+        yield Unreadable(location, cause=f"larger than {MAX_MEMBER_BYTES // MIB} MiB; split it")
     else:
         # A pipe has no size.
-        yield member_with(location, head + file.read(size or MAX_MEMBER_BYTES))
+        yield Member(location, data=head + file.read(size or MAX_MEMBER_BYTES))

@@ -23,7 +23,6 @@ from psrvet.files.locations import (
     base_name,
     bytes_at,
     split,
-    unreadable,
 )
 from psrvet.files.plots import Pictures
 from psrvet.formats.checks import Buffer, Refusal
@@ -189,7 +188,7 @@ def _named(path: str) -> Iterable[str]:
     if stat.S_ISDIR(mode):
         return _walk(path, _source)
     if not stat.S_ISREG(mode):
-        return [unreadable(path, _NOT_A_FILE)]
+        return [Unreadable(path, cause=_NOT_A_FILE)]
     return [_source(path, hidden=False) or path]
 
 
@@ -204,23 +203,19 @@ def _walk(root: str, judge: Callable[[str, bool], str | None]) -> Iterator[str]:
                 entries = sorted(listing, key=attrgetter("name"))
         except OSError as error:
             if not hidden and os.path.basename(folder) != "lost+found":
-                yield unreadable(folder, f"the folder {cannot_read(error)}")
+                yield Unreadable(folder, cause=f"the folder {cannot_read(error)}")
             continue
         below = []
         for entry in entries:
             unseen = hidden or names.is_hidden(entry.name)
             path = entry.name if folder == "." else entry.path
-            try:
-                is_file = entry.is_file()
-                is_folder = not is_file and entry.is_dir()
-            except OSError:
-                is_file = is_folder = False
-            if is_folder:
-                target = os.path.realpath(path)
-                if target not in above:
-                    below.append((path, target, above, unseen))
-            elif source := (judge if is_file else _oddity)(path, unseen):
-                yield source
+            if entry.is_file(follow_symlinks=False) or os.path.isfile(path):
+                if source := judge(path, unseen):
+                    yield source
+            elif not os.path.isdir(path):
+                yield from () if unseen else _oddity(path)
+            elif (target := os.path.realpath(path)) not in above:
+                below.append((path, target, above, unseen))
         stack.extend(reversed(below))
 
 
@@ -235,13 +230,13 @@ def _source(path: str, hidden: bool) -> str | None:
     return kind(path) if kind else None
 
 
-def _oddity(path: str, hidden: bool) -> str | None:
+def _oddity(path: str) -> Iterator[Unreadable]:
     """A broken link, pipe or device. It is never opened, since a pipe would block for ever."""
     try:
         os.stat(path)
-        cause, may_hide_data = _NOT_A_FILE, False
+        if kind_by_name(path):
+            yield Unreadable(path, cause=_NOT_A_FILE)
     except OSError as error:
         # A dangling link may be a whole beam on a disk that is not mounted.
-        cause = f"the link {cannot_read(error)}"
-        may_hide_data = error.errno != errno.ELOOP and not names.named_like_sidecar(path)
-    return unreadable(path, cause) if not hidden and (may_hide_data or kind_by_name(path)) else None
+        if kind_by_name(path) or not (error.errno == errno.ELOOP or names.named_like_sidecar(path)):
+            yield Unreadable(path, cause=f"the link {cannot_read(error)}")

@@ -3,7 +3,7 @@
 import os
 import posixpath
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple, Self
 
 from psrvet.candidate import Candidate
 from psrvet.errors import ReadError, cannot_read
@@ -23,20 +23,27 @@ class Ending(NamedTuple):
     pictures: list[str]
 
 
-class Archive(str):
+class _Location(str):
+    def __new__(cls, location: str, **facts: Any) -> Self:
+        self = super().__new__(cls, location)
+        vars(self).update(facts)
+        return self
+
+
+class Archive(_Location):
     """A tar archive that has not been opened yet; it stands for all the candidates in it."""
 
     done: frozenset[str] = frozenset()
     """Names of members to pass over."""
 
 
-class Member(str):
+class Member(_Location):
     """A member of a compressed archive with its bytes, taken as the archive streamed past."""
 
     data: bytes
 
 
-class Span(str):
+class Span(_Location):
     """A member of an uncompressed archive, which any process can read in place."""
 
     archive: str
@@ -44,29 +51,17 @@ class Span(str):
     size: int
 
 
-class Picture(str):
+class Picture(_Location):
     """A picture, which may be a fold's plot."""
 
     sidecar: sidecars.Sidecar | None = None
     """Its numbers, if they are not to be looked for beside it."""
 
 
-class Unreadable(str):
+class Unreadable(_Location):
     """Something that is already known to fail."""
 
     cause: str
-
-
-def unreadable(location: str, cause: str) -> Unreadable:
-    failure = Unreadable(location)
-    failure.cause = cause
-    return failure
-
-
-def member_with(location: str, data: bytes) -> Member:
-    member = Member(location)
-    member.data = data
-    return member
 
 
 def base_name(location: str) -> str:
@@ -126,7 +121,7 @@ def bytes_at(location: str, folder: str = "") -> Buffer:
         return location.data
     if isinstance(location, Span):
         try:
-            with open(os.path.join(folder, location.archive), "rb", buffering=0) as file:
+            with open(location.archive, "rb", buffering=0) as file:
                 return os.pread(file.fileno(), location.size, location.offset)
         except OSError as error:
             raise ReadError(str(location), cannot_read(error)) from None

@@ -11,10 +11,10 @@ from psrvet.files.locations import (
     MEMBER_SEPARATOR,
     Archive,
     Ending,
+    Member,
     Picture,
     Span,
-    member_with,
-    unreadable,
+    Unreadable,
 )
 from psrvet.files.names import is_hidden_member
 from psrvet.files.tars import DAMAGE, NESTED, Tar, damage_of, link_target
@@ -36,7 +36,7 @@ def members(archive: Archive, ending: Ending, folder: str = "") -> Iterator[str]
             for header in tar:
                 name = header.name
                 if name in folds and header.isfile():
-                    yield unreadable(f"{archive}{MEMBER_SEPARATOR}{name}", _REPEATED)
+                    yield Unreadable(f"{archive}{MEMBER_SEPARATOR}{name}", cause=_REPEATED)
                 elif name in folds or name in archive.done:
                     folds.add(name)
                 elif not header.isfile():
@@ -51,7 +51,7 @@ def members(archive: Archive, ending: Ending, folder: str = "") -> Iterator[str]
                     folds.add(name)
                     yield member
     except DAMAGE as error:
-        yield unreadable(archive, damage_of(error))
+        yield Unreadable(archive, cause=damage_of(error))
     # Under any name, a link is what its target is. It is looked up when it is read.
     for name, target in links.items():
         if target in pictures:
@@ -70,9 +70,7 @@ def _member(tar: Tar, header: TarInfo, archive: Archive) -> str | None:
     location, hidden = f"{archive}{MEMBER_SEPARATOR}{header.name}", is_hidden_member(header.name)
     kind = None if hidden else kind_by_name(header.name)
     if kind is str and not (tar.is_compressed or header.issparse() or header.size > tar.limit):
-        span = Span(location)
-        span.archive, span.offset, span.size = str(archive), header.offset_data, header.size
-        return span
+        return Span(location, archive=tar.path, offset=header.offset_data, size=header.size)
     content = tar.content(header)
     head = b"" if kind else content.read(HEAD_BYTES)
 
@@ -83,10 +81,10 @@ def _member(tar: Tar, header: TarInfo, archive: Archive) -> str | None:
 
     kind = kind or kind_by_content(header.name, hidden, head, whole)
     if kind is Archive:
-        return unreadable(location, NESTED)
+        return Unreadable(location, cause=NESTED)
     if kind is not str:
         return Picture(location) if kind else None
     try:
-        return member_with(location, whole())
+        return Member(location, data=whole())
     except Refusal as refusal:
-        return unreadable(location, str(refusal))
+        return Unreadable(location, cause=str(refusal))

@@ -3,7 +3,7 @@
 import os
 import re
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from functools import lru_cache
 from itertools import product, takewhile
 
@@ -22,55 +22,48 @@ def namesakes(written: Iterable[str], locations: Sequence[str]) -> dict[str, lis
     The names must agree, and the folders must not contradict each other. A fold goes to one
     folder of the table at most.
     """
-    by_stem = _by_stem(locations)
     folders_of = {path: _folders(path.replace("\\", "/")) for path in written}
-    named = {folder for folders in folders_of.values() for folder in folders}
-    here = os.getcwd()
-
-    found: dict[str, list[int]] = {}
+    fits: dict[str, dict[int, tuple[int, int]]] = {path: {} for path in folders_of}
     claims: defaultdict[int, dict[tuple[str, ...], tuple[int, int]]] = defaultdict(dict)
-    for path, theirs in folders_of.items():
-        fits = {}
-        for position in by_stem.get(_stem(path.replace("\\", "/")), ()):
-            ours = _folders(os.path.join(here, locations[position]))
-            if not _contradict(theirs, ours, named):
-                fits[position] = claims[position][theirs] = _shared(theirs, ours)
-        best = max(fits.values(), default=None)
-        found[path] = [position for position, fit in fits.items() if fit == best]
+    for path, position, ours in _possible_pairs(folders_of, locations):
+        fits[path][position] = claims[position][folders_of[path]] = _shared(folders_of[path], ours)
 
     def owner(position: int) -> tuple[str, ...] | None:
         first, *others = sorted(claims[position].items(), key=lambda claim: claim[1], reverse=True)
         return None if others and others[0][1] == first[1] else first[0]
 
-    owners = {position: owner(position) for position in claims}
-    return {
-        path: fits if len(fits) > 1 else [at for at in fits if owners[at] == folders_of[path]]
-        for path, fits in found.items()
-    }
+    found = {}
+    for path, fit_of in fits.items():
+        most = max(fit_of.values(), default=None)
+        best = [position for position, fit in fit_of.items() if fit == most]
+        found[path] = [] if len(best) == 1 and owner(best[0]) != folders_of[path] else best
+    return found
 
 
 def having_a_fold(pictures: Collection[str], folds: Sequence[str]) -> set[str]:
     """The pictures that are named after one of these folds, in a folder that does not deny it."""
-    by_stem, here = _by_stem(folds if pictures else ()), os.getcwd()
+    here = os.getcwd()
     folders_of = {path: _folders(os.path.join(here, path)) for path in pictures}
-    named = {folder for folders in folders_of.values() for folder in folders}
-    return {
-        path
-        for path, theirs in folders_of.items()
-        for position in by_stem.get(_stem(path), ())
-        if not _contradict(theirs, _folders(os.path.join(here, folds[position])), named)
-    }
+    return {path for path, _, _ in _possible_pairs(folders_of, folds if pictures else ())}
 
 
-def _by_stem(locations: Sequence[str]) -> dict[str, list[int]]:
+def _possible_pairs(
+    folders_of: Mapping[str, tuple[str, ...]], locations: Sequence[str]
+) -> Iterator[tuple[str, int, tuple[str, ...]]]:
+    """A path, and the position and the folders of a location that it may mean."""
+    here, named = os.getcwd(), set[str]().union(*folders_of.values())
     by_stem = defaultdict(list)
+    for path in folders_of:
+        by_stem[_stem(path.replace("\\", "/"))].append(path)
     for position, location in enumerate(locations):
         name = _stem(location)
         is_plot = name != base_name(location).removesuffix(".gz")
         # PRESTO's plot is `x.pfd.png`, and PulsarX's is `x.png`.
         for stem in {name} if is_plot else {name, name.rpartition(".")[0] or name}:
-            by_stem[stem].append(position)
-    return by_stem
+            for path in by_stem.get(stem, ()):
+                ours = _folders(os.path.join(here, location))
+                if not _contradict(folders_of[path], ours, named):
+                    yield path, position, ours
 
 
 def _stem(path: str) -> str:

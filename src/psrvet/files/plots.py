@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from itertools import chain
 
 from psrvet.errors import UsageError
-from psrvet.files.locations import MEMBER_SEPARATOR, Ending, unreadable
+from psrvet.files.locations import MEMBER_SEPARATOR, Ending, Unreadable
 from psrvet.files.namesakes import having_a_fold
 from psrvet.formats.plots.extra import NEEDS_EXTRA, can_read_plots
 
@@ -42,7 +42,7 @@ class Pictures:
         if folds and not self.wanted:
             self.passed_over = len(self.found.keys() - drawn)
             return [
-                unreadable(path, _HAS_A_FOLD if path in drawn else _NOT_ASKED_FOR)
+                Unreadable(path, cause=_HAS_A_FOLD if path in drawn else _NOT_ASKED_FOR)
                 for path in self.named
             ]
         if self.found and not can_read_plots():

@@ -55,6 +55,7 @@ class Tar:
     """An open archive, listed only as far as it has had to be."""
 
     def __init__(self, path: str) -> None:
+        self.path = path
         self._files = files = ExitStack()
         self.close = weakref.finalize(self, files.close)
         file = files.enter_context(open(path, "rb"))  # noqa: SIM115

@@ -6,8 +6,6 @@ import os
 import re
 import stat
 import struct
-from collections.abc import Callable
-from functools import cache
 from importlib import import_module
 
 import numpy as np
@@ -90,10 +88,11 @@ def _fold(
     kind: str, data: Buffer, name: str, recipe: str | None, sidecar: Sidecar | None
 ) -> Candidate:
     title, _ = FORMATS[kind]
+    module = import_module(f"psrvet.formats.{kind}")
     try:
         # Damaged numbers overflow on their way to the checks that refuse them.
         with np.errstate(all="ignore"):
-            fold = _parser(kind)(data, recipe, *[sidecar] if kind == "plots" else [])
+            fold = module.parse(data, sidecar if kind == "plots" else recipe)
     except CandidateError:
         raise
     except (ValueError, ArithmeticError, struct.error, isal_zlib.error) as error:  # type: ignore[misc]
@@ -126,11 +125,6 @@ def _format_of(data: Buffer) -> str:
     if len(data) > most_mib * MIB:
         raise Refusal(f"past the limit of {most_mib:,} MiB for {title}")
     return kind
-
-
-@cache
-def _parser(kind: str) -> Callable[..., Candidate]:
-    return import_module(f"psrvet.formats.{kind}").parse
 
 
 def _gunzipped(packed: Buffer) -> bytes:

@@ -20,6 +20,7 @@ from psrvet.workers.tasks import Batch, Job, Task
 _CONNECT_SECONDS = 10
 _RECOUNT_SECONDS = 2
 _REMIND_SECONDS = 60
+_GONE, _RESUME = "the Dask cluster has gone or failed", "once it is back, continue with --resume"
 
 
 class Cluster:
@@ -71,19 +72,13 @@ class Cluster:
         def version() -> str:  # Sent as code, since another release may not have it.
             return import_module("psrvet").__version__
 
-        try:
+        remedy = "install the same version on its scheduler and workers"
+        with self._connected("the cluster cannot load psrvet", remedy):
             scheduler = self._client.run_on_scheduler(version)
             for place, found in {self._address: scheduler, **self._client.run(version)}.items():
                 check_version(place, found, psrvet.__version__)
             self._client.register_plugin(Janitor(self._run, self._client.id), name=self._run)
             self._client.register_plugin(Holder(job, psrvet.__version__), name=self._run)
-        except PsrvetError:
-            raise
-        except Exception as error:
-            raise UsageError(
-                f"{self._address}: the cluster cannot load psrvet; "
-                f"install the same version on its scheduler and workers ({error})"
-            ) from None
 
     def _count_threads(self) -> int:
         """Workers come and go as the batch system starts and ends their jobs."""
@@ -97,7 +92,7 @@ class Cluster:
         return self._threads
 
     @contextmanager
-    def _connected(self) -> Iterator[None]:
+    def _connected(self, cause: str = _GONE, remedy: str = _RESUME) -> Iterator[None]:
         try:
             yield
         except PsrvetError:
@@ -105,7 +100,4 @@ class Cluster:
         except KilledWorker:
             raise WorkerError from None
         except Exception as error:  # Dask's errors share no narrower base.
-            raise UsageError(
-                f"{self._address}: the Dask cluster has gone or failed ({error!r}); "
-                "once it is back, continue with --resume"
-            ) from None
+            raise UsageError(f"{self._address}: {cause} ({error!r}); {remedy}") from None

@@ -6,7 +6,7 @@ from psrvet.formats.plots.extra import NEEDS_EXTRA, can_read_plots
 from psrvet.formats.sidecars import Sidecar
 
 
-def parse(data: Buffer, recipe: str | None, sidecar: Sidecar | None) -> Candidate:
+def parse(data: Buffer, sidecar: Sidecar | None) -> Candidate:
     if not can_read_plots():
         raise Refusal(NEEDS_EXTRA)
     from psrvet.formats.plots.reading import read_plot
