@@ -114,9 +114,15 @@ def score(
         say("stopped" + ("; add --resume to continue" if output else ""))
         raise typer.Exit(130) from None
 
-    unmatched = getattr(pipeline, "problems", [])
-    failures = _name_failures(table, unmatched, all_of_them=pipeline is not None)
-    summary = _summary(table, failures, sum(resumed), time.perf_counter() - started)
+    causes = zip(table.path, table.error, strict=True)
+    failures = [f"{path}: {cause}" for path, cause in causes if cause]
+    failures += getattr(pipeline, "problems", [])
+    # A pipeline's layout has no column for them.
+    for failure in failures if pipeline else failures[:_FAILURES_TO_NAME]:
+        say(failure)
+    if not pipeline and len(failures) > _FAILURES_TO_NAME:
+        say(f"and {len(failures) - _FAILURES_TO_NAME:,} more; see the error column")
+    summary = _summary(table, len(failures), sum(resumed), time.perf_counter() - started)
     if left := sum(plots_left):
         summary += f"; passed over {left:,} {'pictures' if left > 1 else 'picture'} with no fold"
         summary += " (add --plots)"
@@ -143,17 +149,6 @@ def _pipeline_layout(
     if columns:
         raise UsageError("--column needs --format trapum, elden-ring, sgan or candyjar")
     return None
-
-
-def _name_failures(table: "Ranked", unmatched: list[str], *, all_of_them: bool) -> int:
-    causes = zip(table.path, table.error, strict=True)
-    failures = [f"{path}: {cause}" for path, cause in causes if cause] + unmatched
-    shown = failures if all_of_them else failures[:_FAILURES_TO_NAME]
-    for failure in shown:
-        say(failure)
-    if len(shown) < len(failures):
-        say(f"and {len(failures) - len(shown):,} more; see the error column")
-    return len(failures)
 
 
 def _summary(table: "Ranked", failures: int, resumed: int, seconds: float) -> str:

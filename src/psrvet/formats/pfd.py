@@ -209,7 +209,7 @@ def write_pfd(candidate: Candidate, path: str | os.PathLike[str]) -> None:
     variances = _cell_variances(cube)
     cube += np.mean(candidate.profile, dtype=np.float64) / (npart * nsub)
 
-    lofreq, chan_wid, dms = 0.0, 0.0, np.empty(0)
+    lofreq, chan_wid, dms = candidate.top_mhz or 0.0, 0.0, np.empty(0)
     if nsub > 1 and candidate.freqs is not None:
         lofreq, chan_wid = candidate.freqs[0], np.ptp(candidate.freqs) / (nsub - 1)
         mhz, bins_a_second = lofreq + np.arange(nsub) * chan_wid, 1 / period * nbin

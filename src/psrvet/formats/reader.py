@@ -9,7 +9,6 @@ import struct
 from importlib import import_module
 
 import numpy as np
-from isal import isal_zlib
 
 from psrvet.candidate import Candidate
 from psrvet.errors import CandidateError, ReadError, UnknownFormatError, cannot_read
@@ -95,7 +94,7 @@ def _fold(
             fold = module.parse(data, sidecar if kind == "plots" else recipe)
     except CandidateError:
         raise
-    except (ValueError, ArithmeticError, struct.error, isal_zlib.error) as error:  # type: ignore[misc]
+    except (ValueError, ArithmeticError, struct.error) as error:
         raise Refusal(f"damaged {title} file ({error!s:.100})") from None
     if recipe in _NEEDS_OF_RECIPE and not fold.recipe_vectors:
         raise Refusal(f"the {recipe} recipe needs {_NEEDS_OF_RECIPE[recipe]}, unlike this {title}")
@@ -128,7 +127,7 @@ def _format_of(data: Buffer) -> str:
 
 
 def _gunzipped(packed: Buffer) -> bytes:
-    from isal import igzip
+    from isal import igzip, isal_zlib
 
     def start(size: int) -> bytes:
         with igzip.GzipFile(fileobj=io.BytesIO(packed[: size + MIB]), mode="rb") as stream:

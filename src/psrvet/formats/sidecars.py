@@ -7,7 +7,7 @@ import math
 import os
 import re
 import stat
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping
 from functools import lru_cache
 from typing import NamedTuple
@@ -146,8 +146,8 @@ def parse_cands(data: bytes) -> dict[int, Sidecar]:
         elif line.startswith("#"):
             header[words[0][1:]] = " ".join(words[1:])
         elif "S/N_new" in names and len(words) == len(names) and words[0].isdecimal():
-            row = dict(zip(names, map(finite, words), strict=True))
-            rows.append((int(words[0][:18]), _cands_row(header, row)))
+            cells = header | dict(zip(names, words, strict=True))
+            rows.append((int(words[0][:18]), _cands_row(defaultdict(str, cells))))
     counts = Counter(number for number, _ in rows)
     return {number: sidecar for number, sidecar in rows if counts[number] == 1 and sidecar}
 
@@ -157,22 +157,23 @@ def of_frequency(f0: float | None, f1: float | None, f2: float | None) -> Sideca
     if f0 is None or not 1e-9 < f0 < 1e9:
         return None
     period, pdot, pddot = Spin(math.nan, f0, f1 or 0.0, f2 or 0.0).periods()
-    spin = Sidecar(period=period, frame=TOPOCENTRIC)
-    return spin if f1 is None else spin._replace(pdot=pdot, pddot=pddot)
+    if f1 is None:
+        return Sidecar(period=period, frame=TOPOCENTRIC)
+    return Sidecar(period=period, pdot=pdot, pddot=pddot, frame=TOPOCENTRIC)
 
 
-def _cands_row(header: Mapping[str, str], row: Mapping[str, float | None]) -> Sidecar | None:
-    spin = of_frequency(row.get("f0_new"), row.get("f1_new"), row.get("f2_new"))
+def _cands_row(cells: Mapping[str, str]) -> Sidecar | None:
+    spin = of_frequency(finite(cells["f0_new"]), finite(cells["f1_new"]), finite(cells["f2_new"]))
     return spin and spin._replace(
-        snr=row["S/N_new"],
-        pepoch=finite(header.get("Pepoch", "")),
-        dm=row.get("dm_new"),
-        mjd=finite(header.get("Date", "")),
-        ra=degrees_of(header.get("RA", ""), hours=True),
-        dec=degrees_of(header.get("DEC", "")),
-        source=header.get("Source_name", ""),
-        telescope=telescope_name(header.get("Telescope", "")),
-        beam=header.get("Beam", ""),
+        snr=finite(cells["S/N_new"]),
+        pepoch=finite(cells["Pepoch"]),
+        dm=finite(cells["dm_new"]),
+        mjd=finite(cells["Date"]),
+        ra=degrees_of(cells["RA"], hours=True),
+        dec=degrees_of(cells["DEC"]),
+        source=cells["Source_name"],
+        telescope=telescope_name(cells["Telescope"]),
+        beam=cells["Beam"],
     )
 
 
