@@ -46,9 +46,9 @@ def check_outputs(
         if path is None or is_stream(path):
             continue
         _check_writable(os.fspath(path))
-        if _identity(path) in files:
+        if (identity := _identity(path) or os.path.realpath(path)) in files:
             raise UsageError(f"{path}: is named for two outputs; give each a file of its own")
-        files[_identity(path)] = Path(path), kind
+        files[identity] = Path(path), kind
     existing = {identity: file for identity, file in files.items() if file[0].exists()}
     for identity in map(_identity, filter(None, inputs)) if existing else ():
         if identity in existing:
@@ -109,10 +109,8 @@ def hidden_beside(path: PathLike, suffix: str) -> Path:
 
 
 def make_folder(folder: Path) -> None:
-    try:
+    with writing_to(folder):
         folder.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise OutputError(f"{folder}: cannot be made ({error.strerror or error})") from None
 
 
 def write_bytes(
@@ -223,14 +221,11 @@ def _claim(scratch: Path, mode: int) -> FileIO:
 
 
 def _identity(file: PathLike | int) -> object:
-    """The same for every name of one file, even if it does not exist yet."""
-    try:
+    """The same for every name of one file."""
+    with suppress(OSError, ValueError):
         status = os.stat(file)
-    except ValueError:  # A name with a null in it.
-        return None
-    except OSError:
-        return os.path.realpath(str(file))
-    return status.st_dev, status.st_ino
+        return status.st_dev, status.st_ino
+    return None
 
 
 def _reason_to_keep(path: Path, kind: Kind) -> str:

@@ -7,6 +7,7 @@ class Lines(Columnar):
 
 from collections.abc import Mapping, Sequence
 from dataclasses import Field, dataclass, field
+from functools import partial
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, NamedTuple, Self
 
 import numpy as np
@@ -38,29 +39,19 @@ class Column(NamedTuple):
 ADDED = Column("text", "Added by the user.", blank="")
 
 
+def _declared(type: Any, meaning: str, **more: Any) -> Any:
+    return field(default=None, metadata={"column": Column(type, meaning, **more)})
+
+
 def number(spec: str, unit: str, meaning: str, *, otherwise: str = "") -> Any:
-    return _declared(Column("number", meaning, unit, spec, otherwise=otherwise))
+    return _declared("number", meaning, unit=unit, spec=spec, otherwise=otherwise)
 
 
-def integer(meaning: str, *, blank: float = np.nan) -> Any:
-    """Held as floats where an empty cell is NaN."""
-    return _declared(Column("integer", meaning, blank=blank))
-
-
-def flag(meaning: str) -> Any:
-    return _declared(Column("flag", meaning, blank=False))
-
-
-def text(meaning: str) -> Any:
-    return _declared(Column("text", meaning, blank=""))
-
-
-def file_name(meaning: str) -> Any:
-    return _declared(Column("path", meaning, blank=""))
-
-
-def _declared(column: Column) -> Any:
-    return field(default=None, metadata={"column": column})
+integer = partial(_declared, "integer")
+"""Held as floats, unless it is given a `blank` other than NaN."""
+flag = partial(_declared, "flag", blank=False)
+text = partial(_declared, "text", blank="")
+file_name = partial(_declared, "path", blank="")
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

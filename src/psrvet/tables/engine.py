@@ -4,7 +4,7 @@ import os
 import re
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from pathlib import Path
 
 import duckdb
@@ -68,30 +68,21 @@ def running(megabytes: int = MOST_MEGABYTES, *, in_memory: bool = False) -> Iter
 
     `in_memory` is faster, for rows that are all to be fetched anyway.
     """
-    with ExitStack() as held:
-        with writing_scratch():
-            engine = Engine(held.enter_context(scratch_folder()), megabytes, in_memory)
-        try:
-            yield engine
-        except (*BAD_INPUT, duckdb.OperationalError, duckdb.FatalException) as error:
-            raise _explained(error, megabytes, engine.parquet) from None
-        except RuntimeError as error:
-            if isinstance(error.__cause__ or error.__context__, KeyboardInterrupt):
-                raise KeyboardInterrupt from None
-            raise
-        finally:
-            engine.sql.close()
-
-
-@contextmanager
-def writing_scratch() -> Iterator[None]:
-    """Around writes under $TMPDIR, so that their failure is not blamed on a user's file."""
+    engine = None
     try:
-        yield
-    except OutputError:
-        raise
-    except (OSError, duckdb.IOException) as error:
+        with scratch_folder() as folder, (engine := Engine(folder, megabytes, in_memory)).sql:
+            yield engine
+    except (*BAD_INPUT, duckdb.OperationalError, duckdb.FatalException) as error:
+        raise _explained(error, megabytes, engine.parquet if engine else "") from None
+    except OSError as error:
+        # A failure to write any file of the user's is an OutputError already.
+        if isinstance(error, OutputError) or (engine and not _FULL_DISK.search(str(error))):
+            raise
         raise _no_room(str(error)) from None
+    except RuntimeError as error:
+        if isinstance(error.__cause__ or error.__context__, KeyboardInterrupt):
+            raise KeyboardInterrupt from None
+        raise
 
 
 def read_csv(paths: Sequence[Path], types: Mapping[str, str], options: str = "delim=','") -> str:
@@ -99,7 +90,7 @@ def read_csv(paths: Sequence[Path], types: Mapping[str, str], options: str = "de
     return (
         f"read_csv([{', '.join(map(literal, paths))}], columns={{{columns}}}, {options}, "
         "header=true, auto_detect=false, quote='\"', escape='\"', compression='none', "
-        "hive_partitioning=false, buffer_size=4200000)"
+        "hive_partitioning=false, buffer_size=4200000) AS t"
     )
 
 

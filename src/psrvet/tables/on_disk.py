@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from psrvet.tables.columns import ADDED
-from psrvet.tables.delimited import Table, unguarded
+from psrvet.tables.delimited import unguarded
 from psrvet.tables.engine import Engine
 from psrvet.tables.loading import Opened, load
 from psrvet.tables.places import Locations
@@ -25,16 +25,14 @@ class Store:
     """Rows are numbered from 0, in the order of the tables."""
 
     def __init__(
-        self, engine: Engine, files: Sequence[Opened], kind: type[Ranked], *, added: bool = False
+        self, engine: Engine, files: list[Opened], kind: type[Ranked], *, added: bool = False
     ) -> None:
         self.engine, self.kind, self._sql = engine, kind, engine.sql
         self.paths = [file.table.path for file in files]
         self._folders = np.array([file.folder for file in files], object)
-        headings = dict.fromkeys(h for file in files if added for h in self._headings(file.table))
-        self._added = {heading: f"added{number}" for number, heading in enumerate(headings)}
+        self._added = load(engine, files, kind, added)
         self._columns = kind.declared | dict.fromkeys(self._added.values(), ADDED)
         self._texts = cache(self._distinct_texts)
-        load(engine, files, self._columns, self._positions)
         if issubclass(kind, Ranked):
             self._rounded = widen_errors(engine)
             restore_ratios(engine)
@@ -52,6 +50,8 @@ class Store:
 
     def column(self, name: str) -> Any:
         """An array of numbers, with NaN for an empty cell, or a list of texts."""
+        if self._coded(name).startswith("hash") and len(texts := self.distinct(name)) == 1:
+            return list(texts) * len(self)
         return self._decoded(name, self._fetch(self._coded(name)))
 
     def where(self, condition: str) -> np.ndarray:
@@ -106,20 +106,6 @@ class Store:
     def whole(self) -> Ranked:
         return self._table({name: self.column(name) for name in ("source", *self._columns)})
 
-    def _headings(self, table: Table) -> dict[str, int]:
-        """Where the user's own columns are. A nameless first one is the index that pandas saves."""
-        found: dict[str, int] = {}
-        for at, (heading, name) in enumerate(zip(table.header, table.names, strict=True)):
-            if name not in self.kind.columns and (at or name not in ("", "unnamed_0")):
-                is_usable = heading and heading not in found
-                found[unguarded(heading) if is_usable else f"{heading or 'column'}_{at + 1}"] = at
-        return found
-
-    def _positions(self, table: Table) -> dict[str, int]:
-        own = {n: table.column(n, c.otherwise or n) for n, c in self.kind.columns.items()}
-        added = {self._added[h]: at for h, at in self._headings(table).items() if self._added}
-        return {name: at for name, at in own.items() if at is not None} | added
-
     def _placed(self, rows: np.ndarray) -> str:
         """These rows, in SQL, with the `place` of each among them."""
         place = np.full(self._stored, -1, np.int32)
@@ -139,11 +125,10 @@ class Store:
         return {name: self._decoded(name, values) for name, values in page.items()}
 
     def _coded(self, name: str) -> str:
-        if name == "source":
-            return name
-        value = f"coalesce(\"{name}\", '{self._columns[name].blank}')"
-        is_hashed = self._columns[name].is_text and name not in _ONE_FOR_EACH_ROW
-        return f"hash({value})" if is_hashed else value
+        column = self._columns.get(name)
+        if column and column.is_text and name not in _ONE_FOR_EACH_ROW:
+            return f'hash("{name}")'
+        return f"coalesce(\"{name}\", '{column.blank}')" if column else name
 
     def _decoded(self, name: str, values: np.ndarray) -> Any:
         if values.dtype == np.uint64:
@@ -153,8 +138,8 @@ class Store:
 
     def _distinct_texts(self, name: str) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """In the order of their hashes, and with the first table that has each."""
-        found = f"SELECT coalesce(\"{name}\", '') AS text, min(source) FROM folds GROUP BY 1"
-        query = f"SELECT hash(text), * FROM ({found}) ORDER BY 1"
+        found = f'SELECT "{name}" AS text, min(source) AS first FROM folds GROUP BY 1'
+        query = f"SELECT hash(text), coalesce(text, ''), first FROM ({found}) ORDER BY 1"
         hashes, texts, sources = self._sql.execute(query).fetchnumpy().values()
         cleaned = [unguarded(text if name == "base" else text.strip()) for text in texts]
         return hashes, np.array(cleaned, object), sources

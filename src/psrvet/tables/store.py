@@ -13,7 +13,7 @@ from psrvet.output import PathLike
 from psrvet.tables.candyjar import candyjar_folds, is_candyjar
 from psrvet.tables.columns import Columnar
 from psrvet.tables.delimited import read_table
-from psrvet.tables.engine import MOST_MEGABYTES, Engine, running, writing_scratch
+from psrvet.tables.engine import MOST_MEGABYTES, Engine, running
 from psrvet.tables.loading import Opened, opened
 from psrvet.tables.on_disk import Store
 from psrvet.tables.ranked import Ranked
@@ -126,7 +126,7 @@ def _opened(engine: Engine, number: int, source: Source, note: Note) -> Opened:
 def _copied(engine: Engine, number: int, table: Ranked, name: str) -> Opened:
     """By way of CSV, so that a table in memory gives what its file would."""
     copy = engine.folder / f"copy{number}.csv"
-    with writing_scratch(), copy.open("w", encoding="utf-8", newline="") as text:
+    with copy.open("w", encoding="utf-8", newline="") as text:
         write_pages([table], text)
     return Opened(read_table(name, _has_scores, copy), copy, number)
 

@@ -102,13 +102,13 @@ def _cells(column: Column, values: Any) -> list[str]:
 
 def _write_parquet(pages: Iterable[Columnar], path: PathLike, engine: "Engine | None") -> None:
     """By way of CSV, so that both kinds of file hold the same values."""
-    from psrvet.tables.engine import literal, read_csv, running, writing_scratch
+    from psrvet.tables.engine import literal, read_csv, running
 
     first = next(pages := iter(pages))
     types = {name: _PARQUET_TYPES.get(c.type, "VARCHAR") for name, c in _columns_of(first).items()}
     with nullcontext(engine) if engine else running() as engine:
         text, parquet = engine.folder / "out.csv", engine.folder / "out.parquet"
-        with writing_scratch(), text.open("w", encoding="utf-8", newline="") as file:
+        with text.open("w", encoding="utf-8", newline="") as file:
             write_pages(chain([first], pages), file)
         engine.sql.execute(
             f"COPY (FROM {read_csv([text], types)}) TO {literal(parquet)} "
