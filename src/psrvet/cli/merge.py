@@ -25,7 +25,7 @@ def merge(
 
     Each fold counts once, and your own columns are kept.
     """
-    from psrvet.labels.reading import databases_of, link_labels
+    from psrvet.labels.reading import link_labels, usual_databases
     from psrvet.output import check_outputs
     from psrvet.sifting.merging import merged_pages
     from psrvet.tables.pipelines import SCORE_TABLE
@@ -40,5 +40,5 @@ def merge(
         if output is None:
             return print_table(partial(write_pages, pages))
         save(pages, output, store.engine)
-        link_labels(databases_of(tables), [output])
+        link_labels(usual_databases(tables), [output])
         say(f"wrote {len(store):,} rows to {output}")

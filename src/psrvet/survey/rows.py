@@ -95,7 +95,7 @@ class Rows:
         return columns | {"path": taken(self.paths, order), "error": taken(self.errors, order)}
 
 
-def _fill_in(row: np.void, snr: float | None, period: float | None, telescope: str) -> None:
+def _fill_in(row: Any, snr: float | None, period: float | None, telescope: str) -> None:
     if is_about(period, row["file_period"]):
         row["telescope"] = row["telescope"] or telescope.encode()
         row["file_snr"] = snr if np.isnan(row["file_snr"]) else row["file_snr"]

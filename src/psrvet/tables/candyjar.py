@@ -15,13 +15,7 @@ from psrvet.formats.candyjar import sidecar_of
 from psrvet.formats.sidecars import Sidecar
 from psrvet.output import Kind
 from psrvet.tables.delimited import Row, Table, column_name, read_table, split_line, text_lines
-from psrvet.tables.pipelines import (
-    FAILED,
-    OUR_SCORE,
-    SCORE_TABLE,
-    check_column_names,
-    score_texts,
-)
+from psrvet.tables.pipelines import FAILED, OUR_SCORE, SCORE_TABLE, check_column_names, score_texts
 from psrvet.tables.ranked import Ranked
 
 DEFAULT_COLUMN = "pics_palfa"
@@ -96,25 +90,17 @@ def _durations(
 class CandyJarTable:
     """The copy has bare commas between its cells, as CandyJar needs."""
 
-    kind = Kind(
-        SCORE_TABLE.name, lambda path: SCORE_TABLE.recognises(path) or _is_scored_copy(path)
-    )
+    kind = Kind(SCORE_TABLE.name, lambda path: SCORE_TABLE.recognises(path) or _is_copy(path))
 
     def __init__(self, path: str, columns: Sequence[str] = ()) -> None:
         check_column_names(columns)
-        self.path = path
-        self.problems: list[str] = []
-        """After `write`, a message for each row that no candidate matched."""
-        self._table = table = _open(path)
-        if not table.header:
-            raise TableError(f"{path}: has no png_path column; give CandyJar's candidates.csv")
-        names, columns = table.names, columns or [DEFAULT_COLUMN]
         if "png_path" in map(column_name, columns):
             raise TableError(f"{path}: png_path names the candidates, so it cannot take a score")
-        self._replaced = [names.index(column_name(c)) for c in columns if column_name(c) in names]
-        self._added = [column for column in columns if column_name(column) not in names]
+        self.path, self._columns, self._table = path, columns or [DEFAULT_COLUMN], _open(path)
         self._lines = list(text_lines(path))
-        self._rows = {row.line: self._checked(row) for row in table.rows}
+        self._rows = {row.line: self._checked(row) for row in self._table.rows}
+        self.problems: list[str] = []
+        """After `write`, a message for each row that no candidate matched."""
 
     def matches(self, paths: Sequence[str]) -> Iterator[tuple[dict[str, str], list[int]]]:
         """Each row's cells by column name, and the positions in `paths` that fit its plot best."""
@@ -127,10 +113,9 @@ class CandyJarTable:
         """The plots, each with the numbers of its row."""
         numbered = list(plots)
         for row, found in self.matches(plots):
-            for at in found if len(found) == 1 else ():
-                if not isinstance(plots[at], Unreadable):
-                    numbered[at] = picture = Picture(plots[at])
-                    picture.sidecar = sidecar_of(row)
+            if len(found) == 1 and not isinstance(plots[found[0]], Unreadable):
+                numbered[found[0]] = picture = Picture(plots[found[0]])
+                picture.sidecar = sidecar_of(row)
         return numbered
 
     def check(self, locations: Iterable[str]) -> None:
@@ -138,16 +123,18 @@ class CandyJarTable:
 
     def write(self, table: Ranked, file: TextIO) -> None:
         scores = dict(zip(self._rows, self._scores(table), strict=True))
-        header, delimiter = self._table.header, self._table.delimiter
+        header, names, delimiter = self._table.header, self._table.names, self._table.delimiter
+        replaced = [at for at, name in enumerate(names) if name in map(column_name, self._columns)]
+        added = [column for column in self._columns if column_name(column) not in names]
         for number, line in enumerate(self._lines, 1):
             text = line.rstrip("\r\n")
             if number in scores:
                 cells = text.split(",") if delimiter == "," else self._rows[number].copy()
-                for column in self._replaced:
+                for column in replaced:
                     cells[column] = scores[number]
-                changed = ",".join(cells + [scores[number]] * len(self._added))
+                changed = ",".join(cells + [scores[number]] * len(added))
             elif split_line(text, delimiter) == header:
-                changed = ",".join(header + self._added)
+                changed = ",".join(header + added)
             else:
                 changed = text if text.startswith("#") else text.replace(delimiter, ",")
             file.write(changed + (line[len(text) :] or "\n"))
@@ -177,10 +164,11 @@ class CandyJarTable:
 
 
 def _open(path: str | Path) -> Table:
-    return read_table(path, lambda names: "png_path" in names)
+    if not (table := read_table(path, lambda names: "png_path" in names)).header:
+        raise TableError(f"{path}: has no png_path column; give CandyJar's candidates.csv")
+    return table
 
 
-def _is_scored_copy(path: Path) -> bool:
-    table = _open(path)
-    columns = zip(*(row.cells for row in table.rows), strict=False) if table.header else ()
+def _is_copy(path: Path) -> bool:
+    columns = zip(*(row.cells for row in _open(path).rows), strict=False)
     return any(all(map(OUR_SCORE.fullmatch, column)) for column in columns)

@@ -17,9 +17,6 @@ from psrvet.tables.spreadsheets import restore_ratios, widen_errors
 
 ROWS_IN_PAGE = 50_000
 
-_ONE_FOR_EACH_ROW = ("path", "fingerprint")
-"""Other columns of text repeat a few values, which are fetched once and then by their hashes."""
-
 
 class Store:
     """Rows are numbered from 0, in the order of the tables."""
@@ -32,6 +29,8 @@ class Store:
         self._folders = np.array([file.folder for file in files], object)
         self._added = load(engine, files, kind, added)
         self._columns = kind.declared | dict.fromkeys(self._added.values(), ADDED)
+        # Most columns of text repeat a few values, which are fetched once and then by their hashes.
+        self._hashed = {n for n, c in self._columns.items() if c.is_text} - {"path", "fingerprint"}
         self._texts = cache(self._distinct_texts)
         if issubclass(kind, Ranked):
             self._rounded = widen_errors(engine)
@@ -50,7 +49,7 @@ class Store:
 
     def column(self, name: str) -> Any:
         """An array of numbers, with NaN for an empty cell, or a list of texts."""
-        if self._coded(name).startswith("hash") and len(texts := self.distinct(name)) == 1:
+        if name in self._hashed and len(texts := self.distinct(name)) == 1:
             return list(texts) * len(self)
         return self._decoded(name, self._fetch(self._coded(name)))
 
@@ -97,11 +96,10 @@ class Store:
         return map(self._table, self.columns(pages, ("source", *self._columns)))
 
     def take(self, rows: np.ndarray) -> Ranked:
-        """A few rows in this order, without a pass over the others."""
-        stored, order = np.unique(self._kept[rows], return_inverse=True)
-        wanted = f"FROM folds WHERE rowid IN (FROM unnest({stored.tolist()}::BIGINT[]))"
-        page = self._page(f"{self._selection(['source', *self._columns])} {wanted} ORDER BY rowid")
-        return self._table(page).take(order)
+        """These rows in this order. A few are fetched without a pass over the others."""
+        self._sql.register("wanted", {"stored": self._kept[rows], "place": np.arange(len(rows))})
+        wanted = "FROM folds JOIN wanted ON rowid = stored ORDER BY place"
+        return self._table(self._page(f"{self._selection(['source', *self._columns])} {wanted}"))
 
     def whole(self) -> Ranked:
         return self._table({name: self.column(name) for name in ("source", *self._columns)})
@@ -125,13 +123,12 @@ class Store:
         return {name: self._decoded(name, values) for name, values in page.items()}
 
     def _coded(self, name: str) -> str:
-        column = self._columns.get(name)
-        if column and column.is_text and name not in _ONE_FOR_EACH_ROW:
+        if name in self._hashed:
             return f'hash("{name}")'
-        return f"coalesce(\"{name}\", '{column.blank}')" if column else name
+        return name if name == "source" else f"coalesce(\"{name}\", '{self._columns[name].blank}')"
 
     def _decoded(self, name: str, values: np.ndarray) -> Any:
-        if values.dtype == np.uint64:
+        if name in self._hashed:
             hashes, texts, _ = self._texts(name)
             values = texts[hashes.searchsorted(values)]
         return values.tolist() if values.dtype == object else values
