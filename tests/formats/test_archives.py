@@ -113,6 +113,10 @@ def test_older_real_archives_read_as_psrchive_reads_them(shared_data, name):
     assert (fold.dm, fold.ra) == approx(expected, abs=1e-3)
 
 
+def test_a_start_without_its_seconds_is_unknown_and_not_midnight():
+    assert parse(files.psrfits(primary={"STT_SMJD": "*"}), "c").mjd is None
+
+
 def test_fits_strings_keep_their_quotes_slashes_and_the_word_end():
     name = "it's a/b END      ="
     assert parse(files.psrfits(primary={"SRC_NAME": name}), "c").source == name

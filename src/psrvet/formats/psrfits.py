@@ -108,9 +108,8 @@ def _position(primary: Cards) -> tuple[float | None, float | None]:
 
 
 def _start_mjd(primary: Cards) -> float | None:
-    day = primary.number("STT_IMJD")
-    seconds = (primary.number("STT_SMJD") or 0) + (primary.number("STT_OFFS") or 0)
-    return day + seconds / SECONDS_A_DAY if day else None
+    day, second, fraction = map(primary.number, ("STT_IMJD", "STT_SMJD", "STT_OFFS"))
+    return day + (second + (fraction or 0)) / SECONDS_A_DAY if day and second is not None else None
 
 
 def _periods(tables: dict[str, Table], start: float | None, times: FloatArray) -> FloatArray:
