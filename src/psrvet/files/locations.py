@@ -85,10 +85,11 @@ def load(path: str | os.PathLike[str], *, recipe: str | None = None, folder: str
     A `Member` or `Span` comes without its sidecar, which the `Ending` of its archive brings.
     """
     location = os.fspath(path)
-    data = bytes_at(location, folder)
-    if isinstance(location, Member | Span):
-        return parse(data, str(location), recipe=recipe)
-    name, member = split(os.path.join(folder, location))
+    if isinstance(location, Member | Span | Unreadable):
+        return parse(bytes_at(location), str(location), recipe=recipe)
+    place = os.path.join(folder, location) if folder else location
+    data = bytes_at(place)
+    name, member = split(place)
     small_file: sidecars.ReadSmall = sidecars.small_file
     if member is not None:
         from psrvet.files.tars import small_member
@@ -113,7 +114,7 @@ def read(path: str | os.PathLike[str], *, recipe: str | None = None) -> Candidat
     return load(path, recipe=recipe)
 
 
-def bytes_at(location: str, folder: str = "") -> Buffer:
+def bytes_at(location: str) -> Buffer:
     """Raises ReadError."""
     if isinstance(location, Unreadable):
         raise ReadError(str(location), location.cause)
@@ -125,7 +126,7 @@ def bytes_at(location: str, folder: str = "") -> Buffer:
                 return os.pread(file.fileno(), location.size, location.offset)
         except OSError as error:
             raise ReadError(str(location), cannot_read(error)) from None
-    path, member = split(os.path.join(folder, location))
+    path, member = split(location)
     if member is None:
         return file_bytes(path)
     from psrvet.files.tars import kept_open

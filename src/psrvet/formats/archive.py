@@ -49,11 +49,12 @@ def archive_candidate(
 
     if times is None or not is_timeline(times):
         times = np.cumsum(durations) - durations / 2
+    subbands = sums.subbands if len(band.known) == len(band.centres) else sums.subbands[band.known]
     tobs = positive(sum(durations.tolist()))
     candidate = Candidate(
         **_spin(periods, times, tobs),
         subints=sums.subints,
-        subbands=sums.subbands[band.known] if len(band.known) > 1 else None,
+        subbands=subbands if len(subbands) > 1 else None,
         freqs=band.centres[band.known],
         frame=TOPOCENTRIC,
         dm=dm,

@@ -83,11 +83,8 @@ def units(data: Buffer) -> Iterator[tuple[Cards, int]]:
     at = 0
     for _ in range(_MAX_UNITS):
         blocks = _header_blocks(data, at)
-        cards = Cards()
-        for block in reversed(blocks):  # The first of two cards counts.
-            cards.update(_cards(block))
+        cards, size = _header(blocks)
         at += len(blocks) * _BLOCK
-        size = _data_bytes(blocks[0])
         check_length(data, at + size)
         yield cards, at
         at += size + -size % _BLOCK
@@ -102,13 +99,13 @@ def fortran_number(text: str) -> float | None:
     return finite(text.upper().replace("D", "E"))
 
 
-def _header_blocks(data: Buffer, start: int) -> list[bytes]:
+def _header_blocks(data: Buffer, start: int) -> tuple[bytes, ...]:
     blocks = []
     for at in range(start, start + _MAX_HEADER_BLOCKS * _BLOCK, _BLOCK):
         check_length(data, at + _BLOCK)
         blocks.append(bytes(data[at : at + _BLOCK]))
         if "END" in _cards(blocks[-1]):
-            return blocks
+            return tuple(blocks)
     raise Refusal("damaged: a FITS header has no END")
 
 
@@ -125,15 +122,17 @@ def _card(card: bytes) -> tuple[str, str]:
     return text[:8].rstrip(), value.strip()
 
 
-@lru_cache(maxsize=64)
-def _data_bytes(first_block: bytes) -> int:
-    """The standard puts these cards first."""
-    cards = _cards(first_block)
+@lru_cache(maxsize=32)
+def _header(blocks: tuple[bytes, ...]) -> tuple[Cards, int]:
+    """Its cards, and the bytes of its data."""
+    cards = Cards()
+    for block in reversed(blocks):  # The first of two cards counts.
+        cards.update(_cards(block))
     axes = [cards.count(f"NAXIS{axis + 1}") for axis in range(cards.count("NAXIS"))]
     values = math.prod(axes) + cards.count("PCOUNT", 0) if axes else 0
     if values > 1 << 62:
         raise Refusal("damaged: a FITS header gives an impossible size")
-    return values * int(abs(cards.number("BITPIX") or 8)) // 8
+    return cards, values * int(abs(cards.number("BITPIX") or 8)) // 8
 
 
 @lru_cache(maxsize=16)

@@ -6,6 +6,7 @@ import os
 import re
 import stat
 import struct
+from functools import cache
 from importlib import import_module
 
 import numpy as np
@@ -28,6 +29,7 @@ _NEEDS_OF_RECIPE = {
     "htru2": "an HTRU .phcx.gz file with the search's DM curve",
     "featurelab": "a PHCX file with a DM curve, or a .pfd with sub-bands and trial DMs",
 }
+_imported = cache(import_module)
 
 # Once glibc has freed one large block, it keeps smaller ones for reuse. Until then it hands every
 # file's buffers back to the kernel, and faulting them in again costs as much as the reading.
@@ -87,7 +89,7 @@ def _fold(
     kind: str, data: Buffer, name: str, recipe: str | None, sidecar: Sidecar | None
 ) -> Candidate:
     title, _ = FORMATS[kind]
-    module = import_module(f"psrvet.formats.{kind}")
+    module = _imported(f"psrvet.formats.{kind}")
     try:
         # Damaged numbers overflow on their way to the checks that refuse them.
         with np.errstate(all="ignore"):
