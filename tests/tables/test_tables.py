@@ -1,11 +1,13 @@
 import csv
 import math
 
+import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from psrvet.errors import TableError
+from psrvet.tables.cells import number_cells, rounded
 from psrvet.tables.delimited import as_text, read_table
 
 
@@ -59,6 +61,14 @@ def test_a_doubtful_number_is_an_error_that_names_its_line(tmp_path, text, cause
 def test_what_is_not_utf8_text_is_refused_with_the_remedy(tmp_path, content):
     with pytest.raises(TableError, match=r"table\.csv.*CSV UTF-8"):
         opened(tmp_path, content)
+
+
+@given(st.floats(-1e5, 1e5, width=32), st.sampled_from([".2f", ".10f", ".3g", ".12g"]))
+def test_a_rounded_number_is_what_its_cell_reads_back_as(value, spec):
+    kept = rounded(np.array([value]), spec)
+    (cell,) = number_cells(kept, spec)
+    assert float(cell) == pytest.approx(kept[0], rel=1e-15, abs=0)
+    assert float(cell) == pytest.approx(value, rel=5.1e-3, abs=5.1e-3)
 
 
 def test_a_spreadsheet_error_in_the_first_cell_is_not_a_comment(tmp_path):

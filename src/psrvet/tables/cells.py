@@ -23,16 +23,21 @@ def each_distinct(change: Callable[[Any], str], cells: Sequence[Any]) -> list[st
     return list(map(changed.__getitem__, cells))
 
 
-def number_cells(values: np.ndarray, spec: str, blank: str = "") -> np.ndarray:
-    """Texts by a `spec` such as `.2f` or `.7g`, and `blank` for what is not finite."""
-    distinct, which = np.unique(values + 0.0, return_inverse=True)
-    texts = (f"%{spec}\n" * len(distinct) % tuple(distinct.tolist())).splitlines()
-    return np.where(np.isfinite(distinct), np.array(texts, object), blank)[which]
+def number_cells(values: np.ndarray, spec: str) -> list[str]:
+    """By a `spec` such as `.2f` or `.7g`. NaN is an empty cell."""
+    distinct, which = np.unique(values, return_inverse=True)
+    texts = (f"%{spec}\n" * len(distinct) % tuple(distinct.tolist())).replace("nan", "")
+    return np.array(texts.split("\n"), object)[which].tolist()
 
 
+@np.errstate(all="ignore")
 def rounded(values: np.ndarray, spec: str) -> np.ndarray:
-    """The values that are read back from those cells."""
-    return number_cells(values, spec, "nan").astype(float)
+    """As they are read back from those cells. What is not finite becomes NaN."""
+    decimals: Any = int(spec[1:-1])
+    if spec.endswith("g"):
+        decimals -= 1 + np.floor(np.log10(np.abs(values) + (values == 0)))
+    scale = 10.0 ** np.minimum(decimals, 300)
+    return np.where(np.isfinite(values), np.rint(values * scale) / scale + 0.0, np.nan)
 
 
 def path_cell(path: str) -> str:

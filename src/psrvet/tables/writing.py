@@ -97,7 +97,7 @@ def _cells(column: Column, values: Any) -> list[str]:
         return quoted(each_distinct(lambda text: as_text(valid_text(text)), values))
     if column.type == "integer":
         values = np.where(values == column.blank, np.nan, values)
-    return number_cells(np.asarray(values, float), column.spec).tolist()
+    return number_cells(np.asarray(values, float), column.spec)
 
 
 def _write_parquet(pages: Iterable[Columnar], path: PathLike, engine: "Engine | None") -> None:
