@@ -141,11 +141,9 @@ def _score_tables(
     """Score the feature tables among the named files, and return the other sources."""
     odd = [path for path in paths if not named_like_candidate(path) and os.path.isfile(path)]
     # Beside folds, and with a model for folds, a table is just a file in no known format.
-    beside_others = beside_others or len(odd) < len(sources)
-    if not odd or (model.inputs["kind"] != "features" and beside_others):
+    if model.inputs["kind"] != "features" and (beside_others or len(odd) < len(sources)):
         return sources
-    tables = [path for path in dict.fromkeys(odd) if not holds_candidates(path)]
-    if not tables:
+    if not (tables := [path for path in dict.fromkeys(odd) if not holds_candidates(path)]):
         return sources
     from psrvet.models.feature_rows import score_features
     from psrvet.tables.feature_tables import is_feature_table, read_feature_table
