@@ -8,9 +8,9 @@ import time
 import tracemalloc
 
 import numpy as np
+from known_sources import annotate
 
 from psrvet.catalogue.reading import read_catalogue
-from psrvet.sifting.annotate import annotate
 from psrvet.sifting.detections import Detections
 
 SHAPES = ("survey", "one beam", "no positions", "a position a row, 135 MHz")
@@ -62,7 +62,7 @@ def main(path, rows=1_000_000):
         tracemalloc.stop()
         yardstick = seconds(np.argsort, detections.period)[0]
         print(
-            f"{len(detections):,} rows, {shape}: {took:.1f} s ({took / yardstick:.0f} sorts), "
+            f"{len(found):,} rows, {shape}: {took:.1f} s ({took / yardstick:.0f} sorts), "
             f"peak {peak:.0f} MB; {found.group.max():,} groups, "
             f"{found.rfi.mean():.1%} flagged, {np.mean([*map(bool, found.known)]):.2%} named"
         )

@@ -5,7 +5,6 @@ Run: python benchmarks/known_sources.py ../shared/data
 
 import re
 import sys
-from dataclasses import fields
 from pathlib import Path
 
 import numpy as np
@@ -13,14 +12,15 @@ import numpy as np
 from psrvet.catalogue.reading import Catalogue, read_catalogue
 from psrvet.folds.evidence import measure
 from psrvet.physics.sky import has_position, unit_vectors
-from psrvet.sifting.annotate import annotate
 from psrvet.sifting.detections import Detections
 from psrvet.sifting.detections import measure as measured
 from psrvet.sifting.known import match_known
+from psrvet.sifting.signals import Sifting
 from psrvet.tables.labels import read_labels
+from psrvet.tables.ranked import NUMBER_FORMATS, Ranked
 from psrvet.workers.mapping import map_candidates
 
-COLUMNS = [column.name for column in fields(Detections)]
+joined = Detections.joined
 CLUSTERS = {"Terzan 5": "J1748-2446", "47 Tucanae": "J0024-7204", "M28": "J1824-2452"}
 BEAMS = {"Effelsberg": "PFFTS_4745_01_0001", "Parkes": "/htru-beam/", "GMRT (RFI)": "/gmrt/"}
 TRIALS = 4000
@@ -41,10 +41,11 @@ def scored(snr, **columns):
     return Detections(snr=snr, score=snr / (snr + 8), **columns)
 
 
-def joined(*parts):
-    return Detections(
-        **{name: np.concatenate([getattr(p, name) for p in parts]) for name in COLUMNS}
-    )
+def annotate(folds, catalogue=None):
+    """Detections as a table, with the columns that sifting gives."""
+    columns = {name: np.array(vars(folds)[name]) for name in vars(folds).keys() & NUMBER_FORMATS}
+    paths = [""] * len(folds.period)
+    return Sifting(Ranked(path=paths, location=paths, **columns), catalogue).folds
 
 
 def report(what, hits):
@@ -72,7 +73,7 @@ def names(real, labelled, catalogue):
     known = np.array(annotate(real, catalogue).known)
     listed = np.isin(labelled.groups, catalogue.columns["name"]) & (labelled.labels == 1)
     pulsars = np.flatnonzero(labelled.labels == 1)
-    without_own = np.zeros(len(real), bool)
+    without_own = np.zeros(len(real.period), bool)
     for row in pulsars:
         # Where the labels give no name, or an older one, the name found is the fold's own.
         own = labelled.groups[row] if listed[row] else same_source(labelled.groups[row], known[row])
@@ -114,7 +115,7 @@ def new_pulsars(real, catalogue):
         report("  with no position, and a period of three figures", named(bare, catalogue))
     beside = rng.choice(np.flatnonzero(known["dm"] > 0), TRIALS)
     drawn = strangers(template, periods_like(known["period"], TRIALS), known["dm"][beside])
-    columns = {name: getattr(drawn, name) for name in COLUMNS}
+    columns = vars(drawn)
     place = {"ra": known["ra"][beside], "dec": known["dec"][beside]}
     report("at a known pulsar's position and DM", named(Detections(**columns | place), catalogue))
     nowhere = {"ra": np.nan, "dec": np.nan, "dm": drawn.dm * rng.lognormal(0, 0.05, TRIALS)}
@@ -142,12 +143,14 @@ def old_pulsars(catalogue):
         "  with no position, at a DM 2% away": {"ra": np.nan, "dm": known["dm"] * (1 + sign / 50)},
     }.items():
         found = match_known(measured(scored(np.full(count, 20.0), **seen | changes)), catalogue)
-        right = np.sum(found.row == found.source)
+        right = np.sum(found.row == found.head)
         print(f"  {what:62}{right:5} and {len(found.row) - right:3} of {count}")
 
 
 def named(detections, catalogue):
-    return np.isin(np.arange(len(detections)), match_known(measured(detections), catalogue).row)
+    return np.isin(
+        np.arange(len(detections.period)), match_known(measured(detections), catalogue).row
+    )
 
 
 def lost(background, drawn):
@@ -156,7 +159,7 @@ def lost(background, drawn):
     found = annotate(detections)
     best = np.zeros(found.group.max() + 1)
     np.maximum.at(best, found.group, detections.score)
-    return ((detections.score < best[found.group]) | found.rfi)[: len(drawn)]
+    return ((detections.score < best[found.group]) | found.rfi)[: len(drawn.period)]
 
 
 def groups(real, labelled, catalogue):
@@ -200,7 +203,7 @@ def interference(real, labelled):
     found = [re.search(r"_(\d\d)(\d\d)([+-]\d\d)", labelled.paths[row]) for row in rows]
     rows = rows[[match is not None for match in found]]
     hours, minutes, dec = np.array([match.groups() for match in found if match], dtype=float).T
-    columns = {name: getattr(real, name)[rows] for name in COLUMNS}
+    columns = vars(real.subset(rows))
     survey = Detections(**columns | {"ra": 15 * (hours + minutes / 60), "dec": dec})
     flagged, is_pulsar = annotate(survey).rfi, labelled.labels[rows] == 1
     report("non-pulsars flagged", flagged[~is_pulsar])

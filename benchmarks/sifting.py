@@ -16,7 +16,7 @@ from pathlib import Path
 import numpy as np
 from survey_rows import OtherLayouts, World
 
-from psrvet.sifting.sifted import SiftedFolds
+from psrvet.sifting.sifted import Sifted
 from psrvet.tables.store import read_tables
 
 LOOKS = 1.25
@@ -25,7 +25,7 @@ NEWER_COLUMNS = ("tobs", "low_mhz", "high_mhz", "duty", "period_err", "dm_err", 
 
 def tally(folds, pulsar, true_period):
     """`pulsar` names each row's, or is -1. Pulsars; those seen, at their period, and lost."""
-    found = SiftedFolds(folds)
+    found = Sifted(folds)
     wanted = np.unique(pulsar[(pulsar >= 0) & (folds.score >= 0.5)])
     leads = found.leads[~found.summary.rfi]
     top = leads[: int(LOOKS * len(wanted))]
@@ -104,14 +104,14 @@ def placed_by_name(folds):
 
 
 def report_real(name, folds, pulsar):
-    found = SiftedFolds(folds)
+    found = Sifted(folds)
     leads = pulsar[found.leads[~found.signals.rfi]]
     pulsars, passing = (set(pulsar[rows]) - {-1} for rows in (pulsar >= 0, folds.score >= 0.5))
     looks = 1 + max(leads.tolist().index(each) for each in passing if each in leads)
     print(
         f"{name:24}{len(folds):5} folds, {(folds.score >= 0.5).sum():3} pass; "
-        f"{len(found.signals):3} signals, {found.counts.rfi:2} RFI; {len(pulsars):3} pulsars, "
-        f"{len(passing):3} pass, all in the first {looks:3} rows but for "
+        f"{len(found.signals):3} signals, {found.summary.rfi.sum():2} RFI; "
+        f"{len(pulsars):3} pulsars, {len(passing):3} pass, all in the first {looks:3} rows but for "
         f"{len(passing - set(leads))} lost; {len(pulsars - set(leads))} lead no row"
     )
 

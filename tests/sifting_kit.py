@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from psrvet.sifting.sifted import SiftedFolds
-from psrvet.sifting.signals import Options
-from psrvet.tables.ranked import Ranked
+from psrvet.sifting.sifted import Sifted
+from psrvet.sifting.signals import Options, Sifting
+from psrvet.tables.ranked import NUMBER_FORMATS, Ranked
 from psrvet.tables.writing import save
 
 P = 0.73412345678
@@ -52,7 +52,19 @@ def table(*parts, prefix="fold", **same):
 
 
 def sifted(*parts, options=None, **same):
-    return SiftedFolds(table(*parts, **same), options=Options(**options or {}))
+    return Sifted(table(*parts, **same), options=Options(**options or {}))
+
+
+def annotate(folds, catalogue=None):
+    """Detections as a table, with the columns that sifting gives."""
+    columns = {name: np.array(vars(folds)[name]) for name in vars(folds).keys() & NUMBER_FORMATS}
+    paths = [""] * len(folds.period)
+    return Sifting(Ranked(path=paths, location=paths, **columns), catalogue).folds
+
+
+def ratios(found):
+    """Of the members of its first signal."""
+    return next(found.member_pages()).ratio[: found.summary.folds[0]]
 
 
 def written(path, *parts, **same):

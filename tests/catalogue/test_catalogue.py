@@ -10,11 +10,11 @@ from catalogue_kit import PAR, PSRCAT, write_catalogue
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scoring_kit import rows_of, write_tar
+from sifting_kit import annotate
 
 from psrvet.catalogue.reading import load_catalogue, read_catalogue
 from psrvet.catalogue.records import source_of
 from psrvet.errors import TableError
-from psrvet.sifting.annotate import annotate
 from psrvet.sifting.detections import Detections
 
 SOURCES = "name,period,dm,ra,dec\nJ1000-5000,0.734123,120.5,10:00:00,-50:30:00\nmains,0.02,,,\n"

@@ -4,14 +4,14 @@ from catalogue_kit import write_catalogue
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scoring_kit import first_number_model, rows_of, write_fold
+from sifting_kit import annotate
 
 from psrvet.catalogue.reading import Catalogue, read_catalogue
 from psrvet.catalogue.records import Source
-from psrvet.sifting.annotate import annotate
 from psrvet.sifting.detections import Detections
 
 NAN = np.nan
-COLUMNS = list(Detections.__annotations__)
+COLUMNS = ["period", "score", *sorted(vars(Detections(period=[])).keys() - {"period", "score"})]
 P = 0.73412345678
 BEAM = {"ra": 150.1, "dec": -50.1, "mjd": 60000, "tobs": 600, "low_mhz": 1200, "high_mhz": 1500}
 YOUNG = {"ra": 210, "dec": -0.5, "dm": 68}

@@ -8,7 +8,7 @@ from psrvet.catalogue.reading import Catalogue, read_catalogue
 from psrvet.catalogue.records import Source, source_of
 from psrvet.sifting.detections import Detections, measure
 from psrvet.sifting.known import match_known
-from psrvet.sifting.ratios import ratio_texts, ratios
+from psrvet.sifting.ratios import RATIOS, ratio_texts
 
 NAN = np.nan
 BEAM = {"score": 0.9, "tobs": 600, "low_mhz": 1200, "high_mhz": 1500, "duty": 0.04}
@@ -18,9 +18,9 @@ PULSAR = Source("own", 0.05, **HERE)
 
 def names(sources, period, **columns):
     folds = Detections(period=np.atleast_1d(period), **BEAM | HERE | columns)
-    found = [""] * len(folds)
+    found = [""] * len(folds.period)
     for row, source, ratio, _ in zip(*match_known(measure(folds), Catalogue(sources)), strict=True):
-        found[row] = f"{sources[source].name} {ratio_texts(np.exp(ratios().log[[ratio]]))[0]}"
+        found[row] = f"{sources[source].name} {ratio_texts(np.exp(RATIOS.log[[ratio]]))[0]}"
     return found
 
 

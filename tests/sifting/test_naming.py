@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from sifting_kit import P, at, rows, sifted, table, tiling, written
+from sifting_kit import P, at, ratios, rows, sifted, table, tiling, written
 
 import psrvet
 from psrvet.catalogue.reading import Catalogue
@@ -51,7 +51,7 @@ def test_harmonics_alone_give_the_fundamental_and_its_derivative():
     found = sifted(rows(P / harmonic, 40 / harmonic**0.5, **spin))
     row = found.signals
     assert (row.period[0], row.pdot[0], row.period_err[0]) == pytest.approx((P, 6e-9, 1e-6))
-    assert found.ratios(0) == ["1/2", "1/3", "1/5"] and "at 1/2 times" in row.why[0]
+    assert ratios(found) == ["1/2", "1/3", "1/5"] and "at 1/2 times" in row.why[0]
 
 
 @pytest.mark.parametrize(("peaks", "snr", "ratio"), [(3, 30, 3), (1, 30, 1), (2, 7, 1)])
@@ -69,10 +69,10 @@ def test_a_known_pulsar_is_one_row_at_its_own_period():
 
 def test_each_epoch_has_its_barycentric_period_and_acceleration():
     spin = {"period_bary": [P * 1.00005, P / 2 * 0.99997], "pdot": 1e-8, "pdot_err": 1e-9}
-    spins = epoch_spins(table(rows([P, P / 2], 20, **spin)), P)
-    assert spins.period == pytest.approx([P * 1.00005, P * 0.99997], rel=1e-8)
-    assert spins.acceleration == pytest.approx(299792458 * 1e-8 / np.array([P, P / 2]))
-    assert spins.acceleration_err == pytest.approx(spins.acceleration / 10)
+    period, _, acceleration, error = epoch_spins(table(rows([P, P / 2], 20, **spin)), P)
+    assert period == pytest.approx([P * 1.00005, P * 0.99997], rel=1e-8)
+    assert acceleration == pytest.approx(299792458 * 1e-8 / np.array([P, P / 2]))
+    assert error == pytest.approx(acceleration / 10)
 
 
 @pytest.mark.parametrize(

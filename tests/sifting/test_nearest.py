@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from psrvet.catalogue.reading import Catalogue
 from psrvet.catalogue.records import Source
 from psrvet.sifting.detections import Detections, measure
-from psrvet.sifting.nearest import nearest_known
+from psrvet.sifting.known import nearest_columns
 
 NAN = np.nan
 CLUSTER = Catalogue(
@@ -28,14 +28,14 @@ def scattered(rng, count):
 def test_the_closest_pulsar_on_the_sky_is_astropys(seed):
     rng = np.random.default_rng(seed)
     there, here = scattered(rng, 3000), scattered(rng, 100)
-    sources = [Source("J", 1, dm=500, ra=ra, dec=dec) for ra, dec in zip(*there, strict=True)]
+    sources = [Source(f"{n}", 1, dm=500, ra=there[0][n], dec=there[1][n]) for n in range(3000)]
     catalogue = Catalogue(sources)
     folds = Detections(period=np.full(100, 0.5), score=1, dm=10, ra=here[0], dec=here[1])
     apart = SkyCoord(*here, unit="deg")[:, None].separation(SkyCoord(*there, unit="deg")).deg
-    found = nearest_known(measure(folds), catalogue)
-    assert found.source.tolist() == apart.argmin(axis=1).tolist()
-    assert found.separation == pytest.approx(apart.min(axis=1), abs=1e-4)
-    assert (found.period_difference, found.dm_difference) == (
+    found = nearest_columns(measure(folds), catalogue)
+    assert list(map(int, found["nearest"])) == apart.argmin(axis=1).tolist()
+    assert found["nearest_separation"] == pytest.approx(apart.min(axis=1), abs=1e-4)
+    assert (found["nearest_period"], found["nearest_dm"]) == (
         pytest.approx(-0.5),
         pytest.approx(-490),
     )
@@ -45,17 +45,14 @@ def test_in_a_cluster_or_without_a_position_the_nearest_is_the_most_alike():
     folds = Detections(
         period=[0.0052, 0.0052, 0.011], score=1, dm=239, ra=[267, NAN, 267], dec=-24.7
     )
-    found = nearest_known(measure(folds)._replace(source=np.array([-1, -1, 0])), CLUSTER)
-    assert found.source.tolist() == [1, 1, 0]
-    assert found.separation == pytest.approx([0.2, NAN, 0.1], abs=1e-4, nan_ok=True)
-    assert found.period_difference == pytest.approx([2e-4, 2e-4, 0])
-    assert found.dm_difference == pytest.approx([1, 1, -1])
+    found = nearest_columns(measure(folds)._replace(source=np.array([-1, -1, 0])), CLUSTER)
+    assert found["nearest"] == ["B", "B", "A"]
+    assert found["nearest_separation"] == pytest.approx([0.2, NAN, 0.1], abs=1e-4, nan_ok=True)
+    assert found["nearest_period"] == pytest.approx([2e-4, 2e-4, 0])
+    assert found["nearest_dm"] == pytest.approx([1, 1, -1])
 
 
 @pytest.mark.parametrize("sources", [[], CLUSTER.sources[3:]])
 def test_a_catalogue_without_pulsars_has_no_nearest(sources):
     folds = Detections(period=[0.3, 0.3], score=1, ra=[10, NAN], dec=5)
-    assert nearest_known(measure(folds), Catalogue(sources)).source.tolist() == [
-        -1,
-        -1,
-    ]
+    assert nearest_columns(measure(folds), Catalogue(sources)) == {}

@@ -4,12 +4,23 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from sifting_kit import ARCSEC, FIRST_RELEASE, P, at, noise, rows, sifted, small_survey, tiling
+from sifting_kit import (
+    ARCSEC,
+    FIRST_RELEASE,
+    P,
+    at,
+    noise,
+    ratios,
+    rows,
+    sifted,
+    small_survey,
+    tiling,
+)
 
 from psrvet.catalogue.galaxy import galaxy_dm
 from psrvet.sifting import signals
 from psrvet.sifting.arrays import roots
-from psrvet.sifting.sifted import SiftedFolds
+from psrvet.sifting.sifted import Sifted
 
 LAYOUTS = {
     "tied-array": (tiling(91, 15 * ARCSEC), 20 * ARCSEC),
@@ -30,7 +41,7 @@ def test_the_fundamental_leads_though_a_harmonic_scores_higher(lacking):
     ratio, score = np.array([1 / 2, 1, 2, 1 / 3, 2 / 3]), [0.9999, 0.9998, 0.9997, 0.99, 0.9]
     found = sifted(rows(P * ratio, [17, 21, 14, 12, 9], score=score), **lacking)
     assert (found.signals.period.tolist(), found.signals.folds.tolist()) == ([P], [5])
-    assert found.ratios(0) == ["1", "1/2", "2", "1/3", "2/3"]
+    assert ratios(found) == ["1", "1/2", "2", "1/3", "2/3"]
 
 
 def test_a_brighter_fold_that_fails_does_not_lead():
@@ -176,7 +187,7 @@ def test_pairs_among_low_scores_are_found_on_request_and_with_their_chance():
     beams = tiling(7, 0.5)
     pair = rows([0.0456789, 0.0456791], 6, score=0.05, mjd=[60000, 60050])
     survey = pair, noise(beams, 30), noise(beams, 30, seed=1, mjd=60050)
-    assert sifted(*survey).counts.lone == 422
+    assert (sifted(*survey).signal_of < 0).sum() == 422
     found = sifted(*survey, options={"faint_pairs": True}).signals
     assert found.period[0] == pytest.approx(0.045679, rel=1e-5) and len(found) <= 2
     assert found.chance[0] < 1e-3 and "chance" in found.why[0]
@@ -210,13 +221,13 @@ def memberships(found):
 @given(seeds)
 def test_neither_the_order_of_rows_nor_the_size_of_parts_changes_a_signal(seed):
     folds = small_survey(seed)
-    whole = SiftedFolds(folds)
+    whole = Sifted(folds)
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(signals, "ROWS_IN_PART", 50)
-        shuffled = SiftedFolds(folds.take(np.random.default_rng(seed).permutation(len(folds))))
+        shuffled = Sifted(folds.take(np.random.default_rng(seed).permutation(len(folds))))
     assert memberships(shuffled) == memberships(whole)
     assert (whole.signal_of[folds.score >= 0.5] >= 0).all()
-    assert whole.signals.folds.sum() + whole.counts.lone == len(folds)
+    assert whole.signals.folds.sum() + (whole.signal_of < 0).sum() == len(folds)
 
 
 def test_roots_outlive_a_change_to_the_parents():

@@ -27,7 +27,7 @@ def merge(
     """
     from psrvet.labels.reading import link_labels, usual_databases
     from psrvet.output import check_outputs
-    from psrvet.sifting.merging import merged_pages
+    from psrvet.sifting.sifted import Sifted
     from psrvet.tables.pipelines import SCORE_TABLE
     from psrvet.tables.store import open_tables
     from psrvet.tables.writing import save, write_pages
@@ -36,7 +36,7 @@ def merge(
     check_outputs((output, SCORE_TABLE), inputs=inputs, overwrite=overwrite)
     catalogue = catalogue_from(catalogues)
     with open_tables(tables, added=True, mixed_models=mixed_models, note=say) as store:
-        pages = merged_pages(store, catalogue, say)
+        pages = Sifted(store, catalogue, note=say).merged_pages(store.best_first())
         if output is None:
             return print_table(partial(write_pages, pages))
         save(pages, output, store.engine)

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from psrvet.cli.options import Overwrite, option, output_option
-from psrvet.cli.printing import STANDARD_OUTPUT, print_table, say
+from psrvet.cli.options import Overwrite, option, table_output
+from psrvet.cli.printing import print_table, say
 from psrvet.cli.survey_options import (
     BeamSize,
     Catalogues,
@@ -22,7 +22,7 @@ from psrvet.cli.survey_options import (
 from psrvet.errors import UsageError
 
 if TYPE_CHECKING:
-    from psrvet.sifting.found import Counts
+    from psrvet.sifting.sifted import Sifted
 
 app = typer.Typer()
 
@@ -31,7 +31,7 @@ app = typer.Typer()
 def sift(
     tables: Tables,
     output: Annotated[
-        str | None, output_option("FILE", "CSV, or Parquet if so named. Default: standard output.")
+        str | None, table_output("CSV, or Parquet if so named. Default: standard output.")
     ] = None,
     catalogues: Catalogues = None,
     members: Annotated[
@@ -50,36 +50,38 @@ def sift(
     `psrvet pick` beside the tables, and a signal keeps what the search saw in other beams.
     """
     from psrvet.output import check_outputs
-    from psrvet.sifting.driver import sifting_tables
+    from psrvet.sifting.driver import without_picked
+    from psrvet.sifting.sifted import Sifted
     from psrvet.tables.signals import MEMBER_TABLE, SIGNAL_TABLE
+    from psrvet.tables.store import open_tables
     from psrvet.tables.writing import save, write_pages
 
     options = options_from(beam_size, dm_range, faint_pairs)
-    output = None if output in STANDARD_OUTPUT else output
-    if members in STANDARD_OUTPUT:
+    if members in ("-", "/dev/stdout"):
         raise UsageError(f"--members {members}: give it a file; standard output is for the signals")
     inputs = [*tables, *(catalogues or []), os.environ.get("PSRCAT_FILE")]
     outputs = (output, SIGNAL_TABLE), (members, MEMBER_TABLE)
     check_outputs(*outputs, inputs=inputs, overwrite=overwrite)
-    catalogue = catalogue_from(catalogues)
-    with sifting_tables(
-        tables, catalogue, options, previous=previous, mixed_models=mixed_models, note=say
-    ) as found:
+    catalogue, (tables, picked) = catalogue_from(catalogues), without_picked(tables)
+    with open_tables(tables, mixed_models=mixed_models, note=say) as store:
+        sifted = Sifted(store, catalogue, options, previous, picked, say)
         if output is None:
-            print_table(partial(write_pages, found.signal_pages()))
+            print_table(partial(write_pages, sifted.signal_pages()))
         else:
-            save(found.signal_pages(), output, found.store.engine)
+            save(sifted.signal_pages(), output, store.engine)
         if members is not None:
-            save(found.member_pages(), members, found.store.engine)
-        say(summary(found.counts))
+            save(sifted.member_pages(), members, store.engine)
+        say(summary(sifted))
 
 
-def summary(counts: "Counts") -> str:
+def summary(sifted: "Sifted") -> str:
+    from psrvet.candidate import PASS_SCORE
     from psrvet.drawing.facts import counted
 
-    failed = f"; {counted(counts.failed, 'file')} had no score" if counts.failed else ""
+    score = sifted.column("score")
+    failed, lone = (score != score).sum(), (score[sifted.signal_of < 0] < PASS_SCORE).sum()
     return (
-        f"{counted(counts.signals, 'signal')} from {counted(counts.folds, 'fold')}, "
-        f"{counts.rfi:,} of them RFI; left out {counted(counts.lone, 'lone fold')}, "
-        f"neither passing nor unusual{failed}"
-    )
+        f"{counted(len(sifted.leads), 'signal')} from {counted(len(score) - failed, 'fold')}, "
+        f"{sifted.summary.rfi.sum():,} of them RFI; left out {counted(lone, 'lone fold')}, "
+        "neither passing nor unusual"
+    ) + f"; {counted(failed, 'file')} had no score" * bool(failed)

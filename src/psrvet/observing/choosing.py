@@ -24,8 +24,8 @@ from psrvet.output import PathLike
 from psrvet.physics.sites import site_of
 from psrvet.physics.sky import separation, unit_vectors
 from psrvet.sifting.arrays import places_in_runs
-from psrvet.sifting.driver import FoundOnDisk
 from psrvet.sifting.ratios import ratio_texts
+from psrvet.sifting.sifted import Sifted
 from psrvet.tables.followups import rows_of
 from psrvet.tables.ranked import Ranked
 from psrvet.tables.store import Note
@@ -65,39 +65,39 @@ def labelled_rows(
 
 
 def sifted_targets(
-    found: FoundOnDisk, top: int, choose: Chooser | None, telescope: str
+    found: Sifted, top: int, choose: Chooser | None, telescope: str
 ) -> Iterator[Target]:
-    store, summary = found.store, found.summary
+    summary = found.summary
     signals, lone = np.flatnonzero(~summary.rfi)[:top], np.empty(0, int)
     if choose:
         # What a person chose is followed up even if it was taken for RFI, or has no signal.
-        rows = _chosen(store.whole(), choose, found.signal_of)
+        rows = _chosen(found.folds, choose, found.signal_of)
         signal_of = found.signal_of[rows]
         signals, lone = np.unique(signal_of[signal_of >= 0]), rows[signal_of < 0]
     # One fold stands for each beam of each epoch.
     beam_of = found.place + (found.epoch.astype(np.int64) << 32)
-    usable = np.flatnonzero(store.column("period") + store.column("mjd") > 0)
+    usable = np.flatnonzero(found.column("period") + found.column("mjd") > 0)
     beams = usable[np.unique(beam_of[usable], return_index=True)[1]]
-    directions = unit_vectors(store.column("ra")[beams], store.column("dec")[beams], float)
+    directions = unit_vectors(found.column("ra")[beams], found.column("dec")[beams], float)
     for signal in signals.tolist():
         # A fold of noise at a signal's period joins the signal, but did not show it.
-        rows = np.flatnonzero((found.signal_of == signal) & found.sifting.is_detected)
-        rows = np.append(summary.lead[signal], rows[rows != summary.lead[signal]])
+        rows = np.flatnonzero((found.signal_of == signal) & found.is_detected)
+        rows = np.append(found.measured.lead[signal], rows[rows != found.measured.lead[signal]])
         apart = separation(directions, unit_vectors(summary.ra[signal], summary.dec[signal], float))
         near = np.flatnonzero(apart <= summary.reach[signal])
         near = beams[near[np.lexsort((apart[near], found.epoch[beams[near]]))]]
         near = near[places_in_runs(found.epoch[near]) < _NEAREST_BEAMS]
         near = near[~np.isin(beam_of[near], beam_of[rows])]
         yield _signal_target(found, signal, rows, near, telescope)
-    for page in store.pages(lone):
-        yield from (target_of(row, [Observation.of(row)], telescope) for row in rows_of(page))
+    for row in rows_of(found.table.take(lone)):
+        yield target_of(row, [Observation.of(row)], telescope)
 
 
 def _signal_target(
-    found: FoundOnDisk, signal: int, showing: np.ndarray, covering: np.ndarray, telescope: str
+    found: Sifted, signal: int, showing: np.ndarray, covering: np.ndarray, telescope: str
 ) -> Target:
     rows, summary = np.append(showing, covering), found.summary
-    table = found.store.take(rows)
+    table = found.table.take(rows)
     ratios = ratio_texts(table.period[: len(showing)] / summary.period[signal])
     folds = [
         Observation.of(row, {"pointing": epoch, "ratio": float(Fraction(ratio))})
@@ -105,12 +105,12 @@ def _signal_target(
             rows_of(table), found.epoch[rows].tolist(), ratios + ["1"] * len(covering), strict=True
         )
     ]
-    (row,) = rows_of(found.signals(table.take(slice(1)), signal))
+    (row,) = rows_of(found.signal_rows(table.take(slice(1)), signal))
     target = target_of(row, folds[: len(showing)], telescope)
     telescope = telescope or target.lead.telescope
     beams = [Observation.of(vars(each), {"telescope": telescope}) for each in folds[len(showing) :]]
-    (rival,) = ratio_texts(summary.rival[[signal]])
-    is_doubtful = summary.firmness[signal] < _FIRM_PERIOD
+    (rival,) = ratio_texts(found.measured.rival[[signal]])
+    is_doubtful = found.measured.firmness[signal] < _FIRM_PERIOD
     return replace(target, covering=beams, rival=Fraction(rival) if is_doubtful else None)
 
 

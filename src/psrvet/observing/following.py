@@ -18,7 +18,8 @@ from psrvet.observing.scripts import Scripts, file_stems
 from psrvet.output import PathLike
 from psrvet.physics.sites import checked_telescope
 from psrvet.review.shortlist import shortlist_page
-from psrvet.sifting.driver import FoundOnDisk, without_picked
+from psrvet.sifting.driver import without_picked
+from psrvet.sifting.sifted import Sifted
 from psrvet.sifting.signals import Options
 from psrvet.tables import followups
 from psrvet.tables.followups import Refolds, Shortlist, table_of
@@ -82,7 +83,7 @@ def followup(
     with open_tables(tables, signals=True, mixed_models=mixed_models, note=note) as store:
         first = store.paths[0]
         if store.kind is not Signals:
-            found = FoundOnDisk(store, catalogue, options, previous, note, picked)
+            found = Sifted(store, catalogue, options, previous, picked, note)
             chosen = choosing.sifted_targets(found, top, choose, telescope)
         elif previous is not None or options != Options():
             raise UsageError(f"{first}: is sifted already; options of sift need the fold tables")

@@ -133,7 +133,7 @@ def create_app(
         if card.fingerprint not in ("", labelling.contents.fingerprint(row)):
             labelling.read([row])
         if ranked.sifted and number >= 0:
-            name = ranked.sifted.found.signal_names[number]
+            name = ranked.sifted.signal_names[number]
             if shape != "tile":
                 signal = signal_card(ranked.sifted, number, table.take, table.snr)
         place = {"name": name, "folds": len(members), "is_lead": members[0] == row}

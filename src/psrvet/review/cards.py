@@ -19,7 +19,7 @@ from psrvet.files.originals import original_picture
 from psrvet.folds.evidence import describe
 from psrvet.formats.plots.pictures import decode
 from psrvet.sifting.ratios import ratio_texts
-from psrvet.sifting.sifted import Membership, epoch_spins
+from psrvet.sifting.sifted import Sifted, epoch_spins
 from psrvet.tables.followups import rows_of
 from psrvet.tables.ranked import Ranked
 
@@ -103,11 +103,11 @@ class SignalCard(NamedTuple):
 
 
 def signal_card(
-    sifted: Membership, signal: int, take: Callable[[np.ndarray], Ranked], snr: np.ndarray
+    sifted: Sifted, signal: int, take: Callable[[np.ndarray], Ranked], snr: np.ndarray
 ) -> SignalCard:
     """`take` gives rows of the folds, and `snr` is their column."""
     members = take(sifted.members(signal)[: MOST_MEMBERS + 1])
-    (row,) = rows_of(sifted.found.signals(members.take(slice(1)), signal))
+    (row,) = rows_of(sifted.signal_rows(members.take(slice(1)), signal))
     # Unlike commonpath, it takes absolute and relative paths together.
     shared = os.path.commonprefix(members.path).rfind("/") + 1  # noqa: RUF071
     paths = (path[shared:] for path in members.path)

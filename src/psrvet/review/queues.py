@@ -9,7 +9,7 @@ import numpy as np
 from psrvet.candidate import PASS_SCORE
 from psrvet.drawing.facts import counted
 from psrvet.sifting.naming import SEEN_BEFORE
-from psrvet.sifting.sifted import SiftedFolds
+from psrvet.sifting.sifted import Sifted
 from psrvet.tables.ranked import Ranked
 
 Order = Literal["signals", "best", "uncertain", "unusual", "disputed"]
@@ -47,7 +47,7 @@ class Filters:
 class Ranking:
     """A row is a position in the table. Until that is `sifted`, every fold is a lone one."""
 
-    def __init__(self, table: Ranked, sifted: SiftedFolds | None = None) -> None:
+    def __init__(self, table: Ranked, sifted: Sifted | None = None) -> None:
         self.table, self.sifted = table, sifted
         self.signal_of = sifted.signal_of if sifted else np.full(len(table), -1)
 
@@ -134,7 +134,7 @@ class Ranking:
 
     @cached_property
     def _searched(self) -> list[str]:
-        signals = self.sifted.found.signal_names if self.sifted else []
+        signals = self.sifted.signal_names if self.sifted else []
         names = np.array([*signals, ""], object)[self.signal_of]
         texts = zip(self.table.path, self.table.known, names, strict=True)
         return ["\n".join(each).casefold() for each in texts]

@@ -16,7 +16,7 @@ from psrvet.errors import TableError
 from psrvet.labels.verdicts import Verdicts
 from psrvet.review.queues import Ranking
 from psrvet.sifting.naming import Previous, read_previous
-from psrvet.sifting.sifted import SiftedFolds
+from psrvet.sifting.sifted import Sifted
 from psrvet.sifting.signals import Options
 from psrvet.tables.ranked import Ranked
 from psrvet.tables.store import read_ranked
@@ -77,7 +77,7 @@ class Rankings:
             table = self._adapted(number) if number else self._verdicts.table
             with self._lock:
                 if number not in self.ready:
-                    sifted = SiftedFolds(table, self.catalogue, self._options, self.previous)
+                    sifted = Sifted(table, self.catalogue, self._options, self.previous)
                     if number == AS_SCORED:
                         self._verdicts.sifted(sifted.folds, sifted.signal_of)
                     self.ready[number] = Ranking(sifted.folds, sifted)

@@ -17,8 +17,8 @@ from psrvet.progress import progress_bar
 from psrvet.review.cards import Card, SignalCard, card_of, original_of, signal_card
 from psrvet.review.pages import PAGES, catalogue_used, joined
 from psrvet.review.report_choice import ReportFilters, Standing, choose
-from psrvet.sifting.driver import FoundOnDisk, without_picked
-from psrvet.sifting.sifted import Membership
+from psrvet.sifting.driver import without_picked
+from psrvet.sifting.sifted import Sifted
 from psrvet.sifting.signals import Options
 from psrvet.tables.followups import confirmations_by_name, rows_of
 from psrvet.tables.on_disk import Store
@@ -63,7 +63,7 @@ def write_report(
         if store.kind is not Signals:
             if filters.only_new and not previous:
                 raise UsageError("--only-new needs --previous, the signal table to compare with")
-            found = FoundOnDisk(store, catalogue, options, previous, note, picked)
+            found = Sifted(store, catalogue, options, previous, picked, note)
         elif catalogue or previous or picked or options != Options():
             raise UsageError(f"{store.paths[0]}: is sifted already; give it alone, or its folds")
         rows = Standing(store, found)
@@ -78,7 +78,7 @@ def write_report(
         if not len(leads) and filters.words():
             note(f"no signal or fold is left by the filters: {', '.join(filters.words())}")
         root = os.path.commonpath(list(map(os.path.abspath, store.distinct("base"))))
-        entries = list(_entries(store, found and Membership(found), leads, root))
+        entries = list(_entries(store, found, leads, root))
         locations = [card.row["location"] for card, _ in entries]
         pictures = [original_of(each, small=True) if originals else {} for each in locations]
         failed = np.flatnonzero(store.where("score IS NULL"))
@@ -106,7 +106,7 @@ def write_report(
 
 
 def _entries(
-    store: Store, sifted: Membership | None, leads: np.ndarray, root: str
+    store: Store, sifted: Sifted | None, leads: np.ndarray, root: str
 ) -> Iterator[tuple[Card, SignalCard | None]]:
     """Unless it was `sifted`, the store holds signals. A lone fold has no signal's card."""
     snr = store.column("snr")

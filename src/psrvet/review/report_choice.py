@@ -12,8 +12,8 @@ from psrvet.drawing.facts import period_text
 from psrvet.errors import UsageError
 from psrvet.labels.events import NAMES, Label
 from psrvet.labels.reading import stored_labels
-from psrvet.sifting.found import Found
 from psrvet.sifting.naming import NEW
+from psrvet.sifting.sifted import Sifted
 from psrvet.tables.on_disk import Store
 
 Range = tuple[float | None, float | None]
@@ -70,7 +70,7 @@ class Standing:
     Without `found` the store holds signals, each of which leads itself.
     """
 
-    def __init__(self, store: Store, found: Found | None) -> None:
+    def __init__(self, store: Store, found: Sifted | None) -> None:
         self._store = store
         self.leads = self.signal_of = np.arange(len(store))
         self._of_signals: dict[str, np.ndarray] = {}
@@ -81,14 +81,14 @@ class Standing:
         if found:
             self._conditions["new"] = f"score >= {PASS_SCORE}"  # A lone fold has no history.
             summary = found.summary
-            self.leads, self.signal_of = summary.lead, found.signal_of
+            self.leads, self.signal_of = found.measured.lead, found.signal_of
             self._of_signals = {
                 "period": summary.period,
                 "rfi": summary.rfi,
-                "known": summary.source >= 0,
-                "new": found.is_new,
-                "unusual": store.column("unusual")[summary.lead]
-                | (summary.is_unusual & (summary.score < PASS_SCORE)),
+                "known": found.measured.source >= 0,
+                "new": np.array(found.status, str) == NEW,
+                "unusual": store.column("unusual")[found.measured.lead]
+                | (found.measured.is_unusual & (found.measured.score < PASS_SCORE)),
             }
 
     def __getitem__(self, name: str) -> np.ndarray:

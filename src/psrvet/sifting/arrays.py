@@ -87,6 +87,15 @@ def distinct(label: np.ndarray, values: np.ndarray, size: int) -> np.ndarray:
     return np.bincount(pairs[starts(pairs)] >> 32, minlength=size)
 
 
+def keys(group: np.ndarray, log_period: np.ndarray) -> np.ndarray:
+    """Numbers that sort by group and then by period, with a wide gap between the groups."""
+    return 128.0 * group + log_period
+
+
+def count_within(ascending: np.ndarray, centre: np.ndarray, half: np.ndarray | float) -> np.ndarray:
+    return ascending.searchsorted(centre + half) - ascending.searchsorted(centre - half)
+
+
 def spans(start: np.ndarray, stop: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
     """Every number of every range, and before it the range's own, some whole ranges at a time."""
     for some in batches(stop - start):

@@ -1,18 +1,17 @@
-"""Whether a signal's S/N over the beams is that of a point source, and where the source is."""
+"""Whether a signal's S/N over the beams is that of a point source, and not of RFI."""
 
 import math
-from typing import NamedTuple
 
 import numpy as np
 
 from psrvet.physics.sky import separation
 from psrvet.sifting import parameters as model
-from psrvet.sifting.arrays import batches, best_of, places_in_runs, stacked, starts
-from psrvet.sifting.detections import has_direction
+from psrvet.sifting.arrays import batches, best_of, places_in_runs, starts
+from psrvet.sifting.detections import Measured, has_direction
 from psrvet.sifting.observations import NEIGHBOURS, Tiling
 from psrvet.sifting.odds import TINY
 
-BRIGHTEST = 12
+_BRIGHTEST = 12
 """A signal is judged by this many of its beams, and by all those around its brightest."""
 _HALF_POWER = 4 * np.log(2)
 _RINGS = np.array([1 / 3, 2 / 3 * np.exp(1j * np.pi / 6), 7 / 6])
@@ -20,81 +19,70 @@ _POSITIONS = np.append(0, np.outer(_RINGS, np.exp(2j * np.pi * np.arange(6) / 6)
 """Where the source is tried, in spacings from its brightest beam."""
 
 
-class Fading(NamedTuple):
-    """For each signal that is in several beams."""
+def judge_fading(seen: Measured, tiling: Tiling, rows: np.ndarray, head: np.ndarray) -> None:
+    """Give the `head`s of these rows their `beam_odds`, and move each source to its position."""
+    key = head.astype(np.int64) << 32 | tiling.spot[rows]
+    best = best_of(key, -seen.snr[rows])
+    best = best[has_direction(seen.direction[rows[best]])]
+    best = best[np.bincount(head[best])[head[best]] > 1]
+    key, snr, head, spot = key[best], seen.snr[rows[best]], head[best], tiling.spot[rows[best]]
+    order = np.lexsort((-snr, head))
+    head, spot, rank = head[order], spot[order], places_in_runs(head[order])
+    signal, heads, centre = np.cumsum(rank == 0) - 1, head[rank == 0], spot[rank == 0]
+    trend = _trend(signal, tiling.direction[spot], snr[order])
+    brightest, is_among = np.repeat(centre[:, None], _BRIGHTEST, axis=1), rank < _BRIGHTEST
+    brightest[signal[is_among], rank[is_among]] = spot[is_among]
 
-    label: np.ndarray
-    log_odds: np.ndarray
-    """For RFI, which is equally bright anywhere, and against a point source."""
-    direction: np.ndarray
-
-
-def judge_fading(
-    tiling: Tiling, label: np.ndarray, spot: np.ndarray, snr: np.ndarray, beam_size: float | None
-) -> Fading:
-    """Of the detections that share each label. `beam_size` is the FWHM in degrees, if known."""
-    key = label.astype(np.int64) << 32 | spot
-    best = best_of(key, -snr)
-    best = best[has_direction(tiling.direction[spot[best]])]
-    best = best[np.bincount(label[best])[label[best]] > 1]
-    order = best[np.lexsort((-snr[best], label[best]))]
-    trend = _trend(tiling, label[order], spot[order], snr[order])
-    order = order[places_in_runs(label[order]) < BRIGHTEST]
-    key, snr, label, spot = key[best], snr[best], label[order], spot[order]
-    is_centre = starts(label)
-    brightest = np.repeat(spot[is_centre, None], BRIGHTEST, axis=1)
-    brightest[np.cumsum(is_centre) - 1, places_in_runs(label)] = spot
-    label, centre = label[is_centre], spot[is_centre]
-
-    found = []
-    for some in batches(np.full(len(label), len(_POSITIONS) * NEIGHBOURS)):
+    for some in batches(np.full(len(heads), len(_POSITIONS) * NEIGHBOURS)):
         beams = np.sort(np.hstack([tiling.neighbours[centre[some]], brightest[some]]), axis=1)
-        wanted = label[some, None].astype(np.int64) << 32 | beams
+        wanted = heads[some, None].astype(np.int64) << 32 | beams
         at = key.searchsorted(wanted).clip(max=len(key) - 1)
         is_used = np.diff(beams, prepend=-1) > 0
         level = np.where(is_used & (key[at] == wanted), snr[at], 0)
-        found.append(
-            Fading(label[some], *_fit(tiling, centre[some], beams, is_used, level, beam_size))
-        )
-    fading = stacked(found)
-    return fading._replace(log_odds=-np.logaddexp(-fading.log_odds, trend))
+        odds, direction = _fit(tiling, centre[some], beams, is_used, level)
+        seen.beam_odds[heads[some]] = odds = -np.logaddexp(-odds, trend[some])
+        seen.direction[heads[some][odds < model.MERGE]] = direction[odds < model.MERGE]
 
 
-def _trend(tiling: Tiling, label: np.ndarray, spot: np.ndarray, snr: np.ndarray) -> np.ndarray:
+def _trend(signal: np.ndarray, direction: np.ndarray, snr: np.ndarray) -> np.ndarray:
     """Log-odds for a source whose beam has any shape: that S/N falls with the distance from the
     brightest beam, which comes first. They need many beams."""
-    is_first = starts(label)
-    signal, size = np.cumsum(is_first) - 1, is_first.sum()
-    apart = separation(tiling.direction[spot], tiling.direction[spot[is_first]][signal])
+    is_first = starts(signal)
+    apart = separation(direction, direction[is_first][signal])
     signal, values = signal[~is_first], np.log([apart + model.SAME_PLACE, snr])[:, ~is_first]
-    count = np.bincount(signal, minlength=size)
-    x, y = (each - (np.bincount(signal, each, size) / count)[signal] for each in values)
-    xy, xx, yy = (np.bincount(signal, product, size) for product in (x * y, x * x, y * y))
+    count = np.bincount(signal)
+    x, y = (each - (np.bincount(signal, each) / count)[signal] for each in values)
+    xy, xx, yy = (np.bincount(signal, product) for product in (x * y, x * x, y * y))
     explained = np.minimum(xy, 0) ** 2 / (xx * (yy + count * model.BEAM_MISFIT[0] ** 2) + TINY)
     return -count / 2 * np.log1p(-explained) - 4 * model.MERGE
 
 
+def _lattice(tiling: Tiling, centre: np.ndarray) -> np.ndarray:
+    """Spots x 3 x 2: the vectors to the next beam in a row of the tiling, and to the next row."""
+    chord = tiling.direction[tiling.neighbours[centre]] - tiling.direction[centre, None]
+    square = np.cross(tiling.direction[centre], chord[:, 0])
+    axes = np.stack([chord[:, 0], square], axis=2).astype(float)
+    x, y = np.moveaxis(chord @ axes / (axes**2).sum(axis=1, keepdims=True).clip(min=TINY), 2, 0)
+    # Long beams are tiled in rows that are as much farther apart.
+    in_next_row = (np.abs(y) > 1 / 2) & (x**2 + y**2 <= NEIGHBOURS)
+    rows_apart = np.take_along_axis(np.abs(y) * in_next_row, in_next_row.argmax(1)[:, None], 1)
+    axes[:, :, 1] *= np.maximum(rows_apart, 1)
+    return axes
+
+
 def _fit(
-    tiling: Tiling,
-    centre: np.ndarray,
-    beams: np.ndarray,
-    is_used: np.ndarray,
-    snr: np.ndarray,
-    beam_size: float | None,
+    tiling: Tiling, centre: np.ndarray, beams: np.ndarray, is_used: np.ndarray, snr: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """Arrays are signals x beams, and `snr` is 0 in a beam that did not find the signal."""
-    axes = np.stack([tiling.step[centre], tiling.across[centre]], axis=2)
+    axes = _lattice(tiling, centre)
     lengths = np.linalg.norm(axes, axis=1) + TINY
     chord = tiling.direction[beams] - tiling.direction[centre, None]
-    x, y = np.moveaxis(chord @ (axes / lengths[:, None] ** 2), 2, 0)
-    # The chord is kept for a beam so far away that its projection is near again.
-    distance = np.maximum(np.hypot(x, y), np.linalg.norm(chord, axis=2) / lengths[:, 1:])
-    offset = (distance * np.exp(1j * np.arctan2(y, x))).astype(np.complex64)
+    offset = (chord @ (axes / lengths[:, None] ** 2) @ [1, 1j]).astype(np.complex64)
     spacing = np.degrees(lengths)
-    if beam_size is None:
+    if tiling.beam_size is None:
         widths = np.minimum(model.BEAM_WIDTHS, tiling.widest_beam[centre, None] / spacing[:, 1:])
     else:
-        widths = beam_size / np.sqrt(spacing.prod(axis=1, keepdims=True))
+        widths = tiling.beam_size / np.sqrt(spacing.prod(axis=1, keepdims=True))
 
     is_other = is_used & (beams != centre[:, None])
     tried = np.broadcast_to(_POSITIONS, (len(centre), len(_POSITIONS)))
@@ -102,15 +90,16 @@ def _fit(
     log_odds = _as_rfi(is_other, snr) - np.logaddexp.reduce(_log_mean(source), axis=1)
 
     # The position is tried again on a finer grid.
-    tried = _mean_position(tried, _log_mean(source))[:, None] + _POSITIONS / 3
+    tried = _mean_position(tried, _log_mean(source)) + _POSITIONS / 3
     width = widths[np.arange(len(centre)), source.max(axis=1).argmax(axis=1)]
     place = _mean_position(tried, _as_source(offset, is_other, snr, tried, width))
-    moved = axes[:, :, 0] * place.real[:, None] + axes[:, :, 1] * place.imag[:, None]
+    moved = axes[:, :, 0] * place.real + axes[:, :, 1] * place.imag
     return log_odds, tiling.direction[centre] + moved
 
 
 def _mean_position(tried: np.ndarray, log_weight: np.ndarray) -> np.ndarray:
-    return np.average(tried, axis=1, weights=np.exp(log_weight - log_weight.max(1, keepdims=True)))
+    weights = np.exp(log_weight - log_weight.max(axis=1, keepdims=True))
+    return np.average(tried, axis=1, weights=weights, keepdims=True)
 
 
 def _as_source(

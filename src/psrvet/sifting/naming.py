@@ -2,9 +2,9 @@
 
 import math
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from itertools import count
-from typing import NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -14,7 +14,7 @@ from psrvet.output import PathLike
 from psrvet.physics.budget import LIGHT_TIME
 from psrvet.physics.sky import j_name
 from psrvet.sifting.arrays import best_of, hashed, stacked
-from psrvet.sifting.detections import Detections, Grade, measure
+from psrvet.sifting.detections import Detections, Grade, Measured, measure
 from psrvet.sifting.links import Linking
 from psrvet.sifting.signals import Sifting
 from psrvet.tables.signals import Signals
@@ -47,71 +47,63 @@ def unique(names: Iterable[str], taken: Iterable[str] = ()) -> list[str]:
 
 
 def read_previous(previous: Previous) -> Signals | None:
-    table = (
-        previous if isinstance(previous, Signals | None) else read_tables(previous, signals=True)
-    )
-    if not isinstance(table, Signals | None):
+    if isinstance(previous, Signals | None):
+        return previous
+    if not isinstance(table := read_tables(previous, signals=True), Signals):
         raise TableError(f"{previous}: holds folds; give --previous a table from psrvet sift")
     return table
 
 
-class History(NamedTuple):
-    """For each signal."""
-
-    earlier: np.ndarray
-    """The row of the previous table whose name it keeps, or -1."""
-    status: list[str]
-    named_in: np.ndarray
-
-
-def history(
-    sifting: Sifting, column: Callable[[str], np.ndarray], previous: Signals | None
-) -> History:
-    size = len(sifting.summary.lead)
-    if previous is None or not len(previous):
-        return History(np.full(size, -1), [NEW] * size, np.ones(size))
-    by_fold = _by_lead_fold(sifting, column, previous)
-    by_model, is_later = _by_model(sifting, previous, np.flatnonzero(by_fold < 0))
-    signal, named_in = np.maximum(by_fold, by_model), np.nan_to_num(previous.named_in, nan=1)
+def history(sifted: Sifting, previous: Signals | None) -> dict[str, Any]:
+    """The columns `name`, `status` and `named_in`."""
+    summary, seen = sifted.summary, sifted.measured
+    period = np.where(summary.rfi, summary.period, np.exp(seen.log_period + seen.doppler))
+    numbers = np.array([summary.ra, summary.dec, period]).tolist()
+    names = np.array([*map(signal_name, sifted.names.names[seen.source], *numbers)], object)
+    if not previous:
+        return {
+            "name": unique(names),
+            "status": [NEW] * len(names),
+            "named_in": np.ones(len(names)),
+        }
+    signal, named_in = _by_lead_fold(sifted, previous), np.nan_to_num(previous.named_in, nan=1)
+    rows = np.flatnonzero((signal < 0) & np.isfinite(previous.period + previous.score))
+    has_new_lead = np.zeros(len(previous), bool)
+    signal[rows], has_new_lead[rows] = _by_model(seen, previous.take(rows))
     rows = np.flatnonzero(signal >= 0)
     # Where two have merged, the older name stays.
     rows = rows[best_of(signal[rows], named_in[rows], previous.mjd[rows])]
-    earlier = np.full(size, -1)
+    earlier = np.full(len(names), -1)
     earlier[signal[rows]] = rows
-    has_gained = is_later[earlier] | (sifting.summary.epochs > previous.epochs[earlier])
-    status = np.select([earlier < 0, has_gained], [NEW, GAINED_AN_EPOCH], SEEN_BEFORE)
-    return History(earlier, status.tolist(), np.append(named_in, named_in.max() + 1)[earlier])
+    kept = np.array([*previous.name, ""], object)[earlier]
+    kept[kept == ""] = unique(names[kept == ""], previous.name)
+    has_gained = has_new_lead[earlier] | (summary.epochs > previous.epochs[earlier])
+    return {
+        "name": unique(kept),
+        "status": np.select(
+            [earlier < 0, has_gained], [NEW, GAINED_AN_EPOCH], SEEN_BEFORE
+        ).tolist(),
+        "named_in": np.append(named_in, named_in.max() + 1)[earlier],
+    }
 
 
-def _by_lead_fold(
-    sifting: Sifting, column: Callable[[str], np.ndarray], previous: Signals
-) -> np.ndarray:
+def _by_lead_fold(sifted: Sifting, previous: Signals) -> np.ndarray:
     """The signal that now holds each previous lead, or -1."""
-    rows = np.flatnonzero(sifting.signal_of >= 0)
-    now = hashed(*(column(name)[rows].astype(np.float32) for name in _OF_A_FOLD))
+    rows = np.flatnonzero(sifted.signal_of >= 0)
+    now = hashed(*(sifted.column(name)[rows].astype(np.float32) for name in _OF_A_FOLD))
     then = hashed(*(getattr(previous, name).astype(np.float32) for name in _OF_A_FOLD))
-    order = np.argsort(now, kind="stable")
-    at = now.searchsorted(then, sorter=order)
-    is_there = np.append(now[order], -1)[at] == then
-    return np.where(is_there, np.append(sifting.signal_of[rows[order]], -1)[at], -1)
+    _, held, found = np.intersect1d(now, then, return_indices=True)
+    signal = np.full(len(previous), -1)
+    signal[found] = sifted.signal_of[rows[held]]
+    return signal
 
 
-def _by_model(
-    sifting: Sifting, previous: Signals, rows: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """For previous signals whose leads are not in the tables: the signal that each repeats, or
-    -1, and whether that is of another epoch."""
-    signal, size = np.full(len(previous), -1), len(sifting.summary.lead)
-    rows = rows[np.isfinite(previous.period + previous.score)[rows]]
-    both = stacked([sifting.measured, measure(Detections.of(vars(previous)).subset(rows))])
+def _by_model(signals: Measured, previous: Signals) -> tuple[np.ndarray, np.ndarray]:
+    """The signal that each previous one repeats, or -1, and whether that is of another epoch."""
+    size, both = len(signals.snr), stacked([signals, measure(Detections.of(vars(previous)))])
     both.epoch[:], both.grade[:] = np.arange(len(both.epoch)), Grade.SIGNIFICANT
     linking = Linking(both, both.epoch, across_epochs=True)
     linking.join(both.epoch < size, harmonics=True)
     head = linking.parent[size:]
-    signal[rows] = np.where(head < size, head, -1)
-    is_later = np.zeros(len(previous), bool)
-    is_later[rows] = (
-        np.abs(both.middle[head] - both.middle[size:]) * SECONDS_A_DAY
-        > both.duration[head] + LIGHT_TIME
-    )
-    return signal, is_later
+    seconds = np.abs(both.middle[head] - both.middle[size:]) * SECONDS_A_DAY
+    return np.where(head < size, head, -1), seconds > both.duration[head] + LIGHT_TIME

@@ -1,6 +1,7 @@
 """Epochs and beams, told by times and positions. They mean this on every page."""
 
 from collections.abc import Callable
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
@@ -8,40 +9,34 @@ import numpy as np
 from psrvet.candidate import SECONDS_A_DAY
 from psrvet.physics.budget import LIGHT_TIME
 from psrvet.physics.sky import has_position, separation, unit_vectors
-from psrvet.sifting.arrays import batches, greatest, hashed, roots, spans, starts
-from psrvet.sifting.detections import Detections, Measured, has_direction
+from psrvet.sifting.arrays import batches, best_of, greatest, hashed, roots, spans, starts
+from psrvet.sifting.detections import Measured, has_direction
 from psrvet.sifting.parameters import SAME_PLACE, SAME_START, WIDEST_BEAM
 
 UNDATED = 0
 """The epoch of all the rows that have no date."""
-NEIGHBOURS = 19
-"""A beam, and the two rings around it in a hexagonal tiling."""
-_COMPARED = 100
-"""Beams on either side in declination, among which the neighbours are looked for."""
+NEIGHBOURS = 18
+"""The two rings around a beam in a hexagonal tiling."""
+_COMPARED = 200
+"""Beams of about the same declination, among which the neighbours are looked for."""
 
 
 def epochs(column: Callable[[str], np.ndarray]) -> np.ndarray:
     """Number the epochs in order of time. Pointings that share data are one epoch."""
     pointing = _pointings(column("mjd"))
     size = pointing.max(initial=0) + 1
-
-    def most(name: str) -> np.ndarray:
-        return greatest(pointing, column(name), size, np.nan)[1:]
-
-    start, duration = (
-        most("mjd") * SECONDS_A_DAY,
-        np.nan_to_num(most("tobs")).clip(0, SECONDS_A_DAY),
-    )
+    names = ("mjd", "tobs", "barycentric", "ra", "dec")
+    mjd, tobs, frame, ra, dec = (greatest(pointing, column(x), size, np.nan)[1:] for x in names)
+    start, duration = mjd * SECONDS_A_DAY, np.nan_to_num(tobs).clip(0, SECONDS_A_DAY)
     # The clock of barycentred data is minutes off the telescope's.
-    margin = LIGHT_TIME * (most("barycentric") > 0)
-    ra, dec = np.nan_to_num(most("ra")) % 360, most("dec")
+    margin, ra = LIGHT_TIME * (frame > 0), np.nan_to_num(ra) % 360
     direction = unit_vectors(*np.where(has_position(ra, dec), [ra, dec], np.nan))
     following, parent = np.arange(1, size), np.arange(size - 1)
     stop = np.maximum(start.searchsorted(start + duration + 2 * LIGHT_TIME), following)
     for early, late in spans(following, stop):
         # Padding makes a pointing seem to run into the next, which looks elsewhere.
         overlap = start[early] + duration[early] - start[late] + margin[early] + margin[late]
-        is_far = separation(direction[early], direction[late]) > 2 * WIDEST_BEAM[0]
+        is_far = separation(direction[early], direction[late]) > 2 * WIDEST_BEAM
         is_shared = (overlap > SAME_START) & ~is_far
         np.minimum.at(parent, late[is_shared], early[is_shared])
     return np.append(UNDATED, roots(parent) + 1).astype(np.int32)[pointing]
@@ -60,15 +55,19 @@ def _pointings(mjd: np.ndarray) -> np.ndarray:
     return times[begins].searchsorted(second, side="right").astype(np.int32)
 
 
-def spots(group: np.ndarray, ra: np.ndarray, dec: np.ndarray) -> np.ndarray:
-    """Number the positions of each group, so that those within `SAME_PLACE` are one."""
-    ra, dec = np.where(has_position(ra, dec), [ra % 360, dec], -360)
-    for coordinate in (dec, ra, dec):
-        order = np.lexsort((coordinate, group))
-        begins = starts(group[order]) | (np.diff(coordinate[order], prepend=0) > SAME_PLACE)
-        group = np.empty(len(order), np.int32)
-        group[order] = np.cumsum(begins) - 1
-    return group
+def sky_cell(direction: np.ndarray, field: float) -> np.ndarray:
+    """Number cubes around the sky's sphere that are a few times `field` degrees wide."""
+    size = 4 * np.radians(field)
+    cell, side = np.floor((direction + 1) / size).astype(np.int32) + 1, int(2 / size) + 3
+    return (cell[..., 0] * side + cell[..., 1]) * side + cell[..., 2]
+
+
+def cells_in_view(direction: np.ndarray, field: float) -> tuple[np.ndarray, np.ndarray]:
+    """Each row, and each `sky_cell` that lies within `field` degrees of it."""
+    corners = np.radians(field) * np.array([*product((-1, 1), repeat=3)], np.float32)
+    cells = np.sort(sky_cell(direction[:, None] + corners, field), axis=1)
+    row, corner = np.nonzero(np.diff(cells, prepend=-1))
+    return row, cells[row, corner]
 
 
 class Beams(NamedTuple):
@@ -78,72 +77,63 @@ class Beams(NamedTuple):
     dec: np.ndarray
     label: np.ndarray
 
+    def spots(self, group: np.ndarray) -> np.ndarray:
+        """Number the positions by group and declination. Those within `SAME_PLACE` are one."""
+        ra, dec = np.where(has_position(self.ra, self.dec), [self.ra % 360, self.dec], -360)
+        for coordinate in (dec, ra, dec):
+            order = np.lexsort((coordinate, group))
+            begins = starts(group[order]) | (np.diff(coordinate[order], prepend=0) > SAME_PLACE)
+            group = np.empty(len(order), np.int32)
+            group[order] = np.cumsum(begins) - 1
+        return group
+
     def places(self) -> np.ndarray:
         """A number that a beam keeps when it is pointed there again."""
-        spot = spots(np.zeros(len(self.ra), int), self.ra, self.dec)
+        spot = self.spots(np.zeros(len(self.ra), int))
         return np.unique(hashed(spot, self.label), return_inverse=True)[1].astype(np.int32)
 
 
 class Tiling:
-    """The beams of some epochs. `spot` and `beam` number each row's position and beam."""
+    """The `beams` of some epochs. `beam` numbers each row's, and `spot` its position alone.
 
-    def __init__(self, rows: Detections, seen: Measured) -> None:
-        exact = hashed(seen.epoch, rows.ra, rows.dec, rows.beam)
-        _, first, of_row = np.unique(exact, return_index=True, return_inverse=True)
-        ra, dec, label = rows.ra[first], rows.dec[first], rows.beam[first]
-        spot = spots(seen.epoch[first], ra, dec)
+    Each row of `seen` learns how many beams its epoch has, and their spacing.
+    """
+
+    def __init__(self, seen: Measured, of_rows: Beams, beam_size: float | None) -> None:
+        self.beam_size = beam_size
+        """The FWHM in degrees, if the user gave it."""
+        exact = hashed(seen.epoch, *of_rows)
+        _, first, self.beam = np.unique(exact, return_index=True, return_inverse=True)
+        ra, dec, label = (values[first] for values in of_rows)
+        spot = Beams(ra, dec, label).spots(seen.epoch[first])
         lowest = -greatest(spot, -label, len(spot), -np.inf)[spot]
-        self.beams = Beams(ra, dec, np.where(label > lowest, label, 0))
-        self.beam, self.spot = of_row, spot[of_row]
+        self.beams, self.spot = Beams(ra, dec, np.where(label > lowest, label, 0)), spot[self.beam]
 
-        # Spots ascend by epoch and then by declination.
-        first = -greatest(spot, -first, spot.max(initial=-1) + 1, -len(of_row))
-        self.direction, epoch = seen.direction[first], seen.epoch[first]
-        self.widest_beam = seen.widest_beam[first]
-        low, high = epoch.searchsorted(epoch), epoch.searchsorted(epoch, "right")
-        self.in_epoch = high - low
-        """How many spots the epoch of each has."""
-        self.neighbours = self._nearest(low, high)
-        """Spots x `NEIGHBOURS`, itself first. It stands in for those that are lacking."""
-        self.step, self.across = self._lattice()
-        """Vectors to the next beam in its row and to the next row; zero for a beam alone."""
-        spacing = np.degrees(np.linalg.norm(self.across, axis=1))
-        self.spacing = np.where(
-            spacing > 0, np.minimum(spacing, self.widest_beam), self.widest_beam
+        first = first[best_of(spot, first)]
+        self.direction, self.widest_beam = seen.direction[first], seen.widest_beam[first]
+        low, high = (
+            seen.epoch[first].searchsorted(seen.epoch[first], x) for x in ("left", "right")
         )
+        self.neighbours = self._nearest(low, high)
+        """Spots x `NEIGHBOURS`, the nearest first. A spot stands in for those that it lacks."""
+        apart = separation(self.direction, self.direction[self.neighbours[:, 0]])
+        spacing = np.where(apart > 0, np.minimum(apart, self.widest_beam), self.widest_beam)
+        seen.beams[:], seen.spacing[:] = (high - low)[self.spot], beam_size or spacing[self.spot]
 
     def _nearest(self, low: np.ndarray, high: np.ndarray) -> np.ndarray:
-        own = np.arange(len(low))
-        nearest = np.repeat(own[:, None], NEIGHBOURS, axis=1)
-        is_placed = has_direction(self.direction)
-        sizes = np.minimum(self.in_epoch, 2 * _COMPARED)
+        """Each spot's epoch has the spots from `low` to `high`."""
+        nearest = np.repeat(np.arange(len(low))[:, None], NEIGHBOURS, axis=1)
+        is_placed, sizes = has_direction(self.direction), np.minimum(high - low, _COMPARED)
         for size in np.unique(sizes[sizes > 1]):
             alike = np.flatnonzero((sizes == size) & is_placed)
             for some in map(alike.__getitem__, batches(sizes[alike])):
-                start = np.clip(some - _COMPARED, low[some], high[some] - size)
+                start = np.clip(some - size // 2, low[some], high[some] - size)
                 others = start[:, None] + np.arange(size)
                 others = np.where(is_placed[others], others, some[:, None])
                 chord = self.direction[others] - self.direction[some, None]
-                order = np.einsum("ijk,ijk->ij", chord, chord).argsort(kind="stable")
-                nearest[some, : min(size, NEIGHBOURS)] = np.take_along_axis(
-                    others, order[:, :NEIGHBOURS], axis=1
+                apart = np.where(
+                    others == some[:, None], np.inf, np.einsum("ijk,ijk->ij", chord, chord)
                 )
+                closest = np.take_along_axis(others, apart.argsort(kind="stable"), axis=1)
+                nearest[some, :size] = closest[:, :NEIGHBOURS]
         return nearest
-
-    def _lattice(self) -> tuple[np.ndarray, np.ndarray]:
-        """Long beams are tiled in rows that are as much farther apart."""
-        step, across = np.zeros((2, len(self.direction), 3))
-        tiled = np.flatnonzero((self.neighbours != self.neighbours[:, :1]).any(axis=1))
-        offset = (self.direction[self.neighbours[tiled]] - self.direction[tiled, None]).astype(
-            float
-        )
-        length, row = np.linalg.norm(offset, axis=2), np.arange(len(tiled))
-        nearest = (length > 0).argmax(axis=1)
-        step[tiled], size = offset[row, nearest], length[row, nearest, None]
-        square = np.cross(self.direction[tiled], step[tiled])
-        height = np.abs(np.einsum("ijk,ik->ij", offset, square)) / (size**2 + np.finfo(float).tiny)
-        # In steps. A beam that is far beyond the next is of another tiling.
-        in_next_row = (height > 1 / 2) & (length < np.sqrt(NEIGHBOURS) * size)
-        rows_apart = np.where(in_next_row.any(axis=1), height[row, in_next_row.argmax(axis=1)], 1)
-        across[tiled] = square * np.maximum(rows_apart, 1)[:, None]
-        return step, across

@@ -6,6 +6,7 @@ e-fold. Catalogue entries and birdies use the same terms, with their own errors.
 """
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,49 +15,53 @@ from psrvet.physics import budget
 from psrvet.physics.sky import separation
 from psrvet.physics.spin import pdot_of
 from psrvet.sifting import parameters as model
+from psrvet.sifting.arrays import best_of, take
 from psrvet.sifting.detections import Detections, Grade, Measured, measure
-from psrvet.sifting.ratios import LONGEST_MULTIPLE, nearest_ratio, ratios
+from psrvet.sifting.ratios import RATIOS, nearest_ratio
 
 TINY = 1e-30
 """Stands for a density of zero, so that its log is finite."""
-FEW_HARMONICS = 4
-"""A slow pulsar's brightest is among so many, and a comb reaches at least as far."""
-DM_FREEDOM = 8
-"""Degrees of freedom of the t distribution of DMs."""
 WIDEST_MISS = 4 * budget.WIDE_ORBIT
 """No pair is looked for beyond this fraction, however vague its periods are."""
 
 
-def log_odds(
-    head: Measured,
-    other: Measured,
-    ratio: np.ndarray,
-    *,
-    across_epochs: bool,
-    crowd: np.ndarray | float = 0.0,
-) -> np.ndarray:
-    """For each pair, at an index into `ratios()`.
+class Links(NamedTuple):
+    """Pairs of a row and its head, which is a stronger row, a known source or a birdie."""
 
-    `crowd` is the density of detections that are stronger than `other`, over all beams.
-    """
-    miss = other.log_period - head.log_period - ratios().log[ratio]
+    row: np.ndarray
+    head: np.ndarray
+    ratio: np.ndarray
+    """Index into `RATIOS`."""
+    log_odds: np.ndarray
+
+    def best(self) -> "Links":
+        """For each row."""
+        return take(self, best_of(self.row, -self.log_odds, self.head))
+
+
+def log_odds(
+    head: Measured, other: Measured, ratio: np.ndarray, across_epochs: bool, crowd: np.ndarray
+) -> np.ndarray:
+    """For each pair, at an index into `RATIOS`. `crowd` is the density of stronger detections."""
+    miss = other.log_period - head.log_period - RATIOS.log[ratio]
     tolerance = head.tolerance + other.tolerance
     room = period_room(head, other, np.abs(head.middle - other.middle))
     frames = head.doppler_tolerance + other.doppler_tolerance
-    dm = dm_density(other.dm, head.dm, np.hypot(dm_width(head), dm_width(other)))
+    dm = dm_density(other.dm, head.dm, np.hypot(head.dm_error, other.dm_error))
     if across_epochs:
         period = in_either_frame(miss, other.doppler - head.doppler, tolerance, room + frames)
+        # S/N says little between epochs, and the brighter may have found only a harmonic.
+        prior = 1 / (RATIOS.a * RATIOS.b)[ratio] ** 3
     else:
         # Two duplicates without dates may be of different days.
-        room += (ratio == 0) * (tolerance + model.WANDER + frames * np.isnan(head.middle))
-        period = period_density(miss, tolerance, room)
+        period = period_density(miss, tolerance, room + frames * np.isnan(head.middle))
+        prior = np.where(ratio == 0, 1, _harmonic_prior(head, other, ratio))
         # What scores far above its head at another DM is no smeared copy of it.
-        is_alike = np.minimum((head.score + TINY) / (other.score + TINY), 1) ** 2
-        is_alike *= (ratio == 0) | (head.highest >= LONGEST_MULTIPLE)
-        dm = dm + model.ANY_DM * is_alike / model.E_FOLDS[1]
-    beam = beam_factor(head, other, across_epochs)
-    repeats = ratio_prior(head, other, ratio, across_epochs) * period * dm * beam
-    repeats *= np.where(head.grade == Grade.SIGNIFICANT, 1, model.FAINT_IS_REAL)
+        is_alike = np.clip((head.score + TINY) / (other.score + TINY), 0, 1) ** 2
+        dm += model.ANY_DM * (ratio == 0) * is_alike / model.E_FOLDS[1]
+    beam = _beam_factor(head, other, across_epochs)
+    is_real = np.where(head.grade == Grade.SIGNIFICANT, 1, model.FAINT_IS_REAL)
+    repeats = is_real * prior * period * dm * beam
     are_two_sources = (head.source != other.source) & (head.source >= 0) & (other.source >= 0)
     repeats[are_two_sources | head.is_rounded | other.is_rounded] = 0
     # Significant neighbours may all be at the very same DM, as in a cluster.
@@ -69,7 +74,8 @@ def compare(one: Detections, other: Detections) -> tuple[np.ndarray, np.ndarray]
     """Row by row: the log-odds that `other` is `one` in another epoch, and its period's ratio."""
     head, row = measure(one), measure(other)
     ratio = nearest_ratio(row.log_period - head.log_period)
-    return log_odds(head, row, ratio, across_epochs=True), np.exp(ratios().log[ratio])
+    odds = log_odds(head, row, ratio, across_epochs=True, crowd=np.zeros(1))
+    return odds, np.exp(RATIOS.log[ratio])
 
 
 def period_room(head: Measured, other: Measured, days: np.ndarray) -> np.ndarray:
@@ -83,7 +89,7 @@ def period_room(head: Measured, other: Measured, days: np.ndarray) -> np.ndarray
 def period_density(miss: np.ndarray, tolerance: np.ndarray, room: np.ndarray) -> np.ndarray:
     """Most lie well within the tolerance. The rest fill the `room`, the smaller shifts most."""
     miss, error, edge = np.abs(miss), tolerance / (2 * budget.SIGMAS), tolerance + room
-    measured = np.exp(-((miss / error) ** 2) / 2) / (np.sqrt(2 * np.pi) * error)
+    measured = np.exp(-((miss / error) ** 2) / 2) / (math.sqrt(2 * math.pi) * error)
     shifted = 1 / (4 * np.sqrt(np.maximum(miss, error) * edge))
     return (miss <= edge) * ((1 - model.SHIFTED) * measured + model.SHIFTED * shifted)
 
@@ -96,63 +102,41 @@ def in_either_frame(
     return (at_barycentre + period_density(miss, tolerance, room)) / 2
 
 
-def dm_width(rows: Measured) -> np.ndarray:
-    """The standard error of a DM. A slow pulsar's wanders as far as it smears the pulse."""
-    wander = np.fmin(rows.dm_smear, model.DM_OFFSET + rows.dm / 4)
-    return np.maximum(rows.dm_tolerance, wander) / budget.SIGMAS
-
-
-def dm_density(
-    dm: np.ndarray, expected: np.ndarray, error: np.ndarray, freedom: np.ndarray | int = DM_FREEDOM
-) -> np.ndarray:
+def dm_density(dm: np.ndarray, expected: np.ndarray, error: np.ndarray) -> np.ndarray:
     """Student's t, about; flat where either DM is not known."""
-    shape = (1 + ((dm - expected) / error) ** 2 / freedom) ** (-(freedom + 1) / 2)
+    shape = (1 + ((dm - expected) / error) ** 2 / model.FREEDOM) ** (-(model.FREEDOM + 1) / 2)
     density = shape / (math.sqrt(2 * math.pi) * error) * (np.abs(dm) + model.DM_OFFSET)
-    return np.nan_to_num(density, nan=1 / model.E_FOLDS[1])
+    return np.where(np.isnan(density), 1 / model.E_FOLDS[1], density)
 
 
 def dm_e_folds(dm: np.ndarray) -> np.ndarray:
     return np.log(np.fmax(dm, 0) + model.DM_OFFSET)
 
 
-def ratio_prior(
-    head: Measured, other: Measured, ratio: np.ndarray, across_epochs: bool
-) -> np.ndarray:
-    """How often the head's source would be found at this ratio, and as bright."""
-    table = ratios()
-    a, b, rarity = table.a[ratio], table.b[ratio], table.rarity[ratio]
-    if across_epochs:
-        # S/N says little between epochs, and the brighter may have found only a harmonic.
-        prior = 1 / (a * b) ** 3
-    else:
-        prior = _as_bright(head.snr / (a * b) ** model.DIMMING, other.snr) / rarity
-        prior /= np.sqrt(np.minimum(a, b))
-        # Both may be harmonics of a period too slow for the search.
-        is_slow = a * np.exp(head.log_period) > np.maximum(head.slowest, model.SLOW_PERIOD)
-        is_slow &= (a > 1) & (a <= FEW_HARMONICS)
-        as_harmonic = _as_bright(head.snr * (a / b) ** model.DIMMING, other.snr)
-        prior += is_slow * as_harmonic * (2 / a) ** FEW_HARMONICS / b
-        prior *= _as_wide(head, other)
-        prior = np.minimum(prior * np.sqrt(head.harmonics), 1) / (1 + (b / LONGEST_MULTIPLE) ** 4)
-    # A comb has as many teeth missing as it has shown, and goes on beyond the last.
-    is_tooth = (a <= 2) & (b <= 2 * a * head.highest) & (head.highest >= FEW_HARMONICS)
-    prior = np.maximum(prior, is_tooth * (head.harmonics - 1) / head.highest / a**2)
-    # What has harmonics of its own is seldom itself one.
-    return np.where(ratio == 0, 1, prior / other.harmonics)
+def logit(score: np.ndarray) -> np.ndarray:
+    score = np.clip(score, 0, 1)
+    return np.log((score + TINY) / (1 - score + TINY))
 
 
-def _as_wide(head: Measured, other: Measured) -> np.ndarray:
-    """A pulse keeps its width in seconds, to a factor of e, as far as a fold's bins allow."""
+def _harmonic_prior(head: Measured, other: Measured, ratio: np.ndarray) -> np.ndarray:
+    """How often one epoch would show the head's source at this ratio, as bright and as wide."""
+
+    def as_bright(dimmed_by: np.ndarray) -> np.ndarray:
+        return np.minimum(head.snr / dimmed_by**model.DIMMING / other.snr, 1) ** 4
+
+    a, b = RATIOS.a[ratio], RATIOS.b[ratio]
+    prior = as_bright(a * b) / RATIOS.rarity[ratio] / np.sqrt(np.minimum(a, b))
+    # Both may be harmonics of a period too slow for the search.
+    is_slow = a * np.exp(head.log_period) > np.maximum(head.slowest, model.SLOW_PERIOD)
+    prior += is_slow * ((a > 1) & (a <= 4)) * as_bright(b / a) * (2 / a) ** 4 / b
+    # A pulse keeps its width in seconds, to a factor of e, as far as a fold's bins allow.
     finest, widest = np.outer(model.DUTIES, other.lead_period)
     expected = other.width.clip(np.minimum(head.width, widest), np.maximum(head.width, finest))
-    return np.fmin(np.exp(1 - np.log(other.width / expected) ** 2), 1).clip(min=model.ANY_DM)
+    prior *= np.fmin(np.exp(1 - np.log(other.width / expected) ** 2), 1).clip(min=model.ANY_DM)
+    return np.minimum(prior * np.sqrt(head.harmonics), 1) / (1 + (b / model.SUMMED_HARMONICS) ** 4)
 
 
-def _as_bright(expected: np.ndarray, snr: np.ndarray) -> np.ndarray:
-    return np.minimum(expected / snr, 1) ** 4
-
-
-def beam_factor(head: Measured, other: Measured, across_epochs: bool) -> np.ndarray:
+def _beam_factor(head: Measured, other: Measured, across_epochs: bool) -> np.ndarray:
     """How much likelier a repeat is to be in this beam than in one taken at random."""
     apart = separation(head.direction, other.direction)
     as_near = 1 + np.pi * (apart / np.maximum(head.spacing, other.spacing)) ** 2
@@ -160,8 +144,3 @@ def beam_factor(head: Measured, other: Measured, across_epochs: bool) -> np.ndar
     is_simultaneous = np.isfinite(head.middle) & (not across_epochs)
     in_view = np.where(is_simultaneous, 1, 1 / (1 + (apart / head.widest_beam) ** 4))
     return in_view * (model.ANY_BEAM + (1 - model.ANY_BEAM) * head.beams / as_near**2)
-
-
-def logit(score: np.ndarray) -> np.ndarray:
-    score = np.clip(score, 0, 1)
-    return np.log((score + TINY) / (1 - score + TINY))

@@ -6,17 +6,20 @@ import numpy as np
 
 from psrvet.candidate import PASS_SCORE
 from psrvet.folds.evidence import SIGNIFICANT_SNR
+from psrvet.physics.budget import SIGMAS
 from psrvet.sifting.arrays import take
 from psrvet.sifting.detections import Grade, Measured, has_direction
 from psrvet.sifting.odds import TINY, logit
 from psrvet.sifting.parameters import FUNDAMENTAL_MISSED, MERGE
 from psrvet.sifting.ratios import fractions
-from psrvet.sifting.rfi import Cause, rfi_odds, rfi_prior
+from psrvet.sifting.rfi import Cause, is_flagged, rfi_prior
 
 
 class Summary(NamedTuple):
-    """One value for each signal, in order. Those that `Measured` has too mean the same."""
+    """One value for each signal."""
 
+    is_listed: np.ndarray
+    """Whether it gets a row."""
     folds: np.ndarray
     beams: np.ndarray
     """A fold that is only noise adds no beam, and no epoch."""
@@ -26,8 +29,6 @@ class Summary(NamedTuple):
     evidence: np.ndarray
     """Signals x `Cause`: log-odds for RFI."""
     rfi: np.ndarray
-    merit: np.ndarray
-    """The log-odds of a pulsar against noise, RFI and a repeat of another signal."""
     is_outside: np.ndarray
     """Of the DM range."""
     period: np.ndarray
@@ -37,29 +38,26 @@ class Summary(NamedTuple):
     dec: np.ndarray
     reach: np.ndarray
     """Degrees from there within which a beam might show it."""
-    firmness: np.ndarray
-    rival: np.ndarray
-    lead: np.ndarray
-    score: np.ndarray
-    is_unusual: np.ndarray
-    source: np.ndarray
 
 
 def summarise(
     signals: Measured,
     evidence: np.ndarray,
-    extent: tuple[np.ndarray, np.ndarray, np.ndarray],
+    folds: np.ndarray,
+    beams: np.ndarray,
+    epochs: np.ndarray,
     maybe: np.ndarray,
     dm_range: tuple[float, float] | None,
 ) -> tuple[Summary, np.ndarray]:
-    """The signals that get a row, and which they are. `extent` is folds, beams and epochs."""
-    folds, beams, epochs = extent
-    is_rfi, passes = rfi_odds(signals, evidence) >= MERGE, signals.score >= PASS_SCORE
-    is_real = is_rfi | (signals.source >= 0) | (signals.grade == Grade.SIGNIFICANT)
-    is_backed = (beams > 1) | (epochs > 1) | (signals.harmonics > 1) | ((folds > 1) & is_real)
+    """The signals in order, and that order."""
+    is_rfi, passes = is_flagged(signals, evidence), signals.score >= PASS_SCORE
+    is_explained = is_rfi | (signals.source >= 0)
+    is_repeated = (folds > 1) & (is_explained | (signals.grade == Grade.SIGNIFICANT))
+    is_backed = (beams > 1) | (epochs > 1) | (signals.harmonics > 1) | is_repeated
     is_listed = (folds > 0) & (passes | signals.is_unusual | is_backed)
-    is_free = is_rfi | (signals.source >= 0) | (maybe == np.arange(len(maybe)))
-    maybe = np.where(is_listed[maybe] & ~is_free, maybe, -1)
+    maybe = np.where(is_listed[maybe] & ~is_explained & (maybe != np.arange(len(maybe))), maybe, -1)
+    # One period alone is as firm as it is rare for a search to miss the fundamental.
+    signals.firmness[signals.firmness == 0] = np.log(2) + FUNDAMENTAL_MISSED[0]
 
     # Each link that stands was made at odds of `MERGE` at least, and is worth that much.
     looks = (signals.harmonics > 1) + np.log2(epochs)
@@ -73,39 +71,28 @@ def summarise(
     context = np.maximum(context, evidence[:, Cause.NO_DM]).clip(TINY, -np.log(TINY))
     as_rfi = rfi_prior(signals) + np.log(np.expm1(context))
     as_repeat = np.where(maybe >= 0, np.minimum(signals.maybe_odds, MERGE) - 2 * MERGE, -np.inf)
-    merit = -np.logaddexp.reduce([as_noise, as_rfi, as_repeat], axis=0)
+    doubt = np.logaddexp.reduce([as_noise, as_rfi, as_repeat], axis=0)
 
     low, high = dm_range or (-np.inf, np.inf)
-    is_outside = np.abs(signals.dm - signals.dm.clip(low, high)) > signals.dm_tolerance
-    # Whatever passes comes before whatever has nothing to raise it.
-    is_raised = passes | (merit > 0)
-    order = np.lexsort((-merit, ~(is_raised | signals.is_unusual), ~is_raised, is_outside, is_rfi))
-    order = order[is_listed[order]]
-    position = np.full(len(maybe) + 1, -1)
-    position[order] = np.arange(len(order))
+    is_outside = np.abs(signals.dm - signals.dm.clip(low, high)) > SIGMAS * signals.dm_error
+    # Whatever passes or is backed comes first, and then the unusual.
+    tier = np.select([passes | (doubt < 0), signals.is_unusual], [0, 1], 2)
+    order = np.lexsort((doubt, tier, is_outside, is_rfi, ~is_listed))
 
-    seen = take(signals, order)
-    a, b = fractions(seen.lead_period / np.exp(seen.log_period))
-    x, y, z = np.where(has_direction(seen.direction), seen.direction.T.astype(float), np.nan)
+    a, b = fractions(signals.lead_period / np.exp(signals.log_period))
+    x, y, z = np.where(has_direction(signals.direction), signals.direction.T.astype(float), np.nan)
     summary = Summary(
-        folds=folds[order],
-        beams=beams[order],
-        epochs=epochs[order],
-        maybe=position[maybe[order]],
-        evidence=evidence[order],
-        rfi=is_rfi[order],
-        merit=merit[order],
-        is_outside=is_outside[order],
-        period=seen.lead_period * b / a,
+        is_listed=is_listed,
+        folds=folds,
+        beams=beams,
+        epochs=epochs,
+        maybe=np.append(np.argsort(order), -1)[maybe],
+        evidence=evidence,
+        rfi=is_rfi,
+        is_outside=is_outside,
+        period=signals.lead_period * b / a,
         ra=np.degrees(np.arctan2(y, x)) % 360,
         dec=np.degrees(np.arctan2(z, np.hypot(x, y))),
-        reach=np.minimum(3 / 2 * seen.spacing, seen.widest_beam),
-        # One period alone is as firm as it is rare for a search to miss the fundamental.
-        firmness=np.where(seen.firmness > 0, seen.firmness, np.log(2) + FUNDAMENTAL_MISSED[0]),
-        rival=seen.rival,
-        lead=seen.lead,
-        score=seen.score,
-        is_unusual=seen.is_unusual,
-        source=seen.source,
+        reach=np.minimum(3 / 2 * signals.spacing, signals.widest_beam),
     )
-    return summary, order
+    return take(summary, order), order

@@ -1,4 +1,4 @@
-"""Every number of the association model, but for the error budget in `physics.budget`.
+"""The association model's parameters. The error budget is in `physics.budget`.
 
 Log-odds are natural logarithms. An e-fold is a factor of e in period, or in DM + `DM_OFFSET`.
 """
@@ -25,8 +25,10 @@ SAME_START = 20.0
 """Seconds by which the files of one pointing disagree on its start."""
 SAME_PLACE = 1e-4
 """Degrees by which programs disagree on one beam's position. No two beams are as close."""
-WIDEST_BEAM = (0.5, 4.0)
-"""Degrees of FWHM that no survey's beam exceeds: at 1400 MHz and above, and at any frequency."""
+WIDEST_BEAM = 0.5
+"""Degrees of FWHM that no survey's beam exceeds in the typical band. It grows with wavelength."""
+FIELD = 8
+"""Widest beams. Even the brightest source is seen from no farther away."""
 TYPICAL_BAND = (1330.0, 1470.0)
 """MHz, for a table that gives no band. It is narrow, so that DMs are compared leniently."""
 
@@ -40,12 +42,14 @@ ANY_DM = 0.1
 """Share of a signal's repeats in one epoch that are at unrelated DMs, as RFI's often are."""
 ANY_BEAM = 0.3
 """Share of a signal's repeats that are in unrelated beams, through side lobes or as RFI."""
+FREEDOM = 8
+"""Degrees of freedom of the t distribution of DMs, which stray more often than a Gaussian's."""
 LONGER_PERIOD = 1.4
 """A ratio a/b is a^this x b times rarer than 1. Searches find harmonics more than multiples."""
+SUMMED_HARMONICS = 32
+"""The most that a search sums. It finds no longer multiple, and seldom a higher harmonic."""
 DUTIES = (0.02, 0.2)
 """Turns. A fold may show a narrower pulse as the first, and a wider one as the second."""
-RAREST_RATIO = 512
-"""The largest a x b that is tried. Rarer ratios lie closer together than an orbit allows."""
 
 # --- The background of unrelated detections
 
@@ -57,15 +61,15 @@ CROWD_CELL = (1.5, 0.2)
 """E-folds of period and of DM over which neighbours are counted. A cluster fills one cell."""
 LEAST_DENSITY = 0.3
 """Detections for each square e-fold that a beam is allowed, even where none was seen."""
+TYPICAL_FLUX = 0.2
+"""mJy at 1400 MHz, for a known pulsar that gives none. Side lobes and harmonics need more."""
 
 # --- The fundamental
 
 DIMMING = 0.45
 """At a ratio a/b, S/N falls as (a b)^-this: 0.5 for a narrow pulse, less in coarse bins."""
-DIMMING_SCATTER = 0.25
+SNR_SCATTER = 0.25
 """The scatter in log S/N about that law."""
-FAILING_SNR = 0.7
-"""What the S/N of a fold that fails is worth, since RFI or red noise has often raised it."""
 FUNDAMENTAL_MISSED = (0.5, 0.05)
 """Log-odds, for each harmonic found, against having missed a fast fundamental, and a slow one."""
 SLOW_PERIOD = 1.0
@@ -90,8 +94,6 @@ RFI_SCATTERS = (0.15, 0.5)
 
 RFI_PRIOR = -2.0
 """Log-odds that a signal is RFI and not a pulsar, before its score and context."""
-MOST_FROM_SCORE = 3.0
-"""Log-odds. The score alone flags nothing, and clears nothing against strong context."""
 WRONG_DM_SNR = 0.35
 """Share of its S/N that a pulsar may keep at any DM, if it is bright in part of the band."""
 LOWEST_DM = 1.5
@@ -100,12 +102,7 @@ SHORTEST_PERIOD = 1.3e-3
 """Seconds. No known pulsar has less than 1.39 ms."""
 MAINS_WANDER = 8e-3
 """Fraction by which a loaded grid is off its frequency."""
-LINE_WIDTHS = (5e-5, 3e-4)
-"""Fractions within which a steady transmitter, and a drifting one, come back."""
+LINE_WIDTH = 2e-4
+"""Fraction within which a transmitter comes back."""
 BIRDIE_SHARE = 0.3
 """Share of RFI that is at the fundamental of one of a list's birdies."""
-
-# --- Known pulsars
-
-TYPICAL_FLUX = 0.2
-"""mJy at 1400 MHz, for an entry that gives none. Side lobes and harmonics need more."""

@@ -1,16 +1,14 @@
 """The fractions a/b by which the period of a harmonic differs from its source's."""
 
 from fractions import Fraction
-from functools import cache
 from typing import NamedTuple
 
 import numpy as np
 
-from psrvet.sifting.parameters import LONGER_PERIOD, RAREST_RATIO
+from psrvet.sifting.parameters import LONGER_PERIOD, SUMMED_HARMONICS
 
-LONGEST_MULTIPLE = 32
-"""Searches sum no more harmonics than this."""
-_LISTED_WITHIN = 0.01
+_RAREST = SUMMED_HARMONICS**2 // 2
+"""The largest a x b that is listed. Rarer ratios lie closer together than an orbit allows."""
 
 
 class Ratios(NamedTuple):
@@ -21,41 +19,32 @@ class Ratios(NamedTuple):
     """How much less often than its fundamental a bright source is found at the ratio."""
 
 
-@cache
-def ratios() -> Ratios:
-    """The commonest first, so that index 0 is the ratio 1."""
-    a, b = np.mgrid[1 : LONGEST_MULTIPLE + 1, 1 : RAREST_RATIO + 1].reshape(2, -1)
+def _listed() -> Ratios:
+    a, b = np.mgrid[1 : SUMMED_HARMONICS + 1, 1 : _RAREST + 1].reshape(2, -1)
+    kept = (np.gcd(a, b) == 1) & (a * b <= _RAREST)
+    a, b = a[kept], b[kept]
     rarity = a**LONGER_PERIOD * b
-    kept = np.flatnonzero((np.gcd(a, b) == 1) & (a * b <= RAREST_RATIO))
-    kept = kept[np.argsort(rarity[kept], kind="stable")]
-    return Ratios(np.log(a / b)[kept], a[kept], b[kept], rarity[kept])
+    return Ratios(*(x[np.argsort(rarity, kind="stable")] for x in (np.log(a / b), a, b, rarity)))
 
 
-@cache
-def _ascending() -> tuple[np.ndarray, np.ndarray]:
-    order = np.argsort(ratios().log)
-    logs = ratios().log[order]
-    return order, (logs[1:] + logs[:-1]) / 2
+RATIOS = _listed()
+"""The commonest first, so that index 0 is the ratio 1."""
+_ASCENDING = np.argsort(RATIOS.log)
+_MIDPOINTS = (RATIOS.log[_ASCENDING[1:]] + RATIOS.log[_ASCENDING[:-1]]) / 2
 
 
 def nearest_ratio(log_ratio: np.ndarray) -> np.ndarray:
-    """As an index into `ratios()`."""
-    order, midpoints = _ascending()
-    return order[midpoints.searchsorted(log_ratio)]
-
-
-def snapped(log_ratio: np.ndarray) -> np.ndarray:
-    return ratios().log[nearest_ratio(log_ratio)]
+    """As an index into `RATIOS`."""
+    return _ASCENDING[_MIDPOINTS.searchsorted(log_ratio)]
 
 
 def fractions(ratio: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The numerator and denominator of each measured ratio of two periods."""
-    log_ratio = np.log(ratio)
-    index = nearest_ratio(log_ratio)
-    a, b = ratios().a[index], ratios().b[index]
+    index = nearest_ratio(np.log(ratio))
+    a, b = RATIOS.a[index], RATIOS.b[index]
     # A harmonic of a harmonic may be rarer than any that is listed.
-    for row in np.flatnonzero(np.abs(log_ratio - ratios().log[index]) > _LISTED_WITHIN):
-        simple = Fraction(max(ratio[row], 1 / ratio[row])).limit_denominator(LONGEST_MULTIPLE)
+    for row in np.flatnonzero(np.abs(ratio * b / a - 1) > 0.01):
+        simple = Fraction(max(ratio[row], 1 / ratio[row])).limit_denominator(SUMMED_HARMONICS)
         a[row], b[row] = (simple if ratio[row] > 1 else 1 / simple).as_integer_ratio()
     return a, b
 

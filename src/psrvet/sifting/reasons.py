@@ -1,6 +1,6 @@
 """Why each signal stands where it does: its evidence, in words."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from types import SimpleNamespace
 from typing import Any
 
@@ -9,7 +9,6 @@ import numpy as np
 from psrvet.candidate import PASS_SCORE
 from psrvet.folds.evidence import SIGNIFICANT_SNR
 from psrvet.sifting import parameters as model
-from psrvet.sifting.order import Summary
 from psrvet.sifting.rfi import Cause
 
 _CAUSES = {
@@ -26,12 +25,11 @@ _BEYOND_GALAXY = 1.5
 """The Galaxy's model is seldom wrong by this factor."""
 
 
-def reasons(summary: Summary, noun: str, **columns: np.ndarray | Sequence[str]) -> list[str]:
-    """`columns` are what the words need beside the summary. A detection is called a `noun`."""
-    columns |= summary._asdict()
-    cells = (each.tolist() if isinstance(each, np.ndarray) else each for each in columns.values())
-    rows = (dict(zip(columns, row, strict=True)) for row in zip(*cells, strict=True))
-    return ["; ".join(_clauses(SimpleNamespace(**row), noun)) for row in rows]
+def reasons(noun: str, **columns: np.ndarray) -> list[str]:
+    """`columns` are the summary's, and what else the words need. A detection is called a `noun`."""
+    cells = zip(*(values.tolist() for values in columns.values()), strict=True)
+    rows = (SimpleNamespace(**dict(zip(columns, row, strict=True))) for row in cells)
+    return ["; ".join(_clauses(row, noun)) for row in rows]
 
 
 def _clauses(signal: Any, noun: str) -> Iterator[str]:
@@ -43,8 +41,8 @@ def _clauses(signal: Any, noun: str) -> Iterator[str]:
         yield _strength(signal, noun)
         if signal.ratio != "1":
             yield f"its best {noun} is at {signal.ratio} times this period"
-        if signal.harmonics:
-            yield f"{signal.harmonics} harmonic{'s' * (signal.harmonics > 1)}"
+        if signal.harmonics > 1:
+            yield f"{signal.harmonics - 1} harmonic{'s' * (signal.harmonics > 2)}"
     if signal.in_epoch > 1:
         fades = signal.evidence[Cause.BEAMS] <= -model.MERGE and not signal.rfi
         how = "fades from a centre over" if fades else "in"
@@ -59,8 +57,8 @@ def _clauses(signal: Any, noun: str) -> Iterator[str]:
         yield f"may be signal {signal.maybe + 1}{at}"
     if sum(signal.evidence) >= model.MERGE / 2:
         yield f"may be RFI: {_against(signal.evidence)}"
-    if signal.dm > _BEYOND_GALAXY * signal.dm_galaxy:
-        yield f"DM is {signal.dm / signal.dm_galaxy:.1f} times the Galaxy's"
+    if signal.over_galaxy > _BEYOND_GALAXY:
+        yield f"DM is {signal.over_galaxy:.1f} times the Galaxy's"
     if signal.is_outside:
         yield "DM is outside the range"
 

@@ -5,17 +5,16 @@ from enum import IntEnum
 import numpy as np
 
 from psrvet.candidate import PASS_SCORE
+from psrvet.physics.budget import EARTH_SPIN
+from psrvet.sifting import arrays
 from psrvet.sifting import parameters as model
-from psrvet.sifting.arrays import best_of, hashed, roots, stacked, take, view
-from psrvet.sifting.birdies import match_birdies, most_from_period
+from psrvet.sifting.arrays import count_within, hashed, roots, spans, stacked, take, view
 from psrvet.sifting.detections import Grade, Measured, has_direction
-from psrvet.sifting.links import FIELD
-from psrvet.sifting.odds import WIDEST_MISS, dm_width, logit
+from psrvet.sifting.observations import sky_cell
+from psrvet.sifting.odds import TINY, WIDEST_MISS, Links, logit, period_density
+from psrvet.sifting.ratios import RATIOS
 
-MAINS_HERTZ = (50.0, 60.0)
-_BACKGROUND = 0.25
-"""E-folds of period, on either side, that set how many signals a line holds by chance."""
-_CELLS_APART = 128.0
+_MAINS_HERTZ = (50.0, 60.0)
 
 
 class Cause(IntEnum):
@@ -31,116 +30,123 @@ class Cause(IntEnum):
     TOO_FAST = 7
 
 
+def match_birdies(seen: Measured, log_period: np.ndarray, room: np.ndarray) -> Links:
+    """Each birdie that a row may show, with how much likelier RFI is than a pulsar to lie there.
+
+    Birdies are the mains, a user's list, or what was flagged. `room` is the fraction by which each
+    one's period may be off.
+    """
+    share = model.BIRDIE_SHARE * model.E_FOLDS[0] / (RATIOS.a**2 * RATIOS.b) / max(len(room), 1)
+    tried = np.union1d(0, np.flatnonzero(share > EARTH_SPIN * np.exp(model.MERGE)))
+    source, ratio = np.repeat(np.arange(len(room)), len(tried)), np.tile(tried, len(room))
+    centre, order = log_period[source] + RATIOS.log[ratio], np.argsort(seen.log_period)
+    vaguest_hertz = np.max(seen.tolerance * np.exp(-seen.log_period), initial=0)
+    half = room[source] + np.minimum(vaguest_hertz * np.exp(centre), WIDEST_MISS)
+    found = []
+    for asked, at in spans(*seen.log_period[order].searchsorted([centre - half, centre + half])):
+        row = order[at]
+        miss = seen.log_period[row] - centre[asked]
+        density = period_density(miss, seen.tolerance[row], room[source[asked]])
+        odds = np.log(density * share[ratio[asked]] + TINY)
+        found.append(take(Links(row, source[asked], ratio[asked], odds), odds > -model.MERGE))
+    return stacked(found)
+
+
+def most_from_period(seen: Measured) -> np.ndarray:
+    """The log-odds that a birdie may give. A dispersed pulsar may sit on one."""
+    is_dispersed = seen.dm > np.maximum(2 * seen.dm_smear, model.LOWEST_DM)
+    return np.where(is_dispersed, np.maximum(-2 * logit(seen.score), 0), np.inf)
+
+
 def judge_dms(seen: Measured, head: np.ndarray, spot: np.ndarray) -> np.ndarray:
     """For each head: RFI is as bright at any DM, but a pulsar fades away from its own."""
-    rows = np.flatnonzero((head != np.arange(len(head))) & (seen.grade >= Grade.DETECTED))
-    best = np.zeros(len(head), bool)
-    both = np.union1d(rows, head[rows])
-    best[both[best_of(hashed(head[both], spot[both]))]] = True
+    rows = np.flatnonzero((seen.grade >= Grade.DETECTED) & (np.bincount(head)[head] > 1))
+    is_best = np.zeros(len(rows), bool)
+    is_best[arrays.best_of(hashed(head[rows], spot[rows]))] = True
     row, lead = view(seen, rows), view(seen, head[rows])
     gap, smear = np.nan_to_num(np.abs(row.dm - lead.dm)), np.maximum(row.dm_smear, lead.dm_smear)
-    errors = np.maximum(gap - smear, 0) / np.hypot(dm_width(row), dm_width(lead))
+    errors = np.maximum(gap - smear, 0) / np.hypot(row.dm_error, lead.dm_error)
     agrees = np.exp(-(errors.astype(float) ** 2) / 2)
     allowed = lead.snr * np.maximum((1 + (gap / smear) ** 2) ** (-1 / 4), model.WRONG_DM_SNR)
     excess = np.log(np.maximum(row.snr / (allowed + 2), 1)) / model.BEAM_MISFIT[0] / 2
     # Whatever else a beam finds of a pulsar, its best is seldom at a wrong DM.
-    is_smeared = np.exp(-(excess**2) / 2) * np.where(best[rows], model.ANY_DM, 1)
+    is_smeared = np.exp(-(excess**2) / 2) * np.where(is_best, model.ANY_DM, 1)
     odds = np.log((agrees + model.ANY_DM) / 2 / (agrees + model.ANY_DM * is_smeared + 1e-6))
     # The harmonics in one beam are at one DM whatever they come from.
-    counts = np.isfinite(row.dm + lead.dm) & (best[rows] | (odds > 1))
+    counts = np.isfinite(row.dm + lead.dm) & (is_best | (odds > 1)) & (rows != head[rows])
     return np.bincount(head[rows], odds * counts, len(head)).clip(min=0)
 
 
 def judge(signals: Measured, is_listed: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The evidence, as signals x `Cause`, and the signal whose row each shares."""
     evidence = np.zeros((len(is_listed), len(Cause)), np.float32)
-    evidence[:, Cause.BEAMS], evidence[:, Cause.DMS] = signals.beam_odds, signals.dm_odds
-    evidence[is_listed, Cause.LISTED] = np.inf
-    is_pulsar = (signals.source >= 0) & ~is_listed
     is_significant, most = signals.grade == Grade.SIGNIFICANT, most_from_period(signals)
-    evidence[:, Cause.NO_DM] = model.MERGE * (is_significant & (signals.dm < model.LOWEST_DM))
-    is_too_fast = signals.log_period < np.log(model.SHORTEST_PERIOD)
-    evidence[:, Cause.TOO_FAST] = model.MERGE * (is_significant & is_too_fast)
+    is_too_fast = is_significant & (signals.log_period < np.log(model.SHORTEST_PERIOD))
     # Uneven RFI can seem to fade, which must not clear what is too fast and scores low.
-    is_implausible = is_too_fast & (signals.score < PASS_SCORE)
-    evidence[is_implausible, Cause.BEAMS] = signals.beam_odds[is_implausible].clip(min=0)
-    evidence[:, Cause.ELSEWHERE] = np.maximum.reduce(
-        [
-            # Few signals are significant, so fewer make a line; and fewer still look like pulsars.
-            _elsewhere(signals, signals.grade >= Grade.NOISE).clip(max=most),
-            _elsewhere(signals, is_significant).clip(max=most),
-            _elsewhere(signals, is_significant & (most < model.MERGE)),
-        ]
+    least = np.where(is_too_fast & (signals.score < PASS_SCORE), 0, -np.inf)
+    evidence[:, Cause.BEAMS], evidence[:, Cause.DMS] = (
+        signals.beam_odds.clip(least),
+        signals.dm_odds,
     )
-    mains = match_birdies(signals, -np.log(MAINS_HERTZ), np.full(2, model.MAINS_WANDER)).best()
+    evidence[is_listed, Cause.LISTED] = np.inf
+    evidence[is_significant & (signals.dm < model.LOWEST_DM), Cause.NO_DM] = model.MERGE
+    evidence[is_too_fast, Cause.TOO_FAST] = model.MERGE
+    # Few signals look like pulsars, so fewer of those make a line.
+    of_pulsars = _elsewhere(signals, is_significant & (most < model.MERGE))
+    of_all = _elsewhere(signals, signals.grade >= Grade.NOISE)
+    evidence[:, Cause.ELSEWHERE] = np.maximum(of_all.clip(max=most), of_pulsars)
+    mains = match_birdies(signals, -np.log(_MAINS_HERTZ), np.full(2, model.MAINS_WANDER)).best()
     evidence[mains.row, Cause.MAINS] = np.logaddexp(0, mains.log_odds).clip(max=most[mains.row])
+    is_pulsar = (signals.source >= 0) & ~is_listed
     evidence[is_pulsar] = 0
 
     # RFI that has been flagged is a birdie for the rest.
     rows = np.flatnonzero((signals.grade >= Grade.DETECTED) & ~is_pulsar)
-    birdies = np.flatnonzero(is_significant & (rfi_odds(signals, evidence) >= model.MERGE))
-    room = signals.tolerance[birdies] + model.LINE_WIDTHS[-1]
-    found = match_birdies(view(signals, rows), signals.log_period[birdies], room)
-    found = found._replace(row=rows[found.row], source=birdies[found.source])
-    every = take(found, found.source != found.row)
-    found = every.best()
+    birdies = np.flatnonzero(is_significant & is_flagged(signals, evidence))
+    room = signals.tolerance[birdies] + model.LINE_WIDTH
+    every = match_birdies(view(signals, rows), signals.log_period[birdies], room)
+    every = every._replace(row=rows[every.row], head=birdies[every.head])
+    found = take(every, every.head != every.row).best()
     # Dispersion clears nothing from RFI that itself looks dispersed.
-    limit = np.where(most[found.source] < model.MERGE, np.inf, most[found.row])
+    limit = np.where(most[found.head] < model.MERGE, np.inf, most[found.row])
     evidence[found.row, Cause.HARMONIC] = np.logaddexp(0, found.log_odds).clip(max=limit)
 
     # One transmitter is one row, wherever it was seen.
-    is_rfi, parent = rfi_odds(signals, evidence) >= model.MERGE, np.arange(len(evidence))
+    is_rfi, parent = is_flagged(signals, evidence), np.arange(len(evidence))
     found = stacked([found, take(every, every.ratio == 0)])
     found = take(found, is_rfi[found.row] & (found.log_odds >= model.MAYBE))
-    np.minimum.at(parent, np.maximum(found.row, found.source), np.minimum(found.row, found.source))
+    np.minimum.at(parent, np.maximum(found.row, found.head), np.minimum(found.row, found.head))
     mains = take(mains, is_rfi[mains.row] & (evidence[mains.row].argmax(axis=1) == Cause.MAINS))
-    for grid in np.unique(mains.source):
-        on_grid = roots(parent)[mains.row[mains.source == grid]]
+    for grid in np.unique(mains.head):
+        on_grid = roots(parent)[mains.row[mains.head == grid]]
         parent[on_grid] = on_grid.min()
     return evidence, roots(parent)
 
 
 def rfi_prior(signals: Measured) -> np.ndarray:
-    """Before any context. A low score speaks for RFI only where the fold is not noise."""
-    most = model.MOST_FROM_SCORE
-    against = np.clip(-logit(signals.score), -most, most * (signals.grade == Grade.SIGNIFICANT))
-    return model.RFI_PRIOR + against
+    """The score alone flags nothing. A low one speaks for RFI only where the fold is not noise."""
+    most = model.MERGE * (signals.grade == Grade.SIGNIFICANT)
+    return model.RFI_PRIOR + np.clip(-logit(signals.score), -model.MERGE, most)
 
 
-def rfi_odds(signals: Measured, evidence: np.ndarray) -> np.ndarray:
-    return rfi_prior(signals) + evidence.sum(axis=1)
+def is_flagged(signals: Measured, evidence: np.ndarray) -> np.ndarray:
+    return rfi_prior(signals) + evidence.sum(axis=1) >= model.MERGE
 
 
 def _elsewhere(signals: Measured, among: np.ndarray) -> np.ndarray:
-    """How much more often than by chance each period turns up in other directions."""
+    """Log-odds that each period turns up in other parts of the sky more often than by chance."""
     rows = np.flatnonzero(among & has_direction(signals.direction) & ~signals.is_rounded)
-    rows = rows[np.argsort(signals.log_period[rows], kind="stable")]
-    log_period, direction = signals.log_period[rows], signals.direction[rows]
-    tolerance = np.minimum(signals.tolerance[rows], WIDEST_MISS)
-    field = 2 * FIELD * np.radians(signals.widest_beam.max(initial=0))
-    cell, odds = hashed(*np.floor(direction.T / field + 1 / np.pi)) >> 43, np.zeros(len(among))
-    for width in model.LINE_WIDTHS:
-        odds[rows] = np.maximum(odds[rows], _excess(log_period, cell, width, width + tolerance))
+    rows = rows[np.argsort(signals.log_period[rows])]
+    cell = sky_cell(signals.direction[rows], model.FIELD / 4 * signals.widest_beam.max(initial=1))
+    log_period = signals.log_period[rows]
+    half = model.LINE_WIDTH + np.minimum(signals.tolerance[rows], WIDEST_MISS)
+    # One part of the sky counts once.
+    once = np.unique(hashed(cell, log_period // (2 * model.LINE_WIDTH)), return_index=True)[1]
+    everywhere, own = log_period[np.sort(once)], arrays.keys(cell, log_period)
+    near, background = count_within(everywhere, log_period, half), model.CROWD_CELL[1]
+    expected = (count_within(everywhere, log_period, background) - near + 1) * half / background
+    count = np.maximum(near - count_within(np.sort(own[once]), own, half), expected)
+    is_line = count * np.log(count / expected) - count + expected + np.log(model.BIRDIE_SHARE)
+    odds = np.zeros(len(among))
+    odds[rows] = np.minimum(is_line, np.log(count**2 / expected)).clip(min=0)
     return odds
-
-
-def _excess(
-    log_period: np.ndarray, cell: np.ndarray, width: float, window: np.ndarray
-) -> np.ndarray:
-    """Log-odds from the other cells that have a signal in each window. Periods ascend."""
-    by_cell = np.argsort(cell, kind="stable")
-    keys = _CELLS_APART * cell[by_cell] + log_period[by_cell]
-    counted = np.ones(len(keys), bool)
-    counted[1:] = np.diff(np.floor(keys / (2 * width))) > 0
-    everywhere = np.sort(log_period[by_cell][counted])
-
-    def within(values: np.ndarray, centre: np.ndarray, half: np.ndarray | float) -> np.ndarray:
-        return values.searchsorted(centre + half) - values.searchsorted(centre - half)
-
-    near = within(everywhere, log_period, window)
-    expected = (within(everywhere, log_period, _BACKGROUND) - near + 1) * window / _BACKGROUND
-    near[by_cell] -= within(keys[counted], keys, window[by_cell])
-    count = np.maximum(near, expected)
-    is_line = count * np.log(count / expected) - count + expected
-    is_on_it = np.log(count**2 / expected)
-    return np.minimum(is_line + np.log(model.BIRDIE_SHARE / len(model.LINE_WIDTHS)), is_on_it)

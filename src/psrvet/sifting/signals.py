@@ -1,9 +1,9 @@
 """The one driver. Epochs are sifted some at a time, so a survey is never all in memory."""
 
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
-from functools import partial
-from typing import NamedTuple
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -11,15 +11,21 @@ from psrvet.candidate import PASS_SCORE
 from psrvet.errors import UsageError
 from psrvet.sifting import rfi
 from psrvet.sifting.arrays import distinct, greatest, stacked, take
-from psrvet.sifting.detections import Detections, Grade, Measured, measure
-from psrvet.sifting.known import Names
+from psrvet.sifting.detections import Detections, Grade, Measured, measure, strongest_first
 from psrvet.sifting.observations import UNDATED, Beams, Tiling, epochs
-from psrvet.sifting.order import Summary, summarise
-from psrvet.sifting.parameters import MERGE
-from psrvet.sifting.stages import join_across_epochs, join_within_epochs, name
+from psrvet.sifting.order import summarise
+from psrvet.sifting.ratios import ratio_texts
+from psrvet.sifting.stages import join_across_epochs, join_within_epochs
+from psrvet.sifting.survey import Names, Survey
+from psrvet.tables.picked import Searched
+from psrvet.tables.ranked import Ranked
+
+if TYPE_CHECKING:
+    from psrvet.catalogue.reading import Catalogue
+    from psrvet.tables.on_disk import Store
 
 ALONE, UNSCORED = -1, -2
-"""In place of a row's group."""
+"""In place of a row's signal."""
 ROWS_IN_PART, MOST_ROWS_IN_PART = 1 << 17, 2_000_000
 """An epoch that is larger still is sifted in bands of declination, and then of period."""
 FEWEST_FAINT, SHARE_OF_FAINT, SHARE_IN_PAIRS = 100_000, 0.05, 0.25
@@ -43,147 +49,149 @@ class Options:
             raise UsageError("give the range of DM with its lower end first")
 
 
-class Survey(NamedTuple):
-    column: Callable[[str], np.ndarray]
-    """One of `Detections`, for all the rows."""
-    parts: Callable[[Sequence[np.ndarray]], Iterator[Detections]]
-    folds: int
-    """Rows beyond so many are context: they make no signal, and are left out of the result."""
+class Sifting:
+    """The result depends neither on the order of the rows nor on the size of the parts.
 
-    @classmethod
-    def of(cls, rows: Detections) -> "Survey":
-        return cls(vars(rows).__getitem__, lambda parts: map(rows.subset, parts), len(rows))
+    `summary`, `measured` and `leads` are of the signals that get a row, in order.
+    """
 
-
-class Sifting(NamedTuple):
-    """The signals that get a row, and then one value for each row of the survey."""
-
-    summary: Summary
-    measured: Measured
-    signal_of: np.ndarray
-    """The position of its signal, or -1."""
-    group: np.ndarray
-    """Shared by the rows of a signal, even one that gets no row; or ALONE, or UNSCORED."""
     epoch: np.ndarray
     place: np.ndarray
-    """A number for its beam."""
+    """A number for each row's beam."""
     is_detected: np.ndarray
-    """Whether it shows its signal by its own significance, or leads it."""
-    rfi: np.ndarray
-    source: np.ndarray
-    """Its signal's number in the catalogue, or -1; and the next, that signal's period. Both are
-    empty unless all the rows were to be named."""
-    fundamental: np.ndarray
+    """Whether each row shows its signal by its own significance, or leads it."""
 
-
-def sift_survey(
-    survey: Survey, names: Names | None, options: Options, *, name_all: bool = False
-) -> Sifting:
-    """The result depends neither on the order of the rows nor on the size of the parts."""
-    epoch, least_score = epochs(survey.column), _least_score_kept(survey.column("score"), options)
-    size = len(epoch)
-    group, beam = np.full(size, UNSCORED, np.int32), np.full(size, -1, np.int32)
-    is_detected = np.zeros(size, bool)
-    sightings: list[Measured] = []
-    beams: list[Beams] = []
-    source, fundamental = (
-        np.full(size * name_all, -1, np.int32),
-        np.zeros(size * name_all, np.float32),
-    )
-    parts = _parts(survey, epoch)
-    for rows, seen, tiling in map(partial(_measured, epoch, options), parts, survey.parts(parts)):
-        is_kept = (seen.grade >= Grade.PROMISING) | (seen.score > least_score)
-        head = join_within_epochs(seen, tiling, names, is_kept, options.beam_size)
-        is_kept = np.bincount(head, minlength=len(rows)) > ~is_kept
-        number = np.cumsum(is_kept) - 1 + sum(len(each.snr) for each in sightings)
-        group[rows] = np.where(is_kept, number, ALONE)[head]
-        beam[rows] = tiling.beam + sum(len(each.ra) for each in beams)
-        is_detected[rows] = seen.grade >= Grade.DETECTED
-        sightings.append(take(seen, np.flatnonzero(is_kept)))
-        beams.append(tiling.beams)
-        if name_all:
-            name(seen, np.flatnonzero(~is_kept[head]), names)
-            source[rows], fundamental[rows] = seen.source, np.exp(seen.log_period)
-    del parts
-    place = np.append(stacked(beams).places(), np.int32(0))[beam]
-    del beam
-
-    is_listed = np.append(names.is_rfi if names else [], False).astype(bool)
-    signals, evidence, signal = _signals(sightings, is_listed, options)
-    group, count = np.append(signal, [UNSCORED, ALONE]).astype(np.int32)[group], len(evidence)
-    is_detected[signals.lead] = True
-    counted, folded = np.flatnonzero(is_detected & (group >= 0)), group[: survey.folds]
-    dated = counted[epoch[counted] != UNDATED]
-    extent = (
-        np.bincount(folded[folded >= 0], minlength=count),
-        distinct(group[counted], place[counted], count),
-        np.maximum(distinct(group[dated], epoch[dated], count), 1),
-    )
-    maybe = np.where(signals.maybe >= 0, group[signals.maybe], -1)
-    summary, order = summarise(signals, evidence, extent, maybe, options.dm_range)
-    position = np.full(count + 2, -1, np.int32)
-    position[order] = np.arange(len(order))
-    is_rfi = np.append(rfi.rfi_odds(signals, evidence) >= MERGE, [False, False])[group]
-    if name_all:
-        rows = np.flatnonzero(group >= 0)
-        source[rows], fundamental[rows] = (
-            signals.source[group[rows]],
-            np.exp(signals.log_period)[group[rows]],
+    def __init__(
+        self,
+        table: "Ranked | Store",
+        catalogue: "Catalogue | None" = None,
+        options: Options | None = None,
+        searches: Sequence[Searched] = (),
+    ) -> None:
+        self.table, self.catalogue, self.names = table, catalogue, Names(table, catalogue)
+        self._options = options or Options()
+        group, sightings = self._within_epochs(Survey(table, searches))
+        signals, evidence, signal = _across_epochs(sightings, self.names, self._options)
+        group, count = _renumbered(group, signal), len(evidence)
+        self.is_detected[signals.lead] = True
+        counted, folded = np.flatnonzero(self.is_detected & (group >= 0)), group[: len(table)]
+        dated = counted[self.epoch[counted] != UNDATED]
+        self._summary, order = summarise(
+            signals,
+            evidence,
+            folds=np.bincount(folded[folded >= 0], minlength=count),
+            beams=distinct(group[counted], self.place[counted], count),
+            epochs=np.maximum(distinct(group[dated], self.epoch[dated], count), 1),
+            maybe=np.where(signals.maybe >= 0, group[signals.maybe], -1),
+            dm_range=self._options.dm_range,
         )
-        is_rfi |= is_listed[source]
-    for_rows = position[group], group, epoch, place, is_detected, is_rfi, source, fundamental
-    return Sifting(summary, take(signals, order), *(each[: survey.folds] for each in for_rows))
+        self._measured, self._signal = take(signals, order), _renumbered(folded, np.argsort(order))
+        self.epoch, self.place, self.is_detected = (
+            values[: len(table)] for values in (self.epoch, self.place, self.is_detected)
+        )
+        listed = slice(self._summary.is_listed.sum())
+        self.summary, self.measured = take(self._summary, listed), take(self._measured, listed)
+        self.leads = self.measured.lead
+        self.signal_of = np.where(self._signal < listed.stop, self._signal.clip(min=-1), -1)
+        """For each row; -1 for a lone fold, or one without a score."""
+
+    def column(self, name: str) -> np.ndarray:
+        table = self.table
+        return getattr(table, name) if isinstance(table, Ranked) else table.column(name)
+
+    def _within_epochs(self, survey: Survey) -> tuple[np.ndarray, list[Measured]]:
+        """Each row's sighting, and the sightings."""
+        self.epoch = epoch = epochs(survey.column)
+        self.is_detected = np.zeros(len(epoch), bool)
+        group, beam = np.full(len(epoch), UNSCORED, np.int32), np.full(len(epoch), -1, np.int32)
+        least_score = _least_score_kept(survey.column("score"), self._options)
+        sightings: list[Measured] = []
+        beams: list[Beams] = []
+        parts = _parts(survey, epoch)
+        for rows, part in zip(parts, survey.parts(parts), strict=True):
+            seen, tiling = _measured(part, rows, epoch[rows], self._options.beam_size)
+            rows = seen.lead.copy()
+            self.is_detected[rows] = seen.grade >= Grade.DETECTED
+            is_kept = (seen.grade >= Grade.PROMISING) | (seen.score > least_score)
+            may_name = is_kept | self.is_detected[rows] | (self.catalogue is None)
+            head = join_within_epochs(seen, tiling, self.names, may_name)
+            is_kept = np.bincount(head, minlength=len(rows)) > ~(is_kept | (seen.source >= 0))
+            number = np.cumsum(is_kept) - 1 + sum(len(each.snr) for each in sightings)
+            group[rows] = np.where(is_kept, number, ALONE)[head]
+            beam[rows] = tiling.beam + sum(len(each.ra) for each in beams)
+            sightings.append(take(seen, np.flatnonzero(is_kept)))
+            beams.append(tiling.beams)
+        self.place = np.append(stacked(beams).places(), np.int32(0))[beam]
+        return group, sightings
+
+    @cached_property
+    def folds(self) -> Ranked:
+        """The table, with `group`, `rfi`, `known` and `harmonic` worked out over all its rows."""
+        folds = self.table if isinstance(self.table, Ranked) else self.table.whole()
+        group = self._groups(np.argsort(-folds.score, kind="stable"))
+        return self._annotated(folds, self._signal, group)
+
+    def _groups(self, best_first: np.ndarray) -> np.ndarray:
+        """For each row: from 1, in the order of each group's best; 0 if it was not scored."""
+        signal, position = self._signal[best_first], np.arange(len(best_first), dtype=np.int32)
+        first, grouped, group = position.copy(), position[signal >= 0], np.empty_like(signal)
+        _, earliest, which = np.unique(signal[grouped], return_index=True, return_inverse=True)
+        first[grouped], is_scored = grouped[earliest][which], signal != UNSCORED
+        group[best_first] = np.cumsum(is_scored & (first == position))[first] * is_scored
+        return group
+
+    def _annotated(self, folds: Ranked, signal: np.ndarray, group: np.ndarray) -> Ranked:
+        source = _renumbered(signal, self._measured.source).clip(min=-1)
+        harmonic, named = np.full(len(signal), "", object), source >= 0
+        harmonic[named] = ratio_texts(folds.period[named] / self._summary.period[signal[named]])
+        known, is_rfi = (
+            self.names.names[source].tolist(),
+            _renumbered(signal, self._summary.rfi) > 0,
+        )
+        return replace(folds, known=known, harmonic=harmonic.tolist(), group=group, rfi=is_rfi)
 
 
 def _measured(
-    epoch: np.ndarray, options: Options, rows: np.ndarray, part: Detections
-) -> tuple[np.ndarray, Measured, Tiling]:
+    part: Detections, rows: np.ndarray, epoch: np.ndarray, beam_size: float | None
+) -> tuple[Measured, Tiling]:
     """Of the rows that have a period and a score, strongest first."""
-    order = np.argsort(part.weakness())
+    seen = measure(part)._replace(epoch=epoch, lead=rows)
+    order = strongest_first(seen)
     order = order[np.isfinite(part.period + part.score)[order]]
-    rows, part = rows[order], part.subset(order)
-    seen = measure(part)._replace(epoch=epoch[rows], lead=rows.copy())
-    seen.slowest[:] = greatest(seen.epoch, part.period, seen.epoch.max(initial=0) + 1)[seen.epoch]
-    tiling = Tiling(part, seen)
-    seen.beams[:] = tiling.in_epoch[tiling.spot]
-    seen.spacing[:] = options.beam_size or tiling.spacing[tiling.spot]
-    return rows, seen, tiling
+    seen = take(seen, order)
+    seen.slowest[:] = greatest(seen.epoch, seen.lead_period, epoch.max(initial=0) + 1)[seen.epoch]
+    return seen, Tiling(seen, take(Beams(part.ra, part.dec, part.beam), order), beam_size)
 
 
-def _signals(
-    sightings: list[Measured], is_listed: np.ndarray, options: Options
+def _across_epochs(
+    sightings: list[Measured], names: Names, options: Options
 ) -> tuple[Measured, np.ndarray, np.ndarray]:
     """The signals, their evidence for RFI, and each sighting's signal. The list is used up."""
-    columns = [list(parts) for parts in zip(*sightings, strict=True)]
-    order = np.argsort(np.concatenate([each.weakness for each in sightings]), kind="stable")
+    seen = stacked(sightings)
     sightings.clear()
-    seen = Measured(*(np.concatenate(columns.pop(0))[order] for _ in Measured._fields))
-    heads, signal = np.unique(
-        join_across_epochs(seen, options.faint_pairs).parent, return_inverse=True
-    )
-    columns = [[values] for values in seen]
-    del seen
-    signals = Measured(*(columns.pop(0)[0][heads] for _ in Measured._fields))
-    evidence, gathered = rfi.judge(signals, is_listed[signals.source])
-    return signals, evidence, gathered[signal][np.argsort(order)]
+    seen = take(seen, order := strongest_first(seen))
+    heads, signal = np.unique(join_across_epochs(seen, options.faint_pairs), return_inverse=True)
+    seen = take(seen, heads)
+    evidence, gathered = rfi.judge(seen, names.is_rfi[seen.source])
+    return seen, evidence, gathered[signal][np.argsort(order)]
+
+
+def _renumbered(group: np.ndarray, numbers: np.ndarray) -> np.ndarray:
+    return np.append(numbers, [UNSCORED, ALONE]).astype(np.int32)[group]
 
 
 def _least_score_kept(score: np.ndarray, options: Options) -> float:
     faint = score[score < PASS_SCORE]
     share = SHARE_IN_PAIRS if options.faint_pairs else SHARE_OF_FAINT
     dropped = len(faint) - int(share * max(len(faint), FEWEST_FAINT / SHARE_OF_FAINT))
-    if dropped <= 0:
-        return -np.inf
-    faint.partition(dropped)
-    return faint[dropped]
+    return np.partition(faint, dropped)[dropped] if dropped > 0 else -np.inf
 
 
 def _parts(survey: Survey, epoch: np.ndarray) -> list[np.ndarray]:
-    """The rows of whole epochs. There is at least one part."""
+    """The ascending rows of whole epochs. There is at least one part."""
     counts = np.bincount(epoch, minlength=1)
-    is_large = counts > ROWS_IN_PART
     before = np.cumsum(counts) - counts
-    begins = (np.diff(before // ROWS_IN_PART, prepend=0) > 0) | is_large
+    begins = (np.diff(before // ROWS_IN_PART, prepend=0) > 0) | (counts > ROWS_IN_PART)
     part = np.cumsum(begins).astype(np.uint16)[epoch]
     parts = np.split(np.argsort(part, kind="stable").astype(np.int32), before[begins])
     for column in ("dec", "period"):
@@ -196,5 +204,5 @@ def _parts(survey: Survey, epoch: np.ndarray) -> list[np.ndarray]:
 def _bands(rows: np.ndarray, values: np.ndarray) -> list[np.ndarray]:
     if len(rows) <= MOST_ROWS_IN_PART:
         return [rows]
-    order, step = np.argsort(values), MOST_ROWS_IN_PART // 4
-    return np.split(rows[order], values[order].searchsorted(values[order[step::step]]))
+    band = np.unique(np.sort(values)[:: MOST_ROWS_IN_PART // 4]).searchsorted(values, "right")
+    return [rows[band == each] for each in np.unique(band)]

@@ -14,13 +14,13 @@ from psrvet.folds.evidence import SIGNIFICANT_SNR
 from psrvet.models import Model, load_model
 from psrvet.models.feature_rows import score_features
 from psrvet.progress import progress_bar
-from psrvet.sifting.annotate import annotate
-from psrvet.sifting.detections import Detections
+from psrvet.sifting.signals import Sifting
 from psrvet.survey.rows import blank_rows
 from psrvet.survey.scoring import check_scores_folds, map_rows
 from psrvet.tables.columns import data_frame
 from psrvet.tables.feature_tables import is_feature_table, read_feature_table
 from psrvet.tables.labels import LabelledSet, read_labels
+from psrvet.tables.ranked import NUMBER_FORMATS, Ranked
 
 # Large sets have narrow intervals, which a few resamples place well enough.
 _MOST_RESAMPLES, _FEWEST_RESAMPLES, _RESAMPLED_ROWS = 1000, 200, 10_000_000
@@ -174,15 +174,16 @@ def _score_folds(path: str | os.PathLike[str], model: Model, jobs: int | None) -
             errors |= {failure.path: failure.cause for failure in batch.failures}
             advance(len(batch.locations) + len(batch.failures))
     read = ~np.isnan(values["score"])
-    detections, kept = Detections.of(values[read]), labelled.subset(read)
+    kept, numbers = labelled.subset(read), NUMBER_FORMATS.keys() & (values.dtype.names or ())
+    folds = Ranked(location=kept.paths, **{name: values[name][read] for name in numbers})
     # Folds of one pulsar are not independent evidence, even where the labels do not say so.
     alone = np.flatnonzero((kept.labels == 1) & (kept.groups == kept.paths))
     if len(alone):
-        group = annotate(detections.subset(alone)).group
+        group = Sifting(folds.take(alone)).folds.group
         _, first, group = np.unique(group, return_index=True, return_inverse=True)
         kept.groups[alone] = kept.groups[alone][first[group]]
-    snr = np.nan_to_num(detections.snr)
-    return Scored(kept, detections.score, detections.period, snr, errors, model.name)
+    snr = np.nan_to_num(folds.snr)
+    return Scored(kept, folds.score, folds.period, snr, errors, model.name)
 
 
 def _score_table(path: str | os.PathLike[str], model: Model) -> Scored:

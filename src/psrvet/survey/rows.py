@@ -67,12 +67,12 @@ class Rows:
         identity = catalogue.identity if catalogue else ""
         for name, text in {"version": __version__, "model": model, "catalogue": identity}.items():
             columns[name] = [text] * len(self.paths)
-        if annotated:
-            from psrvet.sifting.annotate import annotate
-            from psrvet.sifting.detections import Detections
+        table = Ranked(location=columns["path"], **columns)
+        if not annotated:
+            return table
+        from psrvet.sifting.signals import Sifting
 
-            columns |= annotate(Detections.of(columns), catalogue)._asdict()
-        return Ranked(location=columns["path"], **columns)
+        return Sifting(table, catalogue).folds
 
     def _take_columns(self) -> dict[str, Any]:
         rows, self._values = np.frombuffer(self._values, ROW), bytearray()

@@ -22,7 +22,7 @@ from psrvet.observing.scripts import Scripts
 from psrvet.output import PathLike
 from psrvet.physics.beam import Beam
 from psrvet.physics.sites import checked_telescope
-from psrvet.sifting.sifted import SiftedFolds
+from psrvet.sifting.sifted import Sifted
 from psrvet.sifting.signals import Options
 from psrvet.tables.followups import rows_of
 from psrvet.tables.picked import PICKED, SEARCHED, Picked
@@ -90,7 +90,7 @@ def pick(
     searched, beams, beam_of = gathered(reading.searches)
     del reading
 
-    queue = Queue(SiftedFolds(searched, catalogue, options), dm_range)
+    queue = Queue(Sifted(searched, catalogue, options), dm_range)
     rows = queue.to_fold(beam_of, total, per_beam or USUAL_PER_BEAM)
     picked, refolds = queue.picked(rows), []
     for row, beam in zip(rows_of(picked), beam_of[rows].tolist(), strict=True):

@@ -9,7 +9,7 @@ from psrvet.sifting.arrays import best_of, greatest, hashed, places_in_runs
 from psrvet.sifting.naming import signal_name, unique
 from psrvet.sifting.parameters import PROMISING_SCORE
 from psrvet.sifting.ratios import fractions
-from psrvet.sifting.sifted import SiftedFolds
+from psrvet.sifting.sifted import Sifted
 from psrvet.tables.picked import Picked
 
 _LONE = "doubtful: a faint candidate in one beam"
@@ -18,7 +18,7 @@ _LONE = "doubtful: a faint candidate in one beam"
 class Queue:
     """The candidates in the order of their signals. Those left out as noise come before RFI."""
 
-    def __init__(self, sifted: SiftedFolds, dm_range: tuple[float, float] | None) -> None:
+    def __init__(self, sifted: Sifted, dm_range: tuple[float, float] | None) -> None:
         self._sifted, self.table = sifted, sifted.folds
         table, signal, (low, high) = sifted.folds, sifted.signal_of, dm_range or (-np.inf, np.inf)
         lone = np.flatnonzero(signal < 0)
@@ -35,8 +35,8 @@ class Queue:
     def to_fold(self, beam_of: np.ndarray, total: int | None, per_beam: int) -> np.ndarray:
         """Rows, best first. A known pulsar and RFI get one fold in all."""
         sifted, snr = self._sifted, self.table.snr
-        is_known = np.append(sifted.summary.source >= 0, False)[sifted.signal_of]
-        fold = hashed(self.place, np.where(is_known | self.table.rfi, 0, sifted.found.epoch))
+        is_known = np.append(sifted.measured.source >= 0, False)[sifted.signal_of]
+        fold = hashed(self.place, np.where(is_known | self.table.rfi, 0, sifted.epoch))
         _, in_beam = np.unique(hashed(self.place, beam_of), return_inverse=True)
         beam_snr = greatest(in_beam, snr, len(snr))[in_beam]
         rows = best_of(fold, -beam_snr, self.numerator != self.denominator, -snr)
@@ -58,7 +58,7 @@ class Queue:
     def picked(self, rows: np.ndarray) -> Picked:
         """These rows at their signals' fundamentals, with names and reasons."""
         folds, signal = self.table.take(rows), self._sifted.signal_of[rows]
-        signals = self._sifted.signal_rows(slice(0, signal.max() + 1))
+        signals = self._sifted.signal_rows(self.table.take(self._sifted.leads[: signal.max() + 1]))
         lone = folds.take(np.flatnonzero(signal < 0))
         lone_names = unique(
             map(signal_name, lone.known, lone.ra, lone.dec, lone.period), signals.name
