@@ -8,6 +8,7 @@ import stat
 import struct
 from functools import cache
 from importlib import import_module
+from typing import Any
 
 import numpy as np
 
@@ -128,23 +129,22 @@ def _format_of(data: Buffer) -> str:
     return kind
 
 
-def _gunzipped(packed: Buffer) -> bytes:
+def _gunzipped(packed: Buffer) -> Buffer:
     from isal import igzip, isal_zlib
 
-    def start(size: int) -> bytes:
-        with igzip.GzipFile(fileobj=io.BytesIO(packed[: size + MIB]), mode="rb") as stream:
-            return stream.read(size)
-
-    limit = checks.unpacked_limit(len(packed))
+    view: Any = memoryview(packed)  # ISA-L takes this for a file, and a mapped one is not copied.
+    data, limit = bytearray(), checks.unpacked_limit(len(packed))
     try:
         if len(packed) < _SMALL_GZIP_BYTES:
-            return igzip.decompress(packed[:])
-        _format_of(start(HEAD_BYTES))
-        data = start(limit + 1)
+            return igzip.decompress(view)
+        with igzip.GzipFile(fileobj=view, mode="rb") as stream:
+            while more := stream.read(MIB):
+                data += more
+                _format_of(data)
+                if len(data) > limit:
+                    raise Refusal(f"unpacks past {limit // MIB:,} MiB, its limit; gunzip it first")
     except EOFError:
         raise Refusal("truncated gzip stream; copy it again") from None
     except (OSError, isal_zlib.error) as error:  # type: ignore[misc]
         raise Refusal(f"damaged gzip stream ({error})") from None
-    if len(data) > limit:
-        raise Refusal(f"unpacks past {limit // MIB:,} MiB, its limit; gunzip it first")
     return data
