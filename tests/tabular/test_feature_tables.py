@@ -58,6 +58,11 @@ def test_every_spelling_gives_the_same_table(written, spelling):
     assert (table.features == FEATURES).all() and (table.labels == LABELS).all()
 
 
+def test_shuffled_columns_are_known_by_name_where_no_value_tells_skewness_from_kurtosis(written):
+    path = written(",".join(FEATURE_NAMES[::-1]), "0.8,0.7,0.6,0.5,0.4,0.3,0.2,0.1")
+    assert read_feature_table(path).features[0] == pytest.approx(np.arange(1, 9) / 10)
+
+
 def test_a_gap_in_the_first_cell_does_not_shift_the_columns(written):
     table = read_feature_table(written("n/a,2,3,4,5,6,7,8,1", *LINES))
     assert np.isnan(table.features[0, 0]) and (table.features[1:] == FEATURES).all()

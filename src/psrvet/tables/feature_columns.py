@@ -63,7 +63,9 @@ def by_name(table: Table) -> Columns:
     features = [at for at in _named_features(names) if at is not None]
     if len(features) == _COUNT:
         # Kaggle's header, and most copies of it, call the published skewness columns kurtosis.
-        features[2:4], features[6:8] = sorted(features[2:4]), sorted(features[6:8])
+        in_order = sorted(features)
+        if all(features[at] == in_order[at] for at in (0, 1, 4, 5)):
+            features = in_order
         return known._replace(features=features, may_be_swapped=True)
     if len(others) == _COUNT and len({names[at].rstrip("0123456789") for at in others}) == 1:
         numbered = sorted(others, key=lambda at: (len(names[at]), names[at]))

@@ -50,8 +50,8 @@ class FeatureStore:
     def __init__(self, blocks: Iterable[Tensor], folder: Path | None = None) -> None:
         self._held: list[Tensor] = []
         self._spilled: list[int] = []
-        # It is made only when something spills.
-        self._file: Any = tempfile.SpooledTemporaryFile(1, dir=folder and str(folder))  # noqa: SIM115
+        # A spooled file is made only when it is written to.
+        self._file: Any = tempfile.SpooledTemporaryFile(1, dir=str(folder) if folder else None)  # noqa: SIM115
         size = 0
         try:
             for half in map(Tensor.half, blocks):
