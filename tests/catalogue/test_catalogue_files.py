@@ -76,7 +76,7 @@ def test_an_empty_folder_and_a_cut_file_are_named(tmp_path):
     assert (len(cut.sources), "stops inside a record" in cut.warnings[0]) == (3, True)
     write_tar(tmp_path / "pkg.tgz", {"psrcat.db": PSRCAT.encode()}, "w:gz")
     (tmp_path / "pkg.tgz").write_bytes((tmp_path / "pkg.tgz").read_bytes()[:300])
-    with pytest.raises(TableError, match=r"pkg\.tgz: the archive is damaged"):
+    with pytest.raises(TableError, match=r"pkg\.tgz: damaged or truncated archive"):
         read_catalogue(tmp_path / "pkg.tgz")
 
 

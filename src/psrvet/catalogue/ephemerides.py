@@ -1,19 +1,14 @@
-"""psrcat.db and `.par` files, which share their syntax, alone or in a folder or an archive."""
+"""psrcat.db and `.par` files, which share their syntax."""
 
 import re
-import tarfile
-import zlib
 from collections.abc import Iterator
 from contextlib import suppress
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 
 from psrvet.catalogue.records import KEYS, Record
-from psrvet.errors import TableError
 
-MAX_BYTES = 200_000_000
 DATABASE = "psrcat.db"
 
-_MAX_MEMBERS = 100_000
 _SYNONYMS = {
     "RA": "RAJ", "DEC": "DECJ", "LAMBDA": "ELONG", "BETA": "ELAT",
     "P": "P0", "F": "F0", "PDOT": "P1", "E": "ECC",
@@ -34,15 +29,10 @@ _OLD_SPIN = re.compile(r"\n[ \t]*[FP][ \t]+\.?\d")
 _NAME = re.compile(r"\n[ \t]*PSRB?[ \t]+[JB]?\d")
 
 
-def file_bytes(path: Path) -> bytes:
-    try:
-        with path.open("rb") as file:
-            data = file.read(MAX_BYTES + 1)
-    except OSError as error:
-        raise TableError(f"{path}: the catalogue cannot be read ({error.strerror})") from None
-    if len(data) > MAX_BYTES:
-        raise TableError(f"{path}: too large for a catalogue (over {MAX_BYTES:,} bytes)")
-    return data
+def is_named_so(name: str, head: bytes = b"") -> bool:
+    """psrcat's package has other .db files, and the F1 of a .refold.par holds for an hour or so."""
+    name = re.split("/|::", name.lower())[-1]
+    return name == DATABASE or (name.endswith((".par", ".eph")) and ".refold." not in name)
 
 
 def decoded(data: bytes) -> str:
@@ -54,18 +44,27 @@ def is_ephemeris(text: str) -> bool:
     return bool(_SPIN.search(text) or (_OLD_SPIN.search(text) and _NAME.search(text)))
 
 
-def is_release(text: str) -> bool:
-    return text.startswith("\n#CATALOGUE")
-
-
-def ends_a_record(text: str) -> bool:
+def is_cut_short(text: str) -> bool:
     """A release of psrcat.db ends each record, the last one too, with a line that starts "@"."""
-    return text[-4096:].rstrip().rpartition("\n")[2].startswith("@")
+    return "\n@" in text and not text[-4096:].rstrip().rpartition("\n")[2].startswith("@")
 
 
-def ephemeris_records(text: str) -> Iterator[Record]:
-    if not is_release(text):  # People indent a key, or type it in lower case.
+def ephemeris_records(name: str, text: str, warnings: list[str]) -> list[tuple[str, Record]]:
+    """Each with its place, for a message."""
+    if not text.startswith("\n#CATALOGUE"):  # People indent a key, or type it in lower case.
         text = _LOOSE_KEY.sub(lambda key: f"\n{key[1].upper()}", text)
+    elif is_cut_short(text):
+        warnings.append(f"{name}: stops inside a record, so pulsars may be missing; fetch it again")
+        text = text.rpartition("\n")[0]
+    if len(records := list(_records(text)) or [{}]) > 1:
+        return [(f"{name}, {each.get('PSRJ', 'a record')[:40]}", each) for each in records]
+    (record,) = records
+    if not record.keys() & {"F0", "P0"}:
+        record["ERROR"] = "no F0 or P0"
+    return [(name, {"PSRJ": record.get("PSRB", Path(name).stem)} | record)]
+
+
+def _records(text: str) -> Iterator[Record]:
     record: Record = {}
     if text.startswith("\n# psrvet followup") and (found := _PERIOD_RANGE.search(text)):
         with suppress(ValueError, ZeroDivisionError):
@@ -83,39 +82,3 @@ def ephemeris_records(text: str) -> Iterator[Record]:
             # TEMPO2 gives a parameter that its fit did not constrain an error of any size.
             if error and not _HUGE.fullmatch(error):
                 record[f"{key}_ERR"] = error
-
-
-def folder_files(folder: Path) -> list[Path]:
-    return sorted(path for path in folder.rglob("*") if _is_wanted(path) and not path.is_dir())
-
-
-def archive_members(path: Path) -> Iterator[tuple[str, bytes]]:
-    """The name and content of psrcat.db and of each `.par` file in a tar archive."""
-    size = 0
-    try:
-        with tarfile.open(path) as tar:
-            for count, member in enumerate(tar):
-                size += member.size
-                if size > MAX_BYTES or count > _MAX_MEMBERS:
-                    raise TableError(f"{path}: too large for a catalogue once it is unpacked")
-                wanted = member.isfile() and _is_wanted(PurePosixPath(member.name))
-                if wanted and (content := tar.extractfile(member)):
-                    yield member.name, content.read()
-    except (tarfile.TarError, EOFError, OSError, zlib.error) as error:
-        raise TableError(f"{path}: the archive is damaged or cut short ({error})") from None
-
-
-def is_archive(path: Path) -> bool:
-    try:
-        return path.is_file() and tarfile.is_tarfile(path)
-    except (EOFError, zlib.error):
-        return True
-    except OSError:
-        return False
-
-
-def _is_wanted(path: Path | PurePosixPath) -> bool:
-    """psrcat's package has other .db files, and the F1 of a .refold.par holds for an hour or so."""
-    name = path.name.lower()
-    is_par = name.endswith((".par", ".eph")) and not name.endswith(".refold.par")
-    return name == DATABASE or (is_par and name[0] != ".")

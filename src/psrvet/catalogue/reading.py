@@ -4,7 +4,8 @@ import hashlib
 import math
 import os
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -17,7 +18,10 @@ from psrvet.catalogue.birdies import PRESTO_SUFFIXES, read_birdies
 from psrvet.catalogue.records import Record, Source, source_of
 from psrvet.catalogue.table import table_records
 from psrvet.errors import TableError
+from psrvet.files.contents import contents
 from psrvet.files.discovery import as_strings
+from psrvet.files.locations import Member
+from psrvet.output import PathLike
 from psrvet.physics.budget import EARTH_DOPPLER
 from psrvet.physics.sky import unit_vectors
 
@@ -62,7 +66,7 @@ class Catalogue:
         return f"{'+'.join(names) or 'catalogue'}@{digest.hexdigest()[:8]}"
 
 
-CatalogueOrFiles = Catalogue | str | os.PathLike[str] | Sequence[str | os.PathLike[str]] | None
+CatalogueOrFiles = Catalogue | PathLike | Sequence[PathLike] | None
 
 
 def as_catalogue(given: CatalogueOrFiles) -> tuple[Catalogue | None, list[str]]:
@@ -76,7 +80,7 @@ def as_catalogue(given: CatalogueOrFiles) -> tuple[Catalogue | None, list[str]]:
     return catalogue, files
 
 
-def load_catalogue(paths: Sequence[str | os.PathLike[str]] | None = None) -> Catalogue | None:
+def load_catalogue(paths: Sequence[PathLike] | None = None) -> Catalogue | None:
     """All the sources of these files, or else of $PSRCAT_FILE. None if there is neither."""
     paths = paths or [path for path in [os.environ.get("PSRCAT_FILE")] if path]
     if not paths:
@@ -89,13 +93,20 @@ def load_catalogue(paths: Sequence[str | os.PathLike[str]] | None = None) -> Cat
     )
 
 
-def read_catalogue(path: str | os.PathLike[str]) -> Catalogue:
+def read_catalogue(path: PathLike) -> Catalogue:
     """Read psrcat.db or a `.par` file, a folder or tar archive of those, a table or birdies."""
-    path = Path(path)
+    path, files = Path(path), []
     warnings: list[str] = []
-    sources = _latest(
-        [_sources(file, warnings) for file in _files(path, warnings)], by_name_alone=False
-    )
+    for file in contents(path, ephemerides.is_named_so):
+        if isinstance(file, Member):
+            files.append(_sources(file, warnings))
+        elif file == str(path):
+            raise TableError(f"{path}: {file.cause}")
+        else:
+            warnings.append(f"{file}: {file.cause}")
+    if not (files or warnings):
+        raise TableError(f"{path}: holds neither psrcat.db nor .par files")
+    sources = _latest(files, by_name_alone=False)
     if not sources:
         skipped = [warning for warning in warnings if ": skipped" in warning]
         causes = skipped[:1] or [f"{path}: holds no source with a period"]
@@ -108,7 +119,7 @@ def fetched_path() -> Path:
     return Path(cache, "psrvet", ephemerides.DATABASE)
 
 
-def _located(path: str | os.PathLike[str]) -> str | os.PathLike[str]:
+def _located(path: PathLike) -> PathLike:
     if os.fspath(path) != FETCHED or Path(path).is_file():
         return path
     if fetched_path().exists():
@@ -118,67 +129,14 @@ def _located(path: str | os.PathLike[str]) -> str | os.PathLike[str]:
     return path
 
 
-def _files(path: Path, warnings: list[str]) -> Iterator[Iterable[tuple[str, Record]]]:
-    """The records of each file that `path` holds, each with its place for a message."""
-    if path.is_dir():
-        members = _readable(ephemerides.folder_files(path), warnings)
-    elif ephemerides.is_archive(path):
-        members = ((f"{path}::{name}", data) for name, data in ephemerides.archive_members(path))
+def _sources(file: Member, warnings: list[str]) -> list[Source]:
+    text = ephemerides.decoded(file.data)
+    if file.lower().endswith(PRESTO_SUFFIXES) or _BIRDIE_LIST.match(text):
+        records = [(str(file), _birdie(*line)) for line in read_birdies(file)]
+    elif ephemerides.is_ephemeris(text) or ephemerides.is_named_so(file):
+        records = ephemerides.ephemeris_records(file, text, warnings)
     else:
-        text = ephemerides.decoded(ephemerides.file_bytes(path))
-        if path.suffix.lower() in PRESTO_SUFFIXES or _BIRDIE_LIST.match(text):
-            yield _birdies(path)
-        elif ephemerides.is_ephemeris(text) or path.suffix.lower() == ".par":
-            yield _ephemerides(str(path), text, warnings)
-        else:
-            yield _table(path, warnings)
-        return
-    name = None
-    for name, data in members:
-        yield _ephemerides(name, ephemerides.decoded(data), warnings)
-    if name is None:
-        raise TableError(f"{path}: holds neither psrcat.db nor .par files")
-
-
-def _readable(paths: list[Path], warnings: list[str]) -> Iterator[tuple[str, bytes]]:
-    for path in paths:
-        try:
-            yield str(path), ephemerides.file_bytes(path)
-        except TableError as error:
-            warnings.append(str(error))
-
-
-def _ephemerides(name: str, text: str, warnings: list[str]) -> list[tuple[str, Record]]:
-    if ephemerides.is_release(text) and "\n@" in text and not ephemerides.ends_a_record(text):
-        warnings.append(f"{name}: stops inside a record, so pulsars may be missing; fetch it again")
-        text = text.rpartition("\n")[0]
-    records = list(ephemerides.ephemeris_records(text))
-    if len(records) <= 1:
-        record = records[0] if records else {}
-        if not record.keys() & {"F0", "P0"}:
-            record["ERROR"] = "no F0 or P0"
-        return [(name, {"PSRJ": record.get("PSRB", Path(name).stem)} | record)]
-    return [(f"{name}, {each.get('PSRJ', 'a record')[:40]}", each) for each in records]
-
-
-def _birdies(path: Path) -> Iterator[tuple[str, Record]]:
-    for frequency, half_width, is_barycentric in read_birdies(path):
-        tolerance = half_width / frequency + EARTH_DOPPLER * is_barycentric
-        record = {"F0": repr(frequency), "TOLERANCE": repr(tolerance), "TYPE": "RFI"}
-        yield str(path), {"PSRJ": f"birdie at {frequency:.7g} Hz"} | record
-
-
-def _table(path: Path, warnings: list[str]) -> Iterator[tuple[str, Record]]:
-    records, ignored = table_records(path)
-    if ignored:
-        titles = ", ".join(map(repr, ignored))
-        warnings.append(f"{path}: ignored the column{'s' * (len(ignored) > 1)} {titles}")
-    for line, record in records.items():
-        unnamed = "RFI" if record.get("TYPE") == "RFI" else f"{path.name}:{line}"
-        yield f"{path}, line {line}", {"PSRJ": unnamed} | record
-
-
-def _sources(records: Iterable[tuple[str, Record]], warnings: list[str]) -> list[Source]:
+        records = table_records(file, file.data, warnings)
     sources = []
     for place, record in records:
         try:
@@ -189,6 +147,12 @@ def _sources(records: Iterable[tuple[str, Record]], warnings: list[str]) -> list
     return sources
 
 
+def _birdie(frequency: float, half_width: float, is_barycentric: bool) -> Record:
+    spread = half_width / frequency + EARTH_DOPPLER * is_barycentric
+    name = f"birdie at {frequency:.7g} Hz"
+    return {"PSRJ": name, "F0": repr(frequency), "TOLERANCE": repr(spread), "TYPE": "RFI"}
+
+
 def _latest(files: Sequence[Sequence[Source]], *, by_name_alone: bool) -> list[Source]:
     """A user's newer ephemeris takes the place of the one in an earlier file.
 
@@ -196,22 +160,18 @@ def _latest(files: Sequence[Sequence[Source]], *, by_name_alone: bool) -> list[S
     """
     if len(files) == 1:
         return list(files[0])
-    kept: list[Source | None] = []
-    places: dict[str, list[int]] = {}
-    for sources in files:
-        first = len(kept)
-        for source in sources:
-            for place in [place for key in _keys(source) for place in places.get(key, [])]:
-                if (
-                    place < first
-                    and (earlier := kept[place])
-                    and _is_same(source, earlier, by_name_alone)
-                ):
-                    source, kept[place] = _updated(earlier, source), None
+    kept: dict[tuple[int, int], Source] = {}
+    places: dict[str, list[tuple[int, int]]] = defaultdict(list)
+    for file, sources in enumerate(files):
+        for line, source in enumerate(sources):
+            namesakes = {place for key in _keys(source) for place in places[key] if place[0] < file}
+            for place in sorted(namesakes):
+                if place in kept and _is_same(source, kept[place], by_name_alone):
+                    source = _updated(kept.pop(place), source)
+            kept[file, line] = source
             for key in _keys(source):
-                places.setdefault(key, []).append(len(kept))
-            kept.append(source)
-    return [source for source in kept if source]
+                places[key].append((file, line))
+    return list(kept.values())
 
 
 def _keys(source: Source) -> list[str]:

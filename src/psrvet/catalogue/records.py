@@ -3,10 +3,11 @@
 import math
 from typing import NamedTuple
 
+import erfa
+
 from psrvet.physics.budget import WIDE_ORBIT
 from psrvet.physics.sky import degrees_of
 
-_OBLIQUITY = math.radians(23.4392911)
 _SPECTRAL_INDEX = -1.6
 _FLUX_MHZ = {"S1400": 1400, "S400": 400, "S600": 600, "S800": 800, "S2000": 2000, "S150": 150}
 KEYS = (
@@ -14,8 +15,6 @@ KEYS = (
     "BINARY", "PB", "FB0", "A1", "ECC", "TYPE", *_FLUX_MHZ,
 )  # fmt: skip
 SPIN_KEYS = ("F0", "P0", "P0_MS")
-STATED_ERRORS = 2
-"""How many times its stated uncertainty a catalogued period may be out."""
 
 Record = dict[str, str]
 """Each parameter as it was written, and under `KEY_ERR` its uncertainty."""
@@ -145,7 +144,9 @@ def _position(record: Record) -> tuple[float, float, float]:
     if "ELONG" in record and "ELAT" in record:
         # Timing fits the ecliptic pair; where both are given, the other may be stale.
         error = math.hypot(_uncertainty(record, "ELONG"), _uncertainty(record, "ELAT"))
-        return (*_equatorial(_number(record, "ELONG"), _number(record, "ELAT")), error)
+        ecliptic = (math.radians(_number(record, key)) for key in ("ELONG", "ELAT"))
+        ra, dec = map(math.degrees, erfa.eceq06(erfa.DJ00, 0, *ecliptic))
+        return ra, dec, error
     if "1950" in record.get("COORD", ""):
         raise ValueError("its position is for B1950, not J2000")
     if not {"RAJ", "RAJD", "DECJ", "DECJD"} & record.keys():
@@ -169,11 +170,3 @@ def _angle(record: Record, key: str, *, hours: bool = False) -> tuple[float, flo
         raise ValueError(f"{key} is {text[:40]!r}, which is not an angle")
     last_field = (15 if hours else 1) / 60 ** text.count(":")
     return degrees, last_field * max(1, _uncertainty(record, key))
-
-
-def _equatorial(longitude: float, latitude: float) -> tuple[float, float]:
-    lon, lat = math.radians(longitude), math.radians(latitude)
-    x, y, z = math.cos(lat) * math.cos(lon), math.cos(lat) * math.sin(lon), math.sin(lat)
-    cos, sin = math.cos(_OBLIQUITY), math.sin(_OBLIQUITY)
-    y, z = y * cos - z * sin, y * sin + z * cos
-    return math.degrees(math.atan2(y, x)) % 360, math.degrees(math.atan2(z, math.hypot(x, y)))

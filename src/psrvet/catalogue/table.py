@@ -1,10 +1,9 @@
 """A user's table of sources, with each row spelled as a record of psrcat.db."""
 
-import math
-import os
 import re
-import statistics
-from contextlib import suppress
+from pathlib import Path
+
+import numpy as np
 
 from psrvet.catalogue.records import SPIN_KEYS, Record
 from psrvet.errors import TableError
@@ -49,9 +48,9 @@ _MOST_SLOW_BY_CHANCE = 2
 Columns = dict[str, int]
 
 
-def table_records(path: str | os.PathLike[str]) -> tuple[dict[int, Record], list[str]]:
-    """The record on each line, and the columns that were not used."""
-    table = read_table(path, lambda names: not _columns(names).keys().isdisjoint(SPIN_KEYS))
+def table_records(path: str, content: bytes, warnings: list[str]) -> list[tuple[str, Record]]:
+    """Each with its place, for a message."""
+    table = read_table(path, lambda names: bool(_columns(names).keys() & SPIN_KEYS), content)
     if not table.header:
         first = ", ".join(next(table.rows, Row(0, [])).cells)[:200]
         raise TableError(
@@ -65,17 +64,30 @@ def table_records(path: str | os.PathLike[str]) -> tuple[dict[int, Record], list
     columns = _columns(names)
     for column in columns.values():
         table.column(table.names[column])  # Refuses two columns of one name.
-    _settle_period_unit(table, names, rows, columns)
-    _drop_observing_frequency(table, names, rows, columns)
+    if "retrieval_date" in names and names[columns.get("P0", 0)] == "p":  # Pulsar Survey Scraper
+        columns["P0_MS"] = columns.pop("P0")
+    records = [_record(table, row, columns) for row in rows]
+    if "P0" in columns and re.fullmatch(_PERIOD, names[columns["P0"]]):
+        _check_period_unit(table, columns, _numbers(records, "P0"))
+    # A frequency that is not one over the period beside it is the receiver's.
+    period = np.fmax(_numbers(records, "P0"), _numbers(records, "P0_MS") / 1000)
+    disagrees = np.abs(_numbers(records, "F0") * period - 1) > 0.05
+    if disagrees.any() and not names[columns["F0"]].startswith("f0"):
+        del columns["F0"]
+        records = [_record(table, row, columns) for row in rows]
     ignored = [
         title or f"column {at + 1}"
         for at, title in enumerate(table.header)
         if at not in columns.values() and (title or any(cell(row, at) for row in rows))
     ]
-    records = {row.line: _record(table, row, columns) for row in rows}
-    for record in records.values():
+    if ignored:
+        titles = ", ".join(map(repr, ignored))
+        warnings.append(f"{path}: ignored the column{'s' * (len(ignored) > 1)} {titles}")
+    for row, record in zip(rows, records, strict=True):
         _settle_type(table, record, ignored)
-    return records, ignored
+        unnamed = "RFI" if record.get("TYPE") == "RFI" else f"{Path(path).name}:{row.line}"
+        record.setdefault("PSRJ", unnamed)
+    return [(f"{path}, line {row.line}", each) for row, each in zip(rows, records, strict=True)]
 
 
 def _columns(names: list[str]) -> Columns:
@@ -95,48 +107,24 @@ def _gives_units(row: Row) -> bool:
     return bool(words & {"s", "ms", "hz", "mhz"}) and not any(word[:1].isdigit() for word in words)
 
 
-def _numbers(table: Table, rows: list[Row], column: int) -> list[float]:
-    numbers = [math.nan] * len(rows)
-    for at, row in enumerate(rows):
-        with suppress(TableError):
-            numbers[at] = table.number(row, column)
-    return numbers
+def _numbers(records: list[Record], key: str) -> np.ndarray:
+    return np.array([record.get(key, "nan") for record in records], float)
 
 
-def _settle_period_unit(table: Table, names: list[str], rows: list[Row], columns: Columns) -> None:
+def _check_period_unit(table: Table, columns: Columns, periods: np.ndarray) -> None:
     """`period` and `P0` are seconds, unless the values say otherwise. Other lists give a `P` or
     a `Period` in ms as often as in s."""
-    if "P0" not in columns or not re.fullmatch(_PERIOD, name := names[columns["P0"]]):
-        return
-    if name == "p" and "retrieval_date" in names:  # The Pulsar Survey Scraper's table.
-        columns["P0_MS"] = columns.pop("P0")
-        return
-    periods = [value for value in _numbers(table, rows, columns["P0"]) if value > 0]
-    title = table.header[columns["P0"]]
-    too_slow = bool(periods) and statistics.median(periods) > _SLOWEST_USUAL_PERIOD
-    is_ours = title == "period" or name == "p0"
-    fits_both = min(periods, default=0) > _FASTEST_PULSAR_MS
-    fits_both &= columns.keys().isdisjoint(("F0", "TOLERANCE"))
-    in_doubt = fits_both and (len(periods) > _MOST_SLOW_BY_CHANCE or not is_ours)
+    title, name = table.header[columns["P0"]], table.names[columns["P0"]]
+    periods = periods[periods > 0]
+    too_slow = (periods > _SLOWEST_USUAL_PERIOD).sum() > len(periods) / 2
+    fits_both = len(periods) and periods.min() > _FASTEST_PULSAR_MS
+    is_vouched = len(periods) <= _MOST_SLOW_BY_CHANCE and (title == "period" or name == "p0")
+    in_doubt = fits_both and not (is_vouched or columns.keys() & {"F0", "TOLERANCE"})
     if too_slow or in_doubt or name not in ("period", "p0"):
         raise TableError(
             f"{table.path}: the column {title!r} could be in seconds or milliseconds; "
             f"name it '{title} (s)' or '{title} (ms)'"
         )
-
-
-def _drop_observing_frequency(
-    table: Table, names: list[str], rows: list[Row], columns: Columns
-) -> None:
-    """A frequency that is not one over the period beside it is the receiver's."""
-    if "F0" not in columns or names[columns["F0"]].startswith("f0"):
-        return
-    frequencies = _numbers(table, rows, columns["F0"])
-    for key, unit in (("P0", 1), ("P0_MS", 1e-3)):
-        periods = _numbers(table, rows, columns[key]) if key in columns else []
-        if any(abs(f * p * unit - 1) > 0.05 for f, p in zip(frequencies, periods, strict=False)):
-            del columns["F0"]
-            return
 
 
 def _record(table: Table, row: Row, columns: Columns) -> Record:

@@ -1,14 +1,16 @@
+from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, TextIO
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from psrvet.cli.options import Overwrite, argument, option, output_option, switch
 from psrvet.cli.printing import print_table, say
+from psrvet.cli.survey_options import catalogue_from
 from psrvet.errors import UsageError
 
 if TYPE_CHECKING:
-    from psrvet.catalogue.reading import Catalogue
+    from psrvet.catalogue.records import Source
 
 ATNF_URL = "https://www.atnf.csiro.au/research/pulsar/psrcat/downloads/psrcat_pkg.tar.gz"
 
@@ -34,45 +36,34 @@ def fetch(
         say("the catalogue is cached already; --refresh downloads it again")
     else:
         make_folder(target.parent)
-        catalogue = fetch_catalogue(url, target, overwrite)
-        _warn(catalogue)
+        fetch_catalogue(url, target, overwrite)
         usage = f"psrvet score --catalogue {output or FETCHED}"
-        say(f"fetched {len(catalogue.sources):,} pulsars; use them with: {usage}")
+        say(f"fetched {len(_sources([str(target)])):,} pulsars; use them with: {usage}")
     print_table(lambda file: print(target, file=file))
 
 
 @app.command("show")
 def show(
     files: Annotated[
-        list[Path] | None, argument("[FILE]...", "As for --catalogue; by default $PSRCAT_FILE.")
+        list[str] | None, argument("[FILE]...", "As for --catalogue; by default $PSRCAT_FILE.")
     ] = None,
 ) -> None:
     """Print the sources as psrvet understands them, as CSV."""
-    from psrvet.catalogue.reading import load_catalogue
-
-    catalogue = load_catalogue(files)
-    if catalogue is None:
-        raise UsageError("name a catalogue file, or set PSRCAT_FILE")
-    _warn(catalogue)
-    print_table(lambda file: _write(catalogue, file))
-
-
-def _write(catalogue: "Catalogue", file: TextIO) -> None:
     import csv
-    import math
 
-    from psrvet.catalogue.records import STATED_ERRORS
+    from psrvet.physics.budget import SIGMAS
     from psrvet.tables.delimited import as_text
 
-    writer = csv.writer(file, lineterminator="\n")
-    writer.writerow(["name", "type", "period", "tolerance", "dm", "ra", "dec"])
-    for source in catalogue.sources:
-        tolerance = source.period_spread + STATED_ERRORS * source.period_error
+    rows = [["name", "type", "period", "tolerance", "dm", "ra", "dec"]]
+    for source in _sources(files):
+        tolerance = source.period_spread + SIGMAS * source.period_error
         numbers = source.period, tolerance, source.dm, source.ra, source.dec
-        texts = ["" if math.isnan(number) else f"{number:.12g}" for number in numbers]
-        writer.writerow([as_text(source.name), "rfi" if source.is_rfi else "pulsar", *texts])
+        texts = [f"{number:.12g}".replace("nan", "") for number in numbers]
+        rows.append([as_text(source.name), "rfi" if source.is_rfi else "pulsar", *texts])
+    print_table(lambda file: csv.writer(file, lineterminator="\n").writerows(rows))
 
 
-def _warn(catalogue: "Catalogue") -> None:
-    for warning in catalogue.warnings:
-        say(warning)
+def _sources(files: list[str] | None) -> "Sequence[Source]":
+    if (catalogue := catalogue_from(files)) is None:
+        raise UsageError("name a catalogue file, or set PSRCAT_FILE")
+    return catalogue.sources
