@@ -11,8 +11,6 @@ from psrvet.errors import ReadError
 from psrvet.files.locations import Archive
 from psrvet.folds.harmonics import merge_rows
 from psrvet.folds.kernels.spectra import unit_panel
-from psrvet.folds.refine import refine
-from psrvet.folds.tidy import tidied
 from psrvet.progress import progress_bar
 from psrvet.workers.mapping import map_candidates
 
@@ -62,6 +60,9 @@ def sample_of(locations: Sequence[str], most: int, seed: int) -> list[str]:
 
 
 def _compacted(fold: Candidate) -> Candidate:
+    from psrvet.folds.refine import refine
+    from psrvet.folds.tidy import tidied
+
     (fold,) = refine([fold]) if fold.cube else tidied([fold])
     return replace(
         fold,
