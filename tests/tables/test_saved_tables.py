@@ -238,6 +238,17 @@ def test_candyjars_table_is_a_fold_table_with_our_score_or_else_the_best(tmp_pat
     assert (read.location[0], read.beam[0]) == (f"{tmp_path}/bundle/plots/a.png", "beam3")
 
 
+def test_a_number_of_candyjars_that_cannot_be_read_is_named():
+    Path("candidates.csv").write_text(CANDYJAR.format(0, 0).replace("59158.4", "59 158.4"))
+    with pytest.raises(TableError, match=r"line 2: '59 158\.4' is not a number"):
+        quietly("candidates.csv")
+
+
+def test_a_frame_is_one_of_the_two_or_unknown():
+    read = read_tables(three(frame=["Topo", "barycentric.", "sky"]))
+    assert read.frame == ["topocentric", "barycentric", ""]
+
+
 def test_candyjars_pieces_get_their_lengths_from_their_epochs_or_names():
     Path("candidates.csv").write_text(
         "mjd_start,pepoch,f0_opt,pics_palfa,metafile_path,png_path\n"

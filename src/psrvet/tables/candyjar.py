@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import product
 from pathlib import Path
 from typing import Any, TextIO
 
@@ -28,6 +29,7 @@ SHOWN_COLUMNS = (
 
 _DECIMAL_COMMA = re.compile(r"[+-]?\d*,\d+(?:[eE][+-]?\d+)?")
 _PIECE = re.compile(r"_(\d+)m_ck\d+_")
+_NUMBERS = ("f0_opt", "f1_opt", "dm_opt", "mjd_start", "pepoch")
 _OF_SIDECAR = ("period", "pdot", "pddot", "pepoch", "dm", "snr", "ra", "dec", "mjd", "tobs")
 
 
@@ -48,6 +50,9 @@ def candyjar_folds(table: Table, note: Callable[[str], None]) -> Ranked:
     if not ours:
         note(f"{table.path}: each fold's score is the best of {', '.join(offered)}")
     scores = [[table.number(row, names.index(name)) for row in rows] for name in ours or offered]
+    for row, at in product(rows, [at for at, name in enumerate(names) if name in _NUMBERS]):
+        if at < len(row.cells) and row.cells[at] != "None":
+            table.number(row, at)  # Refuses what `sidecar_of` would take for an empty cell.
     score = np.fmax.reduce(scores)
     spins = [sidecar_of(row) or Sidecar() for row in cells]
     columns: dict[str, Any] = {

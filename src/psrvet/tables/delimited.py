@@ -24,7 +24,7 @@ _TOTAL = r"(?i:(?:(?:grand|sub)[ -]?)?totals?|sum|average|mean)(?:[\s:=(](?:[\w\
 # A leading "#" would turn the row into a comment, and "Total" into a summary.
 NEEDS_GUARD = re.compile(rf"'*(?:[=+\-@#\s]|{_TOTAL})")
 # A spreadsheet's error, such as #N/A or #DIV/0!, is a cell and not a comment.
-_COMMENT = re.compile(r"#(?!N/A$|[A-Z/0]+[!?]$)")
+_COMMENT = re.compile(r"```|#(?!N/A$|[A-Z/0]+[!?]$)")
 _IS_TOTAL = re.compile(_TOTAL)
 _NEGATIVE = re.compile(r"-[0-9]*\.?[0-9]+(?:[eE][+-]?[0-9]+)?")
 _THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")

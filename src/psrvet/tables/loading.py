@@ -26,7 +26,7 @@ _VALUES = {
     "integer": _NUMBER,
     "flag": "coalesce(try_cast({0} AS DOUBLE) > 0, try_cast(trim({0}::VARCHAR) AS BOOLEAN))",
     "group": "try_cast({0} AS UINTEGER)::BIGINT",
-    "frame": f"lower(trim({_TEXT}))",
+    "frame": "nullif(regexp_extract(lower({0}::VARCHAR), 'topo|bary'), '') || 'centric'",
     "base": f"coalesce({_TEXT}, [{{folders}}][file_index::INTEGER + 1])",
     # A spreadsheet takes a few for numbers, and writes 1.23457E+15.
     "fingerprint": f"if(contains({{0}}::VARCHAR, '+'), NULL, {_TEXT})",
