@@ -22,11 +22,11 @@ from psrvet.candidate import Cube
 from psrvet.files.discovery import find
 from psrvet.folds.evidence import measure
 from psrvet.folds.refine import cleaned
+from psrvet.formats.delimited import read_table
 from psrvet.observing.observations import Observation
 from psrvet.observing.par_files import refold_par
 from psrvet.observing.pulse_search import PulseSearch
 from psrvet.physics.spin import Spin
-from psrvet.tables.delimited import read_table
 
 SITES = ("parkes", "gbt", "meerkat", "effelsberg", "fast", "lofar", "gmrt", "arecibo")
 COLUMNS = ("period", "pdot", "pddot", "pepoch", "frame", "dm", "ra", "dec", "mjd", "tobs")

@@ -7,8 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from psrvet.errors import TableError
-from psrvet.tables.cells import number_cells, rounded
-from psrvet.tables.delimited import as_text, read_table
+from psrvet.formats.delimited import as_text, read_table
+from psrvet.tables.writing import number_cells, rounded
 
 
 def opened(folder, content, is_header=lambda names: "name" in names and "p_s" in names):

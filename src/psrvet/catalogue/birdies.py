@@ -6,8 +6,8 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from psrvet.errors import TableError
+from psrvet.formats.delimited import text_lines
 from psrvet.output import PathLike
-from psrvet.tables.delimited import text_lines
 
 PRESTO_SUFFIXES = (".zaplist", ".birds")
 """Their widths are whole widths. Any other list is peasoup's, which gives half the width."""

@@ -7,7 +7,7 @@ import numpy as np
 
 from psrvet.catalogue.records import SPIN_KEYS, Record
 from psrvet.errors import TableError
-from psrvet.tables.delimited import Row, Table, cell, column_name, parse_number, read_table
+from psrvet.formats.delimited import Row, Table, cell, column_name, parse_number, read_table
 
 _PERIOD = "((spin|pulse|rotation|rotational|bary|barycentric)_)?(period|p0|p|pspin|p_spin)"
 _FREQUENCY = "(((spin|pulse|rotation|rotational)_)?(frequency|freq)|f0)"

@@ -51,8 +51,8 @@ def show(
     """Print the sources as psrvet understands them, as CSV."""
     import csv
 
+    from psrvet.formats.delimited import as_text
     from psrvet.physics.budget import SIGMAS
-    from psrvet.tables.delimited import as_text
 
     rows = [["name", "type", "period", "tolerance", "dm", "ra", "dec"]]
     for source in _sources(files):

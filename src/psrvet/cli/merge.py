@@ -39,6 +39,6 @@ def merge(
         pages = Sifted(store, catalogue, note=say).merged_pages(store.best_first())
         if output is None:
             return print_table(partial(write_pages, pages))
-        save(pages, output, store.engine)
+        save(pages, output)
         link_labels(usual_databases(tables), [output])
         say(f"wrote {len(store):,} rows to {output}")

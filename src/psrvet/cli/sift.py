@@ -68,9 +68,9 @@ def sift(
         if output is None:
             print_table(partial(write_pages, sifted.signal_pages()))
         else:
-            save(sifted.signal_pages(), output, store.engine)
+            save(sifted.signal_pages(), output)
         if members is not None:
-            save(sifted.member_pages(), members, store.engine)
+            save(sifted.member_pages(), members)
         say(summary(sifted))
 
 

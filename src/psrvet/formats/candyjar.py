@@ -1,21 +1,24 @@
 """The numbers that a CandyJar bundle's `candidates.csv` gives for each of its plots."""
 
-import csv
 import posixpath
-import re
 from collections import Counter
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from functools import lru_cache
 
+from psrvet.errors import TableError
 from psrvet.formats.checks import finite
+from psrvet.formats.delimited import read_table
 from psrvet.formats.sidecars import Sidecar, of_frequency, small_file
 from psrvet.physics.sky import degrees_of
 
 _TABLE = "candidates.csv"
 # TRAPUM's plots lie in `plots/`, and other pipelines add the date, the beam and the DM range.
 _MOST_FOLDERS_UP = 6
-_HEADER = re.compile(r"(?im)^(?!#).*\bpng_path\b.*$")
+
+
+def is_candyjar(names: list[str]) -> bool:
+    return "png_path" in names and "f0_opt" in names
 
 
 def row_for(plot: str, read: Callable[[str], bytes | None] = small_file) -> Sidecar | None:
@@ -51,18 +54,11 @@ def sidecar_of(row: Mapping[str, str]) -> Sidecar | None:
 @lru_cache(maxsize=2)
 def _rows(data: bytes) -> dict[str, Sidecar | None]:
     """By the plot's path. A plot with two different rows gets neither."""
-    text = "\n".join(data.decode("utf-8-sig", "replace").splitlines())
-    if not (header := _HEADER.search(text)):
-        return {}
-    lines = text[header.start() :].splitlines()
-    table = csv.reader(lines, delimiter=max(",;\t|", key=lines[0].count), skipinitialspace=True)
-    found = set()
-    with suppress(csv.Error):
-        names = [name.strip().lower() for name in next(table)]
-        for cells in table:
-            if len(cells) == len(names) and not cells[0].startswith("#"):
-                row = dict(zip(names, map(str.strip, cells), strict=True))
-                path = posixpath.normpath(row.get("png_path", "").replace("\\", "/"))
-                found.add((path, sidecar_of(row)))
+    found, text = set(), data.decode(errors="replace").encode()
+    with suppress(TableError):
+        table = read_table(_TABLE, is_candyjar, text)
+        whole = (row for row in table.rows if len(row.cells) == len(table.header))
+        for row in map(table.by_name, whole):
+            found.add((posixpath.normpath(row["png_path"].replace("\\", "/")), sidecar_of(row)))
     counts = Counter(path for path, _ in found)
     return {path: sidecar for path, sidecar in found if counts[path] == 1}

@@ -9,10 +9,10 @@ from pathlib import Path
 from psrvet.drawing.scored import FINGERPRINT
 from psrvet.errors import TableError, UsageError
 from psrvet.files.namesakes import PICTURE_SUFFIX, namesakes
+from psrvet.formats.delimited import Row, cell, read_table
 from psrvet.labels.contents import read_fold
 from psrvet.labels.events import MAX_NOTE_CHARACTERS, NAMES, Event, Fold, Label, Role, user_name
 from psrvet.labels.verdicts import Verdicts
-from psrvet.tables.delimited import Row, cell, read_table
 from psrvet.tables.label_files import FileFinder
 from psrvet.tables.labels import parse_label
 

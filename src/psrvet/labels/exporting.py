@@ -14,6 +14,7 @@ import numpy as np
 from psrvet.candidate import SECONDS_A_DAY, FloatArray
 from psrvet.errors import OutputError
 from psrvet.files.locations import MEMBER_SEPARATOR, split
+from psrvet.formats.delimited import as_text
 from psrvet.labels.attribution import Author, by_author
 from psrvet.labels.events import NAMES, Label, Role
 from psrvet.labels.export_reading import Export
@@ -22,7 +23,6 @@ from psrvet.labels.verdicts import Verdicts
 from psrvet.output import Kind
 from psrvet.tables.candyjar import CandyJarTable
 from psrvet.tables.columns import Columnar, file_name, integer, number, text
-from psrvet.tables.delimited import as_text
 from psrvet.tables.followups import table_of
 from psrvet.tables.labels import parse_label
 from psrvet.tables.writing import csv_text

@@ -98,7 +98,11 @@ def rank(
             cause = "no candidates found, and no picture there is a fold's plot in a known layout"
             raise nothing_found(named, cause)
         on_plots_left(pictures.passed_over)
-        table = rows.take_ranked(catalogue, model_cell(model), annotated=layout is None)
+        table = rows.take_ranked(model_cell(model), catalogue.identity if catalogue else "")
+        if not layout:
+            from psrvet.sifting.signals import Sifting
+
+            table = Sifting(table, catalogue).folds
         check_outputs((file, kind), overwrite=overwrite)  # It may have been edited meanwhile.
         if output is not None and layout:
             with writing_text(output) as text:

@@ -2,19 +2,17 @@
 
 from collections.abc import Sequence
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from psrvet import __version__
 from psrvet.files.locations import MEMBER_SEPARATOR, Ending
 from psrvet.formats.sidecars import is_about
-from psrvet.tables.cells import each_distinct, path_cell, rounded, taken
+from psrvet.tables.columns import taken
 from psrvet.tables.ranked import NUMBER_FORMATS, Ranked
+from psrvet.tables.writing import each_distinct, path_cell, rounded
 from psrvet.workers.tasks import Batch
-
-if TYPE_CHECKING:
-    from psrvet.catalogue.reading import Catalogue
 
 _TEXT_BYTES = {"frame": 11, "telescope": 16, "beam": 16, "fingerprint": 16}
 ROW = np.dtype(
@@ -59,22 +57,8 @@ class Rows:
         if batch.archive and batch.ending:
             self.endings[batch.archive] = batch.ending
 
-    def take_ranked(
-        self, catalogue: "Catalogue | None", model: str = "", *, annotated: bool = True
-    ) -> Ranked:
+    def take_ranked(self, model: str, catalogue: str = "") -> Ranked:
         """Hand the rows over: best first, ties by path, failures last, however they came in."""
-        columns = self._take_columns()
-        identity = catalogue.identity if catalogue else ""
-        for name, text in {"version": __version__, "model": model, "catalogue": identity}.items():
-            columns[name] = [text] * len(self.paths)
-        table = Ranked(location=columns["path"], **columns)
-        if not annotated:
-            return table
-        from psrvet.sifting.signals import Sifting
-
-        return Sifting(table, catalogue).folds
-
-    def _take_columns(self) -> dict[str, Any]:
         rows, self._values = np.frombuffer(self._values, ROW), bytearray()
         sidecars = {
             archive + MEMBER_SEPARATOR + name: said
@@ -92,7 +76,10 @@ class Rows:
         columns: dict[str, Any] = {name: rows[name][order] for name in ROW.names or ()}
         decoded = partial(bytes.decode, errors="ignore")  # A name may be cut inside a character.
         columns |= {name: each_distinct(decoded, columns[name].tolist()) for name in _TEXT_BYTES}
-        return columns | {"path": taken(self.paths, order), "error": taken(self.errors, order)}
+        for name, text in {"version": __version__, "model": model, "catalogue": catalogue}.items():
+            columns[name] = [text] * len(order)
+        paths = taken(self.paths, order)
+        return Ranked(path=paths, location=paths, error=taken(self.errors, order), **columns)
 
 
 def _fill_in(row: Any, snr: float | None, period: float | None, telescope: str) -> None:

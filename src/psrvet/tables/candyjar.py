@@ -13,9 +13,9 @@ from psrvet.errors import TableError
 from psrvet.files.locations import Picture, Unreadable
 from psrvet.files.namesakes import namesakes
 from psrvet.formats.candyjar import sidecar_of
+from psrvet.formats.delimited import Row, Table, column_name, read_table, split_line, text_lines
 from psrvet.formats.sidecars import Sidecar
 from psrvet.output import Kind
-from psrvet.tables.delimited import Row, Table, column_name, read_table, split_line, text_lines
 from psrvet.tables.pipelines import FAILED, OUR_SCORE, SCORE_TABLE, check_column_names, score_texts
 from psrvet.tables.ranked import Ranked
 
@@ -31,10 +31,6 @@ _DECIMAL_COMMA = re.compile(r"[+-]?\d*,\d+(?:[eE][+-]?\d+)?")
 _PIECE = re.compile(r"_(\d+)m_ck\d+_")
 _NUMBERS = ("f0_opt", "f1_opt", "dm_opt", "mjd_start", "pepoch")
 _OF_SIDECAR = ("period", "pdot", "pddot", "pepoch", "dm", "snr", "ra", "dec", "mjd", "tobs")
-
-
-def is_candyjar(names: list[str]) -> bool:
-    return "png_path" in names and "f0_opt" in names
 
 
 def candyjar_folds(table: Table, note: Callable[[str], None]) -> Ranked:

@@ -12,8 +12,6 @@ from typing import TYPE_CHECKING, Any, ClassVar, Literal, NamedTuple, Self
 
 import numpy as np
 
-from psrvet.tables.cells import taken
-
 if TYPE_CHECKING:
     from pandas import DataFrame
 
@@ -101,6 +99,12 @@ class Columnar:
     def to_pandas(self) -> "DataFrame":
         """The same rows, with the columns of the CSV file but `base`."""
         return data_frame({name: getattr(self, name) for name in self.columns if name != "base"})
+
+
+def taken(column: Any, rows: np.ndarray | slice) -> Any:
+    if isinstance(column, np.ndarray) or isinstance(rows, slice):
+        return column[rows]
+    return [column[row] for row in rows.tolist()]
 
 
 def data_frame(data: Any, index: Any = None) -> "DataFrame":

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from psrvet.errors import TableError
 from psrvet.folds.lyon import DEFAULT_RECIPE, FEATURE_NAMES, RECIPES
-from psrvet.tables.delimited import Row, Table, parse_number
+from psrvet.formats.delimited import Row, Table, parse_number
 
 _COUNT = len(FEATURE_NAMES)
 _PATH = ("path", "filename", "file_name", "file")

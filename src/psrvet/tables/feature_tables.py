@@ -13,8 +13,8 @@ import numpy as np
 from psrvet.candidate import FloatArray
 from psrvet.errors import TableError
 from psrvet.folds.lyon import FEATURE_NAMES
+from psrvet.formats.delimited import Row, Table, cell, read_table, text_lines
 from psrvet.tables import feature_columns
-from psrvet.tables.delimited import Row, Table, cell, read_table, text_lines
 from psrvet.tables.labels import UNLABELLED, label_code
 
 FEATURELAB_RELATION = "Pulsar_Feature_Data_Type_6"

@@ -11,9 +11,9 @@ from psrvet.errors import ReadError, TableError
 from psrvet.files.discovery import scan, visible_files
 from psrvet.files.locations import Unreadable
 from psrvet.files.names import named_like_picture
+from psrvet.formats.delimited import cell, read_table
 from psrvet.formats.images import Source, is_image_file, is_stack, stack_column, stack_source
 from psrvet.formats.plots.whole import is_whole_plot
-from psrvet.tables.delimited import cell, read_table
 from psrvet.tables.label_files import FileFinder
 from psrvet.tables.labels import UNLABELLED, label_code, label_of_name
 

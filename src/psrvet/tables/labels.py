@@ -13,7 +13,7 @@ from psrvet.errors import TableError
 from psrvet.files.discovery import find, scan
 from psrvet.files.locations import MEMBER_SEPARATOR, Archive, Unreadable
 from psrvet.files.names import as_folder, named_like_candidate
-from psrvet.tables.delimited import cell, column_name, read_table
+from psrvet.formats.delimited import cell, column_name, read_table
 from psrvet.tables.label_files import FileFinder
 
 UNLABELLED = -1

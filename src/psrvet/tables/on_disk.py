@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from psrvet.formats.delimited import unguarded
 from psrvet.tables.columns import ADDED
-from psrvet.tables.delimited import unguarded
 from psrvet.tables.engine import Engine
 from psrvet.tables.loading import Opened, load
 from psrvet.tables.places import Locations
@@ -61,16 +61,6 @@ class Store:
         """The values in a column of text, each with the first table that has it."""
         _, texts, sources = self._texts(name)
         return {text: self.paths[at] for at, text in sorted(zip(sources, texts, strict=True))}
-
-    def first_groups(self) -> Iterator[tuple[str, np.ndarray, np.ndarray]]:
-        """Each table's name, and the group and period of the rows in its first groups."""
-        rows = self._sql.execute(
-            'SELECT source, "group", period FROM folds WHERE "group" BETWEEN 1 AND 200 '
-            "AND period BETWEEN 1e-9 AND 1e9 ORDER BY 1, 2, snr DESC"
-        ).fetchnumpy()
-        edges = rows["source"].searchsorted(np.arange(len(self.paths) + 1))
-        for path, start, stop in zip(self.paths, edges, edges[1:], strict=False):
-            yield path, rows["group"][start:stop], rows["period"][start:stop]
 
     def best_first(self) -> np.ndarray:
         """The rows by score and then by path, with failures last."""

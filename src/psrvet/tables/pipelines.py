@@ -8,12 +8,11 @@ from typing import Any, ClassVar, TextIO
 
 from psrvet.errors import UsageError
 from psrvet.files.locations import Archive, base_name
+from psrvet.formats.delimited import as_path
 from psrvet.formats.sidecars import place_of
 from psrvet.output import Kind
-from psrvet.tables.cells import csv_line
-from psrvet.tables.delimited import as_path
 from psrvet.tables.ranked import SCORE_DECIMALS, Ranked
-from psrvet.tables.writing import TEXT_CELL, has_form, is_as_written
+from psrvet.tables.writing import TEXT_CELL, csv_line, has_form, is_as_written
 
 FAILED = "-1"
 """The score of a file that failed, as in PICS's Python 3 port."""

@@ -9,10 +9,11 @@ from typing import TypeVar, cast
 
 from psrvet.candidate import PASS_SCORE
 from psrvet.errors import TableError, UsageError
+from psrvet.formats.candyjar import is_candyjar
+from psrvet.formats.delimited import read_table
 from psrvet.output import PathLike
-from psrvet.tables.candyjar import candyjar_folds, is_candyjar
+from psrvet.tables.candyjar import candyjar_folds
 from psrvet.tables.columns import Columnar
-from psrvet.tables.delimited import read_table
 from psrvet.tables.engine import MOST_MEGABYTES, Engine, running
 from psrvet.tables.loading import Opened, opened
 from psrvet.tables.on_disk import Store

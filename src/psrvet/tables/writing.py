@@ -4,34 +4,30 @@ import io
 import os
 import re
 import shutil
-from collections.abc import Iterable
-from contextlib import nullcontext
+from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from itertools import chain
 from mmap import ACCESS_READ, mmap
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TextIO
+from typing import Any, TextIO
 
 import numpy as np
 
+from psrvet.formats.delimited import as_path, as_text
 from psrvet.output import Kind, PathLike, checksum_file, head, remember, replacing, writing_text
-from psrvet.tables.cells import csv_line, each_distinct, number_cells, path_cell, quoted, valid_text
 from psrvet.tables.columns import ADDED, PARQUET_MAGIC, Column, Columnar
-from psrvet.tables.delimited import as_text
-
-if TYPE_CHECKING:
-    from psrvet.tables.engine import Engine
 
 _ROWS_PER_WRITE = 10_000
 _COLUMNS_OF_FIRST_RELEASE = 15
 _NUMBER_CELL, TEXT_CELL = r"[-+.0-9einf]*+", r'(?:(?:"[^"]*+")++|[^,"\r\n]*+)'
+_NEEDS_QUOTES = re.compile(r'[,"\r\n]')
 _PARQUET_TYPES = {"number": "DOUBLE", "integer": "INTEGER", "flag": "INTEGER"}
 
 
-def save(pages: Iterable[Columnar], path: PathLike, engine: "Engine | None" = None) -> None:
+def save(pages: Iterable[Columnar], path: PathLike) -> None:
     """Write Parquet if the name says so, and otherwise CSV. There must be a page at least."""
     if os.fspath(path).lower().endswith((".parquet", ".pq")):
-        _write_parquet(pages, path, engine)
+        _write_parquet(pages, path)
     else:
         with writing_text(path) as file:
             write_pages(pages, file)
@@ -86,6 +82,48 @@ def has_form(path: Path, pattern: str) -> bool:
         return bool(re.fullmatch(pattern.encode(), content))
 
 
+def each_distinct(change: Callable[[Any], str], cells: Sequence[Any]) -> list[str]:
+    """`change` is called once for each value, and equal cells share one string."""
+    changed = {cell: change(cell) for cell in set(cells)}
+    return list(map(changed.__getitem__, cells))
+
+
+def number_cells(values: np.ndarray, spec: str) -> list[str]:
+    """By a `spec` such as `.2f` or `.7g`. NaN is an empty cell."""
+    distinct, which = np.unique(values, return_inverse=True)
+    texts = (f"%{spec}\n" * len(distinct) % tuple(distinct.tolist())).replace("nan", "")
+    return np.array(texts.split("\n"), object)[which].tolist()
+
+
+@np.errstate(all="ignore")
+def rounded(values: np.ndarray, spec: str) -> np.ndarray:
+    """As they are read back from those cells. What is not finite becomes NaN."""
+    decimals: Any = int(spec[1:-1])
+    if spec.endswith("g"):
+        decimals -= 1 + np.floor(np.log10(np.abs(values) + (values == 0)))
+    scale = 10.0 ** np.minimum(decimals, 300)
+    return np.where(np.isfinite(values), np.rint(values * scale) / scale + 0.0, np.nan)
+
+
+def path_cell(path: str) -> str:
+    return valid_text(as_path(path))
+
+
+def quoted(cells: list[str]) -> list[str]:
+    if not _NEEDS_QUOTES.search("".join(cells)):
+        return cells
+    return ['"' + c.replace('"', '""') + '"' if _NEEDS_QUOTES.search(c) else c for c in cells]
+
+
+def csv_line(cells: Iterable[str]) -> str:
+    return ",".join(quoted(list(cells))) + "\n"
+
+
+def valid_text(text: str) -> str:
+    """Bytes of a file name that are not UTF-8 are spelled `\\xe9`, so that the table is."""
+    return text.encode(errors="surrogateescape").decode(errors="backslashreplace")
+
+
 def _columns_of(table: Columnar) -> dict[str, Column]:
     return table.columns | dict.fromkeys(table.added, ADDED)
 
@@ -100,13 +138,13 @@ def _cells(column: Column, values: Any) -> list[str]:
     return number_cells(np.asarray(values, float), column.spec)
 
 
-def _write_parquet(pages: Iterable[Columnar], path: PathLike, engine: "Engine | None") -> None:
+def _write_parquet(pages: Iterable[Columnar], path: PathLike) -> None:
     """By way of CSV, so that both kinds of file hold the same values."""
     from psrvet.tables.engine import literal, read_csv, running
 
     first = next(pages := iter(pages))
     types = {name: _PARQUET_TYPES.get(c.type, "VARCHAR") for name, c in _columns_of(first).items()}
-    with nullcontext(engine) if engine else running() as engine:
+    with running() as engine:
         text, parquet = engine.folder / "out.csv", engine.folder / "out.parquet"
         with text.open("w", encoding="utf-8", newline="") as file:
             write_pages(chain([first], pages), file)

@@ -13,13 +13,13 @@ from psrvet.errors import PsrvetError, TableError
 from psrvet.files.contents import contents
 from psrvet.files.locations import MEMBER_SEPARATOR, Member, Unreadable
 from psrvet.formats.checks import Refusal
+from psrvet.formats.delimited import read_table
 from psrvet.formats.searches import peasoup, presto
 from psrvet.formats.searches.search import Search
 from psrvet.formats.signatures import HEAD_BYTES
 from psrvet.observing.picking.search_tables import is_header, parse_table
 from psrvet.output import PathLike
 from psrvet.physics.beam import Beam
-from psrvet.tables.delimited import read_table
 
 FACTS = {
     "--position": ("ra", "position"),

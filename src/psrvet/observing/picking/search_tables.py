@@ -11,11 +11,11 @@ import numpy as np
 
 from psrvet.candidate import BARYCENTRIC, TOPOCENTRIC
 from psrvet.errors import TableError
+from psrvet.formats.delimited import Row, Table, cell, read_table
 from psrvet.formats.searches.search import Search, candidates_of, duty_of
 from psrvet.physics.beam import Beam
 from psrvet.physics.sky import degrees_of
 from psrvet.physics.spin import SPEED_OF_LIGHT
-from psrvet.tables.delimited import Row, Table, cell, read_table
 
 _SPELLINGS = {
     "period": ("period_s", "p0", "p0_s", "p", "p_s"),
