@@ -139,10 +139,10 @@ def ranking_of(table):
 
 @contextmanager
 def running_app(table, user="ann", learn=turn_over, token=TOKEN, sifted=True):
-    labelling, rankings = opened(table, user, sifted)
+    _, rankings = opened(table, user, sifted)
     job = Job(learn, rankings.names, None, [table.parent], 1)
-    with closing(Adapter(labelling, rankings, job)) as adapter:
-        yield guarded(create_app(labelling, rankings, adapter, table.name, {}), token)
+    with closing(Adapter(rankings, job)) as adapter:
+        yield guarded(create_app(adapter, table.name, {}, None), token)
 
 
 @contextmanager

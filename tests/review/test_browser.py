@@ -153,6 +153,22 @@ def test_new_ranking_waits_until_it_is_asked_for_and_leaves_the_marks(visits, ta
     expect(next_day.locator("#adapting")).to_contain_text("earlier: ranked.adapted-1.csv")
 
 
+def test_table_that_is_being_sifted_shows_its_folds_until_the_signals_are_asked_for(visits, table):
+    address = visits.app(table, sifted=False)
+    shows(page := visits.tab(address), "a")
+    expect(page.locator("#position")).to_have_text("1 of 8")
+    keys(page, "Shift+R")
+    expect(page.locator("#last")).to_contain_text("Not labelled: go to the signals queue")
+    keys(page, "s")
+    page.request.get(address.replace("/?", "/api/queue?"))  # It ends the sift.
+    expect(page.get_by_text("The signals are ready")).to_be_visible()
+    shows(page, "b")
+    page.get_by_role("button", name="Show the signals").click()
+    expect(page.locator("#position")).to_have_text("2 of 6")
+    keys(page, "Home", "w")
+    assert stored_labels(table) == dict.fromkeys("abd", "T2_CAND")
+
+
 def test_names_and_header_strings_stay_text(visits, tmp_path):
     table = write_survey(tmp_path, [(MARKUP, *ROWS[0][1:6], {"known": MARKUP})], source=MARKUP)
     open_labelling(table, MARKUP).label([0], None, note=MARKUP)

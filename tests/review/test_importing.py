@@ -92,6 +92,19 @@ def test_shared_login_gives_a_disagreement_and_can_be_named_afterwards(
     assert said(table) == {"a": {"ann": "T1_CAND", "bob": "RFI"}, "b": {"bob": "RFI"}}
 
 
+@pytest.mark.parametrize("layout", ["database", "csv"])
+def test_labels_under_our_login_pass_for_ours_only_in_a_database_without_any(
+    table, theirs, send, take, layout
+):
+    open_labelling(theirs).label([1], Label.RFI)
+    take(file := send(theirs, layout))
+    assert said(table) == {"b": {"ann": "RFI"}}
+    table.with_name(DEFAULT_NAME).unlink()
+    open_labelling(table).label([0], Label.STRONG)
+    assert "--import-as" in take(file)
+    assert said(table)["b"] == {f"ann (theirs/{file.name})": "RFI"}
+
+
 def test_colleague_with_a_copy_of_our_database_can_neither_undo_nor_replace(table, theirs, take):
     (ours := open_labelling(table)).label([0], Label.STRONG)
     ours.label([2], Label.STRONG)
@@ -183,6 +196,34 @@ def test_edit_of_either_column_of_our_export_is_taken(table, send, take, old, ne
     ours.label([4], Label.WEAK)
     assert "1 replaced label (ann)" in take(file)
     assert stored_labels(table) == {"a": "T1_CAND", "b": "RFI", "d": "RFI", "e": "T2_CAND"}
+
+
+@pytest.mark.parametrize("whole", [True, False])
+@pytest.mark.parametrize(("old", "new"), [(",RFI,", ",UNCAT,"), ("npz,0,", "npz,,")])
+def test_label_that_is_taken_out_of_our_export_is_removed(table, send, take, old, new, whole):
+    members = ranking_of(table).members if whole else None
+    (ours := open_labelling(table)).label([0], Label.RFI, members=members)
+    ours.label([4], Label.NOISE)
+    edit(file := send(table), old, new)
+    assert f"{3 if whole else 1} removed label" in take(file)
+    assert stored_labels(table) == {"e": "NOISE"}
+    assert "nothing changed" in take(file)
+
+
+def test_cells_that_an_export_leaves_empty_remove_nothing(cli, tmp_path):
+    table = write_survey(
+        tmp_path, [ROWS[0], ("faint", 0.3, 0.5, 100, 6.5, 1, ROWS[0][6]), *ROWS[4:]]
+    )
+    ann, bob = open_labelling(table), open_labelling(table, "bob")
+    ann.label([0], Label.STRONG, members=ranking_of(table).members)
+    ann.label([2], Label.WEAK)
+    ann.label([3, 4], Label.RFI)
+    bob.label([3], Label.NOISE)
+    bob.label([4], None, note="seen before")
+    cli("review", table, "-o", file := tmp_path / "l.csv")
+    assert "nothing changed" in cli("review", table, "--user", "ann", "--import", file).err
+    file.write_text(re.sub(r"npz,[01],", "npz,,", file.read_text()))
+    assert "nothing changed" in cli("review", table, "--user", "ann", "--import", file).err
 
 
 def test_edit_of_a_label_that_we_have_changed_since_is_a_disagreement(table, send, take):
@@ -280,10 +321,12 @@ def test_labels_given_with_two_tables_are_found_from_either_and_from_their_merge
     second = write_survey(tmp_path / "second", [ROWS[7], ("z", *ROWS[2][1:])], mjd=60003.5)
     if second_has_its_own:
         open_labelling(second)
+    cli("merge", second, table, "-o", earlier := tmp_path / "earlier.csv")
     with start("review", table, second, "--port", 0) as app, talking_to(app) as client:
         press(client, 2, "T1_CAND", group=True)
-    cli("merge", table, second, "-o", merged := tmp_path / "merged.csv")
-    for each, names in ((table, "c"), (second, "z"), (merged, "zc")):
+    (tmp_path / "later").mkdir()
+    cli("merge", table, second, "-o", merged := tmp_path / "later/merged.csv")
+    for each, names in ((table, "c"), (second, "z"), (earlier, "zc"), (merged, "zc")):
         assert [row["path"][-5] for row in rows_of(cli("review", each, "-o", "-").out)] == [*names]
 
 

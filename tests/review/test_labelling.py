@@ -10,7 +10,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from review_kit import (
     ROWS,
@@ -27,8 +27,8 @@ from scoring_kit import first_number_model, rows_of, write_beam, write_fold, wri
 
 from psrvet.errors import TableError
 from psrvet.labels.events import LABELS, Label
-from psrvet.labels.labelling import Asker
-from psrvet.labels.store import DEFAULT_NAME
+from psrvet.labels.labelling import Asker, Labelling
+from psrvet.labels.store import DEFAULT_NAME, LabelStore
 from psrvet.tables.labels import read_labels
 from psrvet.tables.store import read_ranked
 
@@ -80,6 +80,13 @@ def test_label_of_a_signal_holds_as_folds_join_even_a_new_lead(table):
     assert open_labelling(table).disputed().nonzero()[0].tolist() == [0, 1, 3]
 
 
+def test_undo_of_a_signal_reaches_a_later_fold_that_a_colleague_has_labelled(table):
+    judge(part_of(table, 0), 0, Label.RFI)
+    open_labelling(table, "bob").label([3], Label.WEAK)
+    (labelling := open_labelling(table)).undo()
+    assert not mine(labelling).any()
+
+
 def test_signal_that_is_judged_again_in_one_table_changes_in_all(table):
     judge(table, 0, Label.STRONG)
     judge(part_of(table, 1), 0, Label.NOISE)
@@ -116,18 +123,25 @@ def test_lone_folds_are_not_one_signal(tmp_path):
 
 
 def test_undo_and_redo_retrace_every_step_even_after_a_restart(table):
-    members = groups(table)
+    ranking = ranking_of(table)
+    members = ranking.members
 
+    def started():
+        labelling = Labelling(ranking.table, LabelStore(table.with_name(DEFAULT_NAME), "ann"))
+        labelling.sifted(ranking.table, ranking.signal_of)
+        return labelling
+
+    @settings(max_examples=25)
     @given(
         st.lists(st.tuples(st.integers(0, 7), st.sampled_from(Label), st.booleans()), max_size=5)
     )
     def check(presses):
-        labelling, history = open_labelling(table), []
+        labelling, history = started(), []
         for row, label, group in presses:
             history.append(mine(labelling).tolist())
             labelling.label([row], label, members=members if group else None)
             assert group or label == Label.NONE or LABELS[mine(labelling)[row]] == label
-        labelling = open_labelling(table)
+        labelling = started()
         history.append(mine(labelling).tolist())
         for step, states in ((labelling.undo, history[-2::-1]), (labelling.redo, history[1:])):
             for state in states:

@@ -1,6 +1,7 @@
 """`psrvet report`."""
 
 import re
+from dataclasses import fields
 from enum import StrEnum
 from functools import partial
 from pathlib import Path
@@ -35,15 +36,23 @@ class Labelled(StrEnum):
     NONE = "none"
 
 
+def _milliseconds(text: str) -> float:
+    """The table has seconds and the app milliseconds, so a bare number could mean either."""
+    if not (match := re.fullmatch(r"\s*(\d+\.?\d*|\.\d+)\s*(m?)s\s*", text.lower())):
+        raise typer.BadParameter(f"{text}: give it a unit, as in 30ms or 2s")
+    return float(match[1]) * (1 if match[2] else 1000)
+
+
 _filter = partial(typer.Option, rich_help_panel="Filters", show_default=False)
 _limit = partial(_filter, help="Leave out the signals beyond this limit.")
 Score = Annotated[float | None, _limit(min=0, max=1, metavar="SCORE", callback=finite)]
 Number = Annotated[float | None, _limit(metavar="X", callback=finite)]
-Period = Annotated[str | None, _limit(metavar="30ms|2s")]
+Period = Annotated[float | None, _limit(metavar="30ms|2s", parser=_milliseconds)]
 
 
 @app.command("report")
 def report(
+    context: typer.Context,
     tables: Tables,
     output: Annotated[
         Path | None,
@@ -109,36 +118,22 @@ def report(
     Exit status: 0 written, 1 written but some plots are missing, 2 not written.
     """
     from psrvet.labels.events import Label
-    from psrvet.labels.reading import databases_of, usual_databases
+    from psrvet.review.filters import Filters
     from psrvet.review.report import write_report
-    from psrvet.review.report_choice import ReportFilters
     from psrvet.tables.followups import usual_confirmations
 
     if database and not labelled:
         raise UsageError("--database goes with --labelled")
     first = Path(tables[0])
     output = output or first.parent / f"{'report' if tables[1:] else first.stem}.html"
-    filters = ReportFilters(
-        score=(min_score, max_score),
-        snr=(min_snr, max_snr),
-        period=(_seconds("--min-period", min_period), _seconds("--max-period", max_period)),
-        dm=(min_dm, max_dm),
-        hide_known=hide_known,
-        hide_rfi=hide_rfi,
-        only_new=only_new,
-        labels=[Label[label.name] for label in labelled or ()],
-        databases=databases_of(tables, database) if labelled else (),
-    )
-    if set(filters.labels) - {Label.NONE} and not filters.databases:
-        usual = usual_databases(tables)[0]
-        raise UsageError(
-            f"{usual}: does not exist; label folds in psrvet review, or give --database"
-        )
+    filters = Filters(**{each.name: context.params[each.name] for each in fields(Filters)})
     missing = write_report(
         tables,
         output,
         top=top,
         filters=filters,
+        labels=[Label[label.name] for label in labelled or ()],
+        database=database,
         originals=originals,
         catalogue=catalogue_from(catalogues) if catalogues else None,
         options=options_from(beam_size, dm_range, faint_pairs),
@@ -153,12 +148,3 @@ def report(
         say(message)
     if missing:
         raise typer.Exit(1)
-
-
-def _seconds(option: str, text: str | None) -> float | None:
-    """The table has seconds and the app milliseconds, so a bare number could mean either."""
-    if text is None:
-        return None
-    if not (match := re.fullmatch(r"\s*(\d+\.?\d*|\.\d+)\s*(m?)s\s*", text.lower())):
-        raise UsageError(f"{option} {text}: give it a unit, as in 30ms or 2s")
-    return float(match[1]) / (1000 if match[2] else 1)

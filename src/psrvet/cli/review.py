@@ -140,7 +140,7 @@ def review(
             inputs = [*tables, path, *others, candyjar, model, previous, *(imports or ())]
             _export(labelling, export, layout == Layout.CANDYJAR, jar, inputs, overwrite)
         elif serves:
-            serve(labelling, rankings, tables, port, jar, model, jobs, confirmations)
+            serve(rankings, tables, port, jar, model, jobs, confirmations)
 
 
 def _export(

@@ -9,7 +9,6 @@ from pathlib import Path
 from psrvet.cli.printing import say
 from psrvet.drawing.facts import counted
 from psrvet.errors import TrainingError, needs_extra
-from psrvet.labels.labelling import Labelling
 from psrvet.models import Model, load_model
 from psrvet.progress import progress_bar
 from psrvet.review.adapt_button import Adapter
@@ -23,7 +22,6 @@ from psrvet.tables.labels import LabelledSet
 
 
 def serve(
-    labelling: Labelling,
     rankings: Rankings,
     tables: list[str],
     port: int | None,
@@ -34,18 +32,18 @@ def serve(
 ) -> None:
     if model is not None:
         load_model(model)  # A wrong name is better met now than after an hour of labelling.
-    store = labelling.store
+    store = rankings.labelling.store
     checks = confirmations_by_name(confirmations or usual_confirmations(tables))
     folders = [*(Path(table).resolve().parent for table in tables), store.path.parent, Path.cwd()]
-    adapter = Adapter(labelling, rankings, Job(learn, rankings.names, model, folders, jobs))
+    adapter = Adapter(rankings, Job(learn, rankings.names, model, folders, jobs))
     name = Path(tables[0]).name + f" and {len(tables) - 1:,} more" * (len(tables) > 1)
     # No browser is started: its command line would show the token to everyone on the node.
     token = secrets.token_urlsafe(24)
-    site = guarded(create_app(labelling, rankings, adapter, name, checks, jar), token)
+    site = guarded(create_app(adapter, name, checks, jar), token)
     with listen(port) as listener, closing(adapter):
         port, own = listener.getsockname()[1], rankings.ready.get(AS_SCORED)
         signals = counted(own.signal_of.max() + 1, "signal") + " in" if own else "sifting"
-        folds = counted(len(labelling.table), "fold")
+        folds = counted(len(rankings.labelling.table), "fold")
         say(f"{signals} {folds}; {store.user}'s labels are kept in {store.path}")
         for number in rankings.saved[-1:]:
             say(f"the page offers {rankings.names.table(number).name}, which Adapt made earlier")

@@ -3,7 +3,7 @@
 import math
 import os
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from functools import cache, cached_property
 
@@ -25,7 +25,6 @@ class Contents:
 
     def __init__(self, table: Ranked, folder: str) -> None:
         self.table, self._folder = table, folder
-        self._scored = cache(_Index(table.fingerprint).rows)
         self.replaced: set[int] = set()
         """Rows whose files were found to hold another fold than the one that was scored."""
         self._seen: dict[int, Fold] = {}
@@ -102,6 +101,10 @@ class Contents:
         for row in self._names.rows(name):
             rows[self.location(row)].append(row)
         return rows
+
+    @cached_property
+    def _scored(self) -> Callable[[FoldKey], list[int]]:
+        return cache(_Index(self.table.fingerprint).rows)
 
     @cached_property
     def _names(self) -> "_Index":

@@ -23,15 +23,19 @@ def usual_databases(tables: Iterable[PathLike]) -> list[Path]:
     return list(dict.fromkeys(Path(table).resolve().with_name(DEFAULT_NAME) for table in tables))
 
 
-def databases_of(tables: Iterable[PathLike], given: Path | None = None) -> list[Path]:
+def databases_of(
+    tables: Iterable[PathLike], given: Path | None = None, *, needed: bool = False
+) -> list[Path]:
     """Those beside each table, and all that are linked from there. One that is given must exist."""
-    if given and not given.exists():
-        raise UsageError(f"{given}: does not exist; label folds in psrvet review")
-    found = usual_databases(tables)
-    usual = set(filter(Path.exists, found))
-    for database in found:
-        found += [linked for linked in _linked(database.parent) if linked not in found]
-    return [given] if given else [at for at in found if at in usual or os.access(at, os.R_OK)]
+    places = [given] if given else usual_databases(tables)
+    found = list(filter(Path.exists, places))
+    for database in () if given else places:
+        linked = [each for each in _linked(database.parent) if each not in places]
+        places += linked
+        found += (each for each in linked if os.access(each, os.R_OK))
+    if (given or needed) and not found:
+        raise UsageError(f"{places[0]}: does not exist; label folds in psrvet review")
+    return found
 
 
 def link_labels(databases: Sequence[Path], tables: Iterable[PathLike]) -> None:

@@ -21,7 +21,6 @@ from psrvet.candidate import PASS_SCORE
 from psrvet.drawing.facts import counted, printable
 from psrvet.errors import PsrvetError, UsageError
 from psrvet.labels.exporting import judged_folds
-from psrvet.labels.verdicts import Verdicts
 from psrvet.progress import reporting
 from psrvet.review.adapt_job import STEPS, Job
 from psrvet.review.rankings import Rankings
@@ -42,9 +41,9 @@ class Status(NamedTuple):
 
 
 class Adapter:
-    def __init__(self, verdicts: Verdicts, rankings: Rankings, job: Job) -> None:
+    def __init__(self, rankings: Rankings, job: Job) -> None:
         self.status, self.runs = Status(), 0
-        self._verdicts, self._rankings, self._job = verdicts, rankings, job
+        self.rankings, self._verdicts, self._job = rankings, rankings.labelling, job
         self._lock = threading.Lock()
 
     def start(self) -> None:
@@ -52,7 +51,7 @@ class Adapter:
         with self._lock:
             if self.status.state == "running":
                 return
-            table = self._rankings.as_scored().table
+            table = self.rankings.as_scored().table
             labelled, paths = self._labelled(), [*map(self._verdicts.contents.real, table.location)]
             context = multiprocessing.get_context("spawn")
             ours, theirs = context.Pipe(duplex=False)
@@ -97,7 +96,7 @@ class Adapter:
                 self.status = status
             self._ending = status
         self._process.join()
-        self._rankings.saved = self._rankings.names.saved()
+        self.rankings.saved = self.rankings.names.saved()
         self.status = self._ending
 
 

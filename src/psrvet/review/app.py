@@ -15,12 +15,13 @@ from psrvet.drawing.facts import printable
 from psrvet.errors import PsrvetError
 from psrvet.labels.events import MAX_NOTE_CHARACTERS, NAMES, Label
 from psrvet.labels.exporting import candyjar_csv, labels_csv
-from psrvet.labels.labelling import MOST_LISTED, Asker, Done, Labelling
+from psrvet.labels.labelling import MOST_LISTED, Asker, Done
 from psrvet.review.adapt_button import Adapter
 from psrvet.review.cards import Shape, card_of, original_of, signal_card
+from psrvet.review.filters import Filters
 from psrvet.review.pages import PAGES, catalogue_used
-from psrvet.review.queues import QUEUES, Filters
-from psrvet.review.rankings import AS_SCORED, Rankings
+from psrvet.review.queues import QUEUES, Order
+from psrvet.review.rankings import AS_SCORED
 from psrvet.tables.candyjar import CandyJarTable
 from psrvet.tables.followups import Check, rows_of
 
@@ -29,10 +30,11 @@ MOST_AT_ONCE = 100_000
 _Name = Annotated[str, Field(min_length=1, max_length=100)]
 
 
-class LabelPress(BaseModel):
-    kind: Literal["label"]
+class Press(BaseModel):
+    kind: Literal["label", "undo", "redo"]
     key: _Name
-    rows: Annotated[list[int], Field(min_length=1, max_length=MOST_AT_ONCE)]
+    deadline: float | None = None
+    rows: Annotated[list[int], Field(max_length=MOST_AT_ONCE)] = []
     label: Label | None = None
     note: Annotated[str, Field(max_length=MAX_NOTE_CHARACTERS)] | None = None
     shown: dict[int, str] | None = None
@@ -42,47 +44,37 @@ class LabelPress(BaseModel):
     ranking: int = AS_SCORED
 
 
-class Reversal(BaseModel):
-    kind: Literal["undo", "redo"]
-    key: _Name
-    deadline: float | None = None
-
-
 class Presses(BaseModel):
     tab: _Name
     since: int = 0
     """The version of the labels that the page has."""
-    presses: list[Annotated[LabelPress | Reversal, Field(discriminator="kind")]]
+    presses: list[Press]
 
 
 def create_app(
-    labelling: Labelling,
-    rankings: Rankings,
-    adapter: Adapter,
-    name: str,
-    checks: Mapping[str, Sequence[Check]],
-    candyjar: CandyJarTable | None = None,
+    adapter: Adapter, name: str, checks: Mapping[str, Sequence[Check]], jar: CandyJarTable | None
 ) -> FastAPI:
     """The app for the folds called `name`. `checks` are the confirmations, by signal."""
     app = FastAPI(openapi_url=None)
     app.mount("/static", StaticFiles(directory=Path(__file__).with_name("static")))
+    rankings, labelling = adapter.rankings, adapter.rankings.labelling
     user, size = labelling.store.user, len(labelling.table)
 
     def listed(*rows: int) -> None:
-        if min(rows) < 0 or max(rows) >= size:
+        if not rows or min(rows) < 0 or max(rows) >= size:
             raise HTTPException(404, "The table has no such row.")
 
     def html(template: str, **values: Any) -> str:
         shared = {"user": user, "checks": checks, "has_history": rankings.previous is not None}
         return PAGES.get_template(f"templates/{template}.html").render(shared | values)
 
-    def carry_out(press: LabelPress | Reversal, tab: str) -> Done:
-        if isinstance(press, Reversal):
-            reverse = labelling.undo if press.kind == "undo" else labelling.redo
-            return reverse(Asker(tab, press.key, press.deadline))
+    def carry_out(press: Press, tab: str) -> Done:
+        asker = Asker(tab, press.key, press.deadline)
+        if press.kind != "label":
+            return labelling.undo(asker) if press.kind == "undo" else labelling.redo(asker)
         members = rankings[press.ranking].members if press.group else None
         details = {"note": press.note, "members": members, "shown": press.shown}
-        return labelling.label(press.rows, press.label, Asker(tab, press.key), **details)
+        return labelling.label(press.rows, press.label, asker, **details)
 
     @app.exception_handler(PsrvetError)
     def explain(request: Request, error: PsrvetError) -> Response:
@@ -91,8 +83,8 @@ def create_app(
     @app.get("/", response_class=HTMLResponse)
     def page() -> str:
         labels = [{"code": label, "name": name} for label, name in NAMES.items()]
-        setup = {"rows": size, "most_at_once": MOST_AT_ONCE, "queues": [*QUEUES], "labels": labels}
-        setup["is_sifted"] = AS_SCORED in rankings.ready
+        setup = {"ROWS": size, "MOST_AT_ONCE": MOST_AT_ONCE, "QUEUES": [*QUEUES], "LABELS": labels}
+        setup["isSifted"] = AS_SCORED in rankings.ready
         cells = [rankings.catalogue.identity] if rankings.catalogue else labelling.table.catalogue
         catalogue = catalogue_used(cells, has_names=any(labelling.table.known))
         words = {"table": name, "queues": QUEUES, "note_length": MAX_NOTE_CHARACTERS}
@@ -101,6 +93,9 @@ def create_app(
     @app.get("/api/queue")
     def queue(
         filters: Annotated[Filters, Depends()],
+        order: Order = "signals",
+        leaders: bool = False,
+        text: str = "",
         ranking: int = AS_SCORED,
         label: Label | None = None,
         box: Annotated[list[float] | None, Query(min_length=4, max_length=4)] = None,
@@ -115,9 +110,10 @@ def create_app(
             return _numbers(members[among[members]], "<i4")
         if label is not None:
             among &= labelling.given(label)
-        if filters.order == "disputed":
+        if order == "disputed":
             among &= labelling.disputed()
-        found, extent = ranked.queue(filters, among, keep)
+        found = ranked.queue(order, among & ranked.passing(filters, text))
+        found, extent = ranked.leaders(found, keep) if leaders else (found, "")
         return _numbers(found, "<i4", {"Extent": extent})
 
     @app.get("/api/points")
@@ -162,7 +158,7 @@ def create_app(
         return {"html": shown, "note": mine[row].note if row in mine else ""}
 
     @app.post("/api/census")
-    def census(press: LabelPress) -> dict[str, int]:
+    def census(press: Press) -> dict[str, int]:
         listed(*press.rows)
         return rankings[press.ranking].census(press.rows, whole_signals=press.group)
 
@@ -177,7 +173,9 @@ def create_app(
     @app.post("/api/presses")
     def presses(asked: Presses) -> Response:
         """In order, up to the first that is refused."""
-        listed(0, *(row for press in asked.presses for row in getattr(press, "rows", ())))
+        for press in asked.presses:
+            if press.kind == "label":
+                listed(*press.rows)
         done, refusal = [], None
         try:
             for press in asked.presses:
@@ -192,7 +190,7 @@ def create_app(
         rankings.as_scored()
         if layout == "csv":
             return Response(labels_csv(labelling), media_type="text/csv")
-        return Response(candyjar_csv(labelling, None, candyjar), media_type="text/csv")
+        return Response(candyjar_csv(labelling, None, jar), media_type="text/csv")
 
     app.post("/api/adapt")(adapter.start)
     app.post("/api/adapt/cancel")(adapter.cancel)

@@ -1,6 +1,5 @@
 """Folds as a person goes through them: signals, queues and filters."""
 
-from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal
 
@@ -8,6 +7,7 @@ import numpy as np
 
 from psrvet.candidate import PASS_SCORE
 from psrvet.drawing.facts import counted
+from psrvet.review.filters import Filters
 from psrvet.sifting.naming import SEEN_BEFORE
 from psrvet.sifting.sifted import Sifted
 from psrvet.tables.ranked import Ranked
@@ -20,28 +20,6 @@ QUEUES: dict[Order, str] = {
     "unusual": "unusual",
     "disputed": "disputed",
 }
-
-
-@dataclass(frozen=True)
-class Filters:
-    """What a queue holds. The defaults hide nothing."""
-
-    order: Order = "signals"
-    min_score: float | None = None
-    min_snr: float | None = None
-    min_period: float | None = None
-    """Milliseconds."""
-    max_period: float | None = None
-    min_dm: float | None = None
-    max_dm: float | None = None
-    leaders: bool = False
-    """Only the first of each signal that passes the other filters."""
-    hide_known: bool = False
-    hide_rfi: bool = False
-    only_new: bool = False
-    """Signals that the previous table lacks, or that have gained an epoch since."""
-    text: str = ""
-    """Part of the path, or of the signal's or the known source's name, in any letter case."""
 
 
 class Ranking:
@@ -64,24 +42,21 @@ class Ranking:
         passing = int((table.score[reached] >= PASS_SCORE).sum())
         return {"folds": len(reached), "known": len(pulsars), "passing": passing}
 
-    def queue(
-        self, filters: Filters, among: np.ndarray, keep: int | None = None
-    ) -> tuple[np.ndarray, str]:
-        """The rows of the mask that pass, in order, and in words what they stand for.
-
-        Row `keep` stands for its signal if it can.
-        """
-        rows = self._best_first[(self._passing(filters) & among)[self._best_first]]
-        if filters.order == "signals" and self.sifted:
+    def queue(self, order: Order, among: np.ndarray) -> np.ndarray:
+        """The rows of the mask, in this order."""
+        table, rows = self.table, self._best_first[among[self._best_first]]
+        if order == "signals" and self.sifted:
             signal = self.signal_of[rows]
-            rows = rows[np.lexsort((~np.isin(rows, self.sifted.leads), signal, signal < 0))]
-        elif filters.order == "uncertain":
-            rows = rows[np.argsort(np.abs(self.table.score[rows] - PASS_SCORE), kind="stable")]
-        elif filters.order == "unusual":
-            rows = rows[self.table.unusual[rows]]
-            rows = rows[np.argsort(-self.table.snr[rows], kind="stable")]
-        if not filters.leaders:
-            return rows, ""
+            return rows[np.lexsort((~np.isin(rows, self.sifted.leads), signal, signal < 0))]
+        if order == "uncertain":
+            return rows[np.argsort(np.abs(table.score[rows] - PASS_SCORE), kind="stable")]
+        if order == "unusual":
+            rows = rows[table.unusual[rows]]
+            return rows[np.argsort(-table.snr[rows], kind="stable")]
+        return rows
+
+    def leaders(self, rows: np.ndarray, keep: int | None) -> tuple[np.ndarray, str]:
+        """The first row of each signal, or else `keep`; and in words what they stand for."""
         signal = self.signal_of[rows]
         is_first = signal < 0
         is_first[np.unique(signal, return_index=True)[1]] = True
@@ -103,30 +78,19 @@ class Ranking:
         places = self.points[:, :2]
         return ((places >= box[0::2]) & (places <= box[1::2])).all(axis=1) & (places[:, 0] > 0)
 
-    def _passing(self, filters: Filters) -> np.ndarray:
-        period, dm, score = self.points.T
-        ranges = (
-            (score, filters.min_score, None),
-            (self.table.snr, filters.min_snr, None),
-            (period, filters.min_period, filters.max_period),
-            (dm, filters.min_dm, filters.max_dm),
-        )
-        passes = np.ones(len(score), bool)
-        for values, low, high in ranges:
-            if low is not None:
-                passes &= values >= low
-            if high is not None:
-                passes &= values <= high
-        if filters.hide_known:
-            passes &= np.array([not name for name in self.table.known])
-        if filters.hide_rfi:
-            passes &= ~self.table.rfi
-        if filters.only_new and self.sifted:
-            is_new = np.array(self.sifted.status, str) != SEEN_BEFORE
-            passes &= np.append(is_new, False)[self.signal_of]
-        if wanted := filters.text.strip().casefold():
-            passes &= np.array([wanted in text for text in self._searched])
+    def passing(self, filters: Filters, text: str) -> np.ndarray:
+        """`text` is part of the path, or of the signal's or the known source's name."""
+        passes = filters.passing(self._column)
+        if wanted := text.strip().casefold():
+            passes &= np.array([wanted in each for each in self._searched])
         return passes
+
+    def _column(self, name: str) -> np.ndarray:
+        if name == "new":  # Or has gained an epoch.
+            status = np.array([*(self.sifted.status if self.sifted else ()), SEEN_BEFORE])
+            return (status != SEEN_BEFORE)[self.signal_of]
+        values = getattr(self.table, name)
+        return np.array(list(map(bool, values))) if name == "known" else values
 
     @cached_property
     def _best_first(self) -> np.ndarray:

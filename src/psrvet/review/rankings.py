@@ -13,7 +13,7 @@ import numpy as np
 from psrvet.catalogue.reading import Catalogue
 from psrvet.drawing.facts import printable
 from psrvet.errors import TableError
-from psrvet.labels.verdicts import Verdicts
+from psrvet.labels.labelling import Labelling
 from psrvet.review.queues import Ranking
 from psrvet.sifting.naming import Previous, read_previous
 from psrvet.sifting.sifted import Sifted
@@ -61,7 +61,7 @@ class Rankings:
 
     def __init__(
         self,
-        verdicts: Verdicts,
+        labelling: Labelling,
         names: Names,
         catalogue: Catalogue | None = None,
         options: Options | None = None,
@@ -69,17 +69,17 @@ class Rankings:
     ) -> None:
         self.names, self.saved = names, names.saved()
         self.catalogue, self.previous = catalogue, read_previous(previous)
-        self.ready = {UNSIFTED: Ranking(verdicts.table)}
-        self._verdicts, self._options, self._lock = verdicts, options, threading.Lock()
+        self.ready = {UNSIFTED: Ranking(labelling.table)}
+        self.labelling, self._options, self._lock = labelling, options, threading.Lock()
 
     def __getitem__(self, number: int) -> Ranking:
         if number not in self.ready:
-            table = self._adapted(number) if number else self._verdicts.table
+            table = self._adapted(number) if number else self.labelling.table
             with self._lock:
                 if number not in self.ready:
                     sifted = Sifted(table, self.catalogue, self._options, self.previous)
                     if number == AS_SCORED:
-                        self._verdicts.sifted(sifted.folds, sifted.signal_of)
+                        self.labelling.sifted(sifted.folds, sifted.signal_of)
                     self.ready[number] = Ranking(sifted.folds, sifted)
         return self.ready[number]
 
@@ -88,7 +88,7 @@ class Rankings:
         return self[AS_SCORED]
 
     def _adapted(self, number: int) -> Ranked:
-        own, real = self.as_scored().table, self._verdicts.contents.real
+        own, real = self.as_scored().table, self.labelling.contents.real
         new = read_ranked(path := self.names.table(number))
         row_of = {real(location): row for row, location in enumerate(new.location)}
         by_content = {text: row for row, text in enumerate(new.fingerprint) if text}

@@ -12,11 +12,14 @@ from psrvet.candidate import PASS_SCORE
 from psrvet.catalogue.reading import CatalogueOrFiles, as_catalogue
 from psrvet.drawing.facts import counted
 from psrvet.errors import UsageError
+from psrvet.labels.events import NAMES, Label
+from psrvet.labels.reading import databases_of
 from psrvet.output import Kind, PathLike, check_outputs, head, writing_text
 from psrvet.progress import progress_bar
 from psrvet.review.cards import Card, SignalCard, card_of, original_of, signal_card
+from psrvet.review.filters import Filters
 from psrvet.review.pages import PAGES, catalogue_used, joined
-from psrvet.review.report_choice import ReportFilters, Standing, choose
+from psrvet.review.report_choice import Standing, choose
 from psrvet.sifting.driver import without_picked
 from psrvet.sifting.sifted import Sifted
 from psrvet.sifting.signals import Options
@@ -37,7 +40,9 @@ def write_report(
     output: PathLike,
     *,
     top: int = 50,
-    filters: ReportFilters | None = None,
+    filters: Filters | None = None,
+    labels: Sequence[Label] = (),
+    database: Path | None = None,
     originals: bool = True,
     catalogue: CatalogueOrFiles = None,
     options: Options | None = None,
@@ -49,13 +54,18 @@ def write_report(
 ) -> list[str]:
     """Plot the lead fold of the `top` signals, then up to a fifth as many unusual ones.
 
+    With `labels`, only signals that have one of them; NONE asks for those that have none.
     Returns a message for each plot that is missing because its file could not be read.
     """
     if Path(output).suffix.lower() not in (".html", ".htm"):
         raise UsageError(f"{output}: the report's name must end in .html")
     (tables, picked), (catalogue, inputs) = without_picked(tables), as_catalogue(catalogue)
-    filters, options = filters or ReportFilters(), options or Options()
-    others = [*files_among(tables), *filters.databases, *confirmations, previous]
+    filters, options = filters or Filters(), options or Options()
+    if names := filters.reversed_limits():
+        raise UsageError(f"the least {names[0]} is above the most, so nothing would be shown")
+    needs_labels = bool(set(labels) - {Label.NONE})
+    databases = databases_of(files_among(tables), database, needed=needs_labels) if labels else []
+    others = [*files_among(tables), *databases, *confirmations, previous]
     check_outputs((output, REPORT), inputs=[*inputs, *others], overwrite=overwrite)
     checks = confirmations_by_name(confirmations)
     with open_tables(tables, signals=True, mixed_models=mixed_models, note=note) as store:
@@ -73,10 +83,13 @@ def write_report(
             note("no catalogue was used, so --hide-known hides nothing; give --catalogue")
             filters = replace(filters, hide_known=False)
 
-        choice = choose(rows, filters, top)
-        leads = np.append(choice.best, choice.unusual)
-        if not len(leads) and filters.words():
-            note(f"no signal or fold is left by the filters: {', '.join(filters.words())}")
+        is_wanted, words = filters.passing(rows.__getitem__), filters.words()
+        if labels:
+            is_wanted &= rows.labelled(labels, databases)
+            words.append(f"the label {' or '.join(NAMES[label] for label in labels)}")
+        best, unusual = choose(rows, is_wanted, top)
+        if not len(leads := np.append(best, unusual)) and words:
+            note(f"no signal or fold is left by the filters: {', '.join(words)}")
         root = os.path.commonpath(list(map(os.path.abspath, store.distinct("base"))))
         entries = list(_entries(store, found, leads, root))
         locations = [card.row["location"] for card, _ in entries]
@@ -91,12 +104,12 @@ def write_report(
             cannot_hide=cannot_hide,
             has_history=not rows["new"][rows.leads].all() or bool(previous),
             totals=_totals(store, rows),
-            filters=filters.words(),
+            filters=words,
             entries=entries,
             pictures=pictures,
             checks=checks,
-            best=len(choice.best),
-            matching=choice.matching,
+            best=len(best),
+            matching=is_wanted[rows.leads].sum(),
             failed=len(failed),
             failures=(_shown(page, root) for page in store.pages(failed)),
         )

@@ -1,72 +1,22 @@
 """Which signals and lone folds a report shows, chosen from whole columns of numbers."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 
 from psrvet.candidate import PASS_SCORE
-from psrvet.drawing.facts import period_text
-from psrvet.errors import UsageError
-from psrvet.labels.events import NAMES, Label
+from psrvet.labels.events import Label
 from psrvet.labels.reading import stored_labels
 from psrvet.sifting.naming import NEW
 from psrvet.sifting.sifted import Sifted
 from psrvet.tables.on_disk import Store
 
-Range = tuple[float | None, float | None]
-
-_OPEN: Range = (None, None)
-_FORMS: dict[str, tuple[str, Callable[[float], str]]] = {
-    "score": ("score", "{:g}".format),
-    "snr": ("S/N", "{:g}".format),
-    "period": ("period", period_text),
-    "dm": ("DM", "{:g}".format),
-}
-
-
-@dataclass(frozen=True, kw_only=True)
-class ReportFilters:
-    """A signal has the best score and S/N of its folds, its fundamental (s) and its lead's DM.
-
-    A number that is not known hides nothing.
-    """
-
-    score: Range = _OPEN
-    snr: Range = _OPEN
-    period: Range = _OPEN
-    dm: Range = _OPEN
-    hide_known: bool = False
-    hide_rfi: bool = False
-    only_new: bool = False
-    labels: Sequence[Label] = ()
-    """Any of these, on any fold of the signal. NONE asks for signals that nobody has labelled."""
-    databases: Sequence[Path] = ()
-
-    def __post_init__(self) -> None:
-        for column, (name, _) in _FORMS.items():
-            low, high = getattr(self, column)
-            if low is not None and high is not None and low > high:
-                raise UsageError(f"the least {name} is above the most, so nothing would be shown")
-
-    def words(self) -> list[str]:
-        ranges = [
-            f"{name} {side} {form(limit)}"
-            for column, (name, form) in _FORMS.items()
-            for side, limit in zip("≥≤", getattr(self, column), strict=True)
-            if limit is not None
-        ]
-        hidden = ["no known sources"] * self.hide_known + ["no RFI"] * self.hide_rfi
-        hidden += ["a new signal"] * self.only_new
-        labels = " or ".join(NAMES[label] for label in self.labels)
-        return ranges + hidden + [f"the label {labels}"] * bool(labels)
-
 
 class Standing:
     """A value for each row of the tables, in which a lead speaks for its signal.
 
+    A signal has the best score and S/N of its folds, its fundamental and its lead's DM.
     Without `found` the store holds signals, each of which leads itself.
     """
 
@@ -115,33 +65,13 @@ class Standing:
         return values
 
 
-class Choice(NamedTuple):
-    """Each entry is given by the row of its lead fold."""
-
-    best: np.ndarray
-    unusual: np.ndarray
-    matching: int
-    """How many signals pass the filters."""
-
-
-def choose(rows: Standing, filters: ReportFilters, top: int) -> Choice:
-    """Signals in their order, and lone folds if there is room; then up to a fifth as many
-    unusual ones."""
+def choose(rows: Standing, is_wanted: np.ndarray, top: int) -> tuple[np.ndarray, np.ndarray]:
+    """The lead folds of signals in their order, with lone folds if there is room; and then up to
+    a fifth as many unusual ones."""
     score, is_rfi, is_lone = rows["score"], rows["rfi"], rows.signal_of < 0
     is_shown = is_lone & ~np.isnan(score)
     is_shown[rows.leads] = True
-    for name in _FORMS:
-        low, high = np.array(getattr(filters, name), float)
-        values = rows[name]
-        is_shown &= ~((values < low) | (values > high))
-    if filters.hide_rfi:
-        is_shown &= ~is_rfi
-    if filters.hide_known:
-        is_shown &= ~rows["known"]
-    if filters.only_new:
-        is_shown &= rows["new"]
-    if filters.labels:
-        is_shown &= rows.labelled(filters.labels, filters.databases)
+    is_shown &= is_wanted
 
     leads = rows.leads[is_shown[rows.leads]]
     lone = np.flatnonzero(is_shown & is_lone)
@@ -153,4 +83,4 @@ def choose(rows: Standing, filters: ReportFilters, top: int) -> Choice:
     is_shown[best] = False
     unusual = np.flatnonzero(is_shown & rows["unusual"] & ~is_rfi)
     unusual = unusual[np.argsort(-rows["snr"][unusual], kind="stable")]
-    return Choice(best, unusual[: -(-top // 5)], len(leads))
+    return best, unusual[: -(-top // 5)]

@@ -69,9 +69,7 @@ function placeWords(state) {
   if (marks && state.view !== "gallery") parts.push(`${count(marks)} marked in the gallery`);
   else if (marks) {
     const elsewhere = marks - read.pageRows(state).filter((row) => state.marked.has(row)).length;
-    parts.push(
-      `${count(marks)} marked` + (elsewhere ? ` (${count(elsewhere)} not on this page)` : ""),
-    );
+    parts.push(`${count(marks)} marked${elsewhere ? ` (${count(elsewhere)} not on this page)` : ""}`);
   }
   return parts.join(", ");
 }

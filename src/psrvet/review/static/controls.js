@@ -23,17 +23,17 @@ function search() {
   form.text.focus();
 }
 
-const MOVES = {
-  arrowright: () => act.step(1),
-  arrowleft: () => act.step(-1),
-};
-const GALLERY_MOVES = {
+const GALLERY_KEYS = {
   arrowdown: () => act.step(state.grid.columns),
   arrowup: () => act.step(-state.grid.columns),
   pagedown: () => act.page(1),
   pageup: () => act.page(-1),
+  " ": () => act.mark(),
+  a: () => act.markPage(),
 };
 const KEYS = {
+  arrowright: () => act.step(1),
+  arrowleft: () => act.step(-1),
   home: () => act.moveTo(0),
   end: () => act.moveTo(Infinity),
   c: () => act.show("candidate"),
@@ -50,7 +50,6 @@ const KEYS = {
   "/": search,
   "?": () => $("#help").showModal(),
 };
-const GALLERY_KEYS = { " ": () => act.mark(), a: () => act.markPage() };
 const NEED_THE_QUEUE = ["home", "end", "enter", "m", " ", "a"];
 
 // Where there is no field to type in, the typing must still not be taken for labels.
@@ -86,9 +85,8 @@ function onKey(event) {
     event.target.blur();
     return key === "enter" ? act.resendDrafts() : undefined;
   }
-  const inGallery = state.view === "gallery";
-  const move = MOVES[key] ?? (inGallery && GALLERY_MOVES[key]);
-  const action = move || (inGallery && GALLERY_KEYS[key]) || KEYS[key];
+  const action = (state.view === "gallery" && GALLERY_KEYS[key]) || KEYS[key];
+  const move = /^(arrow|page)/.test(key);
   const code = labelOfKey(key, event.code);
   if (!code && !action) return;
   event.preventDefault();

@@ -6,6 +6,7 @@ import { pageRows, rowAt, unsaved } from "./state.js";
 const SMALLEST_TILE = { width: 270, height: 195 };
 const BARS_HEIGHT = 190;
 const section = $("#gallery");
+const EMPTY_TILE = $("#tile").content.firstElementChild;
 let tiles = new Map();
 
 // By the window, so that a notice that comes and goes cannot turn the page.
@@ -27,23 +28,17 @@ export function render(state) {
   section.style.setProperty("--columns", state.grid.columns);
   section.style.setProperty("--rows", state.grid.rows);
   if (page.join() !== [...tiles.keys()].join()) {
-    tiles = new Map(page.map((row) => [row, tiles.get(row) ?? { box: emptyTile(row) }]));
+    tiles = new Map(page.map((row) => [row, tiles.get(row) ?? { box: EMPTY_TILE.cloneNode(true) }]));
     section.replaceChildren(...[...tiles.values()].map(({ box }) => box));
   }
   for (const [row, tile] of tiles) {
     const card = fetched(cardPath(state, row, "tile"));
     if (card !== tile.card) $(".face", tile.box).innerHTML = card?.html ?? "";
-    tile.card = card;
+    [tile.card, tile.box.dataset.row] = [card, row];
     tile.box.classList.toggle("current", row === rowAt(state) && !state.atEnd);
     tile.box.classList.toggle("marked", state.marked.has(row));
     $(".mark", tile.box).ariaPressed = state.marked.has(row);
     showLabels(tile.box, state, row, coming.has(row));
   }
   return [...tiles].filter(([, { card }]) => card?.html).map(([row, { card }]) => [row, card]);
-}
-
-function emptyTile(row) {
-  const tile = $("#tile").content.firstElementChild.cloneNode(true);
-  tile.dataset.row = row;
-  return tile;
 }

@@ -1,5 +1,5 @@
 // Period against DM for the whole queue. A drag narrows the queue to a box, and zooms in on it.
-import { $ } from "./dom.js";
+import { $, $$ } from "./dom.js";
 import { cardPath, fetched } from "./fetched.js";
 import { LABELS, isDisputed, othersLabels } from "./state.js";
 
@@ -17,7 +17,7 @@ let points; // Period (ms), DM and score of each row of the table.
 let x, y; // The two scales.
 let placed = []; // Pixel x and y of each position in the queue.
 
-const css = (name) => getComputedStyle(canvas).getPropertyValue(`--${name}`);
+const css = (name, of = canvas) => getComputedStyle(of).getPropertyValue(`--${name}`);
 
 const pointsPath = ({ ranking }) => `points?ranking=${ranking}`;
 
@@ -92,78 +92,58 @@ function draw() {
   const { clientWidth: width, clientHeight: height } = canvas;
   [canvas.width, canvas.height] = [width * devicePixelRatio, height * devicePixelRatio];
   const pen = canvas.getContext("2d");
+  pen.putImageData(pointsImage(), 0, 0);
   pen.scale(devicePixelRatio, devicePixelRatio);
+  pen.strokeStyle = css("accent");
+  pen.arc(placed[2 * state.position], placed[2 * state.position + 1], 8, 0, 2 * Math.PI);
+  pen.stroke();
+  pen.globalCompositeOperation = "destination-over";
   drawAxes(pen, ...corner());
-  drawPoints(pen);
 }
 
 function drawAxes(pen, right, bottom) {
   pen.font = `12px ${getComputedStyle(canvas).fontFamily}`;
-  pen.fillStyle = css("paper");
-  for (const tick of x.ticks) pen.fillRect(x.pixel(tick), MARGIN.top, 1, bottom - MARGIN.top);
-  for (const tick of y.ticks) pen.fillRect(MARGIN.left, y.pixel(tick), right - MARGIN.left, 1);
-  pen.strokeStyle = css("line");
-  pen.strokeRect(MARGIN.left, MARGIN.top, right - MARGIN.left, bottom - MARGIN.top);
+  pen.fillStyle = css("line");
+  for (const tick of x.ticks) pen.fillRect(x.pixel(tick), MARGIN.top, 0.5, bottom - MARGIN.top);
+  for (const tick of y.ticks) pen.fillRect(MARGIN.left, y.pixel(tick), right - MARGIN.left, 0.5);
   pen.fillStyle = css("muted");
   pen.textBaseline = "middle";
   pen.textAlign = "right";
   for (const tick of y.ticks) pen.fillText(tick, MARGIN.left - 7, y.pixel(tick));
   pen.textAlign = "center";
   for (const tick of x.ticks) pen.fillText(tick, x.pixel(tick), bottom + 13);
-  pen.fillText("Period (ms)", (MARGIN.left + right) / 2, bottom + 32);
-  pen.save();
-  pen.rotate(-Math.PI / 2);
-  pen.fillText("DM (pc/cm³)", -(MARGIN.top + bottom) / 2, 14);
-  pen.restore();
 }
 
-function drawPoints(pen) {
-  const colors = [...SHADES, ...LABELS.slice(1).map(({ code }) => css(code)), css("disputed")];
+// Pixel by pixel: a call of the pen for each of a million points would take seconds.
+function pointsImage() {
+  const labels = $$("footer [data-label]").map((button) => css("label", button));
+  const colors = [...SHADES, ...labels, css("disputed")];
   const { queue, mine, theirs } = state;
   const layers = colors.map(() => []);
   const top = SHADES.length - 1;
-  for (let at = 0; at < queue.length; at++) {
-    const row = queue[at];
+  queue.forEach((row, at) => {
     const other = theirs[row] && othersLabels(state, row)[0];
     const label = other && isDisputed(state, row) ? LABELS.length : mine[row] || other;
     const shade = Math.floor(points[3 * row + 2] * SHADES.length) || 0;
     layers[label ? top + label : Math.max(0, Math.min(top, shade))].push(at);
-  }
-  if (queue.length > CROWD) drawCrowd(pen, layers, colors);
-  else {
-    const radius = queue.length > CROWD / 10 ? 2 : 3;
-    layers.forEach((positions, layer) => {
-      pen.fillStyle = colors[layer];
-      for (const at of positions) pen.fill(circle(at, layer > top ? radius + 1.5 : radius));
-    });
-  }
-  pen.strokeStyle = css("accent");
-  pen.lineWidth = 2;
-  pen.stroke(circle(state.position, 8));
-}
-
-// As the pixels of a coarse image: a call of the pen for each would take seconds.
-function drawCrowd(pen, layers, colors) {
-  const [width, height] = [canvas.clientWidth >> 1, canvas.clientHeight >> 1];
-  const image = new ImageData(width, height);
+  });
+  const image = new ImageData(canvas.width, canvas.height);
   const pixels = new Uint32Array(image.data.buffer);
+  const radius = queue.length > CROWD ? 1 : queue.length > CROWD / 10 ? 2 : 3;
   layers.forEach((positions, layer) => {
     const channels = [...colors[layer].match(/\w\w/g).map((pair) => parseInt(pair, 16)), 255];
     const [color] = new Uint32Array(Uint8Array.from(channels).buffer);
+    const reach = Math.round((layer > top ? radius + 1 : radius) * devicePixelRatio);
     for (const at of positions) {
-      pixels[Math.floor(placed[2 * at + 1] / 2) * width + Math.floor(placed[2 * at] / 2)] = color;
+      const left = Math.round(placed[2 * at] * devicePixelRatio);
+      const middle = Math.round(placed[2 * at + 1] * devicePixelRatio) * image.width + left;
+      for (let down = -reach; down <= reach; down++) {
+        const [centre, half] = [middle + down * image.width, Math.sqrt(reach * (reach + 1) - down * down) | 0];
+        pixels.fill(color, centre - half, centre + half + 1);
+      }
     }
   });
-  const sheet = new OffscreenCanvas(width, height);
-  sheet.getContext("2d").putImageData(image, 0, 0);
-  pen.imageSmoothingEnabled = false;
-  pen.drawImage(sheet, 0, 0, 2 * width, 2 * height);
-}
-
-function circle(at, radius) {
-  const path = new Path2D();
-  path.arc(placed[2 * at], placed[2 * at + 1], radius, 0, 2 * Math.PI);
-  return path;
+  return image;
 }
 
 function nearest({ offsetX, offsetY }) {

@@ -1,11 +1,8 @@
 // The page's state, and what can be read from it. Only transitions.js makes a new one.
 const setup = JSON.parse(document.body.dataset.setup);
 
-export const ROWS = setup.rows;
-export const MOST_AT_ONCE = setup.most_at_once;
-export const QUEUES = setup.queues;
-// The server sends a label as its position in this list.
-export const LABELS = setup.labels;
+// The server sends a label as its position in LABELS.
+export const { ROWS, MOST_AT_ONCE, QUEUES, LABELS } = setup;
 export const NONE = LABELS[0].code;
 
 // A large table is first shown in this ranking, by score, while the server sifts it.
@@ -16,10 +13,10 @@ export const initial = {
   view: "candidate",
   // The view that a candidate was opened from.
   openedFrom: null,
-  filters: setup.is_sifted ? {} : { order: "best" },
+  filters: setup.isSifted ? {} : { order: "best" },
   // 0 for the tables as they were scored, or the number of a result of Adapt.
-  ranking: setup.is_sifted ? 0 : UNSIFTED,
-  isSifted: setup.is_sifted,
+  ranking: setup.isSifted ? 0 : UNSIFTED,
+  isSifted: setup.isSifted,
   // Period and DM, from and to, dragged in the scatter. It narrows the filters.
   box: null,
   // While one signal's folds are shown: the row that it was opened from, and the view, box and
@@ -142,17 +139,13 @@ export function openFrom(state, start, most) {
   return found;
 }
 
-// The positions in LABELS of the labels that a row has from others, and from anybody.
+// The positions in LABELS of the labels that a row has from others.
 const UNPACKED = Array.from({ length: 1 << LABELS.length }, (_, bits) =>
   [...LABELS.keys()].filter((at) => ((1 << at) >> 1) & bits),
 );
-const everybodys = (state, row) => ((1 << state.mine[row]) >> 1) | state.theirs[row];
 export const othersLabels = (state, row) => UNPACKED[state.theirs[row]];
-export const isLabelled = (state, row) => everybodys(state, row) > 0;
-export function isDisputed(state, row) {
-  const bits = everybodys(state, row);
-  return (bits & (bits - 1)) > 0;
-}
+export const isDisputed = (state, row) =>
+  othersLabels(state, row).some((other, _, all) => other !== (state.mine[row] || all[0]));
 
 // What there is to say of Adapt: its run, or else a ranking that it made another day.
 export function adaptNews({ adapt, rankings, ranking, dismissed }) {

@@ -84,8 +84,7 @@ export async function sendPresses() {
 
 export function sendLastPresses() {
   const presses = [...state.outbox, ...state.drafts];
-  if (!presses.length) return;
-  request("presses", { body: letter(presses), keepalive: true }).catch(() => {});
+  if (presses.length) request("presses", { body: letter(presses), keepalive: true }).catch(() => {});
 }
 
 let counting = null;
@@ -95,13 +94,10 @@ export async function loadCensus() {
   if (!press || press === counting) return;
   counting = press;
   const { followers, ...body } = press;
-  try {
-    const census = await insist(PATIENCE_MS.press, (signal) => json("census", { body, signal }));
-    if (census) return act.censusCame(press, census, performance.now());
-  } catch (error) {
-    act.fail(error.message);
-  }
-  act.answer(false);
+  const ask = (signal) => json("census", { body, signal });
+  const census = await insist(PATIENCE_MS.press, ask).catch((error) => act.fail(error.message));
+  if (census) act.censusCame(press, census, performance.now());
+  else act.answer(false);
 }
 
 let loading = null;

@@ -240,7 +240,7 @@ function withChanges(state, { version, rows, mine, theirs }) {
   const totals = structuredClone(state.totals);
   const tally = (row, sign) => {
     totals.mine[state.mine[row]] += sign;
-    totals.labelled += sign * read.isLabelled(state, row);
+    totals.labelled += sign * Boolean(state.mine[row] || state.theirs[row]);
     totals.disputed += sign * read.isDisputed(state, row);
   };
   rows.forEach((row, index) => {
@@ -251,9 +251,7 @@ function withChanges(state, { version, rows, mine, theirs }) {
   return { version, totals };
 }
 
-export function newsCame(state, { changes, adapt, rankings, isSifted }) {
-  return { ...withChanges(state, changes), adapt, rankings, isSifted };
-}
+export const newsCame = (state, { changes, clock, ...rest }) => ({ ...withChanges(state, changes), ...rest });
 
 export function pressesAnswered(state, sent, { changes, done, refusal }, time) {
   const keys = new Set(sent.slice(0, done.length).map((press) => press.key));
@@ -283,10 +281,7 @@ export function pressesAnswered(state, sent, { changes, done, refusal }, time) {
 
 export const resendDrafts = ({ drafts, outbox }) => ({ outbox: [...drafts, ...outbox], drafts: [] });
 
-export function linkIs(state, link) {
-  return state.link === "expired" ? {} : { link };
-}
-
+export const linkIs = (state, link) => (state.link === "expired" ? {} : { link });
 export const fail = (state, problem = "") => ({ problem });
 export const tell = (state, message) => ({ message });
 export const dismissAdapt = (state) => ({ dismissed: read.adaptNews(state)?.id });
