@@ -22,7 +22,7 @@ _MAX_LINE_CHARACTERS = 1 << 20
 # Such as "Total", "TOTAL: 12" or "Grand total (12 rows)", but no file's name.
 _TOTAL = r"(?i:(?:(?:grand|sub)[ -]?)?totals?|sum|average|mean)(?:[\s:=(](?:[\w\s,%():=]|\.\d)*)?$"
 # A leading "#" would turn the row into a comment, and "Total" into a summary.
-NEEDS_GUARD = re.compile(rf"'*(?:[=+\-@#\s]|{_TOTAL})")
+NEEDS_GUARD = re.compile(rf"'*(?:[=+\-@#`\s]|{_TOTAL})")
 # A spreadsheet's error, such as #N/A or #DIV/0!, is a cell and not a comment.
 _COMMENT = re.compile(r"```|#(?!N/A$|[A-Z/0]+[!?]$)")
 _IS_TOTAL = re.compile(_TOTAL)
@@ -143,6 +143,11 @@ def as_text(text: str) -> str:
 def as_path(path: str) -> str:
     """Unlike a quote mark, `./` stops a formula and leaves a path that any program can open."""
     return f"./{path}" if NEEDS_GUARD.match(path) else path
+
+
+def valid_text(text: str) -> str:
+    """Bytes of a file name that are not UTF-8 are spelled `\\xe9`, so that the table is."""
+    return text.encode(errors="surrogateescape").decode(errors="backslashreplace")
 
 
 def is_data(cells: list[str], delimiter: str) -> bool:

@@ -71,7 +71,7 @@ def rank(
     inputs = chain([model.name], other_inputs, map(list_file, named), read)
     kind = layout.kind if layout else SCORE_TABLE
     check_outputs((output, kind), inputs=inputs, overwrite=overwrite)
-    if layout:
+    if isinstance(layout, Layout):
         layout.check(sources)
 
     rows = Rows()
@@ -90,7 +90,9 @@ def rank(
         del sources
         pictures.add_members(rows.endings)
         if found := pictures.to_read(_folds(rows)) if pictures else []:
-            add_rows(layout.numbered(found) if layout else found)
+            add_rows(
+                found if layout is None or isinstance(layout, Layout) else layout.numbered(found)
+            )
         if not rows.paths:
             raise nothing_found(named)
         is_no_plot = all(error.startswith(NO_CANDIDATE) for error in rows.errors)

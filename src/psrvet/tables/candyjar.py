@@ -1,7 +1,7 @@
 """CandyJar's `candidates.csv`: read as a fold table, or copied with our scores in it."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from itertools import product
 from pathlib import Path
 from typing import Any, TextIO
@@ -118,9 +118,6 @@ class CandyJarTable:
                 numbered[found[0]] = picture = Picture(plots[found[0]])
                 picture.sidecar = sidecar_of(row)
         return numbered
-
-    def check(self, locations: Iterable[str]) -> None:
-        """Namesakes are allowed: their folders decide."""
 
     def write(self, table: Ranked, file: TextIO) -> None:
         scores = dict(zip(self._rows, self._scores(table), strict=True))

@@ -10,11 +10,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 from psrvet.errors import TableError, cannot_read
-from psrvet.formats.delimited import NEEDS_GUARD, Table, cell, read_table, unguarded
+from psrvet.formats.delimited import NEEDS_GUARD, Table, cell, read_table, unguarded, valid_text
 from psrvet.output import head
 from psrvet.tables.columns import ADDED, PARQUET_MAGIC, Column, Columnar
 from psrvet.tables.engine import BAD_INPUT, Engine, literal, read_csv
-from psrvet.tables.writing import valid_text
 
 _PARQUET = "FROM read_parquet({}, hive_partitioning=false)"
 _NO_VALUE = ("NA", "N/A", "#N/A")

@@ -81,10 +81,6 @@ class Layout:
                 )
             first[key] = location
 
-    def numbered(self, plots: list[str]) -> list[str]:
-        """It has no numbers to give them, as CandyJar's table has."""
-        return plots
-
     def write(self, table: Ranked, file: TextIO) -> None:
         self.check(table.path)
         if self.first_column:

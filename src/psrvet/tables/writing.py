@@ -13,7 +13,7 @@ from typing import Any, TextIO
 
 import numpy as np
 
-from psrvet.formats.delimited import as_path, as_text
+from psrvet.formats.delimited import as_path, as_text, valid_text
 from psrvet.output import Kind, PathLike, checksum_file, head, remember, replacing, writing_text
 from psrvet.tables.columns import ADDED, PARQUET_MAGIC, Column, Columnar
 
@@ -117,11 +117,6 @@ def quoted(cells: list[str]) -> list[str]:
 
 def csv_line(cells: Iterable[str]) -> str:
     return ",".join(quoted(list(cells))) + "\n"
-
-
-def valid_text(text: str) -> str:
-    """Bytes of a file name that are not UTF-8 are spelled `\\xe9`, so that the table is."""
-    return text.encode(errors="surrogateescape").decode(errors="backslashreplace")
 
 
 def _columns_of(table: Columnar) -> dict[str, Column]:
