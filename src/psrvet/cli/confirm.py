@@ -37,12 +37,10 @@ def confirm(
     table = confirming.confirm(folder, folds, output, overwrite=overwrite)
     if output is None:
         print_table(partial(write_pages, [table]))
-    verdicts = Counter[str]()
     for path, verdict in zip(table.path, table.verdict, strict=True):
         if verdict.startswith(confirming.UNREADABLE):
             say(f"{path}: {verdict}")
-            verdict = confirming.UNREADABLE
-        verdicts[verdict] += 1
+    verdicts = Counter(verdict.partition(":")[0] for verdict in table.verdict)
     for verdict, count in verdicts.most_common():
         say(f"{count:,} of {len(table):,} folds: {verdict}")
     if confirming.UNREADABLE in verdicts:

@@ -9,7 +9,6 @@ from psrvet.cli.followup import Mask, Raw
 from psrvet.cli.options import Overwrite, argument, option, output_option
 from psrvet.cli.printing import say
 from psrvet.cli.survey_options import BeamSize, Catalogues, DmRange, catalogue_from, degrees_from
-from psrvet.errors import UsageError
 
 app = typer.Typer()
 
@@ -62,8 +61,6 @@ def pick(
         say(message)
 
     context.params.update(catalogue=catalogue_from(catalogue), beam_size=degrees_from(beam_size))
-    if position:
-        context.params["position"] = _degrees(position[0], hours=True), _degrees(position[1])
     picked = driver.pick(**context.params, note=say, failed=failed)
     say(
         f"picked {counted(len(picked), 'fold')} of {counted(len(set(picked.signal)), 'signal')} "
@@ -71,11 +68,3 @@ def pick(
     )
     if failures:
         raise typer.Exit(1)
-
-
-def _degrees(text: str, hours: bool = False) -> float:
-    from psrvet.physics.sky import degrees_of
-
-    if (angle := degrees_of(text, hours=hours and ":" in text)) is None:
-        raise UsageError(f"--position {text}: give degrees, or a form such as 17:48:05.0")
-    return angle

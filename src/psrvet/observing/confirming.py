@@ -16,7 +16,6 @@ from psrvet.files.run_folder import refresh
 from psrvet.folds.refine import cleaned
 from psrvet.observing.entries import COVERS_IT, PAGE, REFOLDS, SHORTLIST
 from psrvet.observing.observations import Observation
-from psrvet.observing.released_folder import refolds_in_scripts
 from psrvet.observing.verdicts import CONFIRMING_CHANCE, Look
 from psrvet.output import PathLike, check_outputs
 from psrvet.physics.budget import SIGMAS
@@ -84,11 +83,10 @@ class _Signals:
         orbit = {"pdot": pdot_of(table.period, table.acceleration_max), "pdot_err": 0}
         self._starts = np.where(table.tobs > 0, table.mjd, table.pepoch)
         self._detections = Detections.of(vars(table) | orbit | {"score": 1, "mjd": self._starts})
-        refolds = refolds_in_scripts(folder)
-        if (folder / REFOLDS).exists():
-            refolds = rows_of(read_as(Refolds, folder / REFOLDS, ("name", "why", "mjd")))
-        self._sightings = defaultdict(list)
-        for row in refolds:
+        self._sightings, refolds = defaultdict(list), Refolds()
+        if (folder / REFOLDS).exists():  # Version 0.2.0 wrote none.
+            refolds = read_as(Refolds, folder / REFOLDS, ("name", "why", "mjd"))
+        for row in rows_of(refolds):
             if row["why"] != COVERS_IT:
                 self._sightings[row["name"]].append(Observation.of(row, {"frame": TOPOCENTRIC}))
 

@@ -1,7 +1,6 @@
 """`psrvet.followup`: from fold tables to a folder of ephemerides, commands and a shortlist."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
 from functools import partial
 from itertools import islice
 from pathlib import Path
@@ -83,8 +82,8 @@ def followup(
     with open_tables(tables, signals=True, mixed_models=mixed_models, note=note) as store:
         first = store.paths[0]
         if store.kind is not Signals:
-            found = Sifted(store, catalogue, options, previous, picked, note)
-            chosen = choosing.sifted_targets(found, top, choose, telescope)
+            sifted = Sifted(store, catalogue, options, previous, picked, note)
+            chosen = choosing.sifted_targets(sifted, store, top, choose, telescope)
         elif previous is not None or options != Options():
             raise UsageError(f"{first}: is sifted already; options of sift need the fold tables")
         else:
@@ -95,11 +94,11 @@ def followup(
         raise UsageError(f"{first}: has no signal to follow up; RFI and faint folds are left out")
     if len(targets) > MOST_SIGNALS:
         raise UsageError(f"more signals were chosen than the {MOST_SIGNALS:,} of a shortlist")
-    if catalogue:
-        known = {each.name: (each.ra, each.dec) for each in catalogue.sources if each.ra >= 0}
-        targets = [replace(each, known_position=known.get(each.row["known"])) for each in targets]
 
-    entries = list(map(Entry, file_stems(target.name for target in targets), targets))
+    sources = catalogue.sources if catalogue else ()
+    positions = {each.name: (each.ra, each.dec) for each in sources if each.ra >= 0}
+    names = file_stems(target.cells["name"] for target in targets)
+    entries = list(map(Entry, names, targets, (positions.get(x.cells["known"]) for x in targets)))
     texts = scripts.files(refold for entry in entries for refold in entry.refolds)
     texts |= {name: text for entry in entries for name, text in entry.pars.items()}
     origin = Path(first).name + (f" and {len(tables) - 1:,} more" if tables[1:] else "")

@@ -3,10 +3,10 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from math import isnan
+from typing import Any
 
 from psrvet.candidate import BARYCENTRIC, TOPOCENTRIC
 from psrvet.observing.observations import HARMLESS_DRIFT, Observation
-from psrvet.observing.targets import Target
 from psrvet.physics.sky import may_have_lost_its_sign
 from psrvet.tables.store import Note
 
@@ -41,16 +41,15 @@ def folding_notes(seen: Observation) -> Iterator[str]:
         yield f"PEPOCH takes the top of the band to be {seen.high_mhz:g} MHz: check that"
 
 
-def observing_notes(target: Target) -> Iterator[str]:
-    lead = target.lead
-    if not target.has_ephemeris:
+def observing_notes(lead: Observation, cells: dict[str, Any]) -> Iterator[str]:
+    if isnan(cells["ra"] + cells["pepoch"]):
         lacking = [what for what in lead.missing if what in ("position", "date")]
         yield f"no ephemeris to observe again, because {_not_known(lacking)}"
     elif not lead.sight.site and lead.frame != BARYCENTRIC:
         yield "the ephemeris to observe again is barycentred from the centre of the Earth"
-    if (apart := target.cells["known_separation"]) > _FAR_FROM_CATALOGUE:
+    if (apart := cells.get("known_separation", 0)) > _FAR_FROM_CATALOGUE:
         yield f"point at the catalogue's position, which is {apart:.2g} degrees away"
-    elif target.row["known"] and not target.known_position:
+    elif cells["known"] and "known_ra" not in cells:
         yield "its position is its beam's: give --catalogue for that of the known pulsar"
     if lead.is_prestos and may_have_lost_its_sign(lead.dec):
         yield "check the declination: older PRESTO drops the sign of one between -1 and 0"

@@ -57,6 +57,13 @@ class Observation(Beam):
             vars(self)["frame"] = TOPOCENTRIC if _ALWAYS_TOPOCENTRIC.search(self.path) else ""
 
     @property
+    def raw_data(self) -> tuple[int, str, str]:
+        """The same for the folds of one beam in one epoch."""
+        if self.position and self.has_date:
+            return self.pointing, self.beam, f"{self.ra:.4f} {self.dec:.4f}"
+        return self.pointing, self.beam, self.path.rpartition("/")[0]
+
+    @property
     def is_prestos(self) -> bool:
         return ".pfd" in self.path.rpartition("/")[2].lower()
 
@@ -163,13 +170,19 @@ class Observation(Beam):
         spin = self.topocentric
         return 1 / spin.f0 if spin and spin.bend(self.duration) < HARMLESS_DRIFT else None
 
+    def at_barycentre_from(self, position: tuple[float, float] | None) -> Spin:
+        """As nearly as it can be told: from the centre of the Earth, or else as it was folded."""
+        if self.frame == BARYCENTRIC or not (position and self.has_date):
+            return self.folded
+        sight = self.sight._replace(ra=position[0], dec=position[1])
+        return sight.to_barycentre(self.folded, self.duration)
+
     def expected(self, frequency: float, position: tuple[float, float] | None) -> Spin:
         """The spin, in this fold's frame and at its middle, of a steady barycentric frequency."""
-        spin = Spin(self.folded.epoch, frequency)
         if self.frame == BARYCENTRIC or not (position and self.has_date):
-            return spin
+            return Spin(self.folded.epoch, frequency)
         sight = LineOfSight(self.sight.site, *position)
-        epoch = sight.to_barycentre(spin, self.duration).epoch
+        epoch = sight.to_barycentre(self.folded, self.duration).epoch
         return sight.to_telescope(Spin(epoch, frequency), self.duration)
 
     def overlaps(self, other: Self) -> bool:

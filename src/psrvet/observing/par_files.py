@@ -1,10 +1,10 @@
 """Ephemerides that TEMPO, TEMPO2, PINT, dspsr and PSRCHIVE read."""
 
 from math import isfinite
+from typing import Any
 
 from psrvet.candidate import SECONDS_A_DAY
 from psrvet.observing.observations import Observation
-from psrvet.observing.targets import Target
 from psrvet.physics.sky import j_name, sexagesimal
 from psrvet.physics.spin import Spin
 
@@ -25,11 +25,10 @@ def refold_par(seen: Observation) -> str | None:
     return _par_text(comments, seen.ra, seen.dec, spin, seen.folding_dm)
 
 
-def observe_par(target: Target) -> str | None:
-    """A constant period, and the ranges to search about it, which `--catalogue` reads back."""
-    if not target.has_ephemeris:
+def observe_par(cells: dict[str, Any]) -> str | None:
+    """From a shortlist's row: a constant period, and the ranges, which `--catalogue` reads back."""
+    if not isfinite(cells["ra"] + cells["pepoch"]):
         return None
-    cells = target.cells
     comments = [
         "psrvet followup: to observe again. Search these ranges:",
         "period {period_min:.10g} to {period_max:.10g} s at the barycentre",
@@ -40,10 +39,11 @@ def observe_par(target: Target) -> str | None:
     if isfinite(cells["dm"]):
         comments.append("DM {dm_min:.2f} to {dm_max:.2f}")
     comments.append("The position is from the beams that show it, and good to part of a beam.")
-    if target.known_position:
+    if "known_ra" in cells:
         comments.append("The catalogue has it at RA {known_ra:.5f}, Dec {known_dec:.5f} degrees.")
     comments = [line.format_map(cells) for line in comments]
-    return _par_text(comments, cells["ra"], cells["dec"], target.spin, cells["dm"])
+    spin = Spin(cells["pepoch"], 1 / cells["period"])
+    return _par_text(comments, cells["ra"], cells["dec"], spin, cells["dm"])
 
 
 def _par_text(comments: list[str], ra: float, dec: float, spin: Spin, dm: float) -> str:

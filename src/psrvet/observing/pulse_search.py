@@ -6,14 +6,12 @@ peaks above a level somewhere in a box is its expected Euler characteristic ther
 """
 
 import math
-from collections import defaultdict
-from itertools import product
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from psrvet.candidate import Candidate
-from psrvet.folds.harmonics import TINY, advance, fourier_matrix, power
+from psrvet.folds.harmonics import advance, fourier_matrix, power
 from psrvet.folds.snr import gaussian_harmonics
 from psrvet.physics.dispersion import dispersion_delay
 from psrvet.physics.spin import Spin
@@ -23,11 +21,12 @@ _STEP = 0.5
 _MOST_STEPS = np.array([40, 10, 20])
 _WIDTHS = {1: 0.6, 0.5: 0.2, 2: 0.2}
 """The widths tried, as multiples of the signal's, each with its share of the chance."""
-_UNKNOWN_WIDTHS = dict.fromkeys((0.1, 0.05, 0.025, 0.2), 0.25)
+_USUAL_DUTY = 0.07
 _ROWS_FOR_NOISE, _FEWEST_PROFILES = 8, 4
 _LOUD = 1.5
 """A power this many times the median is more than noise, and is turned down."""
 _LOW_HARMONICS, _MOST_HARMONICS = 32, 128
+_TINY = 1e-20
 _TRIALS_BETWEEN_BOXES = 20
 _OVERCOUNT = 1.5
 """Widths and boxes share their peaks, and the grid misses some. Measured on simulated noise."""
@@ -73,23 +72,22 @@ class PulseSearch:
         """
         if len(self._per_dm) == 1 and abs(self._errors[2]) > widest[2]:
             return []  # One band cannot be moved to the signal's DM.
-        trials = {duty * k: share for k, share in _WIDTHS.items()} if duty > 0 else _UNKNOWN_WIDTHS
-        widths = defaultdict[float, float](float)
-        for width, share in trials.items():
-            widths[min(max(width, 0.3 / self._cells.shape[2]), 0.4)] += share
-        cell = self._steps(next(iter(widths)))[0] / 4
+        duty = duty if duty > 0 else _USUAL_DUTY
+        widths = np.clip(duty * np.array([*_WIDTHS]), 0.3 / self._cells.shape[2], 0.4)
+        cell = self._steps(widths[0])[0] / 4
         largest, smallest = widest + cell, steady + cell
         count = 1 + round(math.log(np.prod(largest / smallest), _TRIALS_BETWEEN_BOXES))
         boxes = np.maximum(np.geomspace(largest, smallest, count) - cell, 0)
         # The smaller a box, the more of the chance it gets: only there can a faint pulse be told.
         shares = 1 / np.arange(count, 0, -1)
         pulses = []
-        for (box, share), width in product(zip(boxes, shares / shares.sum(), strict=True), widths):
-            if (offset := self._best_offset(box, width)) is not None:
-                snr, sigma, roughness = _measured(self._profiles(self._aligned(offset)), width)
-                peaks = _noise_peaks(sigma, roughness, 2 * box * self._spreads)
-                chance = -math.expm1(-peaks / (share * widths[width] * _OVERCOUNT))
-                pulses.append(Pulse(chance, snr, offset, width))
+        for box, of_box in zip(boxes, shares / shares.sum(), strict=True):
+            for width, of_width in zip(widths, _WIDTHS.values(), strict=True):
+                if (offset := self._best_offset(box, width)) is not None:
+                    snr, sigma, roughness = _measured(self._profiles(self._aligned(offset)), width)
+                    peaks = _noise_peaks(sigma, roughness, 2 * box * self._spreads)
+                    chance = -math.expm1(-peaks / (of_box * of_width * _OVERCOUNT))
+                    pulses.append(Pulse(chance, snr, offset, width))
         return sorted(pulses, key=lambda pulse: (pulse.chance, -pulse.snr))
 
     def share_reached(self, half_width: float, duty: float) -> float:
@@ -116,7 +114,7 @@ class PulseSearch:
         """In F0, F1 and DM; and the offsets beyond which the pulse is smeared within each cell."""
         sizes = np.array(self._cells.shape)[[0, 0, 1]]
         count = np.maximum(sizes, (sizes > 1) / duty) * [0.6, 0.15, 0.6]
-        step = _STEP * duty / np.maximum(self._spreads, TINY)
+        step = _STEP * duty / np.maximum(self._spreads, _TINY)
         reach = step * np.minimum(count, _MOST_STEPS)
         return step, -self._errors - reach, -self._errors + reach
 
@@ -191,17 +189,17 @@ def _harmonics(values: np.ndarray, keeps_bursts: bool = False) -> np.ndarray:
 def _weights(cells: np.ndarray, loudest: float) -> np.ndarray:
     """They bring each band's noise to 1, turn loud profiles down, and are 0 for zapped ones."""
     levels = power(cells[..., :_LOW_HARMONICS]).mean(axis=2, keepdims=True)
-    is_live = levels > TINY
+    is_live = levels > _TINY
     usual = np.ma.median(np.ma.array(levels, mask=~is_live), axis=0).filled(1)
-    return is_live * np.minimum(loudest * usual / (levels + TINY), 1) / np.sqrt(usual)
+    return is_live * np.minimum(loudest * usual / (levels + _TINY), 1) / np.sqrt(usual)
 
 
 def _filter(powers: np.ndarray, duty: float) -> np.ndarray:
     """Weights for the harmonics that a pulse has, under which noise of this power sums to 1."""
-    noise = np.maximum(powers / _LOUD, np.median(powers[:_LOW_HARMONICS])) + TINY
+    noise = np.maximum(powers / _LOUD, np.median(powers[:_LOW_HARMONICS])) + _TINY
     noise = noise[: math.ceil(0.75 / duty)]  # Higher ones hold under 1% of the pulse.
     weights = gaussian_harmonics(duty, np.arange(1.0, len(noise) + 1)) / noise
-    return (weights / np.sqrt(weights**2 @ powers[: len(noise)] / 2 + TINY)).astype(np.float32)
+    return (weights / np.sqrt(weights**2 @ powers[: len(noise)] / 2 + _TINY)).astype(np.float32)
 
 
 def _measured(profiles: np.ndarray, duty: float) -> tuple[float, float, float]:

@@ -1,12 +1,11 @@
-"""Follow-up folders of version 0.2.0, which have neither checksums nor a table of their folds."""
+"""Follow-up folders of version 0.2.0, which have no checksums."""
 
 import re
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
 
-from psrvet.observing.entries import PAGE, SHORTLIST, SHOWED_IT
+from psrvet.observing.entries import PAGE, SHORTLIST
 from psrvet.tables.followups import Shortlist
 from psrvet.tables.writing import is_as_written
 
@@ -42,14 +41,3 @@ def unedited_files(folder: Path) -> Iterator[Path]:
     with suppress(OSError, ValueError):
         if is_as_written(Shortlist, folder / SHORTLIST):
             yield folder / SHORTLIST
-
-
-def refolds_in_scripts(folder: Path) -> Iterator[dict[str, Any]]:
-    """When each signal was seen. The scripts do not say in which direction."""
-    for path in filter(Path.is_file, folder.glob("beams/*.sh")):
-        text = path.read_text(errors="replace")
-        if when := re.search(r"at MJD (\d+\.\d+)(?:; the spin holds for (\d+) s)?", text):
-            span = {"mjd": float(when[1]), "tobs": float(when[2] or "nan"), "why": SHOWED_IT}
-            yield from (
-                span | {"name": name} for name in re.findall(r"-o '?(\S+?ms(?:~\d+)?)_", text)
-            )

@@ -12,7 +12,6 @@ from string import Formatter
 
 from psrvet.errors import UsageError
 from psrvet.observing.commands import Refold, dspsr, prepfold, psrfold_fil
-from psrvet.observing.observations import Observation
 from psrvet.observing.par_files import refold_par
 from psrvet.sifting.naming import unique
 
@@ -47,7 +46,7 @@ class Scripts:
         """The text of each file, by its path within the folder. Each fold is given its `stem`."""
         beams = defaultdict(list)
         for each in refolds:
-            beams[beam_key(each.beam), f"{each.observation.start:.4f}"].append(each)
+            beams[each.beam.raw_data, f"{each.observation.start:.4f}"].append(each)
         texts: dict[str, str] = {}
         stems = file_stems(_beam_name(own[0]) for own in beams.values())
         for stem, own in zip(stems, beams.values(), strict=True):
@@ -87,13 +86,6 @@ class Scripts:
 def file_stems(names: Iterable[str]) -> list[str]:
     """They are safe in any file system and shell, and differ."""
     return unique(re.sub(r"[^\w.+~-]+|^[.~-]", "_", name, flags=re.ASCII)[:100] for name in names)
-
-
-def beam_key(seen: Observation) -> tuple[int, str, str]:
-    """The same for the folds of one beam of one observation, and so of one file of raw data."""
-    if seen.position and seen.has_date:
-        return seen.pointing, seen.beam, f"{seen.ra:.4f} {seen.dec:.4f}"
-    return seen.pointing, seen.beam, seen.path.rpartition("/")[0]
 
 
 def _beam_name(refold: Refold) -> str:

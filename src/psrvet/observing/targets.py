@@ -1,25 +1,29 @@
 """A signal to follow up: its observations, and where to look for it on another day."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
 from fractions import Fraction
-from functools import cached_property
 from math import nan
-from typing import Any
+from typing import Any, NamedTuple
 
-from psrvet.candidate import BARYCENTRIC
+import numpy as np
+
+from psrvet.candidate import BARYCENTRIC, PASS_SCORE, same_period
+from psrvet.errors import PsrvetError
+from psrvet.files.locations import load
 from psrvet.observing.observations import Observation
 from psrvet.physics import budget
 from psrvet.physics.beam import Beam
-from psrvet.physics.sky import degrees_apart
-from psrvet.physics.spin import SPEED_OF_LIGHT, Spin, acceleration_of
+from psrvet.physics.sites import site_of
+from psrvet.physics.spin import SPEED_OF_LIGHT, acceleration_of
 from psrvet.sifting.naming import signal_name
+from psrvet.sifting.ratios import fractions
 
 
-@dataclass(frozen=True)
-class Target:
-    row: Mapping[str, Any]
-    """Of the signal table, or that of a fold that is in no signal."""
+class Target(NamedTuple):
+    cells: dict[str, Any]
+    """Of its row in the shortlist."""
     observations: Sequence[Observation]
     """The best fold of each epoch, the lead first."""
     showing: Sequence[Observation]
@@ -28,102 +32,87 @@ class Target:
     """Any fold of each beam, in any epoch, that covers the signal and did not show it."""
     rival: Fraction | None = None
     """A multiple of the period that may be the true one."""
-    known_position: tuple[float, float] | None = None
 
-    @property
-    def lead(self) -> Observation:
-        return self.observations[0]
 
-    @property
-    def name(self) -> str:
-        place = self.cells["ra"], self.cells["dec"]
-        return self.row.get("name") or signal_name(self.row["known"], *place, 1 / self.spin.f0)
+def target_of(row: dict[str, Any], folds: Sequence[Observation], telescope: str = "") -> Target:
+    """`row` is the signal's, and `folds` show it, the lead first. They may lack the `telescope`."""
+    ratios = np.divide(*fractions(np.array([fold.period for fold in folds]) / row["period"]))
+    lead, *others = (replace(fold, ratio=k) for fold, k in zip(folds, ratios.tolist(), strict=True))
+    epochs: dict[int, list[Observation]] = {}
+    for fold in [lead, *sorted(others, key=_merit, reverse=True)]:
+        epochs.setdefault(fold.pointing, []).append(fold)
+    observations, showing = [], dict[tuple, Observation]()
+    for own in epochs.values():
+        own[0] = _completed(own[0])
+        placed = next(filter(site_of, [*(fold.telescope for fold in own), telescope]), "")
+        observations.append(replace(own[0], dm=lead.dm, telescope=placed or own[0].telescope))
+        for fold in own:
+            showing.setdefault(fold.raw_data, fold)
+    return Target(_cells(row, observations), observations, list(showing.values()))
 
-    @cached_property
-    def position(self) -> tuple[float, float] | None:
-        """The best that the beams give."""
-        return Beam.of(self.row).position or self.lead.position
 
-    @cached_property
-    def spin(self) -> Spin:
-        """Without derivatives; barycentric if it `has_ephemeris` or was folded so."""
-        return self._steady(self.lead)
+def _merit(fold: Observation) -> tuple[bool, bool, float]:
+    return fold.score >= PASS_SCORE, fold.ratio == 1, fold.snr if fold.snr > 0 else 0
 
-    @property
-    def has_ephemeris(self) -> bool:
-        return bool(self.position) and self.lead.has_date
 
-    @cached_property
-    def cells(self) -> dict[str, Any]:
-        """What the shortlist says of it."""
-        lead, period = self.lead, 1 / self.spin.f0
-        is_barycentric = self.has_ephemeris or lead.frame == BARYCENTRIC
-        acceleration = max(map(_acceleration, self.observations), key=abs)
-        room, most_acceleration, why = self._orbit(acceleration)
-        earth = budget.EARTH_DOPPLER * is_barycentric
-        smear = budget.dm_smear(lead.period, lead.duty, lead.low_mhz, lead.high_mhz)
-        dm_room = float(budget.dm_tolerance(lead.dm, lead.dm_err, smear))
-        ra, dec = self.position or (nan, nan)
-        known_ra, known_dec = self.known_position or (nan, nan)
-        return {"beams": 1, "epochs": 1, **self.row} | {
-            "period": period,
-            "frame": BARYCENTRIC if is_barycentric else lead.frame,
-            "pepoch": self.spin.epoch,
-            "mjd": lead.start,
-            "duty": lead.duty * lead.ratio,
-            "period_min": period * (1 - room),
-            "period_max": period * (1 + room),
-            "period_topo_min": period * (1 - room) * (1 - earth),
-            "period_topo_max": period * (1 + room) * (1 + earth),
-            "acceleration": acceleration,
-            "acceleration_max": most_acceleration,
-            "orbit": why,
-            "dm": lead.folding_dm,
-            "dm_min": max(lead.folding_dm - dm_room, 0),
-            "dm_max": lead.folding_dm + dm_room,
-            "ra": ra,
-            "dec": dec,
-            "known_ra": known_ra,
-            "known_dec": known_dec,
-            "known_separation": degrees_apart(self.position, self.known_position),
-        }
+def _completed(seen: Observation) -> Observation:
+    """Older tables lack the frame, epoch, derivative or top of the band, but the file has them."""
+    if not (seen.frame and seen.high_mhz > 0 and (seen.position or seen.frame != BARYCENTRIC)):
+        with suppress(PsrvetError):
+            in_file = Observation.of_fold(load(seen.location), seen.path)
+            if same_period(in_file.period, seen.file_period):
+                return Observation.of(vars(seen), vars(in_file))
+    return seen
 
-    def expected_in(self, beam: Observation) -> Observation:
-        """As it would be in the data of another signal's fold, if it had no orbit."""
-        direction = self.position if self.cells["frame"] == BARYCENTRIC else None
-        spin = beam.expected(self.spin.f0, direction)
-        period, pdot, _ = spin.periods()
-        pulse = {"period": period, "pdot": pdot, "dm": self.lead.dm, "duty": self.cells["duty"]}
-        data = {"path": beam.path, "pepoch": spin.epoch} | vars(Beam.of(vars(beam)))
-        return Observation.of(pulse, data)
 
-    def _orbit(self, acceleration: float) -> tuple[float, float, str]:
-        """How far to search either way in period, as a fraction, and in m/s^2; and why.
+def _cells(row: dict[str, Any], observations: list[Observation]) -> dict[str, Any]:
+    lead = observations[0]
+    position = Beam.of(row).position or lead.position
+    spins = [each.at_barycentre_from(position) for each in observations]
+    period, (ra, dec) = 1 / spins[0].f0, position or (nan, nan)
+    is_barycentric = lead.frame == BARYCENTRIC or bool(position and lead.has_date)
+    moved = max(abs(spin.f0 * period - 1) for spin in spins)
+    room, orbit = _period_room(observations, period, moved)
+    earth = budget.EARTH_DOPPLER * is_barycentric
+    smear = budget.dm_smear(lead.period, lead.duty, lead.low_mhz, lead.high_mhz)
+    dm_room = float(budget.dm_tolerance(lead.dm, lead.dm_err, smear))
+    return {"beams": 1, "epochs": 1, **row, **orbit, "ra": ra, "dec": dec} | {
+        "name": row.get("name") or signal_name(row["known"], ra, dec, period),
+        "period": period,
+        "frame": BARYCENTRIC if is_barycentric else lead.frame,
+        "pepoch": spins[0].epoch,
+        "mjd": lead.start,
+        "duty": lead.duty * lead.ratio,
+        "period_min": period * (1 - room),
+        "period_max": period * (1 + room),
+        "period_topo_min": period * (1 - room) * (1 - earth),
+        "period_topo_max": period * (1 + room) * (1 + earth),
+        "dm": lead.folding_dm,
+        "dm_min": max(lead.folding_dm - dm_room, 0),
+        "dm_max": lead.folding_dm + dm_room,
+    }
 
-        That is as far as sifting would link to any of its epochs.
-        """
-        moved = max(abs(self._steady(each).f0 / self.spin.f0 - 1) for each in self.observations)
-        # The next epoch has as much error as this, and either may lack or misstate its frame.
-        doubt = 2 * (max(map(_period_error, self.observations)) + budget.EARTH_DOPPLER)
-        if acceleration:
-            why = f"it accelerated by {acceleration:.3g} m/s^2, as in an orbit"
-        elif moved > doubt + budget.NARROW_ORBIT:
-            why = f"its period moved by {moved:.1e} between epochs, as in an orbit"
-        elif 1 / self.spin.f0 < budget.RECYCLED_PERIOD:
-            why = "no orbit shows, but most pulsars as fast have one"
-        else:
-            return moved + doubt + budget.NARROW_ORBIT, 0.0, "no orbit shows"
-        drift = abs(acceleration) * self.lead.duration / SPEED_OF_LIGHT
-        room = moved + doubt + max(budget.WIDE_ORBIT, 2 * drift)
-        return room, max(budget.USUAL_ACCELERATION, 2 * abs(acceleration)), why
 
-    def _steady(self, seen: Observation) -> Spin:
-        """At the barycentre if possible, and from the centre of the Earth without a site."""
-        spin = seen.folded
-        if seen.frame != BARYCENTRIC and self.position and seen.has_date:
-            sight = seen.sight._replace(ra=self.position[0], dec=self.position[1])
-            spin = sight.to_barycentre(spin, seen.duration)
-        return Spin(spin.epoch, spin.f0)
+def _period_room(
+    observations: list[Observation], period: float, moved: float
+) -> tuple[float, dict[str, Any]]:
+    """The fraction within which sifting would link to any epoch, and the cells on the orbit."""
+    acceleration = max(map(_acceleration, observations), key=abs)
+    most = max(budget.USUAL_ACCELERATION, 2 * abs(acceleration))
+    drift = abs(acceleration) * observations[0].duration / SPEED_OF_LIGHT
+    orbit = max(budget.WIDE_ORBIT, 2 * drift)
+    # The next epoch has as much error as this, and either may lack or misstate its frame.
+    doubt = 2 * (max(map(_period_error, observations)) + budget.EARTH_DOPPLER)
+    if acceleration:
+        why = f"it accelerated by {acceleration:.3g} m/s^2, as in an orbit"
+    elif moved > doubt + budget.NARROW_ORBIT:
+        why = f"its period moved by {moved:.1e} between epochs, as in an orbit"
+    elif period < budget.RECYCLED_PERIOD:
+        why = "no orbit shows, but most pulsars as fast have one"
+    else:
+        why, orbit, most = "no orbit shows", budget.NARROW_ORBIT, 0
+    cells = {"acceleration": acceleration, "acceleration_max": most, "orbit": why}
+    return moved + doubt + orbit, cells
 
 
 def _period_error(seen: Observation) -> float:

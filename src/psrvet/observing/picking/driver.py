@@ -22,6 +22,7 @@ from psrvet.observing.scripts import Scripts
 from psrvet.output import PathLike
 from psrvet.physics.beam import Beam
 from psrvet.physics.sites import checked_telescope
+from psrvet.physics.sky import degrees_of
 from psrvet.sifting.sifted import Sifted
 from psrvet.sifting.signals import Options
 from psrvet.tables.followups import rows_of
@@ -41,7 +42,7 @@ def pick(
     catalogue: CatalogueOrFiles = None,
     dm_range: tuple[float, float] | None = None,
     beam_size: float | None = None,
-    position: tuple[float, float] | None = None,
+    position: tuple[float | str, float | str] | None = None,
     mjd: float | None = None,
     tobs: float | None = None,
     band: tuple[float, float] | None = None,
@@ -69,9 +70,10 @@ def pick(
         raise UsageError(f"--frame: give {TOPOCENTRIC} or {BARYCENTRIC}")
     if band and band[0] >= band[1]:
         raise UsageError("--band: give the bottom and then the top, in MHz")
-    (ra, dec), (low, high) = position or (nan, nan), band or (nan, nan)
-    facts = {"ra": ra, "dec": dec, "mjd": mjd, "tobs": tobs, "low_mhz": low, "high_mhz": high}
-    given = Beam.of(facts, {"telescope": checked_telescope(telescope), "frame": frame})
+    (ra, dec), (low, high) = map(str, position or (nan, nan)), band or (nan, nan)
+    place = {"ra": degrees_of(ra, hours=":" in ra), "dec": degrees_of(dec)}
+    facts = {"mjd": mjd, "tobs": tobs, "low_mhz": low, "high_mhz": high, "frame": frame}
+    given = Beam.of(place, facts, {"telescope": checked_telescope(telescope)})
     for value, (option, (field, fact)) in zip(
         (position, mjd, tobs, band), FACTS.items(), strict=True
     ):
