@@ -18,7 +18,7 @@ from psrvet.physics.spin import Spin
 
 _STEP = 0.5
 """Between trials, as the scatter that one step gives the pulse, in units of its width."""
-_MOST_STEPS = np.array([40, 10, 20])
+_MOST_STEPS = np.array([40, 10, 8])
 _WIDTHS = {1: 0.6, 0.5: 0.2, 2: 0.2}
 """The widths tried, as multiples of the signal's, each with its share of the chance."""
 _USUAL_DUTY = 0.07
@@ -28,7 +28,7 @@ _LOUD = 1.5
 _LOW_HARMONICS, _MOST_HARMONICS = 32, 128
 _TINY = 1e-20
 _TRIALS_BETWEEN_BOXES = 20
-_OVERCOUNT = 1.5
+_OVERCOUNT = 2
 """Widths and boxes share their peaks, and the grid misses some. Measured on simulated noise."""
 
 
@@ -113,7 +113,7 @@ class PulseSearch:
     def _steps(self, duty: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """In F0, F1 and DM; and the offsets beyond which the pulse is smeared within each cell."""
         sizes = np.array(self._cells.shape)[[0, 0, 1]]
-        count = np.maximum(sizes, (sizes > 1) / duty) * [0.6, 0.15, 0.6]
+        count = np.maximum(sizes, (sizes > 1) / duty) * [0.6, 0.3, 0.6]
         step = _STEP * duty / np.maximum(self._spreads, _TINY)
         reach = step * np.minimum(count, _MOST_STEPS)
         return step, -self._errors - reach, -self._errors + reach

@@ -47,9 +47,9 @@ class Look:
         steady = self._searched(fold, ratio, intermittent=False)
         if steady["verdict"] != NOT_DETECTED:
             return steady
-        # Only their dispersion tells bursts from RFI, so they count only if they confirm.
+        # Bursts count only if they are far beyond noise, and their dispersion shows.
         bursts = self._searched(fold, ratio, intermittent=True)
-        return bursts if bursts["verdict"] == CONFIRMED else steady
+        return bursts if bursts["verdict"] == CONFIRMED and bursts["snr"] > SIGNIFICANT_SNR else steady
 
     def _searched(self, fold: Candidate, ratio: float, *, intermittent: bool) -> dict[str, Any]:
         expected = np.divide(self._expected()[1:], ratio)
@@ -59,7 +59,7 @@ class Look:
         if not search.can_measure_noise:
             return {"verdict": "the fold has too few profiles to measure its noise"}
         steady, widest = self._boxes(expected[0])
-        pulses = search.likeliest(steady, widest, self._signal.duty / ratio)
+        pulses = search.likeliest(steady, steady if intermittent else widest, self._signal.duty / ratio)
         if not pulses:
             return {"verdict": "it was folded too far outside the signal's ranges"}
 
