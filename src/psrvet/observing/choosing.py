@@ -1,7 +1,7 @@
 """The signals to follow up, each with all its folds, out of tables of any size."""
 
 import os
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from fractions import Fraction
 from math import nan
@@ -14,6 +14,7 @@ from psrvet.errors import UsageError
 from psrvet.files.discovery import as_strings
 from psrvet.labels.events import Label
 from psrvet.labels.reading import stored_labels
+from psrvet.labels.store import DEFAULT_NAME
 from psrvet.observing.observations import Observation
 from psrvet.observing.targets import Target, target_of
 from psrvet.output import PathLike
@@ -26,16 +27,15 @@ from psrvet.tables.on_disk import Store
 from psrvet.tables.ranked import Ranked
 from psrvet.tables.store import Note
 
+MOST_SIGNALS = 1000
+
 _NEAREST_BEAMS = 7
 """Of an epoch: one beam of a tiling, and the ring about it."""
 _FIRM_PERIOD = 1
 """Log-odds. A rival period with more than about one chance in four is worth a fold."""
 
-Chooser = Callable[[Ranked, np.ndarray | None], Sequence[int] | np.ndarray]
-"""Picks rows of a table. It is also given each fold's signal, or -1, if the rows are folds."""
 
-
-def rows_of_files(files: PathLike | Iterable[PathLike], table: Ranked, _: object) -> list[int]:
+def rows_of_files(table: Ranked, files: PathLike | Iterable[PathLike]) -> np.ndarray:
     wanted = {os.path.realpath(file): file for file in as_strings(files)}
     names = {Path(file).name for file in [*wanted, *wanted.values()]}
     rows = {
@@ -45,31 +45,42 @@ def rows_of_files(files: PathLike | Iterable[PathLike], table: Ranked, _: object
     }
     if absent := [file for real, file in wanted.items() if real not in rows]:
         raise UsageError(f"{absent[0]}: is not among the tables' folds")
-    return [rows[real] for real in wanted]
+    return np.array(sorted(rows[real] for real in wanted), int)
 
 
 def labelled_rows(
-    label: str, databases: list[Path], note: Note, table: Ranked, signal_of: np.ndarray | None
+    table: Ranked, sifted: Sifted | None, label: str, databases: list[Path], note: Note
 ) -> np.ndarray:
-    with stored_labels(table, databases, signal_of=signal_of) as labels:
+    with stored_labels(table, databases, signal_of=sifted.signal_of if sifted else None) as labels:
         chosen = labels.given(Label[label.upper()])
         if disputed := (chosen & labels.disputed()).sum():
             note(f"{disputed:,} of the folds labelled {label} are disputed, and are included")
     if not chosen.any():
-        raise UsageError(f"{databases[0]}: labels none of these tables' folds {label}")
+        cause = f"labels none of these tables' folds {label}; label folds in psrvet review"
+        raise UsageError(f"{databases[0] if databases else DEFAULT_NAME}: {cause}")
     return np.flatnonzero(chosen)
 
 
-def sifted_targets(
-    sifted: Sifted, store: Store, top: int, choose: Chooser | None, telescope: str
+def targets(
+    store: Store, sifted: Sifted | None, rows: np.ndarray | None, top: int, telescope: str
+) -> list[Target]:
+    """Of these rows, even if they were taken for RFI or have no signal; or else of the `top`."""
+    if rows is None and sifted:
+        rows = sifted.leads[~sifted.summary.rfi][:top]
+    elif rows is None:
+        rows = np.flatnonzero(store.where("period > 0 AND NOT rfi"))[:top]
+    signal_of = sifted.signal_of[rows] if sifted else np.full(len(rows), -1)
+    signals, lone = np.unique(signal_of[signal_of >= 0]), rows[signal_of < 0]
+    if (count := len(signals) + len(lone)) > MOST_SIGNALS:
+        raise UsageError(f"{count:,} signals were chosen; a shortlist holds {MOST_SIGNALS:,}")
+    of_signals = _signal_targets(sifted, store, signals, telescope) if sifted else ()
+    return [*of_signals, *_row_targets(store.take(lone), telescope)]
+
+
+def _signal_targets(
+    sifted: Sifted, store: Store, signals: np.ndarray, telescope: str
 ) -> Iterator[Target]:
     summary, epoch = sifted.summary, sifted.epoch
-    signals, lone = np.flatnonzero(~summary.rfi)[:top], np.empty(0, int)
-    if choose:
-        # What a person chose is followed up even if it was taken for RFI, or has no signal.
-        rows = _chosen(store.whole(), choose, sifted.signal_of)
-        signal_of = sifted.signal_of[rows]
-        signals, lone = np.unique(signal_of[signal_of >= 0]), rows[signal_of < 0]
     # One fold stands for each beam of each epoch.
     beam_of = hashed(sifted.place, epoch)
     usable = np.flatnonzero(store.column("period") + store.column("mjd") > 0)
@@ -91,25 +102,15 @@ def sifted_targets(
         is_doubtful = sifted.measured.firmness[signal] < _FIRM_PERIOD
         rival = Fraction(*ratio_texts(sifted.measured.rival[[signal]])) if is_doubtful else None
         yield target._replace(covering=folds[len(showing) :], rival=rival)
-    for row in rows_of(store.take(lone)):
-        yield target_of(row, [Observation.of(row)], telescope)
 
 
-def listed_targets(
-    table: Ranked, top: int, choose: Chooser | None, telescope: str
-) -> Iterator[Target]:
-    """The rows of a table of signals, in its order."""
-    rows = np.flatnonzero(~table.rfi & (table.period > 0))[:top]
-    for row in rows_of(table.take(_chosen(table, choose, None) if choose else rows)):
-        # The signal's position has replaced the beam's, for which a barycentric period holds.
+def _row_targets(table: Ranked, telescope: str) -> Iterator[Target]:
+    """Of rows that stand alone: those of a table of signals, or folds that are in no signal."""
+    for row in rows_of(table):
+        if not row["period"] > 0:
+            raise UsageError(f"{row['path']}: has no period in the table, so cannot be followed up")
+        # A signal's position has replaced its beam's, for which a barycentric period holds.
         fold = Observation.of(row)
-        beam = fold if row["beams"] == 1 else replace(fold, ra=nan)
+        beam = fold if row.get("beams", 1) == 1 else replace(fold, ra=nan)
         target = target_of(row, [beam if fold.frame == BARYCENTRIC else fold], telescope)
         yield target._replace(showing=[beam])
-
-
-def _chosen(table: Ranked, choose: Chooser, signal_of: np.ndarray | None) -> np.ndarray:
-    rows = np.unique(np.asarray(choose(table, signal_of), int))
-    if lacking := [table.path[row] for row in rows if not table.period[row] > 0]:
-        raise UsageError(f"{lacking[0]}: has no period in the table, so cannot be followed up")
-    return rows

@@ -1,8 +1,6 @@
 """`psrvet.followup`: from fold tables to a folder of ephemerides, commands and a shortlist."""
 
 from collections.abc import Iterable, Sequence
-from functools import partial
-from itertools import islice
 from pathlib import Path
 
 from psrvet.catalogue.reading import CatalogueOrFiles, as_catalogue
@@ -26,7 +24,7 @@ from psrvet.tables.signals import Signals
 from psrvet.tables.store import Note, Tables, files_among, open_tables, warn
 from psrvet.tables.writing import csv_text
 
-USUAL_TOP, MOST_SIGNALS = 10, 1000
+USUAL_TOP = 10
 
 
 def followup(
@@ -62,38 +60,30 @@ def followup(
     if database and not labelled:
         raise UsageError("--database goes with --labelled")
     top = USUAL_TOP if top is None else top
-    if not 0 < top <= MOST_SIGNALS:
-        raise UsageError(f"--top must be from 1 to {MOST_SIGNALS:,}, not {top:,}")
+    if not 0 < top <= choosing.MOST_SIGNALS:
+        raise UsageError(f"--top must be from 1 to {choosing.MOST_SIGNALS:,}, not {top:,}")
     telescope, scripts = checked_telescope(telescope), Scripts(raw, mask)
     options = Options(beam_size=beam_size, dm_range=dm_range, faint_pairs=faint_pairs)
     tables, picked = without_picked(tables)
     folder, paths = Path(output), files_among(tables)
-    choose: choosing.Chooser | None = (
-        None if folds is None else partial(choosing.rows_of_files, folds)
-    )
-    if labelled:
-        if not (databases := databases_of(paths, Path(database) if database else None)):
-            raise UsageError(
-                "the tables have no labels; label folds in psrvet review, or use --top"
-            )
-        choose = partial(choosing.labelled_rows, labelled, databases, note)
     catalogue, inputs = as_catalogue(catalogue)
 
     with open_tables(tables, signals=True, mixed_models=mixed_models, note=note) as store:
-        first = store.paths[0]
+        first, sifted, rows = store.paths[0], None, None
         if store.kind is not Signals:
             sifted = Sifted(store, catalogue, options, previous, picked, note)
-            chosen = choosing.sifted_targets(sifted, store, top, choose, telescope)
         elif previous is not None or options != Options():
             raise UsageError(f"{first}: is sifted already; options of sift need the fold tables")
         else:
             note(f"{first}: has only each signal's lead fold; fold tables give all its beams")
-            chosen = choosing.listed_targets(store.whole(), top, choose, telescope)
-        targets = list(islice(chosen, MOST_SIGNALS + 1))
+        if folds is not None:
+            rows = choosing.rows_of_files(store.whole(), folds)
+        elif labelled:
+            databases = databases_of(paths, Path(database) if database else None)
+            rows = choosing.labelled_rows(store.whole(), sifted, labelled, databases, note)
+        targets = choosing.targets(store, sifted, rows, top, telescope)
     if not targets:
         raise UsageError(f"{first}: has no signal to follow up; RFI and faint folds are left out")
-    if len(targets) > MOST_SIGNALS:
-        raise UsageError(f"more signals were chosen than the {MOST_SIGNALS:,} of a shortlist")
 
     sources = catalogue.sources if catalogue else ()
     positions = {each.name: (each.ra, each.dec) for each in sources if each.ra >= 0}
@@ -102,7 +92,7 @@ def followup(
     texts = scripts.files(refold for entry in entries for refold in entry.refolds)
     texts |= {name: text for entry in entries for name, text in entry.pars.items()}
     origin = Path(first).name + (f" and {len(tables) - 1:,} more" if tables[1:] else "")
-    method = {"origin": origin, "chosen": "by inspection" if choose else "by rank"}
+    method = {"origin": origin, "chosen": "by rank" if rows is None else "by inspection"}
     shortlist = table_of(Shortlist, [entry.shortlist_row() | method for entry in entries])
     refolds = table_of(Refolds, [row for entry in entries for row in entry.refold_rows()])
     confirmations = confirmations or followups.usual_confirmations([*paths, folder / PAGE])

@@ -51,7 +51,8 @@ class PulseSearch:
         self, fold: Candidate, error: Spin, dm_error: float, *, intermittent: bool = False
     ) -> None:
         assert fold.tobs
-        self._fold, self._errors = fold, np.array([error.f0, error.f1, dm_error])
+        self._fold, self.intermittent = fold, intermittent
+        self._errors = np.array([error.f0, error.f1, dm_error])
         values, seconds, self._per_dm, slips = _cube(fold, intermittent)
         late = -error.turns(seconds)[:, None] + dm_error * self._per_dm + slips
         self._cells = _advanced(_harmonics(values, intermittent), late)
@@ -70,8 +71,9 @@ class PulseSearch:
         The boxes grow from `steady` to `widest`, which are half-widths in F0, F1 and DM. So a pulse
         that is where it was expected does not pay for the trials of a whole orbit.
         """
-        if len(self._per_dm) == 1 and abs(self._errors[2]) > widest[2]:
-            return []  # One band cannot be moved to the signal's DM.
+        is_at_other_dm = len(self._per_dm) == 1 and abs(self._errors[2]) > widest[2]
+        if is_at_other_dm or not self.can_measure_noise:
+            return []
         duty = duty if duty > 0 else _USUAL_DUTY
         widths = np.clip(duty * np.array([*_WIDTHS]), 0.3 / self._cells.shape[2], 0.4)
         cell = self._steps(widths[0])[0] / 4

@@ -44,27 +44,22 @@ class Look:
         """Cells of the fold's row. `ratio` is its period over the signal's."""
         if not self._seen.duration:
             return {"verdict": "the fold has no duration, so its trials cannot be counted"}
-        steady = self._searched(fold, ratio, intermittent=False)
-        if steady["verdict"] != NOT_DETECTED:
-            return steady
-        # Bursts count only if they are far beyond noise, and their dispersion shows.
-        bursts = self._searched(fold, ratio, intermittent=True)
-        return bursts if bursts["verdict"] == CONFIRMED and bursts["snr"] > SIGNIFICANT_SNR else steady
-
-    def _searched(self, fold: Candidate, ratio: float, *, intermittent: bool) -> dict[str, Any]:
-        expected = np.divide(self._expected()[1:], ratio)
+        expected, duty = np.divide(self._expected()[1:], ratio), self._signal.duty / ratio
         error = Spin(0, *(expected - self._seen.folded[1:]))
         dm_error = float(np.nan_to_num(self._dm - self._seen.dm))
-        search = PulseSearch(fold, error, dm_error, intermittent=intermittent)
-        if not search.can_measure_noise:
-            return {"verdict": "the fold has too few profiles to measure its noise"}
-        steady, widest = self._boxes(expected[0])
-        pulses = search.likeliest(steady, steady if intermittent else widest, self._signal.duty / ratio)
-        if not pulses:
+        search, (steady, widest) = PulseSearch(fold, error, dm_error), self._boxes(expected[0])
+        if not (pulses := search.likeliest(steady, widest, duty)):
+            if not search.can_measure_noise:
+                return {"verdict": "the fold has too few profiles to measure its noise"}
             return {"verdict": "it was folded too far outside the signal's ranges"}
+        best, verdict = pulses[0], self._verdict(search, pulses[0])
+        if verdict == NOT_DETECTED:
+            # Bursts count only if they are far beyond noise, and their dispersion shows.
+            bursts = PulseSearch(fold, error, dm_error, intermittent=True)
+            for pulse in bursts.likeliest(steady, steady, duty)[:1]:
+                if pulse.snr > SIGNIFICANT_SNR and self._verdict(bursts, pulse) == CONFIRMED:
+                    best, verdict = pulse, CONFIRMED
 
-        best = pulses[0]
-        verdict = self._verdict(search, best, intermittent)
         row = {"snr": best.snr, "chance": best.chance, "verdict": verdict}
         row["separation"] = degrees_apart(self._seen.position, self._direction)
         if best.chance <= CONFIRMING_CHANCE:
@@ -74,13 +69,13 @@ class Look:
             row["searched"] = search.share_reached(widest[0], best.duty)
         return row
 
-    def _verdict(self, search: PulseSearch, pulse: Pulse, intermittent: bool) -> str:
+    def _verdict(self, search: PulseSearch, pulse: Pulse) -> str:
         if self._was_found_within(_SAME_BEAM):
             return "these are the data that found it"
         if pulse.chance > CONFIRMING_CHANCE:
             return NOT_DETECTED
         gain_at_zero, share = search.across_band(pulse, self._dm)
-        must_show_dm = intermittent or self._signal.dm_min < LOWEST_DM
+        must_show_dm = search.intermittent or self._signal.dm_min < LOWEST_DM
         if gain_at_zero > (_DISPERSED if must_show_dm else _UNDISPERSED):
             return "the pulse cannot be told from RFI at DM 0"
         if math.isnan(self._seen.dm) and self._dm > 0:
