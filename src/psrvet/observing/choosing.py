@@ -85,7 +85,7 @@ def _signal_targets(
     beam_of = hashed(sifted.place, epoch)
     usable = np.flatnonzero(store.column("period") + store.column("mjd") > 0)
     beams = usable[np.unique(beam_of[usable], return_index=True)[1]]
-    directions = unit_vectors(found.column("ra")[beams], found.column("dec")[beams], float)
+    directions = unit_vectors(store.column("ra")[beams], store.column("dec")[beams], float)
     for signal in signals.tolist():
         # A fold of noise at a signal's period joins the signal, but did not show it.
         showing = sifted.members(signal)[sifted.is_detected[sifted.members(signal)]]
