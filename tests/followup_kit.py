@@ -2,7 +2,6 @@
 
 import csv
 import shlex
-from dataclasses import replace
 
 import numpy as np
 from astropy import units
@@ -10,7 +9,7 @@ from astropy.coordinates import EarthLocation, SkyCoord
 from astropy.time import Time
 from astropy.utils import iers
 
-from psrvet.observing import choosing
+from psrvet.observing import targets
 from psrvet.observing.entries import Entry
 from psrvet.observing.observations import Observation
 from psrvet.observing.scripts import Scripts, file_stems
@@ -40,12 +39,12 @@ def write_table(path, rows, columns=COLUMNS):
 
 def target_of(*rows, name="J1700-0030_5ms", telescope="", rival=None, **cells):
     folds = [Observation(**BINARY | row) for row in rows]
-    target = choosing.target_of({"name": name, "known": ""} | cells, folds, telescope)
-    return replace(target, rival=rival)
+    row = {"name": name, "known": "", "period": folds[0].period / folds[0].ratio} | cells
+    return targets.target_of(row, folds, telescope)._replace(rival=rival)
 
 
-def followup_files(targets, *patterns):
-    entries = list(map(Entry, file_stems(target.name for target in targets), targets))
+def followup_files(chosen, *patterns):
+    entries = list(map(Entry, file_stems(target.cells["name"] for target in chosen), chosen))
     texts = Scripts(*patterns).files(each for entry in entries for each in entry.refolds)
     return entries, texts | {name: text for entry in entries for name, text in entry.pars.items()}
 

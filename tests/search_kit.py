@@ -27,8 +27,11 @@ def inf_text(root="beam_DM30.00", dm=30, barycentred=0, last_bin=999_999):
     return INF.format(root=root, dm=dm, barycentred=barycentred, last_bin=last_bin)
 
 
-def accel_text(rows, jerk=False, **inf):
-    """Each row is power, harmonics, and the texts of r, z and perhaps w."""
+def accel_text(rows, jerk=False, powers=(1.11,), **inf):
+    """Each row is power, harmonics, and the texts of r, z and perhaps w.
+
+    `powers` are those of all the rows' harmonics in turn.
+    """
     w_title = "FFT 'w'" if jerk else ""
     lines = [
         f"        Summed  Coherent  Num  Period  Frequency  FFT 'r'  Freq Deriv  FFT 'z' {w_title}",
@@ -38,7 +41,10 @@ def accel_text(rows, jerk=False, **inf):
     for power, harmonics, r, *derivatives in rows:
         spin = f"9.0(1)  111.1(2)  {r}  0.0(9)x10^-5  {'  '.join(derivatives)}"
         lines.append(f"1000  3.00  {power}  50.0  {harmonics}  {spin}  0.0(1.9)x10^3  SL H3 J1-2")
-    harmonic_table = "Cand  Harm  Sigma\n-----\n 1  1  0.60  1.3(1.6)  1.11  15780.37(34)\n"
+    harmonic_table = "Cand   Harm  Sigma      Loc Pow         Power\n-----\n" + "".join(
+        f"       1     0.60   0.0(1.1)x10^-1     {power}    15780.37(34){' ' * 100}\n"
+        for power in powers
+    )
     return "\n".join(lines) + f"\n\n\n{harmonic_table}\n\n{inf_text(**inf)}"
 
 

@@ -1,6 +1,6 @@
 import pytest
 
-from psrvet.catalogue.birdies import Birdie, peasoup_text, read_birdies, zaplist_text
+from psrvet.catalogue.birdies import Birdie, birdie_files, read_birdies
 from psrvet.errors import TableError
 
 
@@ -34,9 +34,9 @@ def test_a_line_that_is_no_birdie_is_named(tmp_path, line):
 
 def test_written_lists_remove_the_same_frequencies(tmp_path):
     birdies = [Birdie(50.0, 0.125), Birdie(3.1875, 0.001)]
-    assert listed(tmp_path, "a.zaplist", zaplist_text(birdies)) == birdies
-    assert listed(tmp_path, "a.txt", peasoup_text(birdies)) == birdies
-    assert "#" not in peasoup_text(birdies)
+    files = birdie_files(birdies)
+    assert [listed(tmp_path, name, text) for name, text in files.items()] == [birdies, birdies]
+    assert "#" not in files["birdies.txt"]
 
 
 def test_trapums_list_is_read_whole(shared_data):

@@ -2,6 +2,7 @@ import csv
 import tarfile
 from dataclasses import astuple
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -31,11 +32,17 @@ def _in_a_new_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
 
+def reading_of(paths, given):
+    failures = []
+    reading = Reading(paths, given, failures.append)
+    return SimpleNamespace(**vars(reading), failures=failures)
+
+
 def read(files, given=Beam()):  # noqa: B008
     for name, text in files.items():
         Path(name).parent.mkdir(exist_ok=True)
         Path(name).write_text(text)
-    return Reading(".", given)
+    return reading_of(".", given)
 
 
 def only(files):
@@ -60,6 +67,16 @@ def test_jerk_file_gives_the_frequency_at_the_middle_and_not_its_mean():
     assert beam.frame == "barycentric"
 
 
+@pytest.mark.parametrize(
+    ("powers", "multiple"),
+    [([15, 14, 12, 9], 1), ([1, 30, 0.5, 25], 2), ([0.7, 2, 55, 1.1], 3), ([4, 1, 50, 50], 1)],
+)
+def test_a_candidate_moves_to_the_harmonics_that_hold_its_power(powers, multiple):
+    text = accel_text([(60.0, 4, "1000.00(13)", "2.00(50)")], powers=powers)
+    _, found = only({"beam_DM30.00_ACCEL_20": text})
+    assert (found["f0"], found["f1"]) == pytest.approx((multiple, 2e-6 * multiple))
+
+
 @given(st.sampled_from([1, 2, 4, 8, 16, 32]), st.floats(4, 35))
 def test_summed_power_becomes_the_significance_of_one_trial(harmonics, sigma):
     power = stats.gamma.isf(stats.norm.sf(sigma), harmonics)
@@ -68,7 +85,7 @@ def test_summed_power_becomes_the_significance_of_one_trial(harmonics, sigma):
 
 def test_accel_files_agree_with_what_accel_sift_read_in_them(shared_data):
     folder = shared_data / "searches/presto"
-    searches = Reading(folder / "a-search.tar.xz", Beam()).searches
+    searches = reading_of(folder / "a-search.tar.xz", Beam()).searches
     by_file = {search.path.rpartition("/")[2]: search.candidates for search in searches}
     for row in csv.DictReader((folder / "a-accel_sift.csv").read_text().splitlines()):
         found = by_file[row["file"]][int(row["number"]) - 1]
@@ -116,7 +133,7 @@ def test_peasoups_period_moves_from_the_middle_of_the_fft_to_that_of_the_data(
 
 def test_real_files_of_peasoup_and_riptide_are_read_whole(shared_data):
     folders = [shared_data / "searches" / name for name in ("peasoup", "riptide")]
-    reading = Reading(folders, Beam())
+    reading = reading_of(folders, Beam())
     assert [len(search.candidates) for search in reading.searches[:4]] == [23, 28, 10, 8]
     assert not reading.failures
 
@@ -155,7 +172,7 @@ def test_an_archive_gives_what_its_folder_gives_and_other_files_are_passed_over(
     on_disk = read({"s/x_ACCEL_20": ACCEL, "s/overview.xml": OVERVIEW, "s/c.txt": LIST, **others})
     with tarfile.open("s.tgz", "w:gz") as tar:
         tar.add("s")
-    packed = Reading("s.tgz", Beam())
+    packed = reading_of("s.tgz", Beam())
     assert [f"s.tgz::{search.path}" for search in on_disk.searches] == [
         search.path for search in packed.searches
     ]
@@ -199,5 +216,5 @@ def test_a_garbled_file_is_read_or_refused_and_never_crashes(text, data):
     start = data.draw(st.integers(0, len(text)))
     garbage = data.draw(st.text("019.-e( \n<", max_size=6))
     Path("file").write_text(text[:start] + garbage + text[start + data.draw(st.integers(0, 9)) :])
-    reading = Reading("file", Beam())
+    reading = reading_of("file", Beam())
     assert all((search.candidates["f0"] > 0).all() for search in reading.searches)

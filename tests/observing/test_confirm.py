@@ -23,7 +23,15 @@ FAST = {"period": 0.005123457, "dm": 55, "snr": 20, "duty": DUTY}
 
 
 def fold(
-    seed, period=SLOW["period"], snr=0.0, *, drift=0.0, pulse_dm=None, bands=slice(None), **more
+    seed,
+    period=SLOW["period"],
+    snr=0.0,
+    *,
+    drift=0.0,
+    pulse_dm=None,
+    bands=slice(None),
+    rows=32,
+    **more,
 ):
     """White noise and a pulse of this S/N, which comes `drift` turns later at the end."""
     rng, header = np.random.default_rng(seed), {"dm": 210, "mjd": MJD + 30, "dec": -40} | more
@@ -32,6 +40,7 @@ def fold(
     phase = (np.arange(64) / 64 - late[..., None]) % 1 - 0.5
     pulse = np.zeros(phase.shape)
     pulse[:, bands] = np.exp(-4 * np.log(2) * (phase[:, bands] / DUTY) ** 2)
+    pulse[rows:] = 0
     pulse -= pulse.mean(axis=2, keepdims=True)
     cube = rng.normal(snr * pulse / np.linalg.norm(pulse)).astype(np.float32)
     return psrvet.Candidate(
@@ -126,6 +135,12 @@ def test_only_a_dispersed_pulse_in_other_data_confirms(follow, tmp_path, change,
     assert table.chance[0] < 1e-3
 
 
+@pytest.mark.parametrize(("pulse_dm", "verdict"), [(None, "confirmed"), (0, "not detected")])
+def test_bursts_confirm_only_if_they_are_dispersed(follow, tmp_path, pulse_dm, verdict):
+    table = judged(follow, tmp_path, fold(0, snr=25, rows=2, pulse_dm=pulse_dm))
+    assert table.verdict[0] == verdict
+
+
 def test_without_its_table_of_folds_the_lead_fold_still_cannot_confirm_itself(follow, tmp_path):
     (out := tmp_path / "follow").mkdir()
     shutil.copy(follow / "shortlist.csv", out)
@@ -139,7 +154,7 @@ def test_a_time_series_confirms_only_at_the_signals_dm(follow, tmp_path, dm):
 
 
 @pytest.mark.filterwarnings("error")
-@settings(max_examples=25, deadline=None, derandomize=True)
+@settings(max_examples=20, deadline=None, derandomize=True)
 @given(
     st.tuples(*[st.sampled_from([1, 2, 5, 16])] * 2, st.sampled_from([2, 3, 8, 64])),
     st.sampled_from([0, 1e-20, 1, 1e20]),

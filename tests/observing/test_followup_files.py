@@ -176,10 +176,13 @@ def test_what_cannot_be_written_is_left_out_and_named(row, kinds, programs, word
 
 
 def test_an_unknown_telescope_costs_the_next_observation_only_the_earths_spin():
-    exact, rough = target_of({}), target_of({"telescope": ""})
-    assert 0 < abs(rough.spin.f0 / exact.spin.f0 - 1) < 1.6e-6
-    assert target_of({"telescope": ""}, telescope="PKS").spin == exact.spin
-    assert target_of({"telescope": ""}, {"snr": 9}, telescope="GBT").spin == exact.spin
+    def spin(*rows, **more):
+        cells = target_of(*rows, **more).cells
+        return cells["period"], cells["pepoch"]
+
+    assert 0 < abs(spin({"telescope": ""})[0] / spin({})[0] - 1) < 1.6e-6
+    assert spin({"telescope": ""}, telescope="PKS") == spin({})
+    assert spin({"telescope": ""}, {"snr": 9}, telescope="GBT") == spin({})
 
 
 @pytest.mark.parametrize(

@@ -10,7 +10,7 @@ from search_kit import accel_text, overview_text, row, write_rows
 
 import psrvet
 from psrvet.catalogue.birdies import read_birdies
-from psrvet.formats.searches.search import candidates_of
+from psrvet.formats.searches.search import Search, candidates_of
 from psrvet.observing.picking.trials import best_trials
 from psrvet.physics.beam import Beam
 
@@ -70,6 +70,12 @@ def test_a_slow_pulsar_that_shows_only_as_harmonics_is_folded_at_its_period():
     rows = [each for k in (3, 4, 5, 7) for each in pulsar(0.4137 * k, 120, 25 - k, f1=-1e-7 * k)]
     folds = picked(rows + noise(), total=3)
     assert (folds.period[0], folds.pdot[0]) == pytest.approx((1 / 0.4137, 1e-7 / 0.4137**2))
+
+
+def test_a_faint_slow_signal_seen_once_is_also_folded_at_twice_and_three_times_its_period():
+    folds = picked(pulsar(6.6, 70, 8) + pulsar(7.3, 120, 20) + noise(), total=5)
+    assert 1 / folds.period[:4] == pytest.approx([7.3, 6.6, 3.3, 2.2])
+    assert folds.signal.tolist() == [1, 2, 2, 2, 3] and len(set(folds.name)) == 5
 
 
 def test_rfi_goes_last_after_even_the_noise_and_gets_one_fold():
@@ -194,7 +200,9 @@ def test_wrong_usage_writes_nothing(cli, options, message):
 @given(st.lists(st.tuples(st.floats(1, 1.02), st.floats(0, 99), st.floats(5, 50)), min_size=1))
 def test_no_candidate_is_dropped_without_a_brighter_one_beside_it(rows):
     f0, dm, snr = np.array(rows).T
-    kept, _ = best_trials(candidates_of(f0=f0, f1=0, dm=dm, snr=snr, duty=0.1), Beam(tobs=600))
+    candidates = candidates_of(f0=f0, f1=0, dm=dm, snr=snr, duty=0.1)
+    files = [Search(row, Beam(tobs=600), candidates[[row]]) for row in range(len(f0))]
+    kept = best_trials(files)["path"]
     assert len(set(kept)) == len(kept)
     for dropped in set(range(len(f0))) - set(kept):
         is_beside = abs(f0 - f0[dropped]) < 1 / 600

@@ -2,7 +2,7 @@
 
 import math
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from psrvet.errors import TableError
@@ -55,15 +55,8 @@ def _harmonics(line: str, to_half_width: float) -> Iterator[Birdie]:
         yield Birdie(frequency * harmonic, half_width, bool(barycentric) or line.startswith("B"))
 
 
-def zaplist_text(birdies: Iterable[Birdie]) -> str:
-    """For PRESTO's `zapbirds -zap -zapfile`."""
-    lines = (
-        f"{'B' if birdie.barycentric else ' '} {birdie.frequency:.9f} {2 * birdie.half_width:.9f}\n"
-        for birdie in birdies
-    )
-    return "# Frequency (Hz), whole width (Hz)\n" + "".join(lines)
-
-
-def peasoup_text(birdies: Iterable[Birdie]) -> str:
-    """For `peasoup -z`, which allows no comment and takes topocentric frequencies."""
-    return "".join(f"{birdie.frequency:.9f} {birdie.half_width:.9f}\n" for birdie in birdies)
+def birdie_files(birdies: Sequence[Birdie]) -> dict[str, str]:
+    """Topocentric lists, by name: for `zapbirds -zap -zapfile`, and for `peasoup -z`."""
+    whole = "".join(f"{each.frequency:.9f} {2 * each.half_width:.9f}\n" for each in birdies)
+    half = "".join(f"{each.frequency:.9f} {each.half_width:.9f}\n" for each in birdies)
+    return {"birdies.zaplist": f"# Frequency (Hz), whole width (Hz)\n{whole}", "birdies.txt": half}

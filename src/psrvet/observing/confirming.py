@@ -54,12 +54,9 @@ def confirm(
     if not (folder / SHORTLIST).is_file():
         raise UsageError(f"{folder}: has no {SHORTLIST}; give the folder that followup wrote")
     locations = find_all(list(as_strings(folds)))
-    inputs = [
-        split(each)[0] for each in (f"{folder}/{SHORTLIST}", f"{folder}/{REFOLDS}", *locations)
-    ]
+    inputs = [str(folder / SHORTLIST), str(folder / REFOLDS), *(split(x)[0] for x in locations)]
     check_outputs((output, _CONFIRMATIONS), inputs=inputs, overwrite=overwrite)
-    signals = _Signals(folder)
-    rows = []
+    signals, rows = _Signals(folder), []
     with progress_bar("Confirming", len(locations)) as advance:
         for location in locations:
             rows.append({"path": str(location)} | signals.judged(location))
@@ -104,10 +101,8 @@ class _Signals:
         for index in np.argsort(-margins)[: min((margins > 0).sum(), _MOST_RIVALS)]:
             signal, (harmonic,) = self._rows[index], ratio_texts(ratios[[index]])
             lead = Observation(mjd=self._starts[index], tobs=signal.tobs)
-            look = Look(seen, signal, self._sightings[signal.name] or [lead])
-            rows.append(
-                look.judged(fold, ratios[index]) | {"name": signal.name, "harmonic": harmonic}
-            )
+            row = Look(seen, signal, self._sightings[signal.name] or [lead]).at(fold, ratios[index])
+            rows.append(row | {"name": signal.name, "harmonic": harmonic})
         # Of signals that are alike, a pulse tells which it is.
         rows.sort(key=lambda row: row.get("chance", 1) > CONFIRMING_CHANCE)
         best = rows[0] if rows else {"verdict": "matches no signal"}
@@ -116,12 +111,8 @@ class _Signals:
 
 def _detections(seen: Observation, count: int) -> Detections:
     """A folding program that searched noise may have gone a turn off, and far in DM."""
-    period = 1 / seen.folded.f0
-    columns: dict[str, Any] = {
-        "score": 1,
-        "period_err": period**2 / seen.tobs / 2,
-        "dm_err": (DM_OFFSET + seen.folding_dm) / SIGMAS,
-        "barycentric": seen.frame == BARYCENTRIC if seen.frame else np.nan,
-        **{name: getattr(seen, name) for name in ("dm", "ra", "dec", "mjd", "tobs")},
-    }
-    return Detections(period=np.full(count, period), **columns)
+    period = np.full(count, 1 / seen.folded.f0)
+    errors = {"period_err": period**2 / seen.tobs / 2, "dm_err": (DM_OFFSET + seen.dm) / SIGMAS}
+    facts = {name: getattr(seen, name) for name in ("dm", "ra", "dec", "mjd", "tobs")}
+    frame = seen.frame == BARYCENTRIC if seen.frame else np.nan
+    return Detections(period=period, score=1, barycentric=frame, **errors, **facts)

@@ -40,7 +40,7 @@ class Look:
         self._direction = position if signal.frame == BARYCENTRIC else None
         """From which a barycentric period is brought to the telescope."""
 
-    def judged(self, fold: Candidate, ratio: float) -> dict[str, Any]:
+    def at(self, fold: Candidate, ratio: float) -> dict[str, Any]:
         """Cells of the fold's row. `ratio` is its period over the signal's."""
         if not self._seen.duration:
             return {"verdict": "the fold has no duration, so its trials cannot be counted"}

@@ -47,17 +47,14 @@ def is_accelerated(period: Values, pdot: Values, pdot_err: Values) -> np.ndarray
     return acceleration_of(np.asarray(period), beyond_error) > EARTH_ACCELERATION
 
 
-def period_smear(period: Values, duration: Values, duty: Values) -> np.ndarray:
-    """The error in period at which the pulse drifts by its own width in `duration` seconds."""
-    width = np.clip(_or_typical(duty, _TYPICAL_DUTY), 0.05, 0.3)
-    return width * period / _or_typical(duration, _TYPICAL_DURATION)
-
-
 def period_tolerance(
     period: Values, period_err: Values, duration: Values, duty: Values
 ) -> np.ndarray:
     """How far one measured period may be from the truth, rounding apart."""
-    return np.fmax(SIGMAS * period_err / period, period_smear(period, duration, duty))
+    # It is no less than the error at which the pulse drifts by its own width.
+    width = np.clip(_or_typical(duty, _TYPICAL_DUTY), 0.05, 0.3)
+    smear = width * period / _or_typical(duration, _TYPICAL_DURATION)
+    return np.fmax(SIGMAS * period_err / period, smear)
 
 
 def dm_smear(period: Values, duty: Values, low_mhz: Values, high_mhz: Values) -> np.ndarray:

@@ -50,20 +50,16 @@ class LineOfSight(NamedTuple):
 
     def to_telescope(self, spin: Spin, duration: float) -> Spin:
         """The inverse of `to_barycentre`, but for an epoch that does not depend on the DM."""
-        epoch = self._undispersed(spin.epoch)
+        epoch = self._replace(dispersion_delay=0).arrival(spin.epoch)
         seconds, _, change = _delays(self[:3], epoch, duration)
         return _fitted(epoch, seconds, spin.turns(seconds + change - self.dispersion_delay))
 
     def arrival(self, barycentric: float) -> float:
         """The MJD (UTC) at which the pulse reaches the telescope."""
-        return self._undispersed(barycentric) + self.dispersion_delay / SECONDS_A_DAY
-
-    def _undispersed(self, barycentric: float) -> float:
-        """The MJD (UTC) at which light of infinite frequency passes the telescope."""
         mjd = barycentric
         for _ in range(2):
             mjd = barycentric - _delays(self[:3], mjd, 0.0)[1] / SECONDS_A_DAY
-        return mjd
+        return mjd + self.dispersion_delay / SECONDS_A_DAY
 
 
 @lru_cache(maxsize=1024)  # The folds of a beam share them.

@@ -69,7 +69,6 @@ _OTHER_NAMES = {
     Site("SE607", 11.931, 57.399, 40): "",
     Site("UK608", -1.434, 51.144, 180): "",
 }
-SITES = tuple(_OTHER_NAMES)
 
 
 def _spelled(name: str) -> str:
@@ -90,6 +89,6 @@ def site_of(telescope: str) -> Site | None:
 def checked_telescope(name: str | None) -> str:
     """What the user gave as `--telescope`, or nothing."""
     if name and not site_of(name):
-        known = ", ".join(site.name for site in SITES)
+        known = ", ".join(site.name for site in _OTHER_NAMES)
         raise UsageError(f"--telescope {name}: its site is not known; these are: {known}")
     return name or ""

@@ -127,7 +127,7 @@ def single_trial_sigma(power: np.ndarray, harmonics: np.ndarray) -> np.ndarray:
     return root + np.log((power - harmonics) / np.sqrt(harmonics) / root) / root
 
 
-def parse_list(path: str, data: bytes, series_of: Callable[[str], Beam]) -> Iterator[Search]:
+def parse_list(path: str, data: bytes, series_of: Callable[[str], Series]) -> Iterator[Search]:
     """`ACCEL_sift.py`'s list, with each hit as a candidate. `series_of` is given a beam's name."""
     rows: dict[str, list[list[float]]] = defaultdict(list)
     name = ""
@@ -142,7 +142,7 @@ def parse_list(path: str, data: bytes, series_of: Callable[[str], Beam]) -> Iter
     for name, listed in rows.items():
         dms, sigmas, summed, periods_ms, rs, zs = np.array(listed).T
         span = float(np.median(rs * periods_ms / 1000))
-        series = Series.of({"beam": name}, vars(series_of(name)), {"tobs": span, "span": span})
+        series = Series.of(vars(series_of(name)), {"tobs": span, "span": span})
         candidates = candidates_of(
             f0=rs / series.span,  # A fast pulsar's r is printed to more digits than its period.
             f1=zs / series.span**2,
@@ -151,4 +151,4 @@ def parse_list(path: str, data: bytes, series_of: Callable[[str], Beam]) -> Iter
             duty=duty_of(summed),
             seconds_to_middle=(series.tobs - series.span) / 2,
         )
-        yield Search(path, series, candidates)
+        yield Search(path, Beam(beam=name, tobs=series.tobs), candidates)

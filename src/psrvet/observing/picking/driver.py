@@ -6,7 +6,7 @@ from math import isnan, nan
 from pathlib import Path
 
 from psrvet.candidate import BARYCENTRIC, TOPOCENTRIC
-from psrvet.catalogue.birdies import peasoup_text, zaplist_text
+from psrvet.catalogue.birdies import birdie_files
 from psrvet.catalogue.reading import CatalogueOrFiles, as_catalogue
 from psrvet.errors import UsageError
 from psrvet.files.discovery import as_strings, nothing_found
@@ -14,9 +14,9 @@ from psrvet.files.run_folder import write_folder
 from psrvet.observing.commands import Refold
 from psrvet.observing.notes import folding_notes, tell_each_once
 from psrvet.observing.observations import Observation
-from psrvet.observing.picking.gathering import gathered
 from psrvet.observing.picking.reading import FACTS, Reading
 from psrvet.observing.picking.spending import Queue
+from psrvet.observing.picking.trials import gathered
 from psrvet.observing.picking.zapping import birdies_of
 from psrvet.observing.scripts import Scripts
 from psrvet.output import PathLike
@@ -74,18 +74,14 @@ def pick(
     place = {"ra": degrees_of(ra, hours=":" in ra), "dec": degrees_of(dec)}
     facts = {"mjd": mjd, "tobs": tobs, "low_mhz": low, "high_mhz": high, "frame": frame}
     given = Beam.of(place, facts, {"telescope": checked_telescope(telescope)})
-    for value, (option, (field, fact)) in zip(
-        (position, mjd, tobs, band), FACTS.items(), strict=True
-    ):
+    for value, (option, field, fact) in zip((position, mjd, tobs, band), FACTS, strict=True):
         if value is not None and isnan(getattr(given, field)):
             raise UsageError(f"{option} {value}: no observation has such a {fact}")
     options = Options(beam_size=beam_size, dm_range=dm_range, faint_pairs=True)
     scripts, paths = Scripts(raw, mask), list(as_strings(searches))
     catalogue, inputs = as_catalogue(catalogue)
 
-    reading = Reading(paths, given)
-    for failure in reading.failures:
-        failed(failure)
+    reading = Reading(paths, given, failed)
     if not any(len(search.candidates) for search in reading.searches):
         raise nothing_found(paths, "no search candidates found")
     tell_each_once(reading.assumed, note)
@@ -103,12 +99,7 @@ def pick(
     notes = ((each.script, text) for each in refolds for text in folding_notes(each.observation))
     tell_each_once(notes, note)
 
-    birdies = birdies_of(queue, picked)
-    texts |= {
-        PICKED: csv_text(picked),
-        SEARCHED: csv_text(searched.take(queue.seen_with(rows, beam_of))),
-        "birdies.zaplist": zaplist_text(birdies),
-        "birdies.txt": peasoup_text(birdies),
-    }
+    texts |= birdie_files(birdies_of(queue, picked)) | {PICKED: csv_text(picked)}
+    texts[SEARCHED] = csv_text(searched.take(queue.seen_with(rows, beam_of)))
     write_folder(Path(output), texts, "pick", inputs=paths + inputs, overwrite=overwrite, note=note)
     return picked

@@ -20,14 +20,16 @@ from psrvet.formats.signatures import HEAD_BYTES
 from psrvet.observing.picking.search_tables import is_header, parse_table
 from psrvet.output import PathLike
 from psrvet.physics.beam import Beam
+from psrvet.tables.delimited import read_table
+from psrvet.tables.store import Note
 
-FACTS = {
-    "--position": ("ra", "position"),
-    "--mjd": ("mjd", "date"),
-    "--tobs": ("tobs", "duration"),
-    "--band": ("low_mhz", "band"),
-}
-"""For each option that stands in for a file: a field of `Beam` that it sets, and its word."""
+FACTS = (
+    ("--position", "ra", "position"),
+    ("--mjd", "mjd", "date"),
+    ("--tobs", "tobs", "duration"),
+    ("--band", "low_mhz", "band"),
+)
+"""Each option that stands in for a file, a field of `Beam` that it sets, and its word."""
 
 _NAMED_BY_FOLDER = ("peaks.csv", "clusters.csv", "candidates.csv", "overview.xml")
 _RIPTIDE_FOLD = "candidate_0000.json"
@@ -36,12 +38,11 @@ _RIPTIDE_FOLD = "candidate_0000.json"
 class Reading:
     """The searches in some files, folders and archives. `given` stands in for what they lack."""
 
-    def __init__(self, paths: PathLike | Iterable[PathLike], given: Beam) -> None:
+    def __init__(self, paths: PathLike | Iterable[PathLike], given: Beam, failed: Note) -> None:
         self.searches: list[Search] = []
-        self.failures: list[str] = []
         self.assumed: list[tuple[str, str]] = []
         """A file, and what was assumed of it."""
-        self._given = given
+        self._given, self._failed = given, failed
         self._beams_in: dict[Path, dict[str, Beam]] = defaultdict(dict)
         self._tables: deque[Member] = deque()
         for file in contents(paths, _is_wanted):
@@ -55,23 +56,20 @@ class Reading:
         try:
             if isinstance(file, Unreadable):
                 raise Refusal(file.cause)
-            self.searches += list(map(self._sound, read(file)))
+            for path, beam, rows in list(read(file)):
+                # One damaged row must not cost the pulsars in the others.
+                sizes = np.abs([1 / rows["f0"], rows["f0"], rows["dm"], rows["snr"]]).max(axis=0)
+                is_sound = (sizes < 1e6) & (np.abs(rows["f1"]) + np.abs(rows["f2"]) < rows["f0"])
+                if lost := np.count_nonzero(~is_sound):
+                    cause = "of its candidates for a missing or impossible value"
+                    self._failed(f"{path}: left out {lost:,} {cause}")
+                self.searches.append(Search(path, self._completed(path, beam), rows[is_sound]))
         except PsrvetError as error:
-            self.failures.append(str(error))
+            self._failed(str(error))
         except Refusal as refusal:
-            self.failures.append(f"{file}: {refusal}")
+            self._failed(f"{file}: {refusal}")
         except (ValueError, OverflowError) as error:
-            self.failures.append(f"{file}: damaged ({str(error)[:80]})")
-
-    def _sound(self, search: Search) -> Search:
-        """One damaged row must not cost the pulsars in the others."""
-        path, beam, rows = search
-        is_sound = np.abs([1 / rows["f0"], rows["f0"], rows["dm"], rows["snr"]]).max(axis=0) < 1e6
-        is_sound &= np.abs(rows["f1"]) + np.abs(rows["f2"]) < rows["f0"]
-        if lost := np.count_nonzero(~is_sound):
-            cause = f"left out {lost:,} of its candidates for a missing or impossible value"
-            self.failures.append(f"{path}: {cause}")
-        return Search(path, beam, rows[is_sound])
+            self._failed(f"{file}: damaged ({error!s:.80})")
 
     def _read(self, file: Member) -> Iterator[Search]:
         path, place = str(file), _place(file)
@@ -79,7 +77,7 @@ class Reading:
         if parse := _parser(path, file.data[:HEAD_BYTES]):
             search = parse(path, file.data)
             described.setdefault(search.beam.beam, search.beam)
-            yield search._replace(beam=self._completed(path, search.beam))
+            yield search
         elif place.suffix == ".inf":
             described[presto.beam_name(place.stem)] = presto.parse_inf(file.data)
         elif place.name == _RIPTIDE_FOLD:
@@ -88,12 +86,11 @@ class Reading:
             self._tables.append(file)
 
     def _read_table(self, file: Member) -> Iterator[Search]:
-        path = str(file)
-        if presto.LIST_HEADING.search(file.data):
-            for search in presto.parse_list(path, file.data, partial(self._beside, path)):
-                yield search._replace(beam=self._completed(path, search.beam))
-        else:
-            yield from parse_table(path, file.data, partial(self._completed, path))
+        parse = presto.parse_list if presto.LIST_HEADING.search(file.data) else parse_table
+        return parse(str(file), file.data, partial(self._around, str(file)))
+
+    def _around(self, path: str, name: str) -> presto.Series:
+        return presto.Series.of(vars(self._beside(path, name)), vars(self._given))
 
     def _beside(self, path: str, name: str) -> Beam:
         """The one beam in a file's folder that is named like this beam, or like the file."""
@@ -106,7 +103,7 @@ class Reading:
 
     def _completed(self, path: str, beam: Beam) -> Beam:
         place, beside = _place(path), self._beside(path, beam.beam)
-        for option, (field, fact) in FACTS.items():
+        for option, field, fact in FACTS:
             if math.isfinite(getattr(beam, field)):
                 continue
             source = f"not known; give {option}"
@@ -116,9 +113,8 @@ class Reading:
                 source = f"taken from {option}"
             self.assumed.append((path, f"the {fact} is {source}"))
         name = "" if place.name in _NAMED_BY_FOLDER else presto.beam_name(place.stem)
-        return Beam.of(
-            vars(beam), {"beam": name or place.parent.name}, vars(beside), vars(self._given)
-        )
+        named = {"beam": name or place.parent.name}
+        return Beam.of(vars(beam), named, vars(beside), vars(self._given))
 
 
 def _place(location: str) -> Path:

@@ -45,8 +45,8 @@ def is_header(names: list[str]) -> bool:
     return {"dm", "snr"} <= has and not has.isdisjoint(_SPINS)
 
 
-def parse_table(path: str, data: bytes, complete: Callable[[Beam], Beam]) -> Iterator[Search]:
-    """The candidates of each beam. `complete` fills in what the table does not say of one."""
+def parse_table(path: str, data: bytes, beam_of: Callable[[str], Beam]) -> Iterator[Search]:
+    """The candidates of each beam. `beam_of` gives what else is known of one, by its name."""
     table = read_table(path, is_header, data)
     if not table.header:
         needed = "the columns dm, snr, and period or frequency"
@@ -59,17 +59,15 @@ def parse_table(path: str, data: bytes, complete: Callable[[Beam], Beam]) -> Ite
     for row in table.rows:
         cells = row.cells + padding
         if (key := beam_cells(cells)) not in beams:
-            facts = {name: _fact(table, row, name, at) for name, at in of_beam.items()}
-            beams[key] = complete(Beam.of(facts))
+            beams[key] = _beam(table, row, of_beam)
         try:
             numbers[key].fromlist(list(map(float, number_cells(cells))))
         except ValueError:  # An empty cell or a decimal comma, which takes far longer.
             numbers[key].fromlist([table.number(row, at) for at in of_candidate.values()])
     for key, beam in beams.items():
-        columns = zip(
-            of_candidate, np.reshape(numbers[key], (-1, len(of_candidate))).T, strict=True
-        )
-        yield Search(path, beam, _candidates(dict(columns), beam.tobs))
+        columns = np.reshape(numbers[key], (-1, len(of_candidate))).T
+        tobs = beam.tobs if beam.tobs > 0 else beam_of(beam.beam).tobs
+        yield Search(path, beam, _candidates(dict(zip(of_candidate, columns, strict=True)), tobs))
 
 
 def _columns(table: Table, names: tuple[str, ...]) -> dict[str, int]:
@@ -77,13 +75,16 @@ def _columns(table: Table, names: tuple[str, ...]) -> dict[str, int]:
     return {name: column for name, column in columns.items() if column is not None}
 
 
-def _fact(table: Table, row: Row, name: str, column: int) -> Any:
-    text = cell(row, column)
-    if name == "frame":
-        return {"b": BARYCENTRIC, "t": TOPOCENTRIC}.get(text[:1].lower())
-    if name in ("ra", "dec") and ":" in text:
-        return degrees_of(text, hours=name == "ra")
-    return text if name in ("beam", "telescope") else table.number(row, column)
+def _beam(table: Table, row: Row, columns: dict[str, int]) -> Beam:
+    facts: dict[str, Any] = {name: cell(row, column) for name, column in columns.items()}
+    for name, text in facts.items():
+        if name == "frame":
+            facts[name] = {"b": BARYCENTRIC, "t": TOPOCENTRIC}.get(text[:1].lower())
+        elif name in ("ra", "dec") and ":" in text:
+            facts[name] = degrees_of(text, hours=name == "ra")
+        elif name not in ("beam", "telescope"):
+            facts[name] = table.number(row, columns[name])
+    return Beam.of(facts)
 
 
 def _candidates(columns: dict[str, np.ndarray], tobs: float) -> np.ndarray:

@@ -1,13 +1,23 @@
 """A search reports one signal at many trials of DM and acceleration. Keep the best of each beam."""
 
+from collections import defaultdict
+from collections.abc import Iterable
+from posixpath import dirname
+from typing import Any
+
 import numpy as np
 
-from psrvet.candidate import PASS_SCORE
+from psrvet.candidate import PASS_SCORE, SECONDS_A_DAY
+from psrvet.formats.searches.search import Search
 from psrvet.physics.beam import Beam
 from psrvet.physics.budget import SIGMAS, dm_smear, dm_tolerance
+from psrvet.physics.spin import Spin
 from psrvet.sifting.arrays import roots
 from psrvet.sifting.parameters import LOWEST_DM
+from psrvet.tables.picked import Searched
 
+_SAME_START = 60 / SECONDS_A_DAY
+"""A barycentric start differs between trial DMs by the dispersion delay."""
 USUAL_BEAM = Beam(tobs=300, low_mhz=1200, high_mhz=1550)
 _SAME_FREQUENCY = 0.75
 """Fourier bins between two trials that found the same signal."""
@@ -20,9 +30,46 @@ _USUAL_DM = 50.0
 """pc/cm^3. The share of pulsars that are below a smaller DM grows as its square."""
 
 
-def best_trials(candidates: np.ndarray, beam: Beam) -> tuple[np.ndarray, dict[str, np.ndarray]]:
-    """The row of each signal's best trial, and their `score`, `unusual` and `dm_err`."""
-    beam = Beam.of(vars(beam), vars(USUAL_BEAM))
+def gathered(searches: Iterable[Search]) -> tuple[Searched, list[Beam], np.ndarray]:
+    """A table with a row for each signal in each beam; the beams; and each row's beam."""
+    groups = _by_beam(searches)
+    beams, parts = [files[0].beam for files in groups], list(map(best_trials, groups))
+    beam_of = np.repeat(np.arange(len(beams)), [len(part["dm"]) for part in parts])
+    columns: dict[str, Any] = {
+        name: np.concatenate([part.pop(name) for part in parts]) for name in list(parts[0])
+    }
+    for name in vars(beams[0]).keys() & Searched.declared:
+        values = [getattr(beam, name) for beam in beams]
+        if Searched.declared[name].is_text:
+            columns[name] = np.array(values, object)[beam_of].tolist()
+        else:
+            columns[name] = np.array(values)[beam_of]
+    columns["pepoch"] = columns["mjd"] + columns["tobs"] / 2 / SECONDS_A_DAY
+    columns["path"] = columns["location"] = columns["path"].tolist()
+    return Searched(**columns), beams, beam_of
+
+
+def _by_beam(searches: Iterable[Search]) -> list[list[Search]]:
+    """Without a position and a date, only files of one folder are taken to share a beam."""
+    alike: dict[tuple, list[list[Search]]] = defaultdict(list)
+    for search in searches:
+        beam = search.beam
+        folder = "" if beam.position and beam.has_date else dirname(search.path)
+        data = f"{beam.ra:.5f} {beam.dec:.5f} {beam.tobs:.0f}"
+        groups = alike[beam.beam, folder, beam.frame, beam.part, data]
+        same = (files for files in groups if not abs(files[0].beam.mjd - beam.mjd) > _SAME_START)
+        if files := next(same, None):
+            files.append(search)
+        else:
+            groups.append([search])
+    return [files for groups in alike.values() for files in groups]
+
+
+def best_trials(files: list[Search]) -> dict[str, Any]:
+    """The columns of each signal's best trial in the files of one beam."""
+    candidates = np.concatenate([file.candidates for file in files])
+    paths = np.array([file.path for file in files], object)
+    beam = Beam.of(vars(files[0].beam), vars(USUAL_BEAM))
     smear = dm_smear(1 / candidates["f0"], candidates["duty"], beam.low_mhz, beam.high_mhz)
     step = _dm_step(candidates["dm"])
     rows, shape = _peaks(candidates, smear, step, _SAME_FREQUENCY / beam.tobs)
@@ -38,8 +85,11 @@ def best_trials(candidates: np.ndarray, beam: Beam) -> tuple[np.ndarray, dict[st
     is_real = 1 / (1 + trials / shape * np.exp(_NOISE_ODDS - snr**2 / 2))
     undispersed = (best["dm"] < LOWEST_DM) * (_USUAL_DM / dm_err) ** 2
     score = is_real / (1 + 1 / (shape * snr) + undispersed)
-    unusual = (score < PASS_SCORE) & (is_real >= PASS_SCORE)
-    return rows, {"score": score, "unusual": unusual, "dm_err": dm_err}
+    period, pdot, pddot = Spin(0, best["f0"], best["f1"], best["f2"]).periods()
+    columns = {"period": period, "pdot": pdot, "pddot": pddot, "score": score, "dm_err": dm_err}
+    columns["unusual"] = (score < PASS_SCORE) & (is_real >= PASS_SCORE)
+    columns["path"] = paths.repeat([len(file.candidates) for file in files])[rows]
+    return columns | {name: best[name].copy() for name in ("dm", "snr", "duty")}
 
 
 def _peaks(
