@@ -22,25 +22,14 @@ SLOW = {"period": 0.3123457, "dm": 210, "snr": 12, "duty": DUTY}
 FAST = {"period": 0.005123457, "dm": 55, "snr": 20, "duty": DUTY}
 
 
-def fold(
-    seed,
-    period=SLOW["period"],
-    snr=0.0,
-    *,
-    drift=0.0,
-    pulse_dm=None,
-    bands=slice(None),
-    rows=32,
-    **more,
-):
+def fold(seed, period=SLOW["period"], snr=0.0, *, drift=0, pulse_dm=None, lit=np.s_[:], **more):
     """White noise and a pulse of this S/N, which comes `drift` turns later at the end."""
     rng, header = np.random.default_rng(seed), {"dm": 210, "mjd": MJD + 30, "dec": -40} | more
     sweep = 0 if pulse_dm is None else (pulse_dm - header["dm"]) / 2.41e-4 / FREQS**2 / period
     late = rng.random() + drift * np.linspace(-0.5, 0.5, 32)[:, None] + sweep + np.zeros(16)
     phase = (np.arange(64) / 64 - late[..., None]) % 1 - 0.5
     pulse = np.zeros(phase.shape)
-    pulse[:, bands] = np.exp(-4 * np.log(2) * (phase[:, bands] / DUTY) ** 2)
-    pulse[rows:] = 0
+    pulse[lit] = np.exp(-4 * np.log(2) * (phase[lit] / DUTY) ** 2)
     pulse -= pulse.mean(axis=2, keepdims=True)
     cube = rng.normal(snr * pulse / np.linalg.norm(pulse)).astype(np.float32)
     return psrvet.Candidate(
@@ -121,7 +110,7 @@ def test_a_non_detection_says_how_little_of_an_orbit_it_searched(follow, tmp_pat
     ("change", "verdict"),
     [
         ({"pulse_dm": 0, "snr": 40}, "RFI at DM 0"),
-        ({"bands": slice(3, 5)}, "in a small part of the band"),
+        ({"lit": np.s_[:, 3:5]}, "in a small part of the band"),
         ({"mjd": MJD}, "the data that found it"),
         ({"mjd": MJD + 400 / 86400}, "the data that found it"),
         ({"mjd": MJD, "dec": -40.005}, "confirmed"),
@@ -137,7 +126,7 @@ def test_only_a_dispersed_pulse_in_other_data_confirms(follow, tmp_path, change,
 
 @pytest.mark.parametrize(("pulse_dm", "verdict"), [(None, "confirmed"), (0, "not detected")])
 def test_bursts_confirm_only_if_they_are_dispersed(follow, tmp_path, pulse_dm, verdict):
-    table = judged(follow, tmp_path, fold(0, snr=25, rows=2, pulse_dm=pulse_dm))
+    table = judged(follow, tmp_path, fold(0, snr=50, lit=np.s_[9:11], pulse_dm=pulse_dm))
     assert table.verdict[0] == verdict
 
 

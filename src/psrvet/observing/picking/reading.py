@@ -20,7 +20,6 @@ from psrvet.formats.signatures import HEAD_BYTES
 from psrvet.observing.picking.search_tables import is_header, parse_table
 from psrvet.output import PathLike
 from psrvet.physics.beam import Beam
-from psrvet.tables.delimited import read_table
 from psrvet.tables.store import Note
 
 FACTS = (
