@@ -1,6 +1,7 @@
 """Any number of tables as one, on disk, to be read a column or a page at a time."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from functools import cache
 from typing import Any
 
@@ -36,16 +37,15 @@ class Store:
             self._rounded = widen_errors(engine)
             restore_ratios(engine)
         self._stored = self._sql.execute("SELECT count(*) FROM folds").fetchall()[0][0]
-        self._kept = np.arange(self._stored, dtype=np.int32)
+        self._dropped = np.empty(0, int)
 
     def __len__(self) -> int:
-        return len(self._kept)
+        return self._stored - len(self._dropped)
 
     def drop_repeats(self) -> int:
         """Keep each fold once, with what users added to any of its rows. Returns how many went."""
-        rows = repeats(self.engine, self._rounded, self._added.values())
-        self._kept = np.delete(self._kept, rows)
-        return len(rows)
+        self._dropped = np.sort(repeats(self.engine, self._rounded, self._added.values()))
+        return len(self._dropped)
 
     def column(self, name: str) -> Any:
         """An array of numbers, with NaN for an empty cell, or a list of texts."""
@@ -64,18 +64,18 @@ class Store:
 
     def best_first(self) -> np.ndarray:
         """The rows by score and then by path, with failures last."""
-        rows = self._placed(np.arange(len(self)))
         order = "score DESC NULLS LAST, path, base, fingerprint, period"
-        return self._sql.execute(f"SELECT place {rows} ORDER BY {order}").fetchnumpy()["place"]
+        with self._placed(np.arange(len(self), dtype=np.int32)) as rows:
+            return self._sql.execute(f"SELECT place {rows} ORDER BY {order}").fetchnumpy()["place"]
 
     def columns(self, pages: Sequence[np.ndarray], names: Sequence[str]) -> Iterator[dict]:
         """These columns for each array of rows in turn. No row may be asked for twice."""
-        rows = self._placed(np.concatenate([*pages, self._kept[:0]]))
-        arranged = f"{self._selection(names)} {rows} ORDER BY place"
-        if len(pages) == 1:
-            yield self._page(arranged)
+        if len(pages) < 2:
+            yield from (self._taken(rows, names) for rows in pages)
             return
-        self._sql.execute(f"CREATE OR REPLACE TABLE arranged AS {arranged}")
+        with self._placed(np.concatenate(pages)) as rows:
+            arranged = f"{self._selection(names)} {rows} ORDER BY place"
+            self._sql.execute(f"CREATE OR REPLACE TABLE arranged AS {arranged}")
         for stop, page in zip(np.cumsum(list(map(len, pages))), pages, strict=True):
             yield self._page(f"FROM arranged WHERE rowid >= {stop - len(page)} AND rowid < {stop}")
         self._sql.execute("DROP TABLE arranged")
@@ -87,23 +87,32 @@ class Store:
 
     def take(self, rows: np.ndarray) -> Ranked:
         """These rows in this order. A few are fetched without a pass over the others."""
-        self._sql.register("wanted", {"stored": self._kept[rows], "place": np.arange(len(rows))})
-        wanted = "FROM folds JOIN wanted ON rowid = stored ORDER BY place"
-        return self._table(self._page(f"{self._selection(['source', *self._columns])} {wanted}"))
+        return self._table(self._taken(rows, ("source", *self._columns)))
 
     def whole(self) -> Ranked:
         return self._table({name: self.column(name) for name in ("source", *self._columns)})
 
-    def _placed(self, rows: np.ndarray) -> str:
-        """These rows, in SQL, with the `place` of each among them."""
+    def _taken(self, rows: np.ndarray, names: Sequence[str]) -> dict[str, Any]:
+        self._sql.register("wanted", {"stored": self._rowids(rows), "place": np.arange(len(rows))})
+        wanted = "FROM folds JOIN wanted ON rowid = stored ORDER BY place"
+        return self._page(f"{self._selection(names)} {wanted}")
+
+    @contextmanager
+    def _placed(self, rows: np.ndarray) -> Iterator[str]:
+        """These rows, in SQL, with the `place` of each among them. It needs no index in memory."""
         place = np.full(self._stored, -1, np.int32)
-        place[self._kept[rows]] = np.arange(len(rows), dtype=np.int32)
+        place[self._rowids(rows)] = np.arange(len(rows), dtype=np.int32)
         self._sql.register("places", {"place": place})
-        return "FROM folds POSITIONAL JOIN places WHERE place >= 0"
+        yield "FROM folds POSITIONAL JOIN places WHERE place >= 0"
+        self._sql.unregister("places")
+
+    def _rowids(self, rows: np.ndarray) -> np.ndarray:
+        kept_before = self._dropped - np.arange(len(self._dropped))
+        return rows + kept_before.searchsorted(rows, "right") if len(kept_before) else rows
 
     def _fetch(self, expression: str) -> np.ndarray:
         values = self.engine.fetch(expression)
-        return values if len(values) == len(self) else values[self._kept]
+        return np.delete(values, self._dropped) if len(self._dropped) else values
 
     def _selection(self, names: Sequence[str]) -> str:
         return "SELECT " + ", ".join(f'{self._coded(name)} AS "{name}"' for name in names)
