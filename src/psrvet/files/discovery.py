@@ -1,7 +1,4 @@
-"""Turn what a user names (files, folders, archives, `@list`) into locations.
-
-Content decides whether a file is scored. Its name decides only whether a failure is reported.
-"""
+"""Turn what a user names (files, folders, archives, `@list`) into locations."""
 
 import errno
 import os
@@ -12,7 +9,7 @@ from functools import partial
 from operator import attrgetter
 from pathlib import Path
 
-from psrvet.errors import ReadError, UsageError, cannot_read
+from psrvet.errors import UsageError, cannot_read
 from psrvet.files import names
 from psrvet.files.locations import (
     Archive,
@@ -22,12 +19,12 @@ from psrvet.files.locations import (
     absence,
     base_name,
     bytes_at,
+    kind_by_content,
+    kind_by_name,
     split,
 )
 from psrvet.files.plots import Pictures
-from psrvet.formats.checks import Buffer, Refusal
-from psrvet.formats.reader import parse
-from psrvet.formats.signatures import HEAD_BYTES, gunzipped_head, identify, is_our_picture
+from psrvet.formats.signatures import HEAD_BYTES
 from psrvet.output import PathLike
 
 _NOT_A_FILE = "not a regular file (a pipe, socket or device)"
@@ -109,31 +106,6 @@ def holds_candidates(file: str) -> bool:
 def visible_files(folder: str) -> Iterator[str]:
     """The walk of `scan`, for files of any kind. Some may be `Unreadable`."""
     return _walk(folder, lambda path, hidden: None if hidden else path)
-
-
-def kind_by_name(path: str) -> type[str] | None:
-    """`str` for a fold, or `Archive`. None if only the file's content can tell."""
-    if names.named_like_candidate(path.rpartition("/")[2]):
-        return str
-    return Archive if names.named_like_tar(path) else None
-
-
-def kind_by_content(
-    path: str, hidden: bool, head: bytes, whole: Callable[[], Buffer]
-) -> type[str] | None:
-    """`str` for a fold, whole or damaged; `Archive`; `Picture`; or None to pass it over."""
-    head = gunzipped_head(head)
-    kind = identify(head)
-    if head[257:262] == b"ustar":
-        return None if hidden else Archive
-    if kind == "plots" or (kind is None and names.named_like_picture(path)):
-        return None if hidden or (kind and is_our_picture(path, head)) else Picture
-    if kind and (hidden or names.named_like_sidecar(path)):
-        try:
-            parse(whole(), path)
-        except (ReadError, Refusal):
-            return None
-    return str if kind else None
 
 
 def list_file(path: str) -> str | None:

@@ -2,15 +2,17 @@
 
 import os
 import posixpath
+from collections.abc import Callable
 from functools import partial
 from typing import Any, NamedTuple, Self
 
 from psrvet.candidate import Candidate
 from psrvet.errors import ReadError, cannot_read
-from psrvet.files.names import named_like_picture
+from psrvet.files import names
 from psrvet.formats import sidecars
-from psrvet.formats.checks import Buffer
+from psrvet.formats.checks import Buffer, Refusal
 from psrvet.formats.reader import file_bytes, parse
+from psrvet.formats.signatures import gunzipped_head, identify, is_our_picture
 
 MEMBER_SEPARATOR = "::"
 
@@ -79,6 +81,34 @@ def split(location: str) -> tuple[str, str | None]:
     return location, None
 
 
+def kind_by_name(path: str) -> type[str] | None:
+    """`str` for a fold, or `Archive`. None if only the file's content can tell."""
+    if names.named_like_candidate(path.rpartition("/")[2]):
+        return str
+    return Archive if names.named_like_tar(path) else None
+
+
+def kind_by_content(
+    path: str, hidden: bool, head: bytes, whole: Callable[[], Buffer]
+) -> type[str] | None:
+    """`str` for a fold, whole or damaged; `Archive`; `Picture`; or None to pass it over.
+
+    Content decides whether a file is scored. Its name decides only whether a failure is reported.
+    """
+    head = gunzipped_head(head)
+    kind = identify(head)
+    if head[257:262] == b"ustar":
+        return None if hidden else Archive
+    if kind == "plots" or (kind is None and names.named_like_picture(path)):
+        return None if hidden or (kind and is_our_picture(path, head)) else Picture
+    if kind and (hidden or names.named_like_sidecar(path)):
+        try:
+            parse(whole(), path)
+        except (ReadError, Refusal):
+            return None
+    return str if kind else None
+
+
 def load(path: str | os.PathLike[str], *, recipe: str | None = None, folder: str = "") -> Candidate:
     """`read` for any kind of location. A relative one is taken from `folder`, if given.
 
@@ -96,7 +126,7 @@ def load(path: str | os.PathLike[str], *, recipe: str | None = None, folder: str
 
         name, small_file = posixpath.normpath(member), partial(small_member, name)
     sidecar = getattr(location, "sidecar", None) or sidecars.beside(name, small_file)
-    if not sidecar and named_like_picture(name):
+    if not sidecar and names.named_like_picture(name):
         from psrvet.formats.candyjar import row_for
 
         sidecar = row_for(name if member else os.path.abspath(name), small_file)

@@ -6,7 +6,6 @@ from contextlib import closing
 from functools import cache
 from tarfile import TarInfo
 
-from psrvet.files.discovery import kind_by_content, kind_by_name
 from psrvet.files.locations import (
     MEMBER_SEPARATOR,
     Archive,
@@ -15,6 +14,8 @@ from psrvet.files.locations import (
     Picture,
     Span,
     Unreadable,
+    kind_by_content,
+    kind_by_name,
 )
 from psrvet.files.names import is_hidden_member
 from psrvet.files.tars import DAMAGE, NESTED, Tar, damage_of, link_target

@@ -1,15 +1,20 @@
-"""The bring-your-own-arrays format: one candidate in a NumPy .npz, never unpickled."""
+"""The bring-your-own-arrays format: one candidate in a NumPy .npz, never unpickled.
+
+`numpy.load` takes as long as scoring a small fold, and `zipfile` alone would double the reading, so
+the zip's directory is walked here. NumPy parses each array's header, once for all that share it.
+"""
 
 import io
 import math
 import os
+import struct
 import zipfile
-import zlib
 from contextlib import suppress
 from functools import lru_cache
 from typing import Any
 
 import numpy as np
+from isal import isal_zlib
 
 from psrvet.candidate import BARYCENTRIC, SECONDS_A_DAY, TOPOCENTRIC, Candidate
 from psrvet.formats.checks import MAX_PANEL_VALUES, Buffer, NotACandidate, Refusal, check_shape
@@ -20,6 +25,12 @@ _NUMBERS = ("period", "dm", "tobs", "ra", "dec", "snr", "mjd", "period_bary")
 # Users' files may hold anything under these names, so what does not fit is ignored.
 _EXTRA_NUMBERS, _TEXTS = ("pdot", "pddot", "pepoch", "mjd_bary"), ("frame", "telescope", "beam")
 _KEYS = _ARRAYS + _NUMBERS + _EXTRA_NUMBERS + _TEXTS
+_KEY_OF_MEMBER = {f"{key}.npy".encode(): key for key in _KEYS}
+
+_END_MARK = b"PK\x05\x06"
+_END = struct.Struct("<10x H 4x I 2x")
+_ENTRY = struct.Struct("<4s 6x H 4x 3I 3H 8x I")
+_LOCAL_HEADER = struct.Struct("<26x 2H")
 _MAX_MEMBER_BYTES = 8 * MAX_PANEL_VALUES + 4096
 
 
@@ -65,31 +76,45 @@ def write_npz(candidate: Candidate, path: str | os.PathLike[str]) -> None:
         np.savez(file, **fields)
 
 
-def _members(data: Buffer) -> dict[str, bytes]:
+def _members(data: Buffer) -> dict[str, bytes | bytearray]:
     """The .npy bytes of each array that a candidate can have, whatever its letter case."""
+    end = data.rfind(_END_MARK, max(len(data) - _END.size - 0xFFFF, 0))
+    if end < 0 or end + _END.size > len(data):
+        raise Refusal("truncated (the end of the zip is missing); copy or save it again")
+    count, offset = _END.unpack_from(data, end)
     members = {}
-    try:
-        with zipfile.ZipFile(io.BytesIO(data)) as archive:
-            for member in archive.infolist():
-                if (key := member.filename.lower().removesuffix(".npy")) not in _KEYS:
-                    continue
-                if key in members:
-                    raise Refusal(f"holds two arrays named {key}")
-                if member.file_size > _MAX_MEMBER_BYTES:
-                    raise Refusal(f"{key} is past the limit of {MAX_PANEL_VALUES:,} values")
-                if member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
-                    raise Refusal("packed as NumPy never packs it; save it with numpy.savez")
-                members[key] = archive.open(member).read(member.file_size)
-    except (zipfile.BadZipFile, EOFError, RuntimeError, zlib.error) as error:
-        raise Refusal(f"truncated, or fails a checksum ({error}); copy or save it again") from None
+    for _ in range(count):
+        mark, method, crc, packed_size, size, name_length, extra, comment, start = (
+            _ENTRY.unpack_from(data, offset)
+        )
+        if mark != b"PK\x01\x02":
+            raise Refusal("damaged: the zip's directory is not where it should be")
+        offset += _ENTRY.size
+        key = _KEY_OF_MEMBER.get(bytes(data[offset : offset + name_length]).lower())
+        offset += name_length + extra + comment
+        if key is None:
+            continue
+        if key in members:
+            raise Refusal(f"holds two arrays named {key}")
+        if not 0 < size <= _MAX_MEMBER_BYTES:
+            raise Refusal(f"{key} is empty or past the limit of {MAX_PANEL_VALUES:,} values")
+        start += _LOCAL_HEADER.size + sum(_LOCAL_HEADER.unpack_from(data, start))
+        member = data[start : start + packed_size]
+        if method not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+            raise Refusal("compressed in a way that NumPy does not write; save it with numpy.savez")
+        if method == zipfile.ZIP_DEFLATED:
+            with suppress(isal_zlib.error):  # The checksum tells.
+                member = isal_zlib.decompressobj(-isal_zlib.MAX_WBITS).decompress(member, size)
+        if isal_zlib.crc32(member) != crc:
+            raise Refusal(f"damaged: {key} fails its checksum")
+        members[key] = member
     return members
 
 
-def _array(key: str, member: bytes, kinds: str = "fiu") -> np.ndarray:
-    """`numpy.load` would parse each header anew, which takes as long as to score the fold."""
+def _array(key: str, member: bytes | bytearray, kinds: str = "fiu") -> np.ndarray:
     length_end = 10 if member[6:7] == b"\x01" else 12
     start = length_end + int.from_bytes(member[8:length_end], "little")
-    shape, fortran_order, dtype = _header(member[:start])
+    shape, fortran_order, dtype = _header(bytes(member[:start]))
     if dtype.kind not in kinds:
         kind = "pickled objects (such as None)" if dtype.hasobject else dtype
         raise Refusal(f"{key} must hold real numbers, not {kind}")
