@@ -1,1 +1,1 @@
-"""Delimited text: score, label, feature and pipeline tables."""
+"""Tables: each column declared once, the one loader, and the writers."""

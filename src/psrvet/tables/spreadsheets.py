@@ -67,24 +67,19 @@ def _widen(engine: Engine, rows: str) -> None:
 def restore_ratios(engine: Engine) -> None:
     """Put back each `harmonic` that became a date. One that nothing settles is left empty."""
     is_spoilt = f"NOT regexp_full_match(harmonic, '{_RATIO}')"
-    named = "FROM folds WHERE harmonic IS NOT NULL"
-    if not engine.sql.execute(f"SELECT 1 {named} AND {is_spoilt} LIMIT 1").fetchall():
+    if not engine.sql.execute(f"SELECT 1 FROM folds WHERE {is_spoilt} LIMIT 1").fetchall():
         return
-    rows = engine.sql.execute(f"SELECT DISTINCT known, period, harmonic {named}").fetchall()
-    ratios = [_sure_ratio(cell.strip()) for *_, cell in rows]
-    fundamentals = {
-        known: period / ratio
-        for (known, period, _), ratio in zip(rows, ratios, strict=True)
-        if ratio and period
-    }
-    for at, (known, period, _) in enumerate(rows):
-        if not ratios[at] and period and known in fundamentals:
-            ratios[at] = Fraction(period / fundamentals[known]).limit_denominator(_LARGEST_TERM)
-    engine.change(
-        "UPDATE folds SET harmonic = ratio FROM (SELECT unnest(?) AS at_period, unnest(?) AS cell, "
-        "unnest(?) AS ratio) WHERE harmonic = cell AND period IS NOT DISTINCT FROM at_period",
-        [[row[1] for row in rows], [row[2] for row in rows], [str(each or "") for each in ratios]],
-    )
+    query = "SELECT rowid, known, period, harmonic FROM folds WHERE harmonic IS NOT NULL"
+    rows = [(*row, _sure_ratio(cell.strip())) for *row, cell in engine.sql.sql(query).fetchall()]
+    fundamentals = {known: period / ratio for _, known, period, ratio in rows if ratio and period}
+    cells = {}
+    for row, known, period, ratio in rows:
+        if not ratio and period and known in fundamentals:
+            ratio = Fraction(period / fundamentals[known]).limit_denominator(_LARGEST_TERM)
+        cells[row] = str(ratio) if ratio else None
+    restored = "(SELECT unnest(?) AS at_row, unnest(?) AS cell)"
+    update = f"UPDATE folds SET harmonic = cell FROM {restored} WHERE rowid = at_row"
+    engine.change(update, [list(cells), list(cells.values())])
 
 
 def _sure_ratio(cell: str) -> Fraction | None:
