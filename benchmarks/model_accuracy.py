@@ -1,12 +1,15 @@
 """Judge a model on real folds, on altered copies of them, and on its log-odds' reliability.
 
-    python benchmarks/model_accuracy.py LABELS MODEL [--curve IMAGE]
+    python benchmarks/model_accuracy.py LABELS MODEL [--tune groups|surveys] [--curve IMAGE]
 
-The figures are held out only if neither MODEL nor the model that it started from has learnt these
-folds, as after `psrvet train multiview --holdout 1` without `--start`.
+The figures are held out only if MODEL has not learnt these folds, as after
+`psrvet train multiview --holdout 1`. With `--tune`, that command's last stage is then
+cross-validated: each fold is scored by MODEL as tuned on other groups, or on the other surveys.
 """
 
 import argparse
+import copy
+from functools import partial
 
 import numpy as np
 from scipy.special import logit
@@ -14,33 +17,74 @@ from scipy.special import logit
 import psrvet
 from psrvet.candidate import PASS_SCORE
 from psrvet.drawing.figures import Figure
+from psrvet.metrics import auc
 from psrvet.simulate import inject_pulsar, simulate
 from psrvet.simulate.misfolding import misfolded
-from psrvet.survey.evaluation import evaluate, score_labelled
+from psrvet.simulate.variants import variants
+from psrvet.tables.labels import read_labels
+from psrvet.training.multiview import train
+from psrvet.training.multiview.examples import Examples, make_examples, simulated_tasks
+from psrvet.training.multiview.fit import calibrate, hard_ones
+from psrvet.training.multiview.storage import pack, unpack
+from psrvet.training.splits import cross_validation
+from psrvet.workers.loading import load_all_folds
 
 EDGES = np.array([-np.inf, -6, -4, -2, 0, 2, 4, 6, np.inf])
 SIMULATED = 6000
-FIGURES = ("auc", "recall_at_overall_1pct_fpr", "recall", "fpr")
+REHEARSED, UNSEEN = 120_000, 15_000
+PARKES = ("htru", "medlat")
 
 
-def cell(found: dict, name: str, *, interval: bool) -> str:
-    if found[name] is None:
-        return ""
-    bounds = interval and found["intervals"].get(name)
-    return f"{found[name]:.3f}" + (f" ({bounds[0]:.3f} to {bounds[1]:.3f})" if bounds else "")
+def examples_to_tune_with(net, real) -> tuple[list[Examples], Examples, Examples]:
+    """Each real fold's variants, hard simulated folds, and folds to calibrate on."""
+    varied = []
+    for row, fold in enumerate(load_all_folds(real.paths, refining=True)):
+        task = partial(
+            variants, fold, real.labels[row], train.MOST_VARIANTS, bandless=train.BANDLESS
+        )
+        varied.append(make_examples([task], seed=row, jobs=1))
+    thinned = partial(hard_ones, net, np.random.default_rng(0))
+    hard = make_examples(simulated_tasks(REHEARSED), seed=2**43, keep=thinned)
+    return varied, hard, make_examples(simulated_tasks(UNSEEN), seed=2**44)
 
 
-def print_table(overall: dict) -> None:
-    """Each cell has the model's figure, then that of ranking by S/N alone."""
-    print("| folds | pulsars / others | AUC | recall at 1% FPR | recall at 0.5 | FPR at 0.5 |")
-    print("|---" * 6 + "|")
-    for name, found in {"all": overall, **overall["by_survey"], **overall["by_period"]}.items():
-        cells = [
-            f"{cell(found, figure, interval=name == 'all')} / "
-            f"{cell(found['snr_alone'], figure, interval=False)}".strip(" /")
-            for figure in FIGURES
-        ]
-        print(f"| {name} | {found['pulsars']} / {found['others']} | {' | '.join(cells)} |")
+def tuned_models(model, real, by: str) -> list:
+    """Models, each with the rows that it was not tuned on."""
+    if by == "groups":
+        tests = [test for _, test in cross_validation(real.labels, real.groups)]
+    else:
+        telescopes = np.where(np.isin(real.surveys, PARKES), "parkes", real.surveys)
+        tests = [np.flatnonzero(telescopes == name) for name in np.unique(telescopes)]
+    start = unpack(model)[0]
+    varied, hard, unseen = examples_to_tune_with(start, real)
+    models = []
+    for test in tests:
+        net, learnt = copy.deepcopy(start), np.delete(np.arange(len(real)), test)
+        train.tune(net, Examples.join(*(varied[row] for row in learnt)), hard, seed=0)
+        calibrate(net, unseen)
+        models.append((pack(net), test))
+    return models
+
+
+def scores_of(folds: list, models: list) -> np.ndarray:
+    scores = np.empty(len(folds))
+    for model, rows in models:
+        scores[rows] = model.score([folds[row] for row in rows])
+    return scores
+
+
+def print_ranking(scores: np.ndarray, real) -> None:
+    pulsars, others = scores[real.labels == 1], np.sort(scores[real.labels == 0])
+    print(f"AUC: {auc(real.labels, scores):.4f}")
+    for fpr in (0.01, 0.005, 0.001):
+        print(
+            f"Recall at {fpr:.1%} FPR: {np.mean(pulsars > others[-1 - int(fpr * len(others))]):.3f}"
+        )
+    for survey in np.unique(real.surveys):
+        passes = (
+            scores[(real.surveys == survey) & (real.labels == y)] >= PASS_SCORE for y in (1, 0)
+        )
+        print(survey, *(f"{each.sum()} of {len(each)}" for each in passes), sep=" | ")
 
 
 def with_panels(fold, change, change_band=None):
@@ -72,10 +116,10 @@ def alterations(rng: np.random.Generator) -> dict:
     }
 
 
-def print_altered(folds: list, labels: np.ndarray, model) -> None:
+def print_altered(folds: list, labels: np.ndarray, models: list) -> None:
     print("\n| folds | pulsars that pass | others that pass |\n" + "|---" * 3 + "|")
     for name, alter in alterations(np.random.default_rng(0)).items():
-        passes = model.score([alter(fold) for fold in folds]) >= PASS_SCORE
+        passes = scores_of([alter(fold) for fold in folds], models) >= PASS_SCORE
         print(f"| {name} | {passes[labels == 1].mean():.3f} | {passes[labels == 0].mean():.3f} |")
 
 
@@ -102,21 +146,21 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("labels")
     parser.add_argument("model")
+    parser.add_argument("--tune", choices=["groups", "surveys"])
     parser.add_argument("--curve")
     arguments = parser.parse_args()
-    model = psrvet.load_model(arguments.model)
-    scored = score_labelled(arguments.labels, model)
-    print_table(evaluate(scored))
-    real = scored.labelled
-    others = np.sort(scored.score[real.labels == 0])
-    for fpr in (0.005, 0.001):
-        recall = np.mean(scored.score[real.labels == 1] > others[-1 - int(fpr * len(others))])
-        print(f"Recall at {fpr:.1%} FPR: {recall:.3f}")
-    print_altered(list(map(psrvet.read, real.paths)), real.labels, model)
+    model, real = psrvet.load_model(arguments.model), read_labels(arguments.labels)
+    models = [(model, np.arange(len(real)))]
+    if arguments.tune:
+        models = tuned_models(model, real, arguments.tune)
+    folds = list(map(psrvet.read, real.paths))
+    scores = scores_of(folds, models)
+    print_ranking(scores, real)
+    print_altered(folds, real.labels, models)
     if arguments.curve:
         folds, labels, _ = zip(*simulate(SIMULATED, seed=2**41, cubes=0.4), strict=True)
-        samples = {"simulated": (model.score(folds), np.array(labels))}
-        draw_reliability(samples | {"real": (scored.score, real.labels)}, arguments.curve)
+        samples = {"simulated": (models[0][0].score(folds), np.array(labels))}
+        draw_reliability(samples | {"real": (scores, real.labels)}, arguments.curve)
 
 
 if __name__ == "__main__":

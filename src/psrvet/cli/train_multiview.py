@@ -15,6 +15,7 @@ from psrvet.cli.training_options import (
     check_model_output,
     narrated,
     unlabelled_folds,
+    write_model,
 )
 
 app = typer.Typer()
@@ -60,14 +61,10 @@ def train_multiview(
             checkpoint=checkpoint,
             jobs=jobs,
         )
-    save_model(model, output)
-    checkpoint.unlink(missing_ok=True)
-    found = model.figures.get("held_out")
-    if found is None:
+    if model.figures:
+        write_model(model, output, "held_out", "held out")
+    else:
+        save_model(model, output)
         cause = "Held-out groups lack a class" if holdout else "Nothing was held out"
         print(f"Wrote {output}. {cause}, so it has no figures.")
-        return
-    print(
-        f"Wrote {output}. On {found['pulsars']:,} pulsars and {found['others']:,} others held out: "
-        f"AUC {found['auc']:.3f}, recall {found['recall']:.3f} at FPR {found['fpr']:.3f}."
-    )
+    checkpoint.unlink(missing_ok=True)

@@ -28,13 +28,13 @@ def white_canvas(telescope: Telescope, rng: Generator, period: float, dm: float)
 
 
 def _live(rng: Generator, rows: int, probability: float) -> np.ndarray:
-    zapped: np.ndarray = np.zeros(rows)
-    if rows >= 4 and chance(rng, probability):
-        fraction = log_uniform(rng, 0.02, 0.4)
-        if chance(rng, 0.5):
-            zapped = some_of(rng, rows, int(rows * fraction) + 1)
-        else:
-            zapped = stretch_of(rng, rows, fraction)
+    if rows < 4 or not chance(rng, probability):
+        return np.ones((rows, 1), np.float32)
+    fraction = log_uniform(rng, 0.02, 0.4)
+    if chance(rng, 0.5):
+        zapped = some_of(rng, rows, int(rows * fraction) + 1)
+    else:
+        zapped = stretch_of(rng, rows, fraction)
     return (1 - zapped).astype(np.float32)[:, None]
 
 

@@ -165,7 +165,7 @@ class _Round:
         real = examples_of(folds, self.parent.settings)
         is_pulsar, before = real.labels == 1, self._passes(self.parent, real)
         for step, spent in _STEPS:
-            net = self._lifted(_between(self.parent, trained, step), spent)
+            net = self._stepped(trained, step, spent)
             after, recall = self._passes(net, real), self.recall(net)
             lost = int(before[is_pulsar].sum() - after[is_pulsar].sum())
             if recall < self.baseline - _MAX_RECALL_LOSS:
@@ -202,8 +202,11 @@ class _Round:
             rows[others] = rng.choice(others, len(others), p=weights / weights.sum())
         return examples.subset(rows)
 
-    def _lifted(self, net: MultiViewNet, spent: float) -> MultiViewNet:
-        """Each round lowers the faintest pulsars a little. Raising every score makes that good."""
+    def _stepped(self, trained: MultiViewNet, step: float, spent: float) -> MultiViewNet:
+        net = copy.deepcopy(self.parent)
+        for weights, target in zip(net.parameters(), trained.parameters(), strict=True):
+            weights.data.lerp_(target.data, step)
+        # Each round lowers the faintest pulsars a little. Raising every score makes that good.
         lost = max(1 - self.baseline + spent, 0)
         faintest = np.quantile(decisions(net, self.pulsars), lost)
         net.head.bias.data += float(np.clip(self.model.threshold - faintest, 0, _MOST_LIFT))
@@ -211,10 +214,3 @@ class _Round:
 
     def _passes(self, net: MultiViewNet, examples: Examples) -> np.ndarray:
         return decisions(net, examples) >= self.model.threshold
-
-
-def _between(old: MultiViewNet, new: MultiViewNet, step: float) -> MultiViewNet:
-    net = copy.deepcopy(old)
-    for weights, target in zip(net.parameters(), new.parameters(), strict=True):
-        weights.data.lerp_(target.data, step)
-    return net

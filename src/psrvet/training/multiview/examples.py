@@ -25,8 +25,6 @@ from psrvet.tables.labels import LabelledSet
 from psrvet.workers.loading import load_folds, sample_of
 from psrvet.workers.mapping import map_tasks
 
-Settings = Mapping[str, Any]
-"""Those of the views, which say whether the model refines."""
 Task = Callable[[Generator], Iterable[Simulated]]
 """Makes at most a few hundred folds."""
 
@@ -112,7 +110,7 @@ def make_examples(
     tasks: Sequence[Task],
     *,
     seed: int | Generator,
-    settings: Settings = SETTINGS,
+    settings: Mapping[str, Any] = SETTINGS,
     jobs: int | None = None,
     keep: Callable[[Examples], Examples] = lambda examples: examples,
 ) -> Examples:
@@ -126,7 +124,7 @@ def make_examples(
     return Examples.join(*parts)
 
 
-def examples_of(folds: Sequence[Simulated], settings: Settings) -> Examples:
+def examples_of(folds: Sequence[Simulated], settings: Mapping[str, Any]) -> Examples:
     """Views of the folds as a model of these settings meets them."""
     inputs = model_inputs([fold.candidate for fold in folds], settings)
     views = {name: inputs[name].astype(np.float16) for name in shapes(settings)}
@@ -151,7 +149,7 @@ def _is_believable(example: Simulated, found: Mapping[str, Any]) -> bool:
     return not (is_moved and fills_fold and has_its_dm and found["snr"] >= SIGNIFICANT_SNR)
 
 
-def _examples_of_task(settings: Settings, seeded: tuple[Task, Generator]) -> Examples:
+def _examples_of_task(settings: Mapping[str, Any], seeded: tuple[Task, Generator]) -> Examples:
     task, rng = seeded
     folds = list(task(rng))
     if settings.get("refine"):

@@ -37,9 +37,6 @@ class Schedule(NamedTuple):
 class Muon(torch.optim.Optimizer):
     """Jordan et al. 2024. Torch's own works in bfloat16, which is very slow on most CPUs."""
 
-    def __init__(self, matrices: list[nn.Parameter], weight_decay: float) -> None:
-        super().__init__(matrices, {"lr": 0, "weight_decay": weight_decay})
-
     @torch.no_grad()
     def step(self, closure: object = None) -> None:  # type: ignore[override]
         (group,) = self.param_groups
@@ -107,7 +104,7 @@ def _optimisers(net: MultiViewNet, schedule: Schedule) -> dict[str, torch.optim.
         return {"adam": adam(net.parameters())}
     matrices = [weights for weights in net.parameters() if weights.squeeze().ndim == 2]
     vectors = [weights for weights in net.parameters() if weights.squeeze().ndim < 2]
-    return {"adam": adam(vectors), "muon": Muon(matrices, schedule.weight_decay)}
+    return {"adam": adam(vectors), "muon": Muon(matrices, {"weight_decay": schedule.weight_decay})}
 
 
 def _batches(count: int, epochs: float, seed: int) -> list[np.ndarray]:

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from psrvet.folds.evidence import SIGNIFICANT_SNR
-from psrvet.folds.views import SETTINGS, shapes
+from psrvet.folds.views import ROWS, SETTINGS, shapes
 
 _SUMMARY = 64
 _TRUNK = 3 * _SUMMARY
@@ -34,15 +34,11 @@ class PanelEncoder(nn.Module):
 
     def forward(self, panel: Tensor) -> Tensor:
         rows = self.single(panel).relu_()
-        pairs = self.pair(_joined(rows, 2)).relu_()
-        quarters = self.quarter(_joined(pairs, 4)).relu_()
+        pairs = self.pair(rows.reshape(-1, ROWS // 2, 2 * _SUMMARY)).relu_()
+        quarters = self.quarter(pairs.reshape(-1, ROWS // 8, 4 * _SUMMARY)).relu_()
         pooled = [stage.mean(dim=1) for stage in (rows, pairs, quarters)]
         pooled += [stage.max(dim=1).values for stage in (pairs, quarters)]
         return self.summary(torch.cat(pooled, dim=1)).relu()
-
-
-def _joined(rows: Tensor, count: int) -> Tensor:
-    return rows.reshape(-1, rows.shape[1] // count, count * rows.shape[2])
 
 
 class Block(nn.Module):
@@ -51,7 +47,7 @@ class Block(nn.Module):
     def __init__(self) -> None:
         super().__init__()
         self.norm = nn.LayerNorm(_TRUNK)
-        self.gated = nn.Linear(_TRUNK + 2 * _STRENGTHS * shapes()["subints"][0], 2 * _TRUNK)
+        self.gated = nn.Linear(_TRUNK + 2 * _STRENGTHS * ROWS, 2 * _TRUNK)
         self.out = nn.Linear(_TRUNK, _TRUNK, bias=False)
         nn.init.zeros_(self.out.weight)
 
