@@ -9,8 +9,6 @@ from urllib.parse import urlsplit
 class Relay:
     def __init__(self, port):
         self.port = port
-        self.delay = 0
-        """Seconds each way."""
         self.holds = None
         """Requests with this text wait until it is None again."""
         self.cuts, self.cuts_left = None, 0
@@ -39,7 +37,6 @@ class Relay:
     async def carry(self, source, sink, passes):
         with suppress(OSError):
             while (data := await source.read(1 << 20)) and await passes(data):
-                await asyncio.sleep(self.delay)
                 sink.write(data)
         sink.close()
 

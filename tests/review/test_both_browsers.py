@@ -6,7 +6,7 @@ from contextlib import ExitStack, closing
 
 import pytest
 from browser_kit import FIREFOX, firefox_tab
-from page_kit import box_of, click, drag, keys, says, settled, texts, tile_names
+from page_kit import PATIENT, box_of, click, drag, keys, says, settled, texts, tile_names
 from PIL import Image
 from review_kit import (
     ROWS,
@@ -45,6 +45,7 @@ def visit(tab):
 
         def show(table):
             tab.goto(apps.enter_context(serving(apps.enter_context(running_app(table)))))
+            tab.evaluate(PATIENT)
             says(tab, "#position", "1 of")
             settled(tab)
             return tab
@@ -80,10 +81,20 @@ def test_checkbox_gives_up_the_keys_and_a_page_is_counted_before_it_is_rfi(page,
     assert stored_labels(table) == dict.fromkeys("abdfgh", "RFI")
 
 
+# Both are stamped now, however long a busy machine takes to deliver the second.
+BOUNCE = """async (key) => {
+    for (const press of [0, 1].map(() => new KeyboardEvent("keydown", { key, bubbles: true }))) {
+        document.body.dispatchEvent(press);
+        await new Promise(requestAnimationFrame);
+    }
+}"""
+
+
 def test_spared_tile_outlasts_a_double_press(page, table):
     keys(page, "g", "a", " ")
-    page.keyboard.type("ww")
+    page.evaluate(BOUNCE, "w")
     settled(page)
+    says(page, "#progress", "5 of 8")
     assert stored_labels(table) == dict.fromkeys("cefgh", "T2_CAND")
 
 

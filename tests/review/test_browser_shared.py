@@ -75,6 +75,7 @@ def test_answer_that_is_cut_off_repeats_nothing_and_is_not_called_unsaved(page, 
 
 def test_hung_server_shows_and_no_undo_fires_later(page, relay, table):
     keys(page, "s", "r")
+    page.evaluate("() => { window.setTimeout = window.usualTimeout }")
     relay.holds = b"/api/"
     for _ in range(2):
         page.keyboard.press("u")
@@ -121,15 +122,14 @@ def test_slow_link_drops_no_key(visits, tmp_path):
     relay = visits.relay(table := write_survey(tmp_path, many_rows(14)))
     page = visits.tab(relay.address)
     keys(page, "q")
-    relay.delay, most_waiting = 0.2, 0
+    relay.holds = PRESSES
     for n in range(14):
         shows(page, f"c{n:02}")
         page.keyboard.press("rn"[n % 2])
-        page.wait_for_timeout(100)
-        most_waiting = max(most_waiting, int(page.locator("#saving").text_content()[:1] or 0))
+    expect(page.locator("#saving")).to_have_text("14 saving…")
+    relay.holds = None
     settled(page)
     assert stored_labels(table) == {f"c{n:02}": ("RFI", "NOISE")[n % 2] for n in range(14)}
-    assert most_waiting > 1, "the page waited for each label"
 
 
 def test_refused_label_is_reported_until_one_is_saved_and_its_fold_comes_back(visits, table):

@@ -92,6 +92,7 @@ def review(
     from psrvet.labels.reading import databases_of, link_labels, usual_databases
     from psrvet.labels.store import LabelStore, events_of_database
     from psrvet.review.rankings import Names, Rankings
+    from psrvet.sifting.driver import without_picked
     from psrvet.tables.candyjar import CandyJarTable
     from psrvet.tables.store import read_tables
 
@@ -106,6 +107,7 @@ def review(
     user, import_as = user_name(user), None if import_as is None else user_name(import_as)
     options = options_from(beam_size, dm_range, faint_pairs)
     catalogue = catalogue_from(catalogues)
+    tables, picked = without_picked(tables)
     folds = read_tables(tables, mixed_models=mixed_models, note=say)
     jar = CandyJarTable(candyjar) if candyjar else None
     others = [] if database else databases_of(tables)
@@ -125,7 +127,7 @@ def review(
         if not (database or only_reads):
             link_labels([path], tables)
         labelling, names = Labelling(folds, store), Names.of(tables, usual.absolute().parent)
-        rankings = Rankings(labelling, names, catalogue, options, previous)
+        rankings = Rankings(labelling, names, catalogue, options, previous, picked)
         if not serves or len(folds) <= MOST_ROWS_TO_WAIT_FOR:
             rankings.as_scored()
         if undo_import:

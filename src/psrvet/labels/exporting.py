@@ -7,7 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -31,6 +31,7 @@ CLEAR_SNR = 8
 """A fainter fold may belong to a signal, but looks like noise, and so would teach wrongly."""
 
 _CANDYJAR_HEADER = ["beamid", "utc", "png", "classification"]
+_AS_IN_TABLE = ("period", "dm", "ra", "dec", "file_period")
 _MJD_ZERO = np.datetime64("1858-11-17")
 
 
@@ -103,22 +104,18 @@ def labels_csv(verdicts: Verdicts, folder: str | None = None) -> bytes:
     rows = []
     for fold in judged_folds(verdicts):
         labels = {each.user: each.label for each in fold.opinions if each.label != Label.NONE}
-        cells = {"path": _relative(fold.location, folder), "group": _relative(fold.group, folder)}
+        cells = _measured(verdicts, fold.row)
+        cells |= {"path": _relative(fold.location, folder), "group": _relative(fold.group, folder)}
         if len(set(labels.values())) > 1:
             cells["disagreement"] = "; ".join(f"{user}: {NAMES[labels[user]]}" for user in labels)
         for each in fold.opinions:
-            when = datetime.fromtimestamp(each.time, UTC).isoformat(timespec="microseconds")
-            said = {
-                "classification": each.label,
-                "user": each.user,
-                "time": when,
-                "note": each.note,
-            }
+            row = cells | {"classification": each.label, "user": each.user, "note": each.note}
+            row["time"] = datetime.fromtimestamp(each.time, UTC).isoformat(timespec="microseconds")
             if each.user in labels and fold.training_label is not None:
-                said["label"] = fold.training_label
+                row["label"] = fold.training_label
             if each.role != Role.OWN:
-                said["signal_label"] = each.label
-            rows.append(cells | said | _measured(verdicts, fold.row))
+                row["signal_label"] = each.label
+            rows.append(row)
     return csv_text(table_of(LabelExport, rows)).encode()
 
 
@@ -177,20 +174,16 @@ def _touched_since_labelled(verdicts: Verdicts, row: int) -> bool:
     return False
 
 
-def _measured(verdicts: Verdicts, row: int) -> dict:
+def _measured(verdicts: Verdicts, row: int) -> dict[str, Any]:
     table, fold = verdicts.table, verdicts.contents.fold(row)
-    cells = {
-        name: getattr(table, name)[row] for name in ("period", "dm", "ra", "dec", "file_period")
-    }
+    cells = {name: getattr(table, name)[row] for name in _AS_IN_TABLE}
     if row in verdicts.contents.replaced:
         dm = np.nan if fold.dm is None else fold.dm
         cells = {"period": fold.period, "dm": dm, "file_period": fold.period}
     return cells | {"fingerprint": fold.fingerprint}
 
 
-def _own_plots(
-    verdicts: Verdicts, folder: str | None
-) -> Iterator[tuple[dict[str, str], list[int]]]:
+def _own_plots(verdicts: Verdicts, folder: str | None) -> Iterator[tuple[dict, list[int]]]:
     """Like `CandyJarTable.matches`. PulsarX's plot is `x.png`, and PRESTO's is `x.pfd.png`."""
     table = verdicts.table
     times = _MJD_ZERO + np.rint(table.mjd * SECONDS_A_DAY).astype("timedelta64[s]")

@@ -172,10 +172,8 @@ class Labelling(Verdicts):
 
     def _relabelled(self, event: Event) -> list[int]:
         """Its rows that the person has given a later label, which stands."""
-        labelling, rows = (
-            self.history.labelling_of(event),
-            self.rows_of(self.history.folds_of(event)),
-        )
+        labelling = self.history.labelling_of(event)
+        rows = self.rows_of(self.history.folds_of(event))
         held = {row: self.opinion(row) for row in rows if labelling.label}
         return [row for row, each in held.items() if each and each.event.time > labelling.time]
 

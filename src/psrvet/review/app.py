@@ -73,8 +73,9 @@ def create_app(
         if press.kind != "label":
             return labelling.undo(asker) if press.kind == "undo" else labelling.redo(asker)
         members = rankings[press.ranking].members if press.group else None
-        details = {"note": press.note, "members": members, "shown": press.shown}
-        return labelling.label(press.rows, press.label, asker, **details)
+        return labelling.label(
+            press.rows, press.label, asker, note=press.note, members=members, shown=press.shown
+        )
 
     @app.exception_handler(PsrvetError)
     def explain(request: Request, error: PsrvetError) -> Response:
@@ -124,14 +125,13 @@ def create_app(
     def candidate(row: int, ranking: int = AS_SCORED, shape: Shape = "whole") -> Response:
         listed(row)
         ranked, signal, name = rankings[ranking], None, ""
-        table, members, number = ranked.table, ranked.members(row), ranked.signal_of[row]
-        card = card_of(next(rows_of(table.take(slice(row, row + 1)))), shape)
+        members, number = ranked.members(row), ranked.signal_of[row]
+        card = card_of(next(rows_of(ranked.table.take(slice(row, row + 1)))), shape)
         if card.fingerprint not in ("", labelling.contents.fingerprint(row)):
             labelling.read([row])
         if ranked.sifted and number >= 0:
             name = ranked.sifted.signal_names[number]
-            if shape != "tile":
-                signal = signal_card(ranked.sifted, number, table.take, table.snr)
+            signal = None if shape == "tile" else signal_card(ranked.sifted, number)
         place = {"name": name, "folds": len(members), "is_lead": members[0] == row}
         shown = html("tile" if shape == "tile" else "card", card=card, signal=signal, **place)
         # The page needs the members only to skip those that a label is on its way to.
@@ -150,9 +150,7 @@ def create_app(
         members = labelling.in_events(rankings[ranking].members(row))[:MOST_LISTED]
         said = {at: labelling.opinions(at) for at in (row, *members)}
         mine = {at: each for at in said for each in said[at] if each.user == user}
-        exceptions = [
-            at for at, each in mine.items() if each.is_own and each.of_signal != Label.NONE
-        ]
+        exceptions = [at for at in mine if mine[at].is_own and mine[at].of_signal != Label.NONE]
         others = [each for at in said if at != row for each in said[at]]
         shown = html("opinions", said=said[row], others=others, exceptions=exceptions)
         return {"html": shown, "note": mine[row].note if row in mine else ""}

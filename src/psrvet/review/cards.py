@@ -2,7 +2,7 @@
 
 import io
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -21,7 +21,6 @@ from psrvet.formats.plots.pictures import decode
 from psrvet.sifting.ratios import ratio_texts
 from psrvet.sifting.sifted import Sifted, epoch_spins
 from psrvet.tables.followups import rows_of
-from psrvet.tables.ranked import Ranked
 
 Row = dict[str, Any]
 """A table's cells, by column."""
@@ -82,7 +81,7 @@ class SignalCard(NamedTuple):
     beam_map: Markup | None = None
     """Of the lead's observation; None if that has one beam, or no positions."""
     epochs: Sequence[tuple] = ()
-    """For each: the `Epoch`, its brightest fold's row and ratio, and its `EpochSpins`."""
+    """For each: the `Epoch`, its brightest fold's row and ratio, and its `epoch_spins`."""
     others: Sequence[tuple[str, Row, str]] = ()
     """For each fold: its path without the folders that all share, its row, and its ratio."""
 
@@ -102,21 +101,17 @@ class SignalCard(NamedTuple):
             yield "Galaxy's DM", f"{row['dm_galaxy']:.0f} pc/cm³"
 
 
-def signal_card(
-    sifted: Sifted, signal: int, take: Callable[[np.ndarray], Ranked], snr: np.ndarray
-) -> SignalCard:
-    """`take` gives rows of the folds, and `snr` is their column."""
-    members = take(sifted.members(signal)[: MOST_MEMBERS + 1])
+def signal_card(sifted: Sifted, signal: int) -> SignalCard:
+    members = sifted.table.take(sifted.members(signal)[: MOST_MEMBERS + 1])
     (row,) = rows_of(sifted.signal_rows(members.take(slice(1)), signal))
-    # Unlike commonpath, it takes absolute and relative paths together.
-    shared = os.path.commonprefix(members.path).rfind("/") + 1  # noqa: RUF071
-    paths = (path[shared:] for path in members.path)
+    shared = os.path.commonprefix(members.location[:]).rfind("/") + 1  # noqa: RUF071
+    paths = (location[shared:] for location in members.location)
     others = zip(paths, rows_of(members), ratio_texts(members.period / row["period"]), strict=True)
 
     epochs = sifted.epochs(signal)
-    listed = np.argsort(-snr[[epoch.row for epoch in epochs]], kind="stable")[:MOST_EPOCHS]
-    epochs = [epochs[index] for index in np.sort(listed)]
-    folds = take(np.array([epoch.row for epoch in epochs], int))
+    folds = sifted.table.take(np.array([epoch.row for epoch in epochs], int))
+    listed = np.sort(np.argsort(-folds.snr, kind="stable")[:MOST_EPOCHS])
+    epochs, folds = [epochs[index] for index in listed], folds.take(listed)
     spins = zip(*epoch_spins(folds, row["period"]), strict=True)
     ratios = ratio_texts(folds.period / row["period"])
 

@@ -66,18 +66,20 @@ class Rankings:
         catalogue: Catalogue | None = None,
         options: Options | None = None,
         previous: Previous = None,
+        picked: Sequence[str] = (),
     ) -> None:
         self.names, self.saved = names, names.saved()
         self.catalogue, self.previous = catalogue, read_previous(previous)
         self.ready = {UNSIFTED: Ranking(labelling.table)}
-        self.labelling, self._options, self._lock = labelling, options, threading.Lock()
+        self.labelling, self._lock = labelling, threading.Lock()
+        self._sift = lambda table: Sifted(table, catalogue, options, self.previous, picked)
 
     def __getitem__(self, number: int) -> Ranking:
         if number not in self.ready:
             table = self._adapted(number) if number else self.labelling.table
             with self._lock:
                 if number not in self.ready:
-                    sifted = Sifted(table, self.catalogue, self._options, self.previous)
+                    sifted = self._sift(table)
                     if number == AS_SCORED:
                         self.labelling.sifted(sifted.folds, sifted.signal_of)
                     self.ready[number] = Ranking(sifted.folds, sifted)

@@ -16,7 +16,7 @@ from psrvet.labels.events import NAMES, Label
 from psrvet.labels.reading import databases_of
 from psrvet.output import Kind, PathLike, check_outputs, head, writing_text
 from psrvet.progress import progress_bar
-from psrvet.review.cards import Card, SignalCard, card_of, original_of, signal_card
+from psrvet.review.cards import Card, Row, SignalCard, card_of, original_of, signal_card
 from psrvet.review.filters import Filters
 from psrvet.review.pages import PAGES, catalogue_used, joined
 from psrvet.review.report_choice import Standing, choose
@@ -25,7 +25,6 @@ from psrvet.sifting.sifted import Sifted
 from psrvet.sifting.signals import Options
 from psrvet.tables.followups import confirmations_by_name, rows_of
 from psrvet.tables.on_disk import Store
-from psrvet.tables.ranked import Ranked
 from psrvet.tables.signals import Signals
 from psrvet.tables.store import Note, Tables, files_among, open_tables, warn
 
@@ -111,7 +110,9 @@ def write_report(
             best=len(best),
             matching=is_wanted[rows.leads].sum(),
             failed=len(failed),
-            failures=(_shown(page, root) for page in store.pages(failed)),
+            failures=(
+                _from_root(row, root) for page in store.pages(failed) for row in rows_of(page)
+            ),
         )
         with writing_text(output) as file:
             file.writelines(page)
@@ -122,25 +123,18 @@ def _entries(
     store: Store, sifted: Sifted | None, leads: np.ndarray, root: str
 ) -> Iterator[tuple[Card, SignalCard | None]]:
     """Unless it was `sifted`, the store holds signals. A lone fold has no signal's card."""
-    snr = store.column("snr")
-
-    def take(rows: np.ndarray) -> Ranked:
-        return _shown(store.take(rows), root)
-
     with progress_bar("Plotting", len(leads)) as advance:
-        for lead, row in zip(leads, rows_of(take(leads)), strict=True):
+        for lead, row in zip(leads, rows_of(store.take(leads)), strict=True):
             signal = None if sifted else SignalCard(row)
             if sifted and sifted.signal_of[lead] >= 0:
-                signal = signal_card(sifted, sifted.signal_of[lead], take, snr)
-            yield card_of(signal.row if signal else row, "halves"), signal
+                signal = signal_card(sifted, sifted.signal_of[lead])
+            yield card_of(_from_root(signal.row if signal else row, root), "halves"), signal
             advance(1)
 
 
-def _shown(page: Ranked, root: str) -> Ranked:
+def _from_root(row: Row, root: str) -> Row:
     """Jobs that ran in different folders may give different files one relative path."""
-    starts = {base: Path(os.path.relpath(base, root)) for base in set(page.base)}
-    paths = [starts[base] / path for base, path in zip(page.base, page.path, strict=True)]
-    return replace(page, path=list(map(str, paths)))
+    return row | {"path": str(Path(os.path.relpath(row["base"], root), row["path"]))}
 
 
 def _totals(store: Store, rows: Standing) -> list[list[str]]:
