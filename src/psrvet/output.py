@@ -104,8 +104,8 @@ def fitted_name(stem: str, suffix: str) -> str:
 
 
 def hidden_beside(path: PathLike, suffix: str) -> Path:
-    real = Path(os.path.realpath(path))
-    return real.with_name(fitted_name(f".{real.name}", suffix))
+    file = _followed(path)
+    return file.with_name(fitted_name(f".{file.name}", suffix))
 
 
 def make_folder(folder: Path) -> None:
@@ -140,7 +140,7 @@ def replacing(path: PathLike, *, private: bool = False, sync: bool = True) -> It
         if is_stream(path):
             yield Path(path)
             return
-        target = Path(os.path.realpath(path))
+        target = _followed(path)
         mode = 0o600 if private else target.stat().st_mode if target.exists() else None
         # The name is always the same, so what a killed run leaves is used up by the next.
         scratch = hidden_beside(path, ".psrvet-part")
@@ -220,6 +220,10 @@ def _claim(scratch: Path, mode: int) -> FileIO:
             scratch.unlink()
 
 
+def _followed(path: PathLike) -> Path:
+    return Path(os.path.realpath(path)) if os.path.islink(path) else Path(path).absolute()
+
+
 def _identity(file: PathLike | int) -> object:
     """The same for every name of one file."""
     with suppress(OSError, ValueError):
@@ -241,7 +245,7 @@ def _reason_to_keep(path: Path, kind: Kind) -> str:
 
 
 def _check_writable(path: str) -> None:
-    folder = os.path.dirname(os.path.realpath(path))
+    folder = _followed(path).parent
     if os.path.isdir(path):
         raise UsageError(f"{path}: is a folder; give the name of the file to write")
     if not os.path.basename(path) or not os.path.isdir(folder):

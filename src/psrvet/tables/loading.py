@@ -25,7 +25,8 @@ _VALUES = {
     "integer": _NUMBER,
     "flag": "coalesce(try_cast({0} AS DOUBLE) > 0, try_cast(trim({0}::VARCHAR) AS BOOLEAN))",
     "group": "try_cast({0} AS UINTEGER)::BIGINT",
-    "frame": "nullif(regexp_extract(lower({0}::VARCHAR), 'topo|bary'), '') || 'centric'",
+    "frame": "CASE WHEN {0}::VARCHAR ILIKE '%topo%' THEN 'topocentric' "
+    "WHEN {0}::VARCHAR ILIKE '%bary%' THEN 'barycentric' END",
     "base": f"coalesce({_TEXT}, [{{folders}}][file_index::INTEGER + 1])",
     # A spreadsheet takes a few for numbers, and writes 1.23457E+15.
     "fingerprint": f"if(contains({{0}}::VARCHAR, '+'), NULL, {_TEXT})",
