@@ -1,7 +1,7 @@
 """How many pulsars `psrvet pick` gets folded, beside the peers, and what a large survey costs.
 
 python benchmarks/picking.py recall [--data ../shared/data/searches]
-python benchmarks/picking.py speed [--beams 1000] [--format xml|accel|csv]
+python benchmarks/picking.py speed [--beams 1000] [--format xml|accel|csv] [--tail 0.2]
 """
 
 import argparse
@@ -73,8 +73,11 @@ def terzan5(folder):
     )
 
 
-def write_survey(folder, beams, layout, candidates=2000):
-    """One pointing of tied-array beams. A tenth of each list is RFI that all beams share."""
+def write_survey(folder, beams, layout, tail, candidates=2000):
+    """One pointing of tied-array beams. A tenth of each list is RFI that all beams share.
+
+    The S/N of the rest exceeds 5.5 by `tail` on average.
+    """
     sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
     import search_kit
 
@@ -83,7 +86,7 @@ def write_survey(folder, beams, layout, candidates=2000):
     for beam in range(beams):
         noise = candidates - len(lines)
         f0 = np.append(rng.normal(lines, 1e-4), rng.uniform(1, 1000, noise))
-        snr = np.append(rng.uniform(8, 30, len(lines)), 5.5 + rng.exponential(0.2, noise))
+        snr = np.append(rng.uniform(8, 30, len(lines)), 5.5 + rng.exponential(tail, noise))
         dm, acceleration = rng.uniform(0, 500, candidates), rng.normal(0, 3, candidates)
         acceleration[: len(lines)] = 0
         east, north = 2 * (beam % 32), beam // 32
@@ -98,7 +101,9 @@ def write_survey(folder, beams, layout, candidates=2000):
                 rows = [
                     (snr[i] ** 2 / 2 + 9, 4, f"{f0[i] * 1000:.2f}(13)", "0.00(50)") for i in part
                 ]
-                text = search_kit.accel_text(rows, root=f"b{beam}_DM{trial}", dm=10 * trial)
+                powers = [round(row[0] / 4, 1) for row in rows for _ in range(4)]
+                series = {"root": f"b{beam}_DM{trial}", "dm": 10 * trial}
+                text = search_kit.accel_text(rows, powers=powers, **series)
                 text = text.replace("18:00:00", f"18:00:{east // 2:02}").replace(
                     ":30:", f":{north:02}:"
                 )
@@ -109,10 +114,10 @@ def write_survey(folder, beams, layout, candidates=2000):
             search_kit.write_rows(folder / f"{beam}.csv", rows)
 
 
-def speed(beams, layout):
+def speed(beams, layout, tail):
     with tempfile.TemporaryDirectory() as scratch:
         (search := Path(scratch, "search")).mkdir()
-        write_survey(search, beams, layout)
+        write_survey(search, beams, layout, tail)
         subprocess.run([sys.executable, "-m", "psrvet", "pick", search, "-o", scratch], check=True)
     used = resource.getrusage(resource.RUSAGE_CHILDREN)
     seconds, gigabytes = used.ru_utime + used.ru_stime, used.ru_maxrss / 2**20
@@ -125,9 +130,10 @@ if __name__ == "__main__":
     parser.add_argument("--data", type=Path, default=Path("../shared/data/searches"))
     parser.add_argument("--beams", type=int, default=1000)
     parser.add_argument("--format", choices=["xml", "accel", "csv"], default="xml")
+    parser.add_argument("--tail", type=float, default=0.2)
     arguments = parser.parse_args()
     if arguments.what == "speed":
-        speed(arguments.beams, arguments.format)
+        speed(arguments.beams, arguments.format, arguments.tail)
     else:
         presto_survey(arguments.data / "presto", "a")
         presto_survey(arguments.data / "presto", "b")

@@ -164,7 +164,7 @@ class Observation(Beam):
             return self.folded if self.position and self.has_date else None
         return None if self.missing else self.sight.to_barycentre(self.folded, self.duration)
 
-    @property
+    @cached_property
     def steady_period(self) -> float | None:
         """At the telescope, unless one period would lose the pulse because its track bends."""
         spin = self.topocentric

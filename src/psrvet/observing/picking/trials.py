@@ -38,10 +38,13 @@ def gathered(searches: Iterable[Search]) -> tuple[Searched, list[Beam], np.ndarr
     columns: dict[str, Any] = {
         name: np.concatenate([part.pop(name) for part in parts]) for name in list(parts[0])
     }
-    for name in vars(beams[0]).keys() & Searched.declared:
-        values = [getattr(beam, name) for beam in beams]
-        if Searched.declared[name].is_text:
+    for name in Searched.declared.keys() - columns:
+        column = Searched.declared[name]
+        values = [getattr(beam, name, column.blank) for beam in beams]
+        if column.is_text:
             columns[name] = np.array(values, object)[beam_of].tolist()
+        elif len(np.unique(values)) == 1:  # Most are, and millions of rows then take no memory.
+            columns[name] = np.broadcast_to(values[0], len(beam_of))
         else:
             columns[name] = np.array(values)[beam_of]
     columns["pepoch"] = columns["mjd"] + columns["tobs"] / 2 / SECONDS_A_DAY
