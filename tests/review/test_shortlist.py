@@ -4,7 +4,6 @@ from report_kit import shortlist_of, words_of
 from review_kit import MARKUP
 
 from psrvet.review.shortlist import shortlist_page
-from psrvet.tables.followups import Check
 
 
 def test_it_gives_both_period_ranges_and_the_catalogues_position(tmp_path):
@@ -28,9 +27,9 @@ def test_without_a_catalogue_it_says_so_and_leaves_out_what_is_not_known(tmp_pat
 
 def test_confirmations_and_non_detections_stand_under_their_signal(tmp_path):
     table = shortlist_of(tmp_path)
-    missed, seen = Check(False, "not detected on MJD 60001"), Check(True, "confirmed on MJD 60002")
+    missed, seen = "not detected on MJD 60001", "confirmed on MJD 60002"
     page = shortlist_page(table, {table.name[0]: [missed], "another": [seen]})
-    assert missed.text in page and seen.text not in page and "tag confirmed" not in page
+    assert missed in page and seen not in page and "tag confirmed" not in page
     assert "tag confirmed" in shortlist_page(table, {table.name[0]: [seen, missed]})
 
 

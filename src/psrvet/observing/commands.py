@@ -5,6 +5,8 @@ import shlex
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import compress, groupby
+from operator import itemgetter
 
 from psrvet.candidate import BARYCENTRIC, SECONDS_A_DAY, TOPOCENTRIC
 from psrvet.observing.observations import HARMLESS_DRIFT, Observation
@@ -78,7 +80,7 @@ def prepfold(refold: Refold) -> Iterator[str]:
         "-nosearch": seen.is_exact and not refold.is_predicted,
         f"-npfact {refold.search_turns}": refold.search_turns > 1,
     }
-    words = " ".join(option for option, is_needed in options.items() if is_needed)
+    words = " ".join(compress(options, options.values()))
     for frame in [seen.frame] if seen.frame else [TOPOCENTRIC, BARYCENTRIC]:
         output = shlex.quote(f"{refold.name}_{refold.stem}" + ("" if seen.frame else f"_{frame}"))
         yield f"prepfold {'-topo ' if frame == TOPOCENTRIC else ''}{words} -noxwin -o {output}"
@@ -119,29 +121,22 @@ def psrfold_fil(refolds: Sequence[Refold]) -> tuple[list[str], str]:
         # The lines share an epoch, though their folds may differ a little in length.
         lines = [(each, spin.after((epoch - spin.epoch) * SECONDS_A_DAY)) for each, spin in lines]
         words.append(when := f"--pepoch {epoch:.10f}")
-    usual = _usual_options(lines)
-    # It refuses an option twice, so the user's replace ours.
-    settings = [
-        f'case " $*" in *" {short}"* | *" {long}"*) {name}= ;; *) {name}="{options}" ;; esac'
-        for name, (short, long, options) in usual.items()
-    ]
-    return [*settings, " ".join([*words, *(f"${name}" for name in usual)])], _candfile(lines, when)
-
-
-def _usual_options(lines: list[tuple[Refold, Spin]]) -> dict[str, tuple[str, str, str]]:
-    """For each variable of the script: two options of the user's that would clash, and ours."""
     plan = sorted({(0.999 / spin.f0, each.bins) for each, spin in lines})
-    steps = [step for step, last in zip(plan, [(0, 0), *plan], strict=False) if step[1] != last[1]]
-    bins = " ".join(f"{period:.6g} {bins}" for period, bins in steps)
+    steps = (f"{next(run)[0]:.6g} {bins}" for bins, run in groupby(plan, itemgetter(1)))
     length = max(min(each.seconds for each, _ in lines), 2 * plan[-1][0])
     usual = {
-        "bins": ("-b", "--nbin", f"--nbinplan {bins} -b {plan[0][1]}"),
+        "bins": ("-b", "--nbin", f"--nbinplan {' '.join(steps)} -b {plan[0][1]}"),
         "length": ("-L", "--tsubint", f"-L {math.ceil(length)}"),
-        "root": ("-o", "--rootname", f"-o {lines[0][0].stem}"),
+        "root": ("-o", "--rootname", f"-o {stem}"),
     }
     if (turns := max(each.search_turns for each, _ in lines)) > 1:
         usual["scale"] = ("--scale", "--nosearch", f"--scale {turns}")
-    return usual
+    # It refuses an option twice, so ours are left out where the user gives either of these.
+    settings = [
+        f'case " $*" in *" {short}"* | *" {long}"*) {name}= ;; *) {name}="{ours}" ;; esac'
+        for name, (short, long, ours) in usual.items()
+    ]
+    return [*settings, " ".join([*words, *(f"${name}" for name in usual)])], _candfile(lines, when)
 
 
 def _candfile(lines: list[tuple[Refold, Spin]], when: str) -> str:

@@ -160,9 +160,8 @@ class Observation(Beam):
     @cached_property
     def barycentric(self) -> Spin | None:
         """For a pulsar at the centre of the fold's beam."""
-        if self.frame == BARYCENTRIC:
-            return self.folded if self.position and self.has_date else None
-        return None if self.missing else self.sight.to_barycentre(self.folded, self.duration)
+        is_given = self.frame == BARYCENTRIC and self.position and self.has_date
+        return self.at_barycentre_from(self.position) if is_given or not self.missing else None
 
     @cached_property
     def steady_period(self) -> float | None:

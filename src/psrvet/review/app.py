@@ -23,7 +23,7 @@ from psrvet.review.pages import PAGES, catalogue_used
 from psrvet.review.queues import QUEUES, Order
 from psrvet.review.rankings import AS_SCORED
 from psrvet.tables.candyjar import CandyJarTable
-from psrvet.tables.followups import Check, rows_of
+from psrvet.tables.followups import rows_of
 
 MOST_AT_ONCE = 100_000
 
@@ -52,7 +52,7 @@ class Presses(BaseModel):
 
 
 def create_app(
-    adapter: Adapter, name: str, checks: Mapping[str, Sequence[Check]], jar: CandyJarTable | None
+    adapter: Adapter, name: str, checks: Mapping[str, Sequence[str]], jar: CandyJarTable | None
 ) -> FastAPI:
     """The app for the folds called `name`. `checks` are the confirmations, by signal."""
     app = FastAPI(openapi_url=None)

@@ -9,10 +9,10 @@ from psrvet.physics.budget import WIDE_ORBIT
 from psrvet.progress import progress_bar
 from psrvet.review.cards import Row, card_of
 from psrvet.review.pages import PAGES, catalogue_used, joined
-from psrvet.tables.followups import Check, Shortlist, rows_of
+from psrvet.tables.followups import Shortlist, rows_of
 
 
-def shortlist_page(table: Shortlist, checks: Mapping[str, Sequence[Check]]) -> str:
+def shortlist_page(table: Shortlist, checks: Mapping[str, Sequence[str]]) -> str:
     """`checks` are each signal's confirmations and non-detections, by its name."""
     signals = []
     with progress_bar("Plotting", len(table)) as advance:

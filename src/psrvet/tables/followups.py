@@ -4,8 +4,9 @@ import math
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import compress
 from pathlib import Path
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -97,13 +98,6 @@ class Confirmations(Columnar):
     separation: FloatArray = number(".3g", "deg", "How far the beam is from the signal's position.")
 
 
-class Check(NamedTuple):
-    """One fold's word on a signal, for the pages."""
-
-    confirmed: bool
-    text: str
-
-
 def table_of(kind: type[Table], rows: Sequence[Mapping[str, Any]]) -> Table:
     """What a row lacks is blank, and what the table does not declare is left out."""
     columns: dict[str, Any] = {}
@@ -129,29 +123,26 @@ def usual_confirmations(tables: Iterable[PathLike]) -> list[Path]:
     return [path for folder in folders for each in patterns for path in sorted(folder.glob(each))]
 
 
-def confirmations_by_name(tables: Iterable[PathLike | Confirmations]) -> dict[str, list[Check]]:
-    """Each signal's confirmations, and then its non-detections."""
-    checks: dict[str, dict[Check, None]] = defaultdict(dict)
+def confirmations_by_name(tables: Iterable[PathLike | Confirmations]) -> dict[str, list[str]]:
+    """Each signal's confirmations and then its non-detections, in words that start with that."""
+    checks = defaultdict(set)
     for table in tables:
         if not isinstance(table, Confirmations):
             table = read_as(Confirmations, table, ("name", "verdict"))
-        for row, verdict in enumerate(table.verdict):
-            if verdict in (CONFIRMED, NOT_DETECTED):
-                checks[table.name[row]][Check(verdict == CONFIRMED, _sentence(table, row))] = None
-    return {name: sorted(each, key=lambda one: not one.confirmed) for name, each in checks.items()}
+        for row in rows_of(table):
+            if row["verdict"] in (CONFIRMED, NOT_DETECTED):
+                checks[row["name"]].add(_sentence(row))
+    return {name: sorted(sentences) for name, sentences in checks.items()}
 
 
-def _sentence(table: Confirmations, row: int) -> str:
-    words = table.verdict[row]
-    if math.isfinite(table.mjd[row]):
-        words += f" on MJD {table.mjd[row]:.3f}"
-    if table.beam[row]:
-        words += f" in beam {table.beam[row]}"
-    if table.separation[row] >= 1 / 60:
-        words += f", {60 * table.separation[row]:.0f}\N{PRIME} away"
-    if table.verdict[row] == CONFIRMED:
-        return f"{words}: S/N {table.snr[row]:.1f} (chance {table.chance[row]:.1g})"
-    words += f": S/N {table.snr_limit[row]:.1f} is excluded"
-    if table.searched[row] < 1:
-        words += f", in {100 * table.searched[row]:.2g}% of the period range"
-    return words
+def _sentence(row: dict[str, Any]) -> str:
+    is_confirmed = row["verdict"] == CONFIRMED
+    clauses = {
+        " on MJD {mjd:.3f}": math.isfinite(row["mjd"]),
+        " in beam {beam}": row["beam"],
+        f", {60 * row['separation']:.0f}\N{PRIME} away": row["separation"] >= 1 / 60,
+        ": S/N {snr:.1f} (chance {chance:.1g})": is_confirmed,
+        ": S/N {snr_limit:.1f} is excluded": not is_confirmed,
+        f", in {100 * row['searched']:.2g}% of the period range": row["searched"] < 1,
+    }
+    return row["verdict"] + "".join(compress(clauses, clauses.values())).format_map(row)
