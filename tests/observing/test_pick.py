@@ -189,6 +189,8 @@ def test_options_say_what_a_table_does_not_and_the_command_says_so(cli):
         (["--total", 1, "--per-beam", 1], "not as both"),
         (["--band", 1600, 1200], "--band"),
         (["--position", 10, 100], "--position"),
+        (["--position", "25:00:00", 10], "--position"),
+        (["--mjd", 2460000.5], "--mjd"),
         ([], "no search candidates found"),
     ],
 )

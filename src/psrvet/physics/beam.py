@@ -10,6 +10,7 @@ from psrvet.physics.frames import FIRST_MJD, LAST_MJD
 from psrvet.physics.sky import has_position
 
 _PLAUSIBLE = {
+    "ra": (-360, 361),
     "mjd": (FIRST_MJD, LAST_MJD),
     "tobs": (1e-3, 10 * SECONDS_A_DAY),
     "low_mhz": (5, 1e6),
