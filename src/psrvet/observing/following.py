@@ -51,9 +51,9 @@ def followup(
     """Write, into the folder `output`, what it takes to refold signals and observe them again.
 
     `tables` are files, or what `psrvet.rank` or `psrvet.sift` returned. The signals are the `top`
-    ones that are not RFI, 10 by default, or those that hold these `folds`. `beam_size` is in
-    degrees, and the rest is as in `psrvet followup`. Each entry has the signal's `name`, its
-    `par_files`, the scripts of its `beams`, and `notes` on what could not be written.
+    ones that are not RFI, 10 by default, or those that hold these `folds` or were `labelled` so.
+    `beam_size` is in degrees, and the rest is as in `psrvet followup`. Each entry has the signal's
+    `name`, `par_files`, the scripts of its `beams`, and `notes` on what could not be written.
     """
     if sum(choice is not None for choice in (top, folds, labelled)) > 1:
         raise UsageError("choose the signals by --top or by their folds' labels, not by both")
