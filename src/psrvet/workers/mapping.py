@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 
 # A file takes about a millisecond, and another for each megabyte.
 _BYTES_PER_MS = 1 << 20
-_MS_A_PLOT = 250
+_MS_A_PLOT = 45
 _MS_WORTH_A_WORKER = 200
 # A compressed archive can be read only from its start, so one worker takes it whole. Above this
 # size it is streamed to all of them instead, so that progress is seen and kept on the way.
