@@ -20,8 +20,9 @@ import numpy as np
 from sklearn.linear_model import QuantileRegressor
 
 import psrvet
-from psrvet.folds import timing
-from psrvet.folds.evidence import measure, spectra_of
+from psrvet.folds import refine as refining
+from psrvet.folds.evidence import measure
+from psrvet.folds.kernels.spectra import Spectra
 from psrvet.folds.refine import refine
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
@@ -50,21 +51,21 @@ def simulated() -> None:
 
 
 def error_factor() -> None:
-    """Fit `timing.TEMPLATE_NOISE`, so that 68% of the truths lie within one error at any S/N."""
+    """Fit `TEMPLATE_NOISE`, so that 68% of the truths lie within one error at any S/N."""
     rng = np.random.default_rng(1)
     snrs, squares = [], []
-    with patch.object(timing, "TEMPLATE_NOISE", (1.0, 0.0)):
+    with patch.object(refining, "TEMPLATE_NOISE", (1.0, 0.0)):
         for seed in range(6 * TRIALS):
             truth = Truth.off_by(*rng.uniform(-1, 1, 3) * [1, 0.5, 0.3])
             snr, duty = np.exp(rng.uniform(np.log([8, 0.03]), np.log([40, 0.2])))
             fold = psrvet.refine(misfolded_archive(truth, snr, duty=duty, seed=seed))
             if fold.refinement.moved:
-                snrs += [spectra_of(fold)[0].rough_snr] * 3
+                snrs += [Spectra(fold.subints).rough_snr] * 3
                 squares += list(in_errors(fold, truth) ** 2)
     line = QuantileRegressor(quantile=0.683, alpha=0)
     line.fit(1 / np.maximum(np.square(snrs), 10)[:, None], squares)
     print(f"\nFrom {len(snrs) // 3} folds, the variances need the factor a + b / S/N^2, with")
-    print(f"({line.intercept_:.2f}, {line.coef_[0]:.0f}). The code has {timing.TEMPLATE_NOISE}.")
+    print(f"({line.intercept_:.2f}, {line.coef_[0]:.0f}). The code has {refining.TEMPLATE_NOISE}.")
 
 
 def intermittent() -> None:

@@ -4,9 +4,9 @@ python tools/build_kernels.py [--checked]
 """
 
 import argparse
+import ast
 import os
 import platform
-import re
 import shlex
 import shutil
 import subprocess
@@ -19,11 +19,10 @@ from tempfile import TemporaryDirectory
 KERNELS = Path(__file__).parents[1] / "src/psrvet/folds/kernels"
 HEADERS = Path(sysconfig.get_path("include"))
 SUFFIX = sysconfig.get_config_var("EXT_SUFFIX")
-_SIBLING_IMPORT = re.compile(r"^from psrvet\.folds\.kernels\..*", re.MULTILINE)
 # Each slice that is passed on is copied whole, with room for 8 axes unless Cython is told less.
 _CYTHON = """
 from Cython.Compiler import Main, Options
-Options.buffer_max_dims = 5
+Options.buffer_max_dims = 3
 Main.main(command_line=1)
 """
 
@@ -35,8 +34,17 @@ _FLAGS = [
     # Debian keeps a part of Python's headers in the folder above.
     f"-I{HEADERS}", "-idirafter", str(HEADERS.parent),
 ]  # fmt: skip
+# Kernels hold the GIL, so the users of an array's memory need no atomic count. Only before C11 does
+# Cython count by a function that can be replaced.
+_FLAGS += [
+    "-std=gnu99", "-DCYTHON_CCOMPLEX=1",
+    "-D__sync_fetch_and_add(count,one)=((*(count))++)",
+    "-D__sync_fetch_and_sub(count,one)=((*(count))--)",
+]  # fmt: skip
 _DIRECTIVES = "wraparound=False,cdivision=True,infer_types=True,auto_pickle=False"
-_FLAGS_OF_BUILD = {"baseline": ["-O3"], "avx2": ["-O3", "-mavx2", "-mfma"], "checked": ["-O1"]}
+# -O3 takes longer, and rearranges the loops of `product` for the worse.
+_FAST = ["-O2", "-ftree-vectorize", "-fpeel-loops"]
+_FLAGS_OF_BUILD = {"baseline": _FAST, "avx2": [*_FAST, "-mavx2", "-mfma"], "checked": ["-O1"]}
 SHIPPED = ("baseline", "avx2") if platform.machine() == "x86_64" else ("baseline",)
 
 # Without a target, Zig builds for this very processor and needs the system's C headers.
@@ -72,10 +80,54 @@ def compile_kernels(folder, builds):
             job.result()
 
 
+class _AsC(ast.NodeTransformer):
+    """Applies the rules in `psrvet.folds.kernels`' docstring, which spare each function its own."""
+
+    def __init__(self):
+        self.meanings = {"int": ast.Name("cython.Py_ssize_t"), "bool": ast.Name("cython.bint")}
+
+    def joined(self, text):
+        module = ast.parse(text)
+        for line in module.body:
+            if isinstance(line, ast.Assign):
+                sides = [getattr(side, "elts", [side]) for side in (line.targets[0], line.value)]
+                for name, value in zip(*sides, strict=False):
+                    if isinstance(value, ast.Constant):
+                        self.meanings[name.id] = value
+        return ast.unparse(self.visit(module))
+
+    def visit_ImportFrom(self, node):
+        return None if node.level else node
+
+    def visit_Name(self, node):
+        return self.meanings.get(node.id, node) if isinstance(node.ctx, ast.Load) else node
+
+    def visit_Call(self, node):
+        if ast.unparse(node.func) == "int":
+            node.func, node.args = ast.Name("cython.cast", ast.Load()), [node.func, *node.args]
+        return self.generic_visit(node)
+
+    def visit_ClassDef(self, node):
+        self.generic_visit(node)
+        node.decorator_list += [ast.Name("cython.final"), ast.Name("cython.cclass")]
+        return node
+
+    def visit_FunctionDef(self, node):
+        self.generic_visit(node)
+        marks = [ast.unparse(mark) for mark in node.decorator_list]
+        if node.name != "__init__" and all("exceptval" in mark for mark in marks):
+            # Those that cannot fail are of numbers alone, and are used inside vectorised loops.
+            kinds = ["cython.cfunc", "cython.inline"] if marks else ["cython.cfunc"]
+            node.decorator_list[:0] = map(ast.Name, kinds)
+            if ast.unparse(node.returns) == "None":
+                node.returns = ast.Name("cython.void")
+        return node
+
+
 def _translated(sources, scratch, is_checked):
     """The C file of the sources, joined without their imports of each other."""
     joined = scratch / "kernels.py"
-    joined.write_text("".join(_SIBLING_IMPORT.sub("", source.read_text()) for source in sources))
+    joined.write_text(_AsC().joined("".join(source.read_text() for source in sources)))
     directives = f"boundscheck={is_checked},initializedcheck={is_checked},{_DIRECTIVES}"
     subprocess.run([sys.executable, "-c", _CYTHON, "-3", "-X", directives, joined], check=True)
     return joined.with_suffix(".c")

@@ -31,7 +31,7 @@ _OPTIONAL_NUMBERS = (
 class Cube(NamedTuple):
     """A fold before it was summed into panels, aligned as they are, in arbitrary units."""
 
-    values: FloatArray
+    stored: FloatArray
     """Time x frequency x phase, single-precision and in C order. No baseline dwarfs the noise."""
     freqs: FloatArray
     """MHz, ascending."""
@@ -40,6 +40,16 @@ class Cube(NamedTuple):
     time_slips: FloatArray | None = None
     """Turns by which each row is late, where shifts were rounded to whole bins."""
     band_slips: FloatArray | None = None
+    nbin: int = 0
+    """If set, the last axis holds real and imaginary parts of the harmonics of so many bins."""
+
+    @property
+    def values(self) -> FloatArray:
+        """Time x frequency x phase, however it is stored."""
+        if not self.nbin:
+            return self.stored
+        harmonics = np.pad(self.stored.view(np.complex64), [(0, 0), (0, 0), (1, 0)])
+        return np.fft.irfft(harmonics * (self.nbin / 2), self.nbin)
 
 
 class Refinement(NamedTuple):

@@ -129,4 +129,4 @@ def test_snr_holds_where_bins_are_narrower_than_a_sample():
     shared = [sum(np.roll(cube, shift, axis=-1) for shift in range(4)) for cube in cubes]
     snrs = measure([fold_of(cube) for cube in shared])["snr"]
     assert np.median(snrs) == pytest.approx(26, rel=0.1)
-    assert snrs.max() < 1.3 * 26
+    assert snrs.max() < 1.22 * 26

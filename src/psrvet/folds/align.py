@@ -1,41 +1,35 @@
 """Align a time x frequency x phase cube, and sum it into the two panels and a cube to refine."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from operator import lt
 
 import numpy as np
-from numpy.typing import DTypeLike
 
 from psrvet.candidate import Cube, FloatArray
 from psrvet.folds.harmonics import merge_rows
-from psrvet.folds.kernels.cubes import add_rolled
+from psrvet.folds.kernels.summing import add_rolled
 
-_BLOCK_VALUES = 1 << 18
 _MOST_ROWS = 128
 _MOST_VALUES = 1 << 19
 
 
 class Sums:
-    """Takes blocks of profiles. In the cube, neighbours are summed where it would be large."""
+    """What `add_rolled` fills. In the cube, neighbours are summed where it would be large.
 
-    def __init__(self, shape: tuple[int, ...], dtype: DTypeLike, *, keep_cube: bool) -> None:
-        nsubint, nchan, nbin = shape
+    With `nbin`, the last axis holds the parts of the harmonics of so many bins.
+    """
+
+    def __init__(self, shape: tuple[int, ...], dtype: type, keep_cube: bool, nbin: int = 0) -> None:
+        nsubint, nchan, width = shape
         rows = _MOST_ROWS if keep_cube else 1
-        while rows > 16 and min(nsubint, rows) * min(nchan, rows) * nbin > _MOST_VALUES:
+        while rows > 16 and min(nsubint, rows) * min(nchan, rows) * width > _MOST_VALUES:
             rows //= 2
-        cells = [-(-size // -(-size // rows)) for size in (nsubint, nchan)]
-        self.subints = np.zeros((nsubint, nbin), dtype)
-        self.subbands = np.empty((nchan, nbin), dtype)
-        self._values = np.empty((*cells, nbin), np.float32)
-        self._rows = rows
-
-    def add(
-        self, block: FloatArray, time: int, channel: int, shifts: FloatArray | None = None
-    ) -> None:
-        """Profiles from this row and channel on, each rolled left by its shift."""
-        shifts = np.zeros(block.shape[:2]) if shifts is None else shifts
-        add_rolled(block, shifts, time, channel, self.subints, self.subbands, self._values)
+        self.cell_size = times, channels = -(-nsubint // rows), -(-nchan // rows)
+        self.stored = np.empty((-(-nsubint // times), -(-nchan // channels), width), np.float32)
+        self.subints: FloatArray = np.zeros((nsubint, width), dtype)
+        self.subbands: FloatArray = np.zeros((nchan, width), dtype)
+        self._rows, self._nbin = rows, nbin
 
     def cube(self, freqs: FloatArray, times: FloatArray, *slips: FloatArray) -> Cube | None:
         """None unless it was kept, and where its numbers are too odd to refine by."""
@@ -43,7 +37,15 @@ class Sums:
         if self._rows == 1 or not 1e-22 < power < 1e37 or not freqs[-1] >= freqs[0]:
             return None
         axes = (freqs, times, *slips) if is_timeline(times) else (freqs,)
-        return Cube(self._values, *[merge_rows(axis, self._rows) for axis in axes])
+        if self.cell_size != (1, 1):
+            axes = tuple(merge_rows(axis, self._rows) for axis in axes)
+        return Cube(self.stored, *axes, nbin=self._nbin)  # type: ignore[misc]
+
+
+def blocks(count: int, values_each: int, most: int = 1 << 16) -> Iterator[slice]:
+    """Small enough for a core's own cache, and to keep memory flat for any size of file."""
+    step = max(1, most // values_each)
+    return (slice(start, start + step) for start in range(0, count, step))
 
 
 def is_timeline(times: FloatArray) -> bool:
@@ -60,11 +62,8 @@ def whole_bins(shifts: FloatArray) -> FloatArray:
 def roll_left(profiles: FloatArray, shifts: FloatArray) -> FloatArray:
     """Roll each profile (last axis) left by its own number of `whole_bins`."""
     nbin = profiles.shape[-1]
-    twice = np.ascontiguousarray(np.concatenate([profiles.reshape(-1, nbin)] * 2, axis=1))
-    starts = (whole_bins(shifts) % nbin + np.zeros(profiles.shape[:-1])).astype(np.intp)
-    steps = (*twice.strides, twice.itemsize)
-    windows = np.ndarray((len(twice), nbin, nbin), twice.dtype, twice, strides=steps)
-    return windows[np.arange(len(twice)), starts.ravel()].reshape(profiles.shape)
+    places = (np.arange(nbin) + whole_bins(shifts)[..., None] % nbin).astype(np.intp) % nbin
+    return np.take_along_axis(profiles, np.broadcast_to(places, profiles.shape), axis=-1)
 
 
 def sum_rolled(cube: FloatArray, shifts: FloatArray, *, keep_cube: bool = False) -> Sums:
@@ -72,15 +71,15 @@ def sum_rolled(cube: FloatArray, shifts: FloatArray, *, keep_cube: bool = False)
 
     A value that is not finite counts as its profile's mean.
     """
+    nsubint, nchan, nbin = cube.shape
 
     def summed(mend: Callable[[FloatArray], FloatArray]) -> Sums:
-        sums = Sums(cube.shape, np.float64, keep_cube=keep_cube)
-        step = max(1, _BLOCK_VALUES // cube[0].size)
-        for time in range(0, len(cube), step):
+        sums = Sums(cube.shape, np.float64, keep_cube)
+        for times in blocks(nsubint, nchan * nbin, 1 << 18):
             # No copy is made of values in this machine's byte order, though a file leaves them
             # unaligned: the processors that we build for read those as well.
-            block = np.ascontiguousarray(cube[time : time + step], np.float64)
-            sums.add(mend(block), time, 0, shifts[time : time + step])
+            block = np.ascontiguousarray(cube[times], np.float64).reshape(-1, nbin)
+            add_rolled(mend(block), shifts[times], (times.start, 0), sums)
         return sums
 
     sums = summed(np.asarray)

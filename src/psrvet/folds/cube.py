@@ -4,7 +4,7 @@ import numpy as np
 
 from psrvet.candidate import FloatArray
 from psrvet.folds.harmonics import SIGMA_PER_MAD
-from psrvet.folds.kernels.cubes import remove_baselines
+from psrvet.folds.kernels.summing import remove_baselines
 
 
 def cube_from_panels(subints: FloatArray, subbands: FloatArray | None) -> FloatArray:

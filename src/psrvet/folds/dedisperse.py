@@ -1,18 +1,15 @@
 """Dedisperse an archive's integer cube by fractions of a bin, as PSRCHIVE does."""
 
-from collections.abc import Iterator
 from functools import lru_cache
 
 import numpy as np
 from numpy.typing import NDArray
 
 from psrvet.candidate import FloatArray
-from psrvet.folds.align import Sums
-from psrvet.folds.kernels.cubes import intensity
-from psrvet.folds.tracks import advanced
+from psrvet.folds.align import Sums, blocks
+from psrvet.folds.kernels.fourier import profiles_of
+from psrvet.folds.kernels.summing import add_rolled, dedispersed, intensity
 
-# Blocks that fit a core's own cache are quickest, and keep memory flat for any size of file.
-_BLOCK_VALUES = 3 << 14
 # With this many bins, a sub-band that is out by half of one is as good as aligned.
 _FINE_BINS = 512
 _TERMS = 7
@@ -27,18 +24,28 @@ def dedisperse(
     each profile is multiplied by its `gains`. Each then moves earlier by `turns[time, channel]`.
     """
     nsubint, _, nchan, nbin = counts.shape
-    sums = Sums((nsubint, nchan, nbin), np.float32, keep_cube=keep_cube)
     if nbin >= _FINE_BINS and nchan >= 4 * _TERMS and nbin % 2 == 0:
+        sums = Sums((nsubint, nchan, nbin), np.float32, keep_cube)
         for time in range(nsubint):
             _add_finely_binned(sums, time, counts[time], gains[time], turns[time] % 1 * nbin)
         return sums
-    for times in _blocks(nsubint, nchan * nbin):
-        for chans in _blocks(nchan, nbin):
-            block, late = counts[times, :, chans].astype(np.float32, order="C"), turns[times, chans]
-            profiles = intensity(block, gains[times, :, chans], np.zeros(late.shape))
-            moved = advanced(profiles, late, keep_nyquist=True)
-            sums.add(moved, times.start, chans.start)
+    # The cube stays as harmonics, since refinement seldom needs its bins.
+    sums = Sums((nsubint, nchan, nbin // 2 * 2), np.float32, keep_cube, nbin)
+    for times in blocks(nsubint, nchan * nbin):
+        for chans in blocks(nchan, nbin):
+            profiles = _in_order(counts[times, :, chans], gains[times, :, chans])
+            late = turns[times, chans]
+            parts = dedispersed(*profiles, late.ravel())
+            add_rolled(parts, np.zeros(late.shape), (times.start, chans.start), sums)
+    sums.subints = np.array(profiles_of(sums.subints, nbin))
+    sums.subbands = np.array(profiles_of(sums.subbands, nbin))
     return sums
+
+
+def _in_order(counts: NDArray[np.number], gains: FloatArray) -> tuple[FloatArray, FloatArray]:
+    """With each profile's polarisations together, in single precision."""
+    values = counts.swapaxes(-2, -3).astype(np.float32, order="C")
+    return values.reshape(-1, counts.shape[-1]), gains.swapaxes(-1, -2).ravel()
 
 
 def _add_finely_binned(
@@ -58,11 +65,10 @@ def _add_finely_binned(
     # The last weight undoes the roll's effect on the Nyquist term.
     weights[-1] = 1 - 2 * (whole % 2)
     moments = np.zeros((_TERMS + 1, nbin), np.float32)
-    for chans in _blocks(nchan, nbin):
-        block = counts[None, :, chans].astype(np.float32, order="C")
-        rolled = intensity(block, gains[None, :, chans], whole[None, chans])
-        moments += weights[:, chans] @ rolled[0]
-        sums.add(rolled, time, chans.start)
+    for chans in blocks(nchan, nbin):
+        rolled = intensity(*_in_order(counts[:, chans], gains[:, chans]), whole[chans])
+        moments += weights[:, chans] @ rolled
+        add_rolled(rolled, np.zeros((1, len(rolled))), (time, chans.start), sums)
     spectra = np.fft.rfft(moments, norm="ortho")
     spectrum = (spectra[:-1] * _series(nbin)).sum(axis=0)
     spectrum[0], spectrum[-1] = 0, spectra[-1, -1]
@@ -74,8 +80,3 @@ def _series(nbin: int) -> np.ndarray:
     """Order n x harmonic: (i w)^n / n!"""
     orders, radians = np.arange(_TERMS)[:, None], 2 * np.pi / nbin * np.arange(nbin // 2 + 1)
     return ((1j * radians) ** orders / np.maximum(orders, 1).cumprod(axis=0)).astype(np.complex64)
-
-
-def _blocks(count: int, values_each: int) -> Iterator[slice]:
-    step = max(1, _BLOCK_VALUES // values_each)
-    return (slice(start, start + step) for start in range(0, count, step))

@@ -5,10 +5,11 @@ from operator import sub
 from typing import Any
 
 from psrvet.candidate import Candidate, Refinement
-from psrvet.folds.kernels.cells import LINE_IN_CUBIC
-from psrvet.folds.tracks import CURVE, JERK, SLOPE, SWEEP, Track, delay_per_dm
+from psrvet.folds.tracks import LINE_IN_CUBIC, delay_per_dm
 from psrvet.physics.spin import Spin
 
+Track = list[float]
+SLOPE, CURVE, JERK, SWEEP = range(4)
 _PLAIN_CURVE = 4
 """In errors."""
 

@@ -6,21 +6,29 @@ import numpy as np
 
 from psrvet.candidate import FloatArray
 
-MAX_ROWS = 64
-MATRIX_BINS = 256
-"""Up to this many bins, a product with a matrix is quicker than an FFT."""
-TINY = np.float32(1e-20)
 SIGMA_PER_MAD = 1.4826
 
 
-def harmonics_of(profiles: FloatArray, most: int) -> np.ndarray:
-    """The first harmonics of single-precision rows, short of the Nyquist term: it has no phase."""
-    nbin = profiles.shape[1]
-    count = min(max((nbin - 1) // 2, 1), most)
-    if nbin * count <= MATRIX_BINS**2 / 4:
-        return profiles.dot(fourier_matrix(nbin, count)).view(np.complex64)
-    # The default norm would be computed in double precision, several times slower.
-    return np.fft.rfft(profiles, norm="ortho")[:, 1 : count + 1].copy()
+def harmonics_by_fft(profiles: FloatArray, count: int) -> FloatArray:
+    """Single-precision rows' first complex amplitudes, as real and imaginary parts side by side."""
+    # Without a norm it would be computed in double precision, several times slower.
+    return (2 * np.fft.rfft(profiles, norm="forward")[:, 1 : count + 1]).view(np.float32)
+
+
+def profiles_by_fft(parts: FloatArray, nbin: int) -> FloatArray:
+    """The reverse."""
+    padded = np.zeros((len(parts), nbin // 2 * 2 + 2), np.float32)
+    np.multiply(parts, nbin / 2, out=padded[:, 2 : 2 + parts.shape[1]])
+    return np.fft.irfft(padded.view(np.complex64), nbin)
+
+
+def to_harmonics(nbin: int, count: int) -> FloatArray:
+    """The matrix that does what `harmonics_by_fft` does."""
+    return fourier_matrix(nbin, count) * (2 / nbin)
+
+
+def to_bins(nbin: int, count: int) -> FloatArray:
+    return profiles_by_fft(np.eye(2 * count), nbin)
 
 
 @lru_cache(maxsize=64)
@@ -52,7 +60,7 @@ def middle(values: FloatArray) -> FloatArray:
     return np.sort(values, axis=-1)[..., half : half + 1]
 
 
-def merge_rows(panel: FloatArray, most: int = MAX_ROWS) -> FloatArray:
+def merge_rows(panel: FloatArray, most: int = 64) -> FloatArray:
     """Average neighbouring rows until there are at most `most`."""
     if len(panel) <= most:
         return panel
@@ -64,8 +72,9 @@ def merge_rows(panel: FloatArray, most: int = MAX_ROWS) -> FloatArray:
     return np.concatenate([merged, panel[whole:].mean(axis=0, keepdims=True)])
 
 
-def lone_row_variance(profile: np.ndarray, nbin: int) -> float:
+def lone_row_variance(parts: FloatArray, nbin: int) -> float:
     """With no scatter to go by: broad pulses spare most harmonics, and narrow ones most bins."""
+    profile = np.asarray(parts)[0].view(np.complex64)
     size = min(nbin, 2 * len(profile) + 2)
     bins = np.fft.irfft(np.concatenate([np.zeros(1, np.complex64), profile]), size)
     from_bins = size * np.square(SIGMA_PER_MAD * middle(np.abs(bins - middle(bins))))

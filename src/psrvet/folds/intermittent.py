@@ -4,23 +4,14 @@ Where it is off, a track is free to gather noise, which then seems to hold it in
 lit rows may speak, each by its own time of arrival.
 """
 
-import math
-from typing import NamedTuple
+from typing import Any
 
 import numpy as np
 
 from psrvet.candidate import FloatArray
-from psrvet.folds.harmonics import TINY, advance, middle, power
-from psrvet.folds.kernels.pulse import matched_weights
-from psrvet.folds.kernels.spectra import Spectra
-from psrvet.folds.snr import FWHM_PER_SIGMA, resolved_duties, snr_by_phase, templates
-from psrvet.folds.tracks import JERK, SWEEP, Axis, Track
+from psrvet.folds.snr import FWHM_PER_SIGMA, resolved_duties, templates
 
-# Rows are timed only if one of these is passed: the variance of their S/N, and the loudest row's
-# level and broad power over the usual.
-_FLICKER, _LOUDNESS, _BROAD_LOUDNESS = 1.4, 1.5, 2.8
 _TRIALS = slice(1, None, 2)
-_MEDIAN_POWER = math.log(2)
 # A row is lit from this S/N in line with the others, and at any phase from the second.
 _LIT_SNR, _ALONE_SNR = 3, 5
 # The pulse is off in the other rows if they are most, and this share as bright.
@@ -34,21 +25,15 @@ _JITTER_SNR = 8
 _ROWS_TO_COUNT_TURNS = 8
 
 
-class Arrivals(NamedTuple):
-    rows: np.ndarray
-    phases: FloatArray
-    """Turns, as are the errors."""
-    errors: FloatArray
+def row_templates(nbin: int, harmonics: int) -> FloatArray:
+    """The pulses that single rows are searched for."""
+    return templates(nbin, harmonics)[_TRIALS]
 
 
-def arrivals(panel: Spectra, time: Axis, flicker: float) -> Arrivals | None:
-    """Of the lit rows, if the pulse is off in most. `flicker` is that of the panel's `Fit`."""
-    is_loud = panel.loudness(0.5) > _LOUDNESS or panel.broad_loudness() > _BROAD_LOUDNESS
-    if not (is_loud or flicker > _FLICKER):
-        return None
-    planes = _row_snrs(panel, time)
+def _arrivals(planes: FloatArray, nbin: int) -> tuple[np.ndarray, FloatArray, FloatArray] | None:
+    """The lit rows if the pulse is off in most, and their phases and errors in turns."""
     strong = np.square(np.maximum(planes - 1, 0)).sum(axis=1)
-    trial, common = np.unravel_index(strong.argmax(), strong.shape)
+    trial, common = divmod(int(strong.argmax()), strong.shape[1])
     plane = planes[trial]
     places = np.where(plane.max(axis=1) > _ALONE_SNR, plane.argmax(axis=1), common)
     snrs = plane[np.arange(len(plane)), places]
@@ -61,52 +46,45 @@ def arrivals(panel: Spectra, time: Axis, flicker: float) -> Arrivals | None:
     # Bursts of interference are lit rows too, beside a steady pulse in the rest.
     if planes[:, off].sum(axis=1).max() > _STEADY_SNR * off.sum() ** 0.5:
         return None
-    width = resolved_duties(panel.nbin)[_TRIALS][trial] / FWHM_PER_SIGMA
+    width = resolved_duties(nbin)[_TRIALS][trial] / FWHM_PER_SIGMA
     reach = round(2 * width * plane.shape[1])
     errors = width * np.sqrt(2 / snrs[lit] ** 2 + 2 / _JITTER_SNR**2)
     # The sum's phase is too coarse a time for a row that is lit only in line with the others.
     around = (places[lit, None] + np.arange(-reach, reach + 1)) % plane.shape[1]
     best = np.take_along_axis(plane[lit], around, axis=1).argmax(axis=1) - reach
-    return Arrivals(np.flatnonzero(lit), (places[lit] + best) / plane.shape[1], errors)
+    return np.flatnonzero(lit), (places[lit] + best) / plane.shape[1], errors
 
 
-def _row_snrs(panel: Spectra, time: Axis) -> FloatArray:
-    """Trial width x row x phase."""
-    rows = panel.values * advance(time.slips, panel.values.shape[1])
-    # The median harmonic gives a row's noise even beside a bright pulse.
-    rows /= np.sqrt(middle(power(rows)) / _MEDIAN_POWER) + TINY
-    # Likewise the median row gives a harmonic's, with the mean taken out if the pulse is steady.
-    usual = np.minimum(*(middle(power(part).T)[:, 0] for part in (rows, rows - rows.mean(axis=0))))
-    shapes = templates(panel.nbin, len(usual))[_TRIALS].copy()
-    filters = np.asarray(matched_weights(shapes, np.sqrt(np.maximum(usual / _MEDIAN_POWER, 1))))
-    planes = snr_by_phase((filters[:, None] * rows).reshape(-1, len(usual)), panel.nbin)
-    return planes.reshape(len(filters), len(rows), -1)
+def retime(
+    snrs: Any, nbin: int, axis: Any, searched: Any, step: Any, covariance: Any, least_change: float
+) -> None:
+    """Where only a few rows are lit, rewrite the step in time and its covariance by those rows.
 
-
-def checked(
-    track: Track, lit: Arrivals, time: Axis, searched: Track, least_change: float
-) -> tuple[FloatArray, FloatArray]:
-    """The track in time, or zeros if the lit rows ask for none; and its covariance by those rows.
-
-    Their phases are as they lie after the `searched` track was taken out.
+    `snrs` is from `row_snrs`, after the `searched` track was taken out. The whole track in time
+    becomes zero if the lit rows ask for none.
     """
-    basis, weights = time.basis[lit.rows].astype(np.float64), lit.errors**-2.0
-    levers = basis[:, :JERK] - weights @ basis[:, :JERK] / weights.sum()
-    covariance = np.linalg.inv(levers.T * weights @ levers + np.eye(JERK))
+    planes = np.reshape(snrs, (-1, axis.shape[1], snrs.shape[1]))
+    if (arrivals := _arrivals(planes, nbin)) is None:
+        return
+    (rows, phases, errors), searched = arrivals, np.array(searched[:3], float)
+    basis, weights = np.array(axis, float)[:3, rows].T, errors**-2.0
+    levers = basis[:, :2] - weights @ basis[:, :2] / weights.sum()
+    of_lit = np.linalg.inv(levers.T * weights @ levers + np.eye(2))
 
     def misses(terms: FloatArray) -> FloatArray:
-        left = lit.phases + basis @ (searched[:SWEEP] - terms)
+        left = phases + basis @ (searched - terms)
         left -= np.rint(left - left[weights.argmax()])
         return left - weights @ left / weights.sum()
 
-    terms = np.array(track[:SWEEP])
-    if weights @ misses(0 * terms) ** 2 < len(basis) + least_change:
+    terms = searched + step[:3]
+    if weights @ misses(0 * terms) ** 2 < len(rows) + least_change:
         terms[:] = 0
     left = misses(terms)
-    has_gaps = lit.rows[-1] - lit.rows[0] >= len(basis)
-    is_lost = weights @ left**2 > len(basis) + least_change
-    if is_lost or (terms.any() and has_gaps and len(basis) < _ROWS_TO_COUNT_TURNS):
-        return terms, np.eye(JERK) + np.outer(terms[:JERK], terms[:JERK])
     # What the lit rows and the prior would change is an error in the terms that are kept.
-    change = covariance @ (weights * left @ levers - terms[:JERK])
-    return terms, covariance + np.outer(change, change)
+    change = of_lit @ (weights * left @ levers - terms[:2])
+    has_gaps = rows[-1] - rows[0] >= len(rows)
+    is_lost = weights @ left**2 > len(rows) + least_change
+    if is_lost or (terms.any() and has_gaps and len(rows) < _ROWS_TO_COUNT_TURNS):
+        of_lit, change = np.eye(2), terms[:2]
+    np.asarray(step)[:3] = terms - searched
+    covariance[:3, :3] = np.pad(of_lit + np.outer(change, change), (0, 1))

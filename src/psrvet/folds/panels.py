@@ -12,10 +12,11 @@ import numpy as np
 
 from psrvet.candidate import Candidate, FloatArray
 from psrvet.errors import ModelError
-from psrvet.folds.evidence import evidence_of, find_pulse, stacked
+from psrvet.folds.evidence import stacked
+from psrvet.folds.kernels.evidence import evidence_of_pulse
 from psrvet.folds.kernels.pulse import Panel, Pulse
 from psrvet.folds.kernels.spectra import unit_panel
-from psrvet.folds.views import close_up
+from psrvet.folds.kernels.views import smoothed_plot
 
 # Stored models name the revision that they were trained on. A released one never changes.
 REVISION = 1
@@ -24,7 +25,7 @@ SIZES = (48, 64)
 PLOTS = {"subints": "time-phase", "subbands": "frequency-phase"}
 
 # The share of fine structure that smoothing leaves.
-_DETAIL = np.float32(0.2)
+_DETAIL = 0.2
 # A narrow pulse would be lost in one column, so a plot spans at most this many of its widths.
 _MOST_WIDTHS = 18
 
@@ -40,8 +41,8 @@ def inputs_of(fold: Candidate, settings: Mapping[str, Any]) -> dict[str, Any]:
         raise ModelError("the model was trained on plots that this psrvet lacks; upgrade psrvet")
     if revision == PLAIN_REVISION:
         return _plain_plots(fold, int(size))
-    pulse = find_pulse(fold)
-    return evidence_of(fold, pulse)._asdict() | _plots(pulse, int(size))
+    pulse = Pulse(fold)
+    return evidence_of_pulse(pulse) | _plots(pulse, int(size))
 
 
 def plots_of(
@@ -50,7 +51,7 @@ def plots_of(
     """`inputs_of` each fold without the evidence, which training does not need."""
     if plain:
         return stacked(_plain_plots(fold, size) for fold in candidates)
-    return stacked(_plots(find_pulse(fold), size) for fold in candidates)
+    return stacked(_plots(Pulse(fold), size) for fold in candidates)
 
 
 def _plots(pulse: Pulse, size: int) -> dict[str, Any]:
@@ -77,14 +78,6 @@ def _resized(panel: FloatArray, size: int) -> FloatArray:
 
 
 def _picture(panel: Panel, size: int) -> FloatArray:
-    basis, template = close_up(panel.form, size, _MOST_WIDTHS), np.asarray(panel.template)
-    # Smoothed to its own width, a broad faint pulse stands out as well as a narrow one.
-    smoothing = _DETAIL + (1 - _DETAIL) * template
-    variance = np.square(np.repeat(smoothing, 2) * basis[:, 0]).sum() / 2
-    # Whitening keeps red noise and shared samples from passing for a broad pulse.
-    gains = smoothing / np.maximum(panel.noise, 1) / (2 * np.sqrt(variance))
-    plots = (panel.even_rows(size) * gains).view(np.float32) @ basis
+    sigmas = smoothed_plot(panel, size, _MOST_WIDTHS, _DETAIL)
     # Linear through the noise and logarithmic above it; 1 is 20 standard deviations.
-    np.arcsinh(plots, out=plots)
-    plots *= np.float32(1 / 3)
-    return np.clip(plots, -1, 1, out=plots)
+    return np.clip(np.arcsinh(sigmas / 2) / 3, -1, 1)

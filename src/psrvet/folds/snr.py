@@ -1,10 +1,11 @@
-"""Gaussian matched filters."""
+"""Gaussian matched filters, and the bins in which a pulse is pictured."""
 
 from functools import lru_cache
 
 import numpy as np
 
 from psrvet.candidate import FloatArray
+from psrvet.folds.harmonics import profiles_by_fft
 
 FWHM_PER_SIGMA = 2.3548
 TRIAL_DUTIES = 0.45 * 0.6 ** np.arange(10)
@@ -37,7 +38,19 @@ def trial_phases(nbin: int) -> int:
 
 def snr_by_phase(weighted: np.ndarray, nbin: int) -> FloatArray:
     """Slide a filter round the turn."""
-    phases, harmonics = trial_phases(nbin), weighted.shape[-1]
-    padded = np.zeros((*weighted.shape[:-1], phases // 2 + 1), np.complex64)
-    padded[..., 1 : harmonics + 1] = weighted * np.float32(phases**0.5 / 2)
-    return np.fft.irfft(padded, phases, norm="ortho")
+    return profiles_by_fft(weighted.astype(np.complex64).view(np.float32), trial_phases(nbin))
+
+
+def close_up(nbin: int, harmonics: int, trial: int, bins: int, widths: int) -> FloatArray:
+    """A `phase_basis` over this many of a trial width, or the turn."""
+    return phase_basis(harmonics, bins, min(widths * resolved_duties(nbin).item(trial), 1))
+
+
+def phase_basis(harmonics: int, bins: int, span: float) -> FloatArray:
+    """From interleaved real and imaginary parts to bins of unit noise, with flux conserved."""
+    orders = np.arange(1, harmonics + 1)[:, None]
+    step = span / bins
+    window = np.sinc(orders * step)
+    angles = 2 * np.pi * orders * step * (np.arange(bins) - bins // 2)
+    basis = np.stack([np.cos(angles), -np.sin(angles)], axis=1) * window[:, None]
+    return basis.reshape(-1, bins) * np.sqrt(2 / np.square(window).sum())

@@ -1,58 +1,38 @@
 """The path of a misfolded pulse through time and frequency.
 
 A track is four numbers in turns: slope, curve, jerk and sweep, as `Refinement` describes them.
-They are the fold's errors in F0, F1, F2 and DM.
+They are the fold's errors in F0, F1, F2 and DM. An axis has a column for each row of a panel: its
+turns of delay for a turn of each term, and last its slip, by which it is known to be late.
 """
-
-from functools import lru_cache
-from typing import NamedTuple
 
 import numpy as np
 
 from psrvet.candidate import Candidate, FloatArray
-from psrvet.folds.harmonics import MAX_ROWS, merge_rows
-from psrvet.folds.kernels.arrays import advance_spectra
-from psrvet.folds.kernels.cells import time_basis
+from psrvet.folds.harmonics import advance
 from psrvet.physics.dispersion import dispersion_delay, sweep_per_dm
 
-SLOPE, CURVE, JERK, SWEEP = range(4)
-Track = list[float]
+LINE_IN_CUBIC = 0.6
+"""Less this much of a straight line, the cubic is independent of the slope."""
 
 
-class Axis(NamedTuple):
-    """Where a panel's rows lie."""
+def key_of(values: FloatArray | None) -> bytes:
+    """The folds of a beam share their axes, which are kept by their times or frequencies."""
+    return b"" if values is None else values.astype(np.float64, copy=False).tobytes()
 
-    places: FloatArray
-    """In time, from -1 at the start to 1 at the end. In frequency, the share of the dispersion
-    sweep, from 0.5 at the bottom of the band to -0.5 at the top."""
-    basis: FloatArray
-    """Row x term: turns of delay for each turn of slope, curve and jerk, or of sweep."""
-    slips: FloatArray
-    """Turns by which each row is known to be late."""
 
-    @classmethod
-    def in_time(cls, fold: Candidate) -> "Axis":
-        _, _, seconds, slips, _ = fold.cube or (None,) * 5
-        known = b"" if seconds is None else seconds.astype(np.float64, copy=False).tobytes()
-        axis = _time_axis(len(fold.subints), known)
-        return axis if slips is None else axis.late_by(slips)
+def time_axis(rows: int, seconds_key: bytes = b"") -> FloatArray:
+    times, seconds = even_times(rows).astype(np.float64), np.frombuffer(seconds_key)
+    if len(seconds) == rows > 1:
+        first, last = seconds[[0, -1]]
+        times = (seconds - (first + last) / 2) * ((2 - 2 / rows) / (last - first))
+    cubic = times * (times**2 - LINE_IN_CUBIC)
+    return np.array([times / 2, times**2 - 1 / 3, cubic, 0 * times, 0 * times])
 
-    @classmethod
-    def in_band(cls, fold: Candidate) -> "Axis":
-        axis = _band_axis((np.ones(1) if fold.freqs is None else fold.freqs).tobytes())
-        slips = fold.cube and fold.cube.band_slips
-        return axis if slips is None else axis.late_by(slips)
 
-    def delays(self, terms: Track) -> FloatArray:
-        """Turns by which each row is late on this track, slips included."""
-        return self.basis.dot(np.array(terms, np.float32)) + self.slips
-
-    def late_by(self, slips: FloatArray) -> "Axis":
-        return Axis(self.places, self.basis, slips.astype(np.float32))
-
-    def merged(self) -> "Axis":
-        """Of the rows of the panel's `Spectra`."""
-        return self if len(self.places) <= MAX_ROWS else Axis(*map(merge_rows, self))
+def band_axis(freqs_key: bytes) -> FloatArray:
+    """A sweep delays the bottom of the band by half a turn, and the top by minus a half."""
+    delays = dispersion_delay(1.0, np.frombuffer(freqs_key) if freqs_key else np.ones(1))
+    return np.outer([0, 0, 0, 1, 0], delays / (delays[0] + 1e-30) - 0.5)
 
 
 def delay_per_dm(fold: Candidate) -> float:
@@ -60,34 +40,14 @@ def delay_per_dm(fold: Candidate) -> float:
     return 0.0 if fold.freqs is None else sweep_per_dm(fold.freqs.item(0), fold.freqs.item(-1))
 
 
-# The folds of a beam share their axes.
-@lru_cache(maxsize=64)
-def _time_axis(rows: int, middles: bytes) -> Axis:
-    times, seconds = even_times(rows), np.frombuffer(middles)
-    if middles and rows > 1:
-        first, last = seconds.item(0), seconds.item(-1)
-        times = (seconds - (first + last) / 2) * ((2 - 2 / rows) / (last - first))
-    times = times.astype(np.float32)
-    return Axis(times, time_basis(times), 0 * times)
-
-
-@lru_cache(maxsize=64)
-def _band_axis(freqs: bytes) -> Axis:
-    delays = dispersion_delay(1.0, np.frombuffer(freqs))
-    lags = (delays / (delays[0] + 1e-30) - 0.5).astype(np.float32)
-    return Axis(lags, lags.reshape(-1, 1), np.zeros_like(lags))
-
-
-@lru_cache(maxsize=256)
 def even_times(rows: int) -> FloatArray:
     """The middles of equal rows, with the start at -1 and the end at 1."""
     return ((2 * np.arange(rows) + 1) / rows - 1).astype(np.float32)
 
 
-def advanced(profiles: FloatArray, turns: FloatArray, *, keep_nyquist: bool = False) -> FloatArray:
-    """Profiles (last axis) each moved earlier by its turns. No baseline may dwarf the noise."""
-    nbin = profiles.shape[-1]
-    spectra = np.fft.rfft(np.ascontiguousarray(profiles).reshape(-1, nbin), norm="ortho")
-    turns = turns + np.zeros(profiles.shape[:-1])
-    advance_spectra(spectra, turns.ravel(), (nbin - keep_nyquist) // 2)
-    return np.fft.irfft(spectra, nbin, norm="ortho").reshape(profiles.shape)
+def advanced(profiles: FloatArray, turns: FloatArray) -> FloatArray:
+    """Profiles (last axis) without their baselines, each moved earlier by its turns."""
+    spectra = np.fft.rfft(profiles, norm="ortho")
+    spectra[..., 0] = 0
+    spectra[..., 1:] *= advance(turns, spectra.shape[-1] - 1)
+    return np.fft.irfft(spectra, profiles.shape[-1], norm="ortho")

@@ -9,7 +9,7 @@ import numpy as np
 from psrvet.candidate import BARYCENTRIC, TOPOCENTRIC, Candidate, FloatArray
 from psrvet.folds.align import Sums, roll_left, sum_rolled, whole_bins
 from psrvet.folds.cube import cube_from_panels
-from psrvet.folds.kernels.cubes import remove_baselines
+from psrvet.folds.kernels.summing import remove_baselines
 from psrvet.formats.checks import (
     Buffer,
     Refusal,

@@ -195,7 +195,8 @@ def _spread(change: np.ndarray, rows: np.ndarray, gains: FloatArray) -> None:
 def _evened(rows: np.ndarray) -> np.ndarray:
     if len(rows) < 4:
         return rows
-    weights = row_weights(np.abs(rows).mean(axis=1, dtype=np.float32), rows.shape[1])[:, None]
+    levels = np.abs(rows).mean(axis=1, dtype=np.float32)
+    weights = np.asarray(row_weights(levels, rows.shape[1]))[:, None]
     return rows * (weights / (weights.mean() + 1e-20))
 
 
@@ -208,5 +209,5 @@ def _levelled(panel: FloatArray, nbin: int) -> tuple[np.ndarray, FloatArray]:
         rows[:, -1] /= 2**0.5
     # The median ignores a burst of interference, which is no change of gain.
     levels = middle(np.abs(spectrum))[:, 0].copy()
-    weights = row_weights(levels, max(spectrum.shape[1] // 8, 1))[:, None]
+    weights = np.asarray(row_weights(levels, max(spectrum.shape[1] // 8, 1)))[:, None]
     return rows * weights, np.divide(1, weights, out=np.zeros_like(weights), where=weights > 0)

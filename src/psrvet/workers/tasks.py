@@ -64,7 +64,7 @@ class Job(NamedTuple):
                 continue
             batch.locations.append(str(location))
             size += fold.subints.nbytes + getattr(fold.subbands, "nbytes", 0)
-            size += fold.cube.values.nbytes if fold.cube and not self.each else 0
+            size += fold.cube.stored.nbytes if fold.cube and not self.each else 0
         yield from self._applied(batch, items)
 
     def _applied(self, batch: Batch, items: list[Any]) -> list[Batch]:

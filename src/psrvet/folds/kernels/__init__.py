@@ -1,9 +1,13 @@
 """The hot loops: typed Python that Cython compiles when the package is built.
 
 The files are compiled as one module, so that they call each other at the speed of C; no two may
-define the same name. It is built for any processor of the architecture, and on x86-64 again with
-AVX2. The build that this node can run stands in for each file. `$PSRVET_KERNELS` names another:
-`baseline`, or `checked` for a developer's with bounds checks.
+define the same name. Only what is marked `ccall` can be called from outside. A named number is
+written into the code that uses it, `int` and `bool` are C's, and dividing two integers truncates.
+A number without a type is a double, which keeps a loop over singles from being vectorised.
+
+The module is built for any processor of the architecture, and on x86-64 again with AVX2. The build
+that this node can run stands in for each file. `$PSRVET_KERNELS` names another: `baseline`, or
+`checked` for a developer's with bounds checks.
 """
 
 import os

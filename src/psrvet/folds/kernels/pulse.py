@@ -4,204 +4,156 @@ Each harmonic is whitened by its own scatter between rows. Noise taken from bin-
 would be too low wherever bins share samples or the baseline wanders.
 """
 
-from psrvet.folds.harmonics import MATRIX_BINS, fourier_matrix
-from psrvet.folds.kernels.arrays import *
-from psrvet.folds.kernels.spectra import Spectra
-from psrvet.folds.snr import resolved_duties, snr_by_phase, templates, trial_phases
+import math
+
+import cython
+from cython.cimports.libc.math import sqrt
+
+from psrvet.folds.snr import resolved_duties, templates
+from psrvet.folds.tracks import band_axis, delay_per_dm, key_of
+
+from .arrays import SWEEP, Matrix, Rows, Single, Vector
+from .fourier import advanced, in_turn, power, profiles_of, summed, weighted
+from .memory import as_parts, as_rows, reshaped, table, vector, zeros
+from .spectra import Spectra, merged, spectra_of
+from .sums import clip, dot, highest, largest, plus
 
 # With fewer sub-integrations than this, the sub-bands give the better noise estimate.
 _FEW_SUBINTS = 4
 _MAX_SWEEP = 1e6
 
 
-@cython.cclass
 class Panel:
     """A panel's strongest pulse: its `snr`, its `phase`, and its width's `trial` in TRIAL_DUTIES.
 
     After `centre`, `rows` and `profile` are turned so that the fold's pulse lies at phase 0.
-    `template` is then that pulse's harmonics, and `filter` its `matched_weights`. `form` is the
-    bins, the harmonics and that trial.
+    `shapes` are the trial pulses' harmonics, and `filters` their `matched_weights`.
     """
 
-    form = cython.declare(tuple, visibility="readonly")
-    template = cython.declare(Vector, visibility="readonly")
-    noise = cython.declare(Vector, visibility="readonly")
     spectra: Spectra
-    nbin: Index
-    trial: Index
+    noise: Vector
+    trial: int
     snr: float
     phase: float
     snr_by_duty: Vector
     shapes: Matrix
     filters: Matrix
-    filter: Vector
     rows: Rows
-    profile: Profile
+    profile: Rows
 
     def __init__(self, spectra: Spectra) -> None:
-        self.spectra, self.noise, self.nbin = spectra, spectra.noise, spectra.nbin
-        self.shapes = templates(self.nbin, len(self.noise))
+        self.spectra, self.noise = spectra, spectra.noise
+        self.shapes = table((templates, spectra.nbin, len(self.noise)))
         self.filters = matched_weights(self.shapes, self.noise)
-        plane = slid(spectra.profile, self.filters, self.nbin)
-        self.snr_by_duty = new_vector(len(plane))
+        plane = slid(spectra.profile, self.filters, spectra.phases)
+        self.snr_by_duty = vector(len(plane))
         for trial in range(len(plane)):
-            place = _highest(plane[trial])
-            self.snr_by_duty[trial] = plane[trial, place]
-            if trial == 0 or plane[trial, place] > self.snr:
-                self.snr, self.trial = plane[trial, place], trial
-                self.phase = float(place) / plane.shape[1]
+            self.snr_by_duty[trial] = largest(plane[trial])
+        self.trial, self.snr = highest(self.snr_by_duty), largest(self.snr_by_duty)
+        self.phase = float(highest(plane[self.trial])) / spectra.phases
 
-    @cython.cfunc
-    def centre(self, phase: float, trial: Index) -> cython.void:
-        self.trial, self.template, self.filter = trial, self.shapes[trial], self.filters[trial]
-        self.form = self.nbin, len(self.noise), trial
-        self.rows = new_rows(len(self.spectra.rows), len(self.noise))
-        self.profile = advancing(new_profile(len(self.noise)), phase)
-        for row in range(len(self.rows)):
-            multiply(self.rows[row], self.spectra.rows[row], self.profile)
-        multiply(self.profile, self.spectra.profile, self.profile)
-
-    @cython.cfunc
-    def shares(self, size: Index) -> Matrix:
-        """Size x row: weights that spread the live rows evenly over `size` new ones."""
-        shares = new_matrix(size, len(self.rows))
-        height: float = float(size) / self.spectra.nlive
-        start: float = 0
-        for row in range(len(self.rows)):
-            if self.spectra.weights[row]:
-                first: Index = cython.cast(Index, start)
-                for new in range(first, min(cython.cast(Index, start + height) + 1, size)):
-                    shares[new, row] = max(min(start + height, new + 1) - max(start, new), 0)
-                start += height
-        return shares
-
-    @cython.ccall
-    def even_rows(self, size: Index) -> np.ndarray:
-        """The rows, as if the fold had been cut into this many of unit noise."""
-        result = np.zeros((size, len(self.profile)), np.complex64)
-        even: Rows = result
-        shares, scale = self.shares(size), sqrt(float(self.spectra.nlive) / size)
-        for new in range(size):
-            for row in range(len(self.rows)):
-                if shares[new, row]:
-                    add_to(even[new], self.rows[row], shares[new, row] * scale)
-        return result
+    def centre(self, phase: float, trial: int) -> None:
+        self.rows = advanced(self.spectra.rows, vector(len(self.spectra.rows), phase))
+        self.trial, self.profile = trial, summed(self.rows, sqrt(self.spectra.nlive))
 
 
-@cython.cclass
 class Pulse:
-    """`duty` is the trial FWHM in turns that gives the `snr`, and `best` the panel that gave both.
+    """`duty` is the trial FWHM in turns that gives the highest S/N in the `best` panel.
 
     `sweep` is the turns of dispersion delay across the band, and `share_at_dm0` the S/N at DM 0
-    over that at the fold's DM. Both are NaN without a DM or sub-bands.
+    over that at the fold's DM. Both are NaN without a DM or sub-bands. `lags` are the sub-bands'
+    shares of the sweep, from 0 at the top to 1 at the bottom.
     """
 
+    duty = cython.declare(cython.double, visibility="readonly")
+    sweep_per_dm = cython.declare(cython.double, visibility="readonly")
     time = cython.declare(Panel, visibility="readonly")
     band = cython.declare(Panel, visibility="readonly")
-    best = cython.declare(Panel, visibility="readonly")
-    snr = cython.declare(cython.double, visibility="readonly")
-    duty = cython.declare(cython.double, visibility="readonly")
-    sweep = cython.declare(cython.double, visibility="readonly")
-    sweep_per_dm = cython.declare(cython.double, visibility="readonly")
-    share_at_dm0 = cython.declare(cython.double, visibility="readonly")
+    best: Panel
+    dm: object
+    sweep: float
+    share_at_dm0: float
     lags: Vector
-    undispersed: Profile
+    undispersed: Rows
 
-    def __init__(self, subints: Spectra, subbands: object, align: bool) -> None:
-        """`align` allows for panels at different phases."""
+    def __init__(self, fold: object, spectra: object = None, align: bool = False) -> None:
+        """`spectra` are those of the fold's panels. `align` allows for two at different phases."""
+        subints, subbands = spectra or spectra_of(fold.subints, fold.subbands)
         self.best = self.time = Panel(subints)
         self.band = None if subbands is None else Panel(subbands)
-        self.sweep = self.share_at_dm0 = math.nan
+        self.dm, self.sweep_per_dm, self.sweep, self.share_at_dm0 = fold.dm, 0, math.nan, math.nan
         phase = self.time.phase
         if self.band is not None:
             lag: float = _lag(subints, subbands) if align else 0
-            if subints.nlive < min(_FEW_SUBINTS, self.band.spectra.nlive):
+            if self.time.spectra.nlive < min(_FEW_SUBINTS, self.band.spectra.nlive):
                 self.best, phase = self.band, self.band.phase - lag
             self.band.centre(phase + lag, self.best.trial)
+            self._disperse(fold)
         self.time.centre(phase, self.best.trial)
-        self.snr, self.duty = self.best.snr, resolved_duties(subints.nbin).item(self.best.trial)
+        self.duty = resolved_duties(self.time.spectra.nbin).item(self.best.trial)
 
-    def disperse(self, lags: Vector, sweep_per_dm: float, dm: object) -> None:
-        """`lags` are the sub-bands' shares of the sweep, from 0 at the top to 1 at the bottom."""
-        self.lags, self.sweep_per_dm = lags, sweep_per_dm
-        if dm is not None:
-            self.sweep = clip(dm * sweep_per_dm, -_MAX_SWEEP, _MAX_SWEEP)
+    def _disperse(self, fold: object) -> None:
+        self.lags = plus(merged(table((band_axis, key_of(fold.freqs))))[SWEEP], 0.5)
+        self.sweep_per_dm = (delay_per_dm(fold) + 1e-30) / clip(fold.period, 1e-9, 1e9)
+        if self.dm is not None:
+            self.sweep = clip(self.dm * self.sweep_per_dm, -_MAX_SWEEP, _MAX_SWEEP)
             self.undispersed = self._profile_at(-self.sweep)
             at_dm = self._snr_of(self.band.spectra.profile)
             self.share_at_dm0 = self._snr_of(self.undispersed) / max(at_dm, 1e-3)
 
+    @cython.ccall
     def snr_at(self, offset: float) -> float:
         """With the sweep greater by so many turns, and this pulse's filter at the best phase."""
         return self._snr_of(self._profile_at(offset))
 
-    @cython.cfunc
-    def _profile_at(self, offset: float) -> Profile:
-        profile = summed_along(self.band.spectra.rows, self.lags, offset)
-        scale_by(profile, 1 / sqrt(self.band.spectra.nlive))
-        return profile
+    def _profile_at(self, offset: float) -> Rows:
+        spectra = self.band.spectra
+        return summed(swept(spectra.rows, self.lags, offset), sqrt(spectra.nlive))
 
-    @cython.cfunc
-    def _snr_of(self, profile: Profile) -> float:
+    def _snr_of(self, profile: Rows) -> float:
         trial = self.band.trial
-        return best_snr(profile, self.band.filters[trial : trial + 1], self.band.nbin)
+        return best_snr(profile, self.band.filters[trial : trial + 1], self.band.spectra.phases)
+
+
+def swept(rows: Rows, lags: Vector, sweep: float) -> Rows:
+    """Each row earlier by its lag times the sweep."""
+    turns = vector(len(lags))
+    for row in range(len(lags)):
+        turns[row] = in_turn(lags[row] * sweep)
+    return advanced(rows, turns)
 
 
 @cython.ccall
 def matched_weights(shapes: Matrix, noise: Vector) -> Matrix:
     """For each shape, weights w for which Re(sum(w * harmonics)) is its S/N at phase 0."""
-    weights = new_matrix(len(shapes), len(noise))
+    weights = zeros(len(shapes), len(noise))
+    one: Single = 1
     for shape in range(len(shapes)):
         for harmonic in range(len(noise)):
             # Whatever makes a harmonic quieter than most has weakened the pulse there too.
-            weights[shape, harmonic] = shapes[shape, harmonic] / max(noise[harmonic], 1)
-        scale: cython.float = sqrt(2 / dot(weights[shape], weights[shape]))
+            weights[shape, harmonic] = shapes[shape, harmonic] / max(noise[harmonic], one)
+        scale: Single = sqrt(2 / dot(weights[shape], weights[shape]))
         for harmonic in range(len(noise)):
             weights[shape, harmonic] *= scale / noise[harmonic]
     return weights
 
 
-@cython.cfunc
-def best_snr(profile: Profile, filters: Matrix, nbin: Index) -> float:
-    """Of all these filters, at any phase."""
-    plane = slid(profile, filters, nbin)
-    return max([plane[trial, _highest(plane[trial])] for trial in range(len(plane))])
+def best_snr(profile: Rows, filters: Matrix, phases: int) -> float:
+    """Of all these filters, at any of so many phases."""
+    return largest(reshaped(slid(profile, filters, phases), 1, len(filters) * phases)[0])
 
 
-@cython.cfunc
-def slid(profile: Profile, filters: Matrix, nbin: Index) -> Matrix:
+def slid(profile: Rows, filters: Matrix, phases: int) -> Matrix:
     """Filter x phase: the S/N as each filter slides round the turn."""
-    if (phases := trial_phases(nbin)) > MATRIX_BINS:
-        return snr_by_phase(np.multiply(filters, profile), nbin)
-    waves: Matrix = fourier_matrix(phases, len(profile)).T
-    plane = new_matrix(len(filters), phases)
-    for harmonic in range(len(profile)):
-        for trial in range(len(filters)):
-            value = profile[harmonic] * filters[trial, harmonic]
-            # A wide pulse's filter has nothing in the high harmonics.
-            for phase in range(plane.shape[1] if filters[trial, harmonic] > 1e-9 else 0):
-                cosine, sine = waves[2 * harmonic, phase], waves[2 * harmonic + 1, phase]
-                plane[trial, phase] += value.real * cosine + value.imag * sine
-    return plane
+    return profiles_of(as_parts(weighted(profile, filters)), phases)
 
 
-@cython.cfunc
-def _highest(values: Vector) -> Index:
-    place: Index = 0
-    most = values[0]
-    for index in range(len(values)):
-        if values[index] > most:
-            place, most = index, values[index]
-    return place
-
-
-@cython.cfunc
 def _lag(subints: Spectra, subbands: Spectra) -> float:
     """Turns by which the sub-bands come later. Both sum to one profile, noise and all."""
-    cross = new_profile(min(len(subints.profile), len(subbands.profile)))
-    weights = new_matrix(1, len(cross))
-    for harmonic in range(len(cross)):
-        cross[harmonic] = subbands.profile[harmonic] * subints.profile[harmonic].conjugate()
+    cross = as_rows(zeros(1, 2 * min(len(subints.noise), len(subbands.noise))))
+    for harmonic in range(cross.shape[1]):
+        value = subbands.profile[0, harmonic] * subints.profile[0, harmonic].conjugate()
         # The root keeps a bright broad feature from outweighing the noise's detail.
-        weights[0, harmonic] = 1 / sqrt(sqrt(power(cross[harmonic])) + 1e-20)
-    likeness: Vector = slid(cross, weights, min(subints.nbin, subbands.nbin))[0]
-    return float(_highest(likeness)) / len(likeness)
+        cross[0, harmonic] = value * (1 / sqrt(sqrt(power(value)) + 1e-20))
+    phases = subints.phases if subints.nbin < subbands.nbin else subbands.phases
+    return float(highest(profiles_of(as_parts(cross), phases)[0])) / phases

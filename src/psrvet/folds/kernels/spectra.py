@@ -1,74 +1,92 @@
 """A panel's rows as Fourier harmonics in units of their noise."""
 
-from psrvet.folds.harmonics import harmonics_of, lone_row_variance, merge_rows
-from psrvet.folds.kernels.arrays import *
+import cython
+import numpy as np
+from cython.cimports.libc.math import exp, fabs, log, sqrt
 
-_MAX_HARMONICS = 256
-_BROAD_HARMONICS = cython.declare(Index, 12)
+from psrvet.folds.harmonics import lone_row_variance, merge_rows
+from psrvet.folds.snr import trial_phases
+
+from .arrays import Matrix, Rows, Single, Vector
+from .fourier import about_mean, energies, harmonics_of, power, powers_of, shifted, summed
+from .matrices import in_groups, scaled
+from .memory import as_parts, as_rows, blank, vector
+from .sums import clip, count_above, largest, live_quantile, median, plus, ranked, smoothed
+
+_MAX_ROWS, _MAX_HARMONICS, _BROAD_HARMONICS = 64, 256, 12
 # A row this far below the typical one holds only the rounding ripple of a zapped constant.
-_DEAD_LEVEL = cython.declare(cython.double, 1e-4)
+_DEAD_LEVEL = 1e-4
 # Neighbouring harmonics count as this many rows towards a harmonic's noise.
-_NEIGHBOUR_ROWS = cython.declare(cython.double, 12)
+_NEIGHBOUR_ROWS = 12.0
 
 
-@cython.cclass
 class Spectra:
-    """A panel, whatever its offsets, scale and rows' gains.
+    """A panel, whatever its offsets, scale and rows' gains. It is `size` times its `unit_panel`.
 
-    A typical harmonic's noise is 1 in each of the `nlive` live rows of `values`; the dead are zero.
-    `weights` are what evened the rows out. `profile` is their sum, with the noise of one row, and
-    `noise` each harmonic's scatter between rows. `rough_snr` holds for a profile of any shape.
+    A typical harmonic's noise is 1 in each of the `nlive` live `rows`; the dead are zero. `weights`
+    are what evened the rows out. `profile` is their sum, with the noise of one row, `noise` each
+    harmonic's scatter between rows, and `strengths` the profile's powers over the noise's.
+    `rough_snr` holds for a profile of any shape. A pulse is looked for at so many `phases`.
     """
 
-    values = cython.declare(object, visibility="readonly")
     rough_snr = cython.declare(cython.double, visibility="readonly")
-    nrow = cython.declare(Index, visibility="readonly")
-    nbin = cython.declare(Index, visibility="readonly")
+    unit = cython.declare(Matrix, visibility="readonly")
+    size: float
+    nbin: int
+    phases: int
     rows: Rows
     weights: Vector
-    nlive: Index
-    profile: Profile
+    nlive: int
+    profile: Rows
     noise: Vector
+    strengths: Vector
 
-    def __init__(self, panel: np.ndarray) -> None:
-        self.values = harmonics_of(merge_rows(unit_panel(panel)), _MAX_HARMONICS)
-        rows: Rows = self.values
-        self.rows, self.nrow, self.nbin = rows, len(rows), panel.shape[1]
-        self.weights = row_weights(_levels(rows), rows.shape[1])
+    def __init__(self, panel: object) -> None:
+        self._convert(np.ascontiguousarray(panel, np.float64))
+        self.nbin, self.phases = self.unit.shape[1], trial_phases(self.unit.shape[1])
+        count = min(max((self.nbin - 1) // 2, 1), _MAX_HARMONICS)
+        few: Matrix = self.unit if len(panel) <= _MAX_ROWS else merge_rows(np.asarray(self.unit))
+        rows = harmonics_of(few, count)
+        self.weights = row_weights(_levels(rows), count)
         self.nlive = max(count_above(self.weights, 0), 1)
-        for row in range(len(rows)):
-            scale_by(rows[row], self.weights[row])
-        self.profile = summed(rows, 1 / sqrt(self.nlive))
-        variance = self._variance()
-        typical = ranked(variance, len(variance) // 2)
-        for row in range(len(rows)):
-            scale_by(rows[row], 1 / sqrt(typical))
-        scale_by(self.profile, 1 / sqrt(typical))
-        self.noise = new_vector(len(variance))
+        variance = self._variance(as_rows(scaled(as_parts(rows), self.weights)))
+        typical = median(variance)
+        self.rows = as_rows(scaled(as_parts(rows), plus(self.weights, 0, 1 / sqrt(typical))))
+        self.profile = summed(self.rows, sqrt(self.nlive))
+        self.noise, self.strengths, self.rough_snr = vector(count), powers_of(self.profile)[0], 0
         excess: float = 0
-        for harmonic in range(len(variance)):
+        for harmonic in range(count):
             # Harmonics far quieter than the rest hold interpolation artefacts rather than sky.
             self.noise[harmonic] = sqrt(max(variance[harmonic] / typical, 0.1))
-            excess += power(self.profile[harmonic]) / self.noise[harmonic] ** 2 - 1.3
-            self.rough_snr = max(self.rough_snr if harmonic else 0, sqrt(2 * max(excess, 0)))
+            self.strengths[harmonic] /= self.noise[harmonic] ** 2
+            excess += self.strengths[harmonic] - 1.3
+            self.rough_snr = max(self.rough_snr, sqrt(2 * max(excess, 0)))
 
-    @cython.cfunc
-    def _variance(self) -> Vector:
-        """Each harmonic's variance between rows, steadied by that of its neighbours."""
-        rows, harmonics = self.rows, len(self.profile)
-        variance = new_vector(harmonics)
-        logs = new_vector(harmonics)
-        for row in range(len(rows)):
-            for harmonic in range(harmonics):
-                variance[harmonic] += power(rows[row, harmonic])
-        freedom: float = max(self.nlive - 1, 1)
-        alone: float = lone_row_variance(self.profile, self.nbin) if self.nlive == 1 else 0
-        for harmonic in range(harmonics):
-            scatter: float = (variance[harmonic] - power(self.profile[harmonic])) / freedom
+    def _convert(self, panel: cython.const[cython.double][:, ::1]) -> None:
+        # Baselines can dwarf the signal, so go before precision is dropped. A power of two keeps
+        # the differences exact, and their sum from overflowing.
+        unit, small, size = blank(len(panel), panel.shape[1]), 1.0 / 65536 / 65536, 1e-300
+        for row in range(len(panel)):
+            for phase in range(panel.shape[1]):
+                size += fabs(panel[row, phase] * small - panel[row, 0] * small)
+        scale: float = len(panel) * panel.shape[1] / size
+        for row in range(len(panel)):
+            first: float = panel[row, 0] * small
+            for phase in range(panel.shape[1]):
+                unit[row, phase] = (panel[row, phase] * small - first) * scale
+        self.unit, self.size = unit, 1 / scale / small
+
+    def _variance(self, rows: Rows) -> Vector:
+        """Each harmonic's variance between these rows, steadied by that of its neighbours."""
+        variance, profile = in_groups(powers_of(rows), 1)[0], summed(rows, sqrt(self.nlive))
+        logs, freedom = vector(len(variance)), max(self.nlive - 1.0, 1)
+        alone: float = lone_row_variance(as_parts(profile), self.nbin) if self.nlive == 1 else 0
+        for harmonic in range(len(variance)):
+            scatter: float = (variance[harmonic] - power(profile[0, harmonic])) / freedom
             # The floor is where single precision ends; it keeps noiseless folds finite.
             variance[harmonic] = max(scatter, alone, 1e-5 * variance[harmonic] / self.nlive + 1e-8)
             logs[harmonic] = log(variance[harmonic])
-        for harmonic in range(harmonics if self.nlive > 1 else 0):
+        for harmonic in range(len(variance) if self.nlive > 1 else 0):
             # The last term undoes the downward bias of a geometric mean.
             neighbours = exp(smoothed(logs, harmonic) + 1 / (3 * freedom))
             pooled: float = freedom * variance[harmonic] + _NEIGHBOUR_ROWS * neighbours
@@ -77,73 +95,69 @@ class Spectra:
 
     def loudness(self, quantile: float) -> float:
         """The loudest row's level over that of the live row at this quantile, loudest first."""
-        return live_quantile(self.weights, quantile) / (live_quantile(self.weights, 0) + 1e-30)
+        usual = live_quantile(self.weights, quantile if len(self.rows) >= 4 else 0)
+        return usual / (live_quantile(self.weights, 0) + 1e-30)
 
-    def broad_loudness(self) -> float:
+    def broadly(self) -> float:
         """The most power that a row has beside the mean in the first harmonics, over the usual."""
-        rows, mean = self.rows, summed(self.rows, 1.0 / len(self.rows))
-        powers = new_vector(len(rows))
-        for row in range(len(rows)):
-            for harmonic in range(min(_BROAD_HARMONICS, len(mean))):
-                powers[row] += power(rows[row, harmonic] - mean[harmonic])
-        return ranked(powers, len(rows) - 1) / (ranked(powers, len(rows) // 2) + 1e-30)
+        powers = energies(about_mean(self.rows[:, :_BROAD_HARMONICS]))
+        return largest(powers) / (median(powers) + 1e-30)
+
+    def advanced(self, turns: Vector) -> object:
+        """The whole panel, `shifted`."""
+        return np.multiply(shifted(self.unit, turns), self.size, dtype=np.float64)
 
 
 @cython.ccall
-def unit_panel(panel: np.ndarray) -> np.ndarray:
+def spectra_of(subints: object, subbands: object) -> tuple:
+    """Of both panels. One sub-band counts as none."""
+    return Spectra(subints), None if subbands is None or len(subbands) == 1 else Spectra(subbands)
+
+
+@cython.ccall
+def unit_panel(panel: object) -> object:
     """In single precision, with values of about 1. A constant row is exactly zero."""
-    values: cython.const[cython.double][:, ::1] = np.ascontiguousarray(panel, np.float64)
-    result = np.empty(panel.shape, np.float32)
-    unit: Matrix = result
-    # Baselines can dwarf the signal, so go before precision is dropped. A power of two keeps the
-    # differences exact, and their sum from overflowing.
-    small: float = 2.0**-32
-    size: float = 1e-300
-    for row in range(len(values)):
-        for phase in range(values.shape[1]):
-            size += fabs(values[row, phase] * small - values[row, 0] * small)
-    scale: float = len(values) * values.shape[1] / size
-    for row in range(len(values)):
-        for phase in range(values.shape[1]):
-            unit[row, phase] = (values[row, phase] * small - values[row, 0] * small) * scale
-    return result
+    return np.array(Spectra(panel).unit)
 
 
-@cython.ccall
-def row_weights(levels: Vector, harmonics: Index) -> np.ndarray:
-    """Weights that even out the rows' levels, where they differ by more than chance; 0 if dead."""
-    alive = max(count_above(levels, 1e-7 * ranked(levels, len(levels) - 1)), 1)
-    typical: float = ranked(levels, len(levels) - (alive + 1) // 2) + 1e-20
-    chance = exp(0.5 / sqrt(harmonics))
-    result = np.zeros(len(levels), np.float32)
-    weights: Vector = result
-    for row in range(len(levels)):
-        if levels[row] > _DEAD_LEVEL * typical:
-            weights[row] = clip(levels[row] / typical, 1 / chance, chance) / levels[row]
-    return result
+def merged(axis: Matrix) -> Matrix:
+    """For the rows that a `Spectra` has."""
+    if axis.shape[1] <= _MAX_ROWS:
+        return axis
+    return merge_rows(np.transpose(axis)).T.copy()
 
 
-@cython.cfunc
-def variance_across(rows: Rows, profile: Profile, nlive: Index) -> Vector:
+def variance_across(rows: Rows, profile: Rows, nlive: int) -> Vector:
     """The rows' variance across each harmonic's phase, which flickering does not raise."""
-    squares = new_vector(len(profile))
-    variance = new_vector(len(profile))
+    squares, variance = vector(rows.shape[1]), vector(rows.shape[1])
     for row in range(len(rows)):
-        for harmonic in range(len(profile)):
-            squares[harmonic] += (rows[row, harmonic] * profile[harmonic].conjugate()).imag ** 2
-    for harmonic in range(len(profile)):
-        squares[harmonic] /= max(nlive - 1, 1) * power(profile[harmonic]) + 1e-30
-    for harmonic in range(len(profile)):
+        for harmonic in range(len(squares)):
+            across: Single = (rows[row, harmonic] * profile[0, harmonic].conjugate()).imag
+            squares[harmonic] += across * across
+    for harmonic in range(len(squares)):
+        squares[harmonic] /= max(nlive - 1, 1) * power(profile[0, harmonic]) + 1e-30
+    for harmonic in range(len(squares)):
         variance[harmonic] = smoothed(squares, harmonic) + 1e-8
     return variance
 
 
-@cython.cfunc
 def _levels(rows: Rows) -> Vector:
-    levels = new_vector(len(rows))
+    levels = vector(len(rows))
     for row in range(len(rows)):
-        level: cython.float = 0
+        level: Single = 0
         for harmonic in range(rows.shape[1]):
-            level += cython.cast(cython.float, sqrt(power(rows[row, harmonic])))
+            level += cython.cast(Single, sqrt(power(rows[row, harmonic])))
         levels[row] = level / rows.shape[1]
     return levels
+
+
+@cython.ccall
+def row_weights(levels: Vector, harmonics: int) -> Vector:
+    """Weights that even out the rows' levels, where they differ by more than chance; 0 if dead."""
+    alive = max(count_above(levels, 1e-7 * largest(levels)), 1)
+    typical: float = ranked(levels, len(levels) - (alive + 1) // 2) + 1e-20
+    weights, chance = vector(len(levels)), exp(0.5 / sqrt(harmonics))
+    for row in range(len(levels)):
+        if levels[row] > _DEAD_LEVEL * typical:
+            weights[row] = clip(levels[row] / typical, 1 / chance, chance) / levels[row]
+    return weights
