@@ -106,6 +106,12 @@ def time_page(page: Page, server: psutil.Process, presses: int) -> dict[str, np.
         return [wait, *(cpu() - before)]
 
     page.wait_for_selector("#candidate svg", timeout=120_000)
+    print(f"  first candidate: {sum(server.cpu_times()[:2]):.1f} s of CPU, with the sift so far")
+    if page.locator("#sifting").is_visible():
+        page.get_by_role("button", name="Show the signals").click(timeout=120_000)
+    page.wait_for_selector("[aria-busy=false] #members", timeout=120_000)
+    memory = server.memory_info().rss / 1e9
+    print(f"  first signal: {sum(server.cpu_times()[:2]):.1f} s of CPU, {memory:.2f} GB")
     page.wait_for_timeout(8 * LOOK_MS)
     cases = {
         "next candidate, with no label": ("ArrowRight", CANDIDATE, presses),
@@ -128,10 +134,8 @@ def time_app(table: Path, presses: int) -> dict[str, np.ndarray]:
     with psutil.Popen(command, text=True, **pipes) as server, sync_playwright() as playwright:
         try:
             address = server.stdout.readline().strip()
-            print(
-                f"  start: {sum(server.cpu_times()[:2]):.1f} s of CPU "
-                f"in {time.perf_counter() - started:.1f} s, {server.memory_info().rss / 1e9:.2f} GB"
-            )
+            wall = time.perf_counter() - started
+            print(f"  address: {sum(server.cpu_times()[:2]):.1f} s of CPU in {wall:.1f} s")
             quiet = ["--disable-gpu", "--disable-quic", "--disable-background-networking"]
             browser = playwright.chromium.launch(
                 executable_path=shutil.which("chromium"), args=quiet

@@ -16,8 +16,8 @@ def shortlist_page(table: Shortlist, checks: Mapping[str, Sequence[str]]) -> str
     """`checks` are each signal's confirmations and non-detections, by its name."""
     signals = []
     with progress_bar("Plotting", len(table)) as advance:
-        for number, row in enumerate(rows_of(table), 1):
-            signals.append((card_of(row | {"signal": number}, "halves"), _facts(row), _ranges(row)))
+        for row in rows_of(table):
+            signals.append((card_of(row, "halves"), _facts(row), _ranges(row)))
             advance(1)
     return PAGES.get_template("templates/shortlist.html").render(
         title=joined(table.origin), signals=signals, checks=checks, method=_method(table)

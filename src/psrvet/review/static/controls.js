@@ -107,7 +107,7 @@ function onClick(event) {
   if (transition) act[transition](detail && JSON.parse(detail));
   if (view) act.show(view);
   if (reverse) act.reverse(reverse, event.timeStamp);
-  if (command) request(command, { body: {} }).then(fetchNews, report);
+  if (command) request(command, { body: {} }).then(() => act.fail(), report).then(fetchNews);
   if (layout) download(layout).catch(report);
   if (label && event.detail > 1) act.tell("Not labelled again: that was a double click");
   else if (label) act.label(label, event.shiftKey, screenAt(event.timeStamp));
