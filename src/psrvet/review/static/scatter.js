@@ -127,23 +127,25 @@ function pointsImage() {
     const shade = Math.floor(points[3 * row + 2] * SHADES.length) || 0;
     layers[label ? top + label : Math.max(0, Math.min(top, shade))].push(at);
   });
-  const image = new ImageData(canvas.width, canvas.height);
+  const [width, ratio] = [canvas.width, devicePixelRatio];
+  const image = new ImageData(width, canvas.height);
   const pixels = new Uint32Array(image.data.buffer);
   const radius = queue.length > CROWD ? 1 : queue.length > CROWD / 10 ? 2 : 3;
   layers.forEach((positions, layer) => {
     const channels = [...colors[layer].match(/\w\w/g).map((pair) => parseInt(pair, 16)), 255];
     const [color] = new Uint32Array(Uint8Array.from(channels).buffer);
-    const reach = Math.round((layer > top ? radius + 1 : radius) * devicePixelRatio);
+    const offsets = disc(Math.round((layer > top ? radius + 1 : radius) * ratio), width);
     for (const at of positions) {
-      const left = Math.round(placed[2 * at] * devicePixelRatio);
-      const middle = Math.round(placed[2 * at + 1] * devicePixelRatio) * image.width + left;
-      for (let down = -reach; down <= reach; down++) {
-        const [centre, half] = [middle + down * image.width, Math.sqrt(reach * (reach + 1) - down * down) | 0];
-        pixels.fill(color, centre - half, centre + half + 1);
-      }
+      const centre = Math.round(placed[2 * at + 1] * ratio) * width + Math.round(placed[2 * at] * ratio);
+      if (centre > 0) for (const offset of offsets) pixels[centre + offset] = color;
     }
   });
   return image;
+}
+
+function disc(radius, width) {
+  const steps = Array.from({ length: 2 * radius + 1 }, (_, index) => index - radius);
+  return steps.flatMap((y) => steps.filter((x) => Math.hypot(x, y) < radius + 0.4).map((x) => y * width + x));
 }
 
 function nearest({ offsetX, offsetY }) {
