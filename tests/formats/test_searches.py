@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 from scipy import stats
 from search_kit import accel_text, inf_text, overview_text
 
+from psrvet.files.discovery import as_strings
 from psrvet.formats.searches.presto import single_trial_sigma
 from psrvet.observing.picking.reading import Reading
 from psrvet.physics.beam import Beam
@@ -34,7 +35,7 @@ def _in_a_new_folder(tmp_path, monkeypatch):
 
 def reading_of(paths, given):
     failures = []
-    reading = Reading(paths, given, failures.append)
+    reading = Reading(as_strings(paths), given, failures.append)
     return SimpleNamespace(**vars(reading), failures=failures)
 
 
@@ -55,7 +56,7 @@ def only(files):
 def test_accel_file_gives_its_spin_at_the_middle_of_the_data_without_their_padding():
     text = accel_text([(60.0, 4, "100000.50(13)", "2.0(1.0)x10")], last_bin=799_999)
     beam, found = only({"beam_DM30.00_ACCEL_20": text})
-    facts = ("beam", 270, -0.5, 60000.25, 800, 1200, 1600, "Parkes", "topocentric", (0, 1))
+    facts = ("beam", 270, -0.5, 60000.25, 800, 1000, 1200, 1600, "Parkes", "topocentric", (0, 1))
     assert astuple(beam) == facts
     assert (found["f0"], found["f1"], found["dm"]) == pytest.approx((99.9985, 2e-5, 30), rel=1e-12)
 
@@ -125,7 +126,7 @@ def test_peasoups_period_moves_from_the_middle_of_the_fft_to_that_of_the_data(
     beam, found = only({"overview.xml": text})
     f1 = -50 * 100 / C
     assert (found["f0"], found["f1"]) == pytest.approx((100 + f1 * seconds_to_middle, f1), 1e-12)
-    assert astuple(beam)[1:7] == pytest.approx(
+    assert (*astuple(beam)[1:5], beam.low_mhz, beam.high_mhz) == pytest.approx(
         (78.497625, -0.5, 60000.25 + start / 86400, 1000 - start, 1200, 1600), rel=1e-12
     )
     assert (beam.beam, beam.telescope, beam.part) == ("cfbf00007", "MeerKAT", (start / 1000, 1))

@@ -10,7 +10,7 @@ from search_kit import accel_text, overview_text, row, write_rows
 
 import psrvet
 from psrvet.catalogue.birdies import read_birdies
-from psrvet.formats.searches.search import Search, candidates_of
+from psrvet.formats.searches.search import Search
 from psrvet.observing.picking.trials import best_trials
 from psrvet.physics.beam import Beam
 
@@ -202,7 +202,7 @@ def test_wrong_usage_writes_nothing(cli, options, message):
 @given(st.lists(st.tuples(st.floats(1, 1.02), st.floats(0, 99), st.floats(5, 50)), min_size=1))
 def test_no_candidate_is_dropped_without_a_brighter_one_beside_it(rows):
     f0, dm, snr = np.array(rows).T
-    candidates = candidates_of(f0=f0, f1=0, dm=dm, snr=snr, duty=0.1)
+    *_, candidates = Search.of("", Beam(), f0=f0, f1=0, dm=dm, snr=snr, duty=0.1)
     files = [Search(row, Beam(tobs=600), candidates[[row]]) for row in range(len(f0))]
     kept = best_trials(files)["path"]
     assert len(set(kept)) == len(kept)

@@ -1,5 +1,6 @@
 """`psrvet pick`."""
 
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -11,11 +12,7 @@ from psrvet.cli.printing import say
 from psrvet.cli.survey_options import BeamSize, Catalogues, DmRange, catalogue_from, degrees_from
 
 app = typer.Typer()
-
-
-def _given(metavar: str, text: str) -> typer.models.OptionInfo:
-    panel = "For files that do not say"
-    return typer.Option(metavar=metavar, help=text, rich_help_panel=panel)
+_given = partial(option, rich_help_panel="For files that do not say")
 
 
 @app.command("pick")

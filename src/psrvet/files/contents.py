@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing
+from io import BytesIO
 from typing import IO
 
 from psrvet.errors import ReadError
@@ -14,56 +15,42 @@ from psrvet.formats.checks import MIB
 from psrvet.formats.signatures import HEAD_BYTES
 from psrvet.output import PathLike
 
-Wanted = Callable[[str, bytes], bool]
-"""Is given a file's name and its first bytes."""
+_TOO_LARGE = f"larger than {MAX_MEMBER_BYTES // MIB} MiB; split it"
 
 
-def contents(paths: PathLike | Iterable[PathLike], wanted: Wanted) -> Iterator[Member | Unreadable]:
-    """Each file that is wanted or was named, once, or why it cannot be read."""
-    seen: set[str] = set()
-    for path in without_lists(as_strings(paths)):
-        for location in visible_files(path) if os.path.isdir(path) else [path]:
-            if (real := os.path.realpath(location)) not in seen:
-                seen.add(real)
-                yield from _of_file(location, wanted, is_named=location == path)
-
-
-def _of_file(location: str, wanted: Wanted, *, is_named: bool) -> Iterator[Member | Unreadable]:
-    try:
-        if isinstance(location, Unreadable) or split(location)[1] is not None:
-            yield Member(location, data=bytes(bytes_at(location)))
-        elif named_like_tar(location):
-            yield from _of_archive(location, wanted)
-        else:
-            with open(location, "rb") as file:
-                size = os.path.getsize(location)
-                yield from _read(location, file, size, None if is_named else wanted)
-    except ReadError as error:
-        yield Unreadable(location, cause=error.cause)
-    except DAMAGE as error:
-        yield Unreadable(location, cause=damage_of(error))
-
-
-def _of_archive(path: str, wanted: Wanted) -> Iterator[Member | Unreadable]:
-    with closing(Tar(path)) as tar:
-        for header in tar:
-            location = f"{path}{MEMBER_SEPARATOR}{header.name}"
-            if not header.isfile() or is_hidden_member(header.name):
-                continue
-            if named_like_tar(header.name):
-                yield Unreadable(location, cause=NESTED)
-            else:
-                yield from _read(location, tar.content(header), header.size, wanted)
-
-
-def _read(
-    location: str, file: IO[bytes], size: int, wanted: Wanted | None
+def contents(
+    paths: PathLike | Iterable[PathLike], wanted: Callable[[str, bytes], bool]
 ) -> Iterator[Member | Unreadable]:
-    head = file.read(HEAD_BYTES)
-    if wanted and not wanted(location, head):
-        return
-    if size > MAX_MEMBER_BYTES:
-        yield Unreadable(location, cause=f"larger than {MAX_MEMBER_BYTES // MIB} MiB; split it")
+    """Each file that was named, or is `wanted` for its name and first bytes; or why it fails."""
+    named = dict.fromkeys(without_lists(as_strings(paths)))
+    found = (visible_files(path) if os.path.isdir(path) else [path] for path in named)
+    for file in {os.path.realpath(file): file for files in found for file in files}.values():
+        try:
+            for location, stream, size in _opened(file):
+                head = stream.read(HEAD_BYTES)
+                if named_like_tar(location):
+                    yield Unreadable(location, cause=NESTED)
+                elif location not in named and not wanted(location, head):
+                    continue
+                elif size > MAX_MEMBER_BYTES:
+                    yield Unreadable(location, cause=_TOO_LARGE)
+                else:  # A pipe has no size.
+                    yield Member(location, data=head + stream.read(size or MAX_MEMBER_BYTES))
+        except DAMAGE as error:
+            cause = error.cause if isinstance(error, ReadError) else damage_of(error)
+            yield Unreadable(file, cause=cause)
+
+
+def _opened(location: str) -> Iterator[tuple[str, IO[bytes], int]]:
+    """The file, or each member of an archive, with its size."""
+    if isinstance(location, Unreadable) or split(location)[1] is not None:
+        yield location, BytesIO(bytes_at(location)), 0
+    elif named_like_tar(location):
+        with closing(Tar(location)) as tar:
+            for member in tar:
+                if member.isfile() and not is_hidden_member(member.name):
+                    name = f"{location}{MEMBER_SEPARATOR}{member.name}"
+                    yield name, tar.content(member), member.size
     else:
-        # A pipe has no size.
-        yield Member(location, data=head + file.read(size or MAX_MEMBER_BYTES))
+        with open(location, "rb") as file:
+            yield location, file, os.path.getsize(location)

@@ -30,6 +30,8 @@ class Beam:
     """The start."""
     tobs: float = nan
     """Seconds, without padding."""
+    span: float = nan
+    """Seconds in a search's FFT, which may pad the data or cut them short."""
     low_mhz: float = nan
     high_mhz: float = nan
     telescope: str = ""

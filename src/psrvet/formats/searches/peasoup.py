@@ -13,7 +13,7 @@ import numpy as np
 from psrvet.candidate import BARYCENTRIC, SECONDS_A_DAY, TOPOCENTRIC
 from psrvet.formats.checks import Refusal
 from psrvet.formats.riptide import SIGPROC_TELESCOPES
-from psrvet.formats.searches.search import Search, candidates_of, duty_of
+from psrvet.formats.searches.search import Search, duty_of
 from psrvet.physics.beam import Beam
 from psrvet.physics.spin import SPEED_OF_LIGHT
 
@@ -28,20 +28,12 @@ def parse_overview(path: str, data: bytes) -> Search:
     texts = {name.decode(): text.decode("latin-1").strip() for name, text in _ELEMENT.findall(top)}
     if texts.get("template_bank_file", "").lower() not in ("", "none"):
         raise Refusal("its periods hold only with the orbits of its template bank; fold with those")
-    beam, span = _beam(texts)
     count = listed.count(b"</candidate>")
     period, dm, acceleration, snr, folds = (
         _column(listed, name, count) for name in ("period", "dm", "acc", "snr", "nh")
     )
-    candidates = candidates_of(
-        f0=1 / period,
-        f1=-acceleration / period / SPEED_OF_LIGHT,
-        dm=dm,
-        snr=snr,
-        duty=duty_of(2**folds),
-        seconds_to_middle=(beam.tobs - span) / 2,
-    )
-    return Search(path, beam, candidates)
+    spin = {"f0": 1 / period, "f1": -acceleration / period / SPEED_OF_LIGHT}
+    return Search.of(path, _beam(texts), **spin, dm=dm, snr=snr, duty=duty_of(2**folds))
 
 
 def _column(listed: bytes, name: str, count: int) -> np.ndarray:
@@ -51,9 +43,7 @@ def _column(listed: bytes, name: str, count: int) -> np.ndarray:
     return np.fromiter(map(float, texts), float, count)
 
 
-def _beam(texts: dict[str, str]) -> tuple[Beam, float]:
-    """The data, and the seconds that the FFT spans. Periods hold at the middle of the FFT."""
-
+def _beam(texts: dict[str, str]) -> Beam:
     def number(name: str, default: float = math.nan) -> float:
         return float(texts.get(name) or default)
 
@@ -68,19 +58,19 @@ def _beam(texts: dict[str, str]) -> tuple[Beam, float]:
     size = 0 if chose_size else number("size", 0)
     size = size or 2 ** math.floor(math.log2(samples - is_old))
     edges = number("fch1") + number("foff") * np.array([-0.5, number("nchans") - 0.5])
-    beam = Beam(
+    return Beam(
         beam=PurePosixPath(texts.get("infilename", "")).stem,
         ra=15 * _unpacked(number("src_raj")),
         dec=_unpacked(number("src_dej")),
         mjd=number("tstart") + skipped * sample / SECONDS_A_DAY,
         tobs=samples * sample,
+        span=size * sample,
         low_mhz=float(edges.min()),
         high_mhz=float(edges.max()),
         telescope=SIGPROC_TELESCOPES.get(texts.get("telescope_id", ""), ""),
         frame=BARYCENTRIC if number("barycentric", 0) else TOPOCENTRIC,
         part=(skipped / whole, (skipped + samples) / whole),
     )
-    return beam, size * sample
 
 
 def _unpacked(packed: float) -> float:

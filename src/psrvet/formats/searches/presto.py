@@ -3,7 +3,6 @@
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
 from itertools import islice
 from math import nan
 
@@ -11,7 +10,7 @@ import numpy as np
 
 from psrvet.candidate import BARYCENTRIC, TOPOCENTRIC
 from psrvet.formats.checks import Refusal
-from psrvet.formats.searches.search import Search, candidates_of, duty_of
+from psrvet.formats.searches.search import Search, duty_of
 from psrvet.physics.beam import Beam
 from psrvet.physics.sky import degrees_of
 
@@ -29,21 +28,13 @@ _NOISE_SIGMA = 2
 _MOST_HARMONICS = 32
 
 
-@dataclass(frozen=True, kw_only=True)
-class Series(Beam):
-    """A dedispersed time series."""
-
-    dm: float = nan
-    span: float = nan
-    """Seconds, with padding. Fourier frequencies are turns in this time, and hold at its middle."""
-
-
 def beam_name(file_name: str) -> str:
     """What the files of one beam's DM trials have in common."""
     return re.sub(r"_?DM\d+(\.\d+)?", "", ACCEL_NAME.sub("", file_name.rpartition("/")[2]))
 
 
-def parse_inf(data: bytes) -> Series:
+def parse_inf(data: bytes) -> tuple[Beam, float]:
+    """The data of a time series, and its DM."""
     lines = data.decode(errors="replace")
 
     def text(label: str) -> str:
@@ -67,12 +58,13 @@ def parse_inf(data: bytes) -> Series:
         "dec": degrees_of(text("J2000 Dec")),
         "mjd": number("Epoch"),
         "tobs": max(ends, default=span),
+        "span": span,
         "low_mhz": low,
         "high_mhz": low + number("Total bandwidth"),
         "telescope": text("Telescope"),
         "frame": BARYCENTRIC if text("Barycentered") == "1" else TOPOCENTRIC,
     }
-    return Series.of(facts, {"dm": number("Dispersion measure"), "span": span})
+    return Beam.of(facts), number("Dispersion measure")
 
 
 def parse_accel(path: str, data: bytes) -> Search:
@@ -82,7 +74,7 @@ def parse_accel(path: str, data: bytes) -> Search:
         raise Refusal("not a table of accelsearch")
     if end is None or inf_start < 0 or b"Dispersion measure" not in data[inf_start:]:
         raise Refusal("truncated, or has no copy of its .inf at the end; search again")
-    series = parse_inf(data[inf_start:])
+    beam, dm = parse_inf(data[inf_start:])
     heading, _, _, rows = data[: end.start()].split(b"\n", 3)
     columns = (1, 2, 4, 7, 9, 10) if b"'w'" in heading else (1, 2, 4, 7, 9)
     plain = _BRACKETED_ERROR.sub(b"", rows).replace(b"x10^", b"e").replace(b"x10", b"e1")
@@ -91,17 +83,11 @@ def parse_accel(path: str, data: bytes) -> Search:
     w = table[:, 5:].sum(axis=1)
     multiple, bright = np.ones(len(table)), np.count_nonzero(sigma > _NOISE_SIGMA)
     multiple[:bright] = _best_multiples(data[end.start() : inf_start], harmonics[:bright])
-    candidates = candidates_of(
-        f0=multiple * (r - w / 24) / series.span,
-        f1=multiple * z / series.span**2,
-        f2=multiple * w / series.span**3,
-        dm=series.dm,
-        # A very large power has lost its last digits.
-        snr=np.fmax(sigma, single_trial_sigma(power, harmonics)),
-        duty=duty_of(harmonics // multiple),
-        seconds_to_middle=(series.tobs - series.span) / 2,
-    )
-    return Search(path, series, candidates)
+    # Fourier frequencies are turns in the span, and r is their mean over it.
+    f0, f1, f2 = multiple * [(r - w / 24) / beam.span, z / beam.span**2, w / beam.span**3]
+    snr = np.fmax(sigma, single_trial_sigma(power, harmonics))  # A large power has lost digits.
+    duty = duty_of(harmonics // multiple)
+    return Search.of(path, beam, f0=f0, f1=f1, f2=f2, dm=dm, snr=snr, duty=duty)
 
 
 def _best_multiples(table: bytes, harmonics: np.ndarray) -> np.ndarray | int:
@@ -127,8 +113,8 @@ def single_trial_sigma(power: np.ndarray, harmonics: np.ndarray) -> np.ndarray:
     return root + np.log((power - harmonics) / np.sqrt(harmonics) / root) / root
 
 
-def parse_list(path: str, data: bytes, series_of: Callable[[str], Series]) -> Iterator[Search]:
-    """`ACCEL_sift.py`'s list, with each hit as a candidate. `series_of` is given a beam's name."""
+def parse_list(path: str, data: bytes, beam_of: Callable[[str], Beam]) -> Iterator[Search]:
+    """`ACCEL_sift.py`'s list, with each hit as a candidate. `beam_of` is given a beam's name."""
     rows: dict[str, list[list[float]]] = defaultdict(list)
     name = ""
     for line in LIST_HEADING.split(data, 1)[1].decode(errors="replace").splitlines()[1:]:
@@ -142,13 +128,8 @@ def parse_list(path: str, data: bytes, series_of: Callable[[str], Series]) -> It
     for name, listed in rows.items():
         dms, sigmas, summed, periods_ms, rs, zs = np.array(listed).T
         span = float(np.median(rs * periods_ms / 1000))
-        series = Series.of(vars(series_of(name)), {"tobs": span, "span": span})
-        candidates = candidates_of(
-            f0=rs / series.span,  # A fast pulsar's r is printed to more digits than its period.
-            f1=zs / series.span**2,
-            dm=dms,
-            snr=sigmas,
-            duty=duty_of(summed),
-            seconds_to_middle=(series.tobs - series.span) / 2,
-        )
-        yield Search(path, Beam(beam=name, tobs=series.tobs), candidates)
+        known = Beam.of(vars(beam_of(name)), {"tobs": span, "span": span})
+        beam = Beam(beam=name, tobs=known.tobs, span=known.span)
+        # A fast pulsar's r is printed to more digits than its period.
+        f0, f1 = rs / beam.span, zs / beam.span**2
+        yield Search.of(path, beam, f0=f0, f1=f1, dm=dms, snr=sigmas, duty=duty_of(summed))

@@ -18,14 +18,15 @@ class Search(NamedTuple):
     beam: Beam
     candidates: np.ndarray
 
-
-def candidates_of(seconds_to_middle: float = 0.0, **columns: Any) -> np.ndarray:
-    """Candidates whose spin holds so many seconds before the middle of the observation."""
-    rows = np.zeros(len(columns["f0"]), CANDIDATE)
-    spin = Spin(0, columns["f0"], columns["f1"], columns.get("f2", 0.0)).after(seconds_to_middle)
-    for name, values in (columns | {"f0": spin.f0, "f1": spin.f1}).items():
-        rows[name] = values
-    return rows
+    @classmethod
+    def of(cls, path: str, beam: Beam, **columns: Any) -> "Search":
+        """From spins that hold at the middle of the beam's `span`, where it has one."""
+        rows = np.zeros(len(columns["f0"]), CANDIDATE)
+        spin = Spin(0, columns["f0"], columns["f1"], columns.get("f2", 0.0))
+        spin = spin.after((beam.tobs - beam.span) / 2 if beam.tobs + beam.span > 0 else 0)
+        for name, values in (columns | {"f0": spin.f0, "f1": spin.f1}).items():
+            rows[name] = values
+        return cls(path, beam, rows)
 
 
 def duty_of(harmonics: np.ndarray) -> np.ndarray:

@@ -11,14 +11,13 @@ import numpy as np
 from psrvet import formats
 from psrvet.errors import PsrvetError, TableError
 from psrvet.files.contents import contents
-from psrvet.files.locations import MEMBER_SEPARATOR, Member, Unreadable
+from psrvet.files.locations import MEMBER_SEPARATOR, bytes_at
 from psrvet.formats.checks import Refusal
 from psrvet.formats.delimited import read_table
 from psrvet.formats.searches import peasoup, presto
 from psrvet.formats.searches.search import Search
 from psrvet.formats.signatures import HEAD_BYTES
 from psrvet.observing.picking.search_tables import is_header, parse_table
-from psrvet.output import PathLike
 from psrvet.physics.beam import Beam
 from psrvet.tables.store import Note
 
@@ -37,25 +36,26 @@ _RIPTIDE_FOLD = "candidate_0000.json"
 class Reading:
     """The searches in some files, folders and archives. `given` stands in for what they lack."""
 
-    def __init__(self, paths: PathLike | Iterable[PathLike], given: Beam, failed: Note) -> None:
+    def __init__(self, paths: Iterable[str], given: Beam, failed: Note) -> None:
         self.searches: list[Search] = []
         self.assumed: list[tuple[str, str]] = []
         """A file, and what was assumed of it."""
         self._given, self._failed = given, failed
         self._beams_in: dict[Path, dict[str, Beam]] = defaultdict(dict)
-        self._tables: deque[Member] = deque()
+        self._tables: deque[tuple[str, bytes]] = deque()
         for file in contents(paths, _is_wanted):
-            self._keep(self._read, file)
+            self._keep(str(file), self._read(file))
         # Tables come last, because the file that describes one may come after it in an archive.
         while self._tables:
-            self._keep(self._read_table, self._tables.popleft())
+            path, data = self._tables.popleft()
+            parse = presto.parse_list if presto.LIST_HEADING.search(data) else parse_table
+            self._keep(path, parse(path, data, partial(self._around, path)))
 
     @np.errstate(all="ignore")
-    def _keep(self, read: Callable[[Member], Iterator[Search]], file: Member | Unreadable) -> None:
+    def _keep(self, path: str, searches: Iterator[Search]) -> None:
+        """The file is read only as its `searches` are asked for."""
         try:
-            if isinstance(file, Unreadable):
-                raise Refusal(file.cause)
-            for path, beam, rows in list(read(file)):
+            for _, beam, rows in list(searches):
                 # One damaged row must not cost the pulsars in the others.
                 sizes = np.abs([1 / rows["f0"], rows["f0"], rows["dm"], rows["snr"]]).max(axis=0)
                 is_sound = (sizes < 1e6) & (np.abs(rows["f1"]) + np.abs(rows["f2"]) < rows["f0"])
@@ -66,30 +66,26 @@ class Reading:
         except PsrvetError as error:
             self._failed(str(error))
         except Refusal as refusal:
-            self._failed(f"{file}: {refusal}")
+            self._failed(f"{path}: {refusal}")
         except (ValueError, OverflowError) as error:
-            self._failed(f"{file}: damaged ({error!s:.80})")
+            self._failed(f"{path}: damaged ({error!s:.80})")
 
-    def _read(self, file: Member) -> Iterator[Search]:
-        path, place = str(file), _place(file)
+    def _read(self, file: str) -> Iterator[Search]:
+        path, place, data = str(file), _place(file), bytes(bytes_at(file))
         described = self._beams_in[place.parent]
-        if parse := _parser(path, file.data[:HEAD_BYTES]):
-            search = parse(path, file.data)
+        if parse := _parser(path, data[:HEAD_BYTES]):
+            search = parse(path, data)
             described.setdefault(search.beam.beam, search.beam)
             yield search
         elif place.suffix == ".inf":
-            described[presto.beam_name(place.stem)] = presto.parse_inf(file.data)
+            described[presto.beam_name(place.stem)], _ = presto.parse_inf(data)
         elif place.name == _RIPTIDE_FOLD:
-            described[""] = Beam.of(vars(formats.parse(file.data, path)))
+            described[""] = Beam.of(vars(formats.parse(data, path)))
         else:
-            self._tables.append(file)
+            self._tables.append((path, data))
 
-    def _read_table(self, file: Member) -> Iterator[Search]:
-        parse = presto.parse_list if presto.LIST_HEADING.search(file.data) else parse_table
-        return parse(str(file), file.data, partial(self._around, str(file)))
-
-    def _around(self, path: str, name: str) -> presto.Series:
-        return presto.Series.of(vars(self._beside(path, name)), vars(self._given))
+    def _around(self, path: str, name: str) -> Beam:
+        return Beam.of(vars(self._beside(path, name)), vars(self._given))
 
     def _beside(self, path: str, name: str) -> Beam:
         """The one beam in a file's folder that is named like this beam, or like the file."""

@@ -12,7 +12,7 @@ import numpy as np
 from psrvet.candidate import BARYCENTRIC, TOPOCENTRIC
 from psrvet.errors import TableError
 from psrvet.formats.delimited import Row, Table, cell, read_table
-from psrvet.formats.searches.search import Search, candidates_of, duty_of
+from psrvet.formats.searches.search import Search, duty_of
 from psrvet.physics.beam import Beam
 from psrvet.physics.sky import degrees_of
 from psrvet.physics.spin import SPEED_OF_LIGHT
@@ -67,7 +67,7 @@ def parse_table(path: str, data: bytes, beam_of: Callable[[str], Beam]) -> Itera
     for key, beam in beams.items():
         columns = np.reshape(numbers[key], (-1, len(of_candidate))).T
         tobs = beam.tobs if beam.tobs > 0 else beam_of(beam.beam).tobs
-        yield Search(path, beam, _candidates(dict(zip(of_candidate, columns, strict=True)), tobs))
+        yield Search.of(path, beam, **_usual(dict(zip(of_candidate, columns, strict=True)), tobs))
 
 
 def _columns(table: Table, names: tuple[str, ...]) -> dict[str, int]:
@@ -87,14 +87,14 @@ def _beam(table: Table, row: Row, columns: dict[str, int]) -> Beam:
     return Beam.of(facts)
 
 
-def _candidates(columns: dict[str, np.ndarray], tobs: float) -> np.ndarray:
+def _usual(columns: dict[str, np.ndarray], tobs: float) -> dict[str, np.ndarray]:
     given = dict.fromkeys(_OF_CANDIDATE, np.nan * columns["dm"]) | columns
     f0 = _first_known(1 / given["period"], 1000 / given["period_ms"], given["f0"])
     # A table for PulsarX gives an F1 of 0 beside its acceleration.
     f1 = _first_known(given["f1"], -given["pdot"] * f0**2, given["z"] / tobs**2, 0.0)
     f1 = np.where(f1 == 0, _first_known(-given["acc"] * f0 / SPEED_OF_LIGHT, 0.0), f1)
     duty = _first_known(given["duty"], duty_of(given["harmonics"]), duty_of(2 ** given["nh"]))
-    return candidates_of(f0=f0, f1=f1, dm=given["dm"], snr=given["snr"], duty=duty)
+    return {"f0": f0, "f1": f1, "dm": given["dm"], "snr": given["snr"], "duty": duty}
 
 
 def _first_known(*choices: Any) -> np.ndarray:
