@@ -34,7 +34,7 @@ _HEADER_FIELDS = {
 # By polarisation mode: the planes stored, and how many of them sum to the total intensity.
 _PLANES = {0: (1, 1), 5: (1, 1), 1: (2, 2), 2: (4, 2), 6: (4, 1)}
 _DEDISPERSED = 0x10
-_SUBINT_HEADER_BYTES, _PERIOD_AT, _DURATION_AT = 128, 32, 72
+_SUBINT_HEADER = [("", "V32"), ("period", ">f8"), ("", "V32"), ("duration", ">f8"), ("", "V48")]
 # Left unnamed: the bins and the polarisation, which the order gives, and the baseline.
 _PROFILE_HEADER = [("freq", ">f4"), ("", "V8"), ("weight", ">f4"), ("scale", ">f4"), ("", "V4")]
 
@@ -56,23 +56,19 @@ def parse(data: Buffer, recipe: str | None) -> Candidate:
         start += header["backend_bytes"]
     if header["observation_type"] == 0:
         start += header["predictor_bytes"] + header["ephemeris_bytes"]
-    record = np.dtype([*_PROFILE_HEADER, ("counts", ">u2", (nbin,))])
-    profiles_at = _SUBINT_HEADER_BYTES + 4 * nchan * (1 + 2 * npol)
-    subint_bytes = profiles_at + npol * nchan * record.itemsize
-    check_length(data, start + nsubint * subint_bytes, exact=True)
+    profile = np.dtype([*_PROFILE_HEADER, ("counts", ">u2", (nbin,))])
+    bandpass = ("", ">f4", (1 + 2 * npol, nchan))
+    subint = np.dtype([*_SUBINT_HEADER, bandpass, ("profiles", profile, (npol, nchan))])
+    check_length(data, start + nsubint * subint.itemsize, exact=True)
 
-    strides = (subint_bytes, nchan * record.itemsize, record.itemsize)
-    profiles = np.ndarray((nsubint, planes, nchan), record, data, start + profiles_at, strides)
-    periods, durations = (
-        np.ndarray((nsubint,), ">f8", data, start + offset, (subint_bytes,)).astype(np.float64)
-        for offset in (_PERIOD_AT, _DURATION_AT)
-    )
+    subints = np.frombuffer(data, subint, offset=start)
+    profiles = subints["profiles"][:, :planes]
     return archive_candidate(
         profiles["counts"],
         profiles["weight"] / profiles["scale"],
         freqs=profiles["freq"][:, 0].astype(np.float64),
-        periods=periods,
-        durations=durations,
+        periods=subints["period"].astype(np.float64),
+        durations=subints["duration"].astype(np.float64),
         keep_cube=recipe is None,
         dm=header["dm"],
         dedispersed=bool(header["flags"] & _DEDISPERSED),

@@ -1,7 +1,6 @@
 """`psrvet.score` and `psrvet.refine`, for use from Python."""
 
 import os
-from collections import defaultdict
 from collections.abc import Iterable
 from contextlib import closing
 from functools import partial
@@ -50,38 +49,31 @@ def score(
     """
     model = load_model(model, refine=refine)
     items = [items] if isinstance(items, Candidate | str | os.PathLike) else list(items)
-    scores = np.full(len(items), np.nan)
-    in_memory = {row: item for row, item in enumerate(items) if isinstance(item, Candidate)}
-    rows_of: defaultdict[str, list[int]] = defaultdict(list)
-    for row, item in enumerate(items):
-        if not isinstance(item, Candidate):
-            rows_of[os.fspath(item)].append(row)
-
+    is_fold = np.array([isinstance(item, Candidate) for item in items], bool)
+    paths = [os.fspath(item) for item in items if not isinstance(item, Candidate)]
+    scores, score_of = np.empty(len(items)), dict.fromkeys(paths, np.nan)
     with one_thread():
-        scores[list(in_memory)] = model.score(list(in_memory.values()))
-    if not rows_of:
-        return scores
-    check_scores_folds(model)
+        scores[is_fold] = model.score([item for item in items if isinstance(item, Candidate)])
+    if paths:
+        check_scores_folds(model)
     batches = map_candidates(
-        partial(_scores, model), rows_of, each=model.inputs_of, jobs=jobs, recipe=model.recipe
+        partial(_scores, model), [*score_of], each=model.inputs_of, jobs=jobs, recipe=model.recipe
     )
     with closing(batches):
         for batch in batches:
-            for failure in batch.failures:
-                if _holds_many(failure.path):
-                    raise UsageError(
-                        f"{failure.path}: psrvet.score takes single candidates; "
-                        "use psrvet.rank for a folder or an archive"
-                    )
+            for path in (failure.path for failure in batch.failures):
+                if _holds_many(path):
+                    remedy = "use psrvet.rank for a folder or an archive"
+                    raise UsageError(f"{path}: psrvet.score takes single candidates; {remedy}")
             if batch.failures and not allow_errors:
                 raise batch.failures[0]
-            for place, location in enumerate(batch.locations):
-                scores[rows_of[location]] = batch.result[place]
+            score_of.update(zip(batch.locations, batch.result or [], strict=True))
+    scores[~is_fold] = [score_of[path] for path in paths]
     return scores
 
 
-def _scores(model: Model, inputs: list[dict[str, Any]]) -> FloatArray:
-    return model.score_inputs(stacked(inputs))
+def _scores(model: Model, inputs: list[dict[str, Any]]) -> list[float]:
+    return model.score_inputs(stacked(inputs)).tolist()
 
 
 def _holds_many(path: str) -> bool:

@@ -23,10 +23,8 @@ def map_rows(
     model: Model, locations: Iterable[str], **options: Any
 ) -> Generator[Batch, None, None]:
     """`map_candidates` that gives a `ROW` for each fold; NaN where the file does not say."""
-    each = partial(_examine, model)
-    return map_candidates(
-        partial(_rows, model), locations, each=each, recipe=model.recipe, **options
-    )
+    rows, examine = partial(_rows, model), partial(_examine, model)
+    return map_candidates(rows, locations, each=examine, recipe=model.recipe, **options)
 
 
 def _examine(model: Model, fold: Candidate) -> tuple[tuple[Any, ...], dict[str, Any]]:
