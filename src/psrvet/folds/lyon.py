@@ -10,8 +10,7 @@ import numpy as np
 
 from psrvet.candidate import Candidate, FloatArray
 from psrvet.errors import CandidateError, ModelError
-from psrvet.folds.harmonics import fourier_matrix, harmonics_of, merge_rows
-from psrvet.folds.kernels.arrays import dm_trials
+from psrvet.folds.harmonics import advance, fourier_matrix, harmonics_by_fft, merge_rows
 from psrvet.folds.kernels.spectra import unit_panel
 from psrvet.physics.dispersion import dispersion_delay
 
@@ -91,12 +90,13 @@ def dm_curve(fold: Candidate) -> FloatArray:
     Every sub-band is first scaled to unit variance, since PHCX files keep no more than that.
     """
     panel = unit_panel(fold.profile[None] if fold.subbands is None else fold.subbands)
-    bands = harmonics_of(merge_rows(panel, _CURVE_BANDS), (_CURVE_BINS - 1) // 2)
+    count = max((min(panel.shape[1], _CURVE_BINS) - 1) // 2, 1)
+    bands = harmonics_by_fft(merge_rows(panel, _CURVE_BANDS), count).view(np.complex64)
     variance = 2 * np.vecdot(bands, bands).real
     live = variance > _DEAD_BAND_POWER * variance.max()
     bands *= (live / np.sqrt(variance * np.count_nonzero(live) + ~live))[:, None]
     lags, sweep = _sweep(fold)
-    profiles = dm_trials(bands, lags, _CURVE_OFFSETS * sweep if sweep else np.zeros(1))
+    profiles = (bands * advance(np.outer(_CURVE_OFFSETS * sweep, lags), count)).sum(axis=1)
     curve = profiles.view(np.float32) @ fourier_matrix(_CURVE_BINS, bands.shape[1]).T
     return np.resize(2 * curve.max(axis=1), len(_CURVE_OFFSETS))
 
