@@ -18,7 +18,7 @@ from sifting_kit import (
 )
 
 from psrvet.catalogue.galaxy import galaxy_dm
-from psrvet.sifting import signals
+from psrvet.sifting import survey
 from psrvet.sifting.arrays import roots
 from psrvet.sifting.sifted import Sifted
 
@@ -186,9 +186,9 @@ def test_a_second_detection_raises_a_faint_signal():
 def test_pairs_among_low_scores_are_found_on_request_and_with_their_chance():
     beams = tiling(7, 0.5)
     pair = rows([0.0456789, 0.0456791], 6, score=0.05, mjd=[60000, 60050])
-    survey = pair, noise(beams, 30), noise(beams, 30, seed=1, mjd=60050)
-    assert (sifted(*survey).signal_of < 0).sum() == 422
-    found = sifted(*survey, options={"faint_pairs": True}).signals
+    parts = pair, noise(beams, 30), noise(beams, 30, seed=1, mjd=60050)
+    assert (sifted(*parts).signal_of < 0).sum() == 422
+    found = sifted(*parts, options={"faint_pairs": True}).signals
     assert found.period[0] == pytest.approx(0.045679, rel=1e-5) and len(found) <= 2
     assert found.chance[0] < 1e-3 and "chance" in found.why[0]
 
@@ -223,7 +223,7 @@ def test_neither_the_order_of_rows_nor_the_size_of_parts_changes_a_signal(seed):
     folds = small_survey(seed)
     whole = Sifted(folds)
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(signals, "ROWS_IN_PART", 50)
+        patch.setattr(survey, "ROWS_IN_PART", 50)
         shuffled = Sifted(folds.take(np.random.default_rng(seed).permutation(len(folds))))
     assert memberships(shuffled) == memberships(whole)
     assert (whole.signal_of[folds.score >= 0.5] >= 0).all()

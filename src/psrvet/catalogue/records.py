@@ -21,7 +21,7 @@ Record = dict[str, str]
 
 _COARSEST_PERIOD = 0.02
 # A pulsar that is placed only by its discovery beam has not been timed, nor its period checked.
-_UNTIMED_DEGREES, _UNTIMED_PERIOD = 0.2, 6e-3
+_UNTIMED_DEGREES, _UNTIMED_PERIOD = 0.2, 7e-3
 # No pulsar slows faster. TEMPO's P1 is in units of 1e-15.
 _LARGEST_PERIOD_DERIVATIVE = 1e-7
 

@@ -86,6 +86,7 @@ class Measured(NamedTuple):
 
     log_period: np.ndarray
     """Of the fundamental, at the telescope, in the `middle` (MJD) of the observation."""
+    error: np.ndarray
     tolerance: np.ndarray
     middle: np.ndarray
     duration: np.ndarray
@@ -167,6 +168,8 @@ def measure(rows: Detections) -> Measured:
     # What has a date or a duration was not copied from a paper, however round it is.
     rounding = budget.rounding(np.where(np.isnan(rows.mjd) & (duration == 0), rows.period, np.nan))
     tolerance = budget.period_tolerance(rows.period, rows.period_err, rows.tobs, rows.duty)
+    tolerance = np.fmin(tolerance, 1) + rounding + model.WANDER / 3 * is_fold
+    error = tolerance / np.where(is_fold, model.PRECISION, budget.SIGMAS)
 
     typical = np.array(model.TYPICAL_BAND)[:, None]
     low, high = np.where(rows.low_mhz < rows.high_mhz, [rows.low_mhz, rows.high_mhz], typical)
@@ -187,7 +190,8 @@ def measure(rows: Detections) -> Measured:
             "lead_period": rows.period,
         },
         np.float32: {
-            "tolerance": np.fmin(tolerance, 1) + rounding + model.WANDER / 3 * is_fold,
+            "tolerance": tolerance,
+            "error": np.fmax(rows.period_err / rows.period, error).clip(max=1),
             "duration": duration,
             "doppler": doppler,
             "doppler_tolerance": doppler_tolerance,

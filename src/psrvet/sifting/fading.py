@@ -4,9 +4,8 @@ import math
 
 import numpy as np
 
-from psrvet.physics.sky import separation
 from psrvet.sifting import parameters as model
-from psrvet.sifting.arrays import batches, best_of, places_in_runs, starts
+from psrvet.sifting.arrays import batches, best_of, places_in_runs
 from psrvet.sifting.detections import Measured, has_direction
 from psrvet.sifting.observations import NEIGHBOURS, Tiling
 from psrvet.sifting.odds import TINY
@@ -29,7 +28,6 @@ def judge_fading(seen: Measured, tiling: Tiling, rows: np.ndarray, head: np.ndar
     order = np.lexsort((-snr, head))
     head, spot, rank = head[order], spot[order], places_in_runs(head[order])
     signal, heads, centre = np.cumsum(rank == 0) - 1, head[rank == 0], spot[rank == 0]
-    trend = _trend(signal, tiling.direction[spot], snr[order])
     brightest, is_among = np.repeat(centre[:, None], _BRIGHTEST, axis=1), rank < _BRIGHTEST
     brightest[signal[is_among], rank[is_among]] = spot[is_among]
 
@@ -40,43 +38,33 @@ def judge_fading(seen: Measured, tiling: Tiling, rows: np.ndarray, head: np.ndar
         is_used = np.diff(beams, prepend=-1) > 0
         level = np.where(is_used & (key[at] == wanted), snr[at], 0)
         odds, direction = _fit(tiling, centre[some], beams, is_used, level)
-        seen.beam_odds[heads[some]] = odds = -np.logaddexp(-odds, trend[some])
+        seen.beam_odds[heads[some]] = odds
         seen.direction[heads[some][odds < model.MERGE]] = direction[odds < model.MERGE]
 
 
-def _trend(signal: np.ndarray, direction: np.ndarray, snr: np.ndarray) -> np.ndarray:
-    """Log-odds for a source whose beam has any shape: that S/N falls with the distance from the
-    brightest beam, which comes first. They need many beams."""
-    is_first = starts(signal)
-    apart = separation(direction, direction[is_first][signal])
-    signal, values = signal[~is_first], np.log([apart + model.SAME_PLACE, snr])[:, ~is_first]
-    count = np.bincount(signal)
-    x, y = (each - (np.bincount(signal, each) / count)[signal] for each in values)
-    xy, xx, yy = (np.bincount(signal, product) for product in (x * y, x * x, y * y))
-    explained = np.minimum(xy, 0) ** 2 / (xx * (yy + count * model.BEAM_MISFIT[0] ** 2) + TINY)
-    return -count / 2 * np.log1p(-explained) - 4 * model.MERGE
-
-
-def _lattice(tiling: Tiling, centre: np.ndarray) -> np.ndarray:
-    """Spots x 3 x 2: the vectors to the next beam in a row of the tiling, and to the next row."""
-    chord = tiling.direction[tiling.neighbours[centre]] - tiling.direction[centre, None]
-    square = np.cross(tiling.direction[centre], chord[:, 0])
-    axes = np.stack([chord[:, 0], square], axis=2).astype(float)
-    x, y = np.moveaxis(chord @ axes / (axes**2).sum(axis=1, keepdims=True).clip(min=TINY), 2, 0)
-    # Long beams are tiled in rows that are as much farther apart.
-    in_next_row = (np.abs(y) > 1 / 2) & (x**2 + y**2 <= NEIGHBOURS)
-    rows_apart = np.take_along_axis(np.abs(y) * in_next_row, in_next_row.argmax(1)[:, None], 1)
-    axes[:, :, 1] *= np.maximum(rows_apart, 1)
-    return axes
+def _beam_axes(
+    chord: np.ndarray, snr: np.ndarray, centre: np.ndarray, step: np.ndarray
+) -> np.ndarray:
+    """Signals x 3 x 2: the short and the long axis of the beam, from the spread of the S/N over
+    the `chord`s. The short one is a `step` long."""
+    weight = snr[:, :, None] ** 2 / (snr**2).sum(axis=1)[:, None, None]
+    spread = (chord - (weight * chord).sum(axis=1, keepdims=True)) / step[:, None, None]
+    # A source that is in no more than a ring of beams shows no shape, so a round one is added.
+    roundness = (7 / (snr > 0).sum(axis=1)[:, None, None]) ** 2
+    on_sky = np.eye(3) - centre[:, :, None] * centre[:, None]
+    variance, axes = np.linalg.eigh((weight * spread).mT @ spread + roundness * on_sky)
+    return axes[:, :, 1:] * (step[:, None] * np.sqrt(variance[:, 1:] / variance[:, 1:2]))[:, None]
 
 
 def _fit(
     tiling: Tiling, centre: np.ndarray, beams: np.ndarray, is_used: np.ndarray, snr: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """Arrays are signals x beams, and `snr` is 0 in a beam that did not find the signal."""
-    axes = _lattice(tiling, centre)
-    lengths = np.linalg.norm(axes, axis=1) + TINY
-    chord = tiling.direction[beams] - tiling.direction[centre, None]
+    here = tiling.direction[centre].astype(float)
+    chord = tiling.direction[beams] - here[:, None]
+    step = np.linalg.norm(tiling.direction[tiling.neighbours[centre, 0]] - here, axis=1) + TINY
+    axes = _beam_axes(chord, snr, here, step)
+    lengths = np.linalg.norm(axes, axis=1)
     offset = (chord @ (axes / lengths[:, None] ** 2) @ [1, 1j]).astype(np.complex64)
     spacing = np.degrees(lengths)
     if tiling.beam_size is None:
@@ -138,7 +126,7 @@ def _as_rfi(is_other: np.ndarray, snr: np.ndarray) -> np.ndarray:
     which = log_factorial[found] + log_factorial[beams - found] - log_factorial[beams + 1]
     log_snr = np.log(np.fmax(snr, 1))
     residual = (log_snr - (log_snr.sum(axis=1) / (found + 1))[:, None]) * (snr > 0)
-    scatter = np.array(model.RFI_SCATTERS)
+    scatter = model.SNR_SCATTER * np.array([1 / 2, 2])
     levels = -(residual**2).sum(axis=1, keepdims=True) / (2 * scatter**2)
     levels -= found[:, None] * np.log(np.sqrt(2 * np.pi) * scatter)
     return which + _log_mean(levels) - np.log(found + 1) / 2

@@ -90,5 +90,5 @@ def _cost(
     # Each period that was found makes it odder that this one was not.
     first, (fast, slow) = np.flatnonzero(starts(of)), model.FUNDAMENTAL_MISSED
     for_each = np.where(log_period[:, None] + _TRIED > np.log(model.SLOW_PERIOD), slow, fast)
-    missed = np.logical_and.reduceat(ratio != 0, first) * np.bincount(of)[of[first], None]
+    missed = np.logical_and.reduceat(ratio != 0, first) * np.add.reduceat(weight, first)
     return np.add.reduceat(cost, first) + for_each * missed

@@ -4,7 +4,9 @@ An entry is a head like any other. Its rivals are the pulsars yet to be found, w
 the known ones and lie where they do: so a cluster needs a closer match than an empty field.
 """
 
+import re
 from collections.abc import Iterator
+from fractions import Fraction
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -16,17 +18,57 @@ from psrvet.sifting import arrays
 from psrvet.sifting import parameters as model
 from psrvet.sifting.arrays import batches, best_of, hashed, spans, take, view
 from psrvet.sifting.detections import Grade, Measured, has_direction
-from psrvet.sifting.odds import TINY, WIDEST_MISS, Links, dm_density, dm_e_folds, in_either_frame
+from psrvet.sifting.odds import TINY, Links, dm_density, dm_e_folds, in_either_frame
 from psrvet.sifting.ratios import RATIOS, nearest_ratio
 from psrvet.sifting.rfi import match_birdies, most_from_period
+from psrvet.tables.ranked import Ranked
 
 if TYPE_CHECKING:
     from psrvet.catalogue.reading import Catalogue
+    from psrvet.tables.on_disk import Store
 
-_BRIGHTEST = 30
-"""How many pulsars lend their harmonics to a row without a position."""
+_RATIO = re.compile(r"[1-9]\d{0,3}(/[1-9]\d{0,3})?", re.ASCII)
 _WORSE = 1e3
 """More than any difference in log period."""
+
+
+class Names:
+    """The sources of a catalogue; or else those that the table's folds were scored with."""
+
+    def __init__(self, table: "Ranked | Store", catalogue: "Catalogue | None") -> None:
+        if isinstance(table, Ranked):
+            rows = np.flatnonzero([] if catalogue else list(map(bool, table.known)))
+            cells = vars(table.take(rows))
+        else:
+            rows = np.flatnonzero([] if catalogue else table.where("known IS NOT NULL"))
+            (cells,) = table.columns([rows], ("known", "harmonic", "rfi"))
+        self.catalogue, self._rows = catalogue, np.append(rows, np.inf)
+        # A row whose ratio was lost is taken as it stands.
+        ratios = [float(Fraction(x)) if _RATIO.fullmatch(x) else 1 for x in cells["harmonic"]]
+        self._log_ratio = np.log(ratios)
+        names, self._source = np.unique(np.array(cells["known"], object), return_inverse=True)
+        is_rfi = np.bincount(self._source, cells["rfi"])
+        if catalogue:
+            names, is_rfi = catalogue.columns["name"].tolist(), catalogue.columns["is_rfi"]
+        self.names, self.is_rfi = np.array([*names, ""], object), np.append(is_rfi, 0) > 0
+        """Each has a last entry, for the source -1."""
+
+    def give(self, seen: Measured, rows: np.ndarray) -> None:
+        """Each of these rows that earns a name moves to its source's fundamental."""
+        asked = view(seen, rows)
+        found = match_known(asked, self.catalogue) if self.catalogue else self._as_scored(asked)
+        rows = rows[found.row]
+        seen.source[rows], seen.firmness[rows] = found.head, np.maximum(found.log_odds, model.MERGE)
+        seen.log_period[rows] -= RATIOS.log[found.ratio]
+        seen.peaks[rows] = np.nan
+
+    def _as_scored(self, seen: Measured) -> Links:
+        at = self._rows.searchsorted(seen.lead)
+        row = np.flatnonzero(self._rows[at] == seen.lead)
+        offset = self._log_ratio[at[row]] + seen.log_period[row] - np.log(seen.lead_period[row])
+        return Links(
+            row, self._source[at[row]], nearest_ratio(offset), np.full(len(row), 2 * model.MERGE)
+        )
 
 
 def match_known(seen: Measured, catalogue: "Catalogue") -> Links:
@@ -47,16 +89,13 @@ def _pairs(seen: Measured, catalogue: "Catalogue") -> Iterator[tuple[np.ndarray,
     """Rows and the pulsars that they could show. All of a row's pairs come together."""
     entries, is_placed = catalogue.columns, has_direction(seen.direction)
     pulsars = np.flatnonzero(entries["is_rfi"] == 0)
-    pulsars = pulsars[np.argsort(entries["period"][pulsars], kind="stable")]
+    pulsars = pulsars[np.argsort(entries["dm"][pulsars], kind="stable")]
 
-    rows = np.flatnonzero(~is_placed & (seen.grade >= Grade.PROMISING))
-    window = seen.log_period[rows] + [[-WIDEST_MISS], [WIDEST_MISS]]
-    for asked, at in spans(*np.log(entries["period"][pulsars]).searchsorted(window)):
+    rows = np.flatnonzero(~is_placed & (seen.grade >= Grade.PROMISING) & np.isfinite(seen.dm))
+    dm = seen.dm[rows]
+    half = SIGMAS * seen.dm_error[rows] + model.CROWD_CELL[1] * np.abs(dm)
+    for asked, at in spans(*entries["dm"][pulsars].searchsorted([dm - half, dm + half])):
         yield rows[asked], pulsars[at]
-    brightest = pulsars[np.argsort(-entries["flux"][pulsars], kind="stable")[:_BRIGHTEST]]
-    brightest = brightest[entries["flux"][brightest] > 0]
-    for asked, at in spans(0 * rows, np.full(len(rows), len(brightest))):
-        yield rows[asked], brightest[at]
 
     rows = np.flatnonzero(is_placed)
     place = hashed(*seen.direction[rows].T, seen.widest_beam[rows])
@@ -78,18 +117,18 @@ def _safe(every: Measured, catalogue: "Catalogue", row: np.ndarray, source: np.n
     offset, room = period_offset(seen, entries, source)
     ratio = nearest_ratio(offset)
     miss = offset - RATIOS.log[ratio]
-    period = in_either_frame(miss, seen.doppler, seen.tolerance, room)
-    # A rounded period is equally likely anywhere within its last digit.
+    period = in_either_frame(miss, seen.doppler, seen.error, room)
+    # A period that was rounded, or cut short, lies anywhere within its last digit.
     edge = seen.tolerance + room
-    period = np.where(seen.is_rounded, (np.abs(miss) <= edge) / (2 * edge), period)
+    period = np.where(seen.is_rounded, (edge - np.abs(miss)).clip(min=0) / edge**2 / 2, period)
 
     listed_dm, error = entries["dm"][source], np.hypot(seen.dm_error, entries["dm_error"][source])
     weight = dm_density(seen.dm, listed_dm, error)
     # A fold at a pulsar's own period may have been made with its very DM, or with an older one.
-    revised = 2 * model.CROWD_CELL[1]
+    revised = 3 / 2 * model.CROWD_CELL[1]
     is_near = np.abs(dm_e_folds(seen.dm) - dm_e_folds(listed_dm)) < revised
-    as_told = dm_density(seen.dm, listed_dm, error / SIGMAS) + is_near * model.ANY_DM / revised
-    weight = np.where(ratio == 0, (weight + as_told) / 2, weight)
+    as_told = (weight + dm_density(seen.dm, listed_dm, error / SIGMAS)) / 2
+    weight = np.where(ratio == 0, as_told + is_near * model.ANY_DM / revised, weight)
     apart = np.fmin(separation(seen.direction, there), separation(_mirrored(seen.direction), there))
     apart /= reach(seen.widest_beam, entries, source)
     # A period alone names no pulsar.
@@ -99,10 +138,12 @@ def _safe(every: Measured, catalogue: "Catalogue", row: np.ndarray, source: np.n
     # Among many pulsars, only the brightest show harmonics.
     bright = weight * np.fmax(entries["flux"][source], model.TYPICAL_FLUX)
     share = bright / (np.bincount(row, bright)[row] + TINY)
-    prior = np.where(ratio == 0, 1, share / RATIOS.rarity[ratio] ** 2)
-    rivals = np.bincount(row, weight)[row] / model.E_FOLDS[0]
-    if not is_placed.all():
-        rivals = _density_in_sky(seen, entries, source)
+    share *= is_placed | (seen.grade == Grade.SIGNIFICANT)
+    prior = np.where(ratio == 0, 1, share * 2 / RATIOS.rarity[ratio] ** 2)
+    # Rivals have about the periods of the other pulsars. In their view, they are fewer.
+    cell = model.CROWD_CELL[0] / 2
+    alike = weight * (np.abs(offset) < cell / 2) / cell
+    rivals = (np.bincount(row, alike)[row] - alike + weight / model.E_FOLDS[0]) / (1 + is_placed)
     # Noise is common among faint folds, and RFI at no DM.
     is_common = (seen.grade < Grade.PROMISING) | (seen.dm < model.LOWEST_DM)
     others = model.LEAST_DENSITY / np.where(is_common, model.FAINT_IS_REAL, 1)
@@ -133,15 +174,6 @@ def _mirrored(direction: np.ndarray) -> np.ndarray:
     """Where each beam was if its declination lost its sign; otherwise where it says."""
     is_lost = may_have_lost_its_sign(np.degrees(np.arcsin(direction[:, 2].clip(-1, 1))))
     return np.where(is_lost[:, None], direction * np.array([1, 1, -1], np.float32), direction)
-
-
-def _density_in_sky(seen: Measured, entries: dict, source: np.ndarray) -> np.ndarray:
-    """Of the catalogue's pulsars, in period and DM, around each source. A cluster's lie closer in
-    DM than any fold can tell."""
-    octave = np.floor(np.log(entries["period"]) / model.CROWD_CELL[0])
-    keys = arrays.keys(octave, dm_e_folds(entries["dm"]))
-    half = seen.dm_error / (np.abs(seen.dm) + model.DM_OFFSET)
-    return arrays.count_within(np.sort(keys), keys[source], half) / (2 * half * model.CROWD_CELL[0])
 
 
 def nearest_columns(seen: Measured, catalogue: "Catalogue") -> dict[str, Any]:

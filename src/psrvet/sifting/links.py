@@ -58,11 +58,6 @@ class Linking:
         rows = self._rows[is_free[self._rows]]
         rows = rows[np.argsort(arrays.keys(self._group[rows], seen.log_period[rows]), stable=True)]
         keys, waits = arrays.keys(self._group[rows], seen.log_period[rows]), may_head[rows]
-        if not (harmonics or self._across_epochs):
-            # Most rows are faint, and have nothing near their own period.
-            gap = np.diff(keys, prepend=-np.inf, append=np.inf)
-            waits = np.minimum(gap[1:], gap[:-1]) < 2 * seen.tolerance[rows]
-            waits |= seen.grade[rows] >= Grade.PROMISING
         # Heads that could explain each other take turns.
         rivalry = self._group[rows[waits]] if harmonics else keys[waits] // budget.WIDE_ORBIT
         order = np.lexsort((rows[waits], rivalry))

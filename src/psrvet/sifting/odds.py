@@ -5,7 +5,6 @@ of unrelated detections there (Budavári and Szalay 2008, ApJ 679, 301). Densiti
 e-fold. Catalogue entries and birdies use the same terms, with their own errors.
 """
 
-import math
 from typing import NamedTuple
 
 import numpy as np
@@ -44,17 +43,17 @@ def log_odds(
 ) -> np.ndarray:
     """For each pair, at an index into `RATIOS`. `crowd` is the density of stronger detections."""
     miss = other.log_period - head.log_period - RATIOS.log[ratio]
-    tolerance = head.tolerance + other.tolerance
+    error = np.hypot(head.error, other.error)
     room = period_room(head, other, np.abs(head.middle - other.middle))
     frames = head.doppler_tolerance + other.doppler_tolerance
     dm = dm_density(other.dm, head.dm, np.hypot(head.dm_error, other.dm_error))
     if across_epochs:
-        period = in_either_frame(miss, other.doppler - head.doppler, tolerance, room + frames)
+        period = in_either_frame(miss, other.doppler - head.doppler, error, room + frames)
         # S/N says little between epochs, and the brighter may have found only a harmonic.
         prior = 1 / (RATIOS.a * RATIOS.b)[ratio] ** 3
     else:
         # Two duplicates without dates may be of different days.
-        period = period_density(miss, tolerance, room + frames * np.isnan(head.middle))
+        period = period_density(miss, error, room + frames * np.isnan(head.middle))
         prior = np.where(ratio == 0, 1, _harmonic_prior(head, other, ratio))
         # What scores far above its head at another DM is no smeared copy of it.
         is_alike = np.clip((head.score + TINY) / (other.score + TINY), 0, 1) ** 2
@@ -86,26 +85,23 @@ def period_room(head: Measured, other: Measured, days: np.ndarray) -> np.ndarray
     return np.minimum(moved, np.maximum(head.orbit, other.orbit))
 
 
-def period_density(miss: np.ndarray, tolerance: np.ndarray, room: np.ndarray) -> np.ndarray:
-    """Most lie well within the tolerance. The rest fill the `room`, the smaller shifts most."""
-    miss, error, edge = np.abs(miss), tolerance / (2 * budget.SIGMAS), tolerance + room
-    measured = np.exp(-((miss / error) ** 2) / 2) / (math.sqrt(2 * math.pi) * error)
-    shifted = 1 / (4 * np.sqrt(np.maximum(miss, error) * edge))
-    return (miss <= edge) * ((1 - model.SHIFTED) * measured + model.SHIFTED * shifted)
+def period_density(miss: np.ndarray, error: np.ndarray, room: np.ndarray) -> np.ndarray:
+    """Most lie within a few errors. The rest fill the `room`, the smaller shifts most."""
+    edge, measured = budget.SIGMAS * error + room, _student(miss, error, model.FREEDOM[0])
+    shifted = (np.abs(miss) <= edge) / (4 * np.sqrt(np.maximum(np.abs(miss), error) * edge))
+    return measured + model.SHIFTED * room / edge * (shifted - measured)
 
 
 def in_either_frame(
-    miss: np.ndarray, doppler: np.ndarray, tolerance: np.ndarray, room: np.ndarray
+    miss: np.ndarray, doppler: np.ndarray, error: np.ndarray, room: np.ndarray
 ) -> np.ndarray:
     """A table may misstate its frame, and RFI keeps its period at the telescope."""
-    at_barycentre = period_density(miss + doppler, tolerance, room)
-    return (at_barycentre + period_density(miss, tolerance, room)) / 2
+    return (period_density(miss + doppler, error, room) + period_density(miss, error, room)) / 2
 
 
 def dm_density(dm: np.ndarray, expected: np.ndarray, error: np.ndarray) -> np.ndarray:
-    """Student's t, about; flat where either DM is not known."""
-    shape = (1 + ((dm - expected) / error) ** 2 / model.FREEDOM) ** (-(model.FREEDOM + 1) / 2)
-    density = shape / (math.sqrt(2 * math.pi) * error) * (np.abs(dm) + model.DM_OFFSET)
+    """Flat where either DM is not known."""
+    density = _student(dm - expected, error, model.FREEDOM[1]) * (np.abs(dm) + model.DM_OFFSET)
     return np.where(np.isnan(density), 1 / model.E_FOLDS[1], density)
 
 
@@ -118,6 +114,11 @@ def logit(score: np.ndarray) -> np.ndarray:
     return np.log((score + TINY) / (1 - score + TINY))
 
 
+def _student(miss: np.ndarray, error: np.ndarray, freedom: int) -> np.ndarray:
+    """The density of a t distribution, to a tenth."""
+    return (1 + (miss / error) ** 2 / freedom) ** (-(freedom + 1) / 2) / (2.6 * error)
+
+
 def _harmonic_prior(head: Measured, other: Measured, ratio: np.ndarray) -> np.ndarray:
     """How often one epoch would show the head's source at this ratio, as bright and as wide."""
 
@@ -125,15 +126,15 @@ def _harmonic_prior(head: Measured, other: Measured, ratio: np.ndarray) -> np.nd
         return np.minimum(head.snr / dimmed_by**model.DIMMING / other.snr, 1) ** 4
 
     a, b = RATIOS.a[ratio], RATIOS.b[ratio]
-    prior = as_bright(a * b) / RATIOS.rarity[ratio] / np.sqrt(np.minimum(a, b))
+    prior = as_bright(a * b) / RATIOS.rarity[ratio] ** 1.5
     # Both may be harmonics of a period too slow for the search.
     is_slow = a * np.exp(head.log_period) > np.maximum(head.slowest, model.SLOW_PERIOD)
     prior += is_slow * ((a > 1) & (a <= 4)) * as_bright(b / a) * (2 / a) ** 4 / b
     # A pulse keeps its width in seconds, to a factor of e, as far as a fold's bins allow.
     finest, widest = np.outer(model.DUTIES, other.lead_period)
     expected = other.width.clip(np.minimum(head.width, widest), np.maximum(head.width, finest))
-    prior *= np.fmin(np.exp(1 - np.log(other.width / expected) ** 2), 1).clip(min=model.ANY_DM)
-    return np.minimum(prior * np.sqrt(head.harmonics), 1) / (1 + (b / model.SUMMED_HARMONICS) ** 4)
+    prior *= np.fmin(np.exp(-(np.log(other.width / expected) ** 2)), 1) + model.FAINT_IS_REAL
+    return np.minimum(prior * head.harmonics, 1)
 
 
 def _beam_factor(head: Measured, other: Measured, across_epochs: bool) -> np.ndarray:

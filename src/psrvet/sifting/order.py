@@ -1,6 +1,8 @@
-"""Which signals get a row, what is known of each, and the order in which to look at them."""
+"""Which signals get a row, the order in which to look at them, and in words the reasons."""
 
-from typing import NamedTuple
+from collections.abc import Iterator
+from types import SimpleNamespace
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -9,10 +11,23 @@ from psrvet.folds.evidence import SIGNIFICANT_SNR
 from psrvet.physics.budget import SIGMAS
 from psrvet.sifting.arrays import take
 from psrvet.sifting.detections import Grade, Measured, has_direction
-from psrvet.sifting.odds import TINY, logit
+from psrvet.sifting.odds import logit
 from psrvet.sifting.parameters import FUNDAMENTAL_MISSED, MERGE
 from psrvet.sifting.ratios import fractions
-from psrvet.sifting.rfi import Cause, is_flagged, rfi_prior
+from psrvet.sifting.rfi import Cause, is_flagged, score_odds
+
+_CAUSES = {
+    Cause.BEAMS: "does not fade over the beams as one source would",
+    Cause.DMS: "one period at DMs that disagree",
+    Cause.ELSEWHERE: "its period is seen in other directions too",
+    Cause.HARMONIC: "at the period of other RFI, or a harmonic of it",
+    Cause.MAINS: "at a harmonic of the mains",
+    Cause.LISTED: "its period is on your list",
+    Cause.NO_DM: "DM is near 0",
+    Cause.TOO_FAST: "faster than any known pulsar",
+}
+_BEYOND_GALAXY = 1.5
+"""The Galaxy's model is seldom wrong by this factor."""
 
 
 class Summary(NamedTuple):
@@ -65,11 +80,13 @@ def summarise(
     # Bright RFI scores low too, so S/N speaks mainly for what passes.
     strength = np.log(signals.snr / SIGNIFICANT_SNR) * np.where(passes, 2, 1 / 2)
     as_noise = -logit(signals.score).clip(max=2 * MERGE) - MERGE * (strength + looks)
-    # The score has already weighed the RFI of which context says nothing. Coming back
-    # speaks against RFI, but nothing makes up for the lack of a DM.
-    context = evidence.sum(axis=1, dtype=float) - np.log2(epochs)
-    context = np.maximum(context, evidence[:, Cause.NO_DM]).clip(TINY, -np.log(TINY))
-    as_rfi = rfi_prior(signals) + np.log(np.expm1(context))
+    # The score has already weighed the RFI of which context says nothing. Where it speaks, RFI is
+    # as common as pulsars. Coming back counts against RFI, but nothing makes up for no DM.
+    may_be_even = (signals.lit > 2) & (signals.beam_odds > -MERGE) & ~is_explained
+    is_suspect = may_be_even | (evidence.max(axis=1) > 1)
+    context = evidence.sum(axis=1) - np.log2(epochs)
+    context = np.where(evidence[:, Cause.NO_DM] > 0, np.maximum(context, MERGE), context)
+    as_rfi = np.where(is_suspect, score_odds(signals) + context, -np.inf)
     as_repeat = np.where(maybe >= 0, np.minimum(signals.maybe_odds, MERGE) - 2 * MERGE, -np.inf)
     doubt = np.logaddexp.reduce([as_noise, as_rfi, as_repeat], axis=0)
 
@@ -96,3 +113,63 @@ def summarise(
         reach=np.minimum(3 / 2 * signals.spacing, signals.widest_beam),
     )
     return take(summary, order), order
+
+
+def reasons(noun: str, **columns: np.ndarray) -> list[str]:
+    """`columns` are the summary's, and what else the words need. A detection is called a `noun`."""
+    cells = zip(*(values.tolist() for values in columns.values()), strict=True)
+    rows = (SimpleNamespace(**dict(zip(columns, row, strict=True))) for row in cells)
+    return ["; ".join(_clauses(row, noun)) for row in rows]
+
+
+def _clauses(signal: Any, noun: str) -> Iterator[str]:
+    if signal.rfi:
+        yield f"RFI: {_against(signal.evidence)}"
+    else:
+        if signal.known:
+            yield f"known pulsar {signal.known}"
+        yield _strength(signal, noun)
+        if signal.ratio != "1":
+            yield f"its best {noun} is at {signal.ratio} times this period"
+        if signal.harmonics > 1:
+            yield f"{signal.harmonics - 1} harmonic{'s' * (signal.harmonics > 2)}"
+    if signal.in_epoch > 1:
+        fades = signal.evidence[Cause.BEAMS] <= -MERGE and not signal.rfi
+        how = "fades from a centre over" if fades else "in"
+        yield f"{how} {signal.lit} of {signal.in_epoch} beams"
+    if signal.epochs > 1:
+        is_stated = signal.chance == signal.chance and not signal.rfi
+        yield f"seen in {signal.epochs} epochs" + f" (chance {signal.chance:.1g})" * is_stated
+    if signal.rfi:
+        return
+    if signal.maybe >= 0:
+        at = f" at {signal.maybe_ratio} times its period" * (signal.maybe_ratio != "1")
+        yield f"may be signal {signal.maybe + 1}{at}"
+    if sum(signal.evidence) >= MERGE / 2:
+        yield f"may be RFI: {_against(signal.evidence)}"
+    if signal.over_galaxy > _BEYOND_GALAXY:
+        yield f"DM is {signal.over_galaxy:.1f} times the Galaxy's"
+    if signal.is_outside:
+        yield "DM is outside the range"
+
+
+def _against(evidence: list[float]) -> str:
+    """The strongest cause, and any other that is strong."""
+    first, *others = sorted(Cause, key=evidence.__getitem__, reverse=True)
+    causes = [first, *(cause for cause in others if evidence[cause] >= MERGE)]
+    return "; ".join(map(_CAUSES.__getitem__, causes))
+
+
+def _strength(signal: Any, noun: str) -> str:
+    snr = f" with S/N {signal.lead_snr:.1f}" * (signal.lead_snr > 0)
+    if noun != "fold":
+        return f"found{snr}"
+    if signal.lead_score >= PASS_SCORE:
+        return f"passes{snr}"
+    if signal.score >= PASS_SCORE:
+        return f"does not pass{snr}, but another of its folds does"
+    if not signal.is_unusual:
+        return f"does not pass{snr}"
+    if signal.lead_snr >= SIGNIFICANT_SNR:
+        return f"scores low but is unusual{snr}"
+    return "scores low, but is unusual in part of the data"

@@ -42,8 +42,10 @@ ANY_DM = 0.1
 """Share of a signal's repeats in one epoch that are at unrelated DMs, as RFI's often are."""
 ANY_BEAM = 0.3
 """Share of a signal's repeats that are in unrelated beams, through side lobes or as RFI."""
-FREEDOM = 8
-"""Degrees of freedom of the t distribution of DMs, which stray more often than a Gaussian's."""
+FREEDOM = (3, 8)
+"""Degrees of freedom of the t distributions of periods and of DMs, which often stray."""
+PRECISION = 10
+"""How many times better than its tolerance a fold measures a period, if its table says no worse."""
 LONGER_PERIOD = 1.4
 """A ratio a/b is a^this x b times rarer than 1. Searches find harmonics more than multiples."""
 SUMMED_HARMONICS = 32
@@ -69,8 +71,8 @@ TYPICAL_FLUX = 0.2
 DIMMING = 0.45
 """At a ratio a/b, S/N falls as (a b)^-this: 0.5 for a narrow pulse, less in coarse bins."""
 SNR_SCATTER = 0.25
-"""The scatter in log S/N about that law."""
-FUNDAMENTAL_MISSED = (0.5, 0.05)
+"""The scatter in log S/N about that law. Between beams, RFI has half of it or twice it."""
+FUNDAMENTAL_MISSED = (0.7, 0.05)
 """Log-odds, for each harmonic found, against having missed a fast fundamental, and a slow one."""
 SLOW_PERIOD = 1.0
 """Seconds. Beyond it, red noise or the search's lower limit often hides a fundamental."""
@@ -83,12 +85,10 @@ BEAM_WIDTHS = (0.5, 0.8, 1.3, 2.0, 3.0, 4.2)
 """FWHMs that are tried, in spacings: from feed horns to beams that cross at 96%."""
 SIDE_LOBE = 0.03
 """Gain outside the main lobe."""
-BEAM_MISFIT = (0.1, 0.25)
+BEAM_MISFIT = (0.1, 0.22)
 """Scatter in log S/N about a Gaussian beam: at its centre, and for each e-fold that it falls."""
-MISSED_BEAM = 0.15
+MISSED_BEAM = 0.1
 """Probability that a beam lists no fold of a signal that is bright enough there."""
-RFI_SCATTERS = (0.15, 0.5)
-"""Scatter in log S/N between the beams that show even RFI, and uneven RFI."""
 
 # --- RFI
 

@@ -46,7 +46,7 @@ def match_birdies(seen: Measured, log_period: np.ndarray, room: np.ndarray) -> L
     for asked, at in spans(*seen.log_period[order].searchsorted([centre - half, centre + half])):
         row = order[at]
         miss = seen.log_period[row] - centre[asked]
-        density = period_density(miss, seen.tolerance[row], room[source[asked]])
+        density = period_density(miss, seen.error[row], room[source[asked]])
         odds = np.log(density * share[ratio[asked]] + TINY)
         found.append(take(Links(row, source[asked], ratio[asked], odds), odds > -model.MERGE))
     return stacked(found)
@@ -71,7 +71,7 @@ def judge_dms(seen: Measured, head: np.ndarray, spot: np.ndarray) -> np.ndarray:
     excess = np.log(np.maximum(row.snr / (allowed + 2), 1)) / model.BEAM_MISFIT[0] / 2
     # Whatever else a beam finds of a pulsar, its best is seldom at a wrong DM.
     is_smeared = np.exp(-(excess**2) / 2) * np.where(is_best, model.ANY_DM, 1)
-    odds = np.log((agrees + model.ANY_DM) / 2 / (agrees + model.ANY_DM * is_smeared + 1e-6))
+    odds = np.log((agrees + model.ANY_DM) / 2 / (agrees + model.ANY_DM * is_smeared + 1e-8))
     # The harmonics in one beam are at one DM whatever they come from.
     counts = np.isfinite(row.dm + lead.dm) & (is_best | (odds > 1)) & (rows != head[rows])
     return np.bincount(head[rows], odds * counts, len(head)).clip(min=0)
@@ -82,8 +82,8 @@ def judge(signals: Measured, is_listed: np.ndarray) -> tuple[np.ndarray, np.ndar
     evidence = np.zeros((len(is_listed), len(Cause)), np.float32)
     is_significant, most = signals.grade == Grade.SIGNIFICANT, most_from_period(signals)
     is_too_fast = is_significant & (signals.log_period < np.log(model.SHORTEST_PERIOD))
-    # Uneven RFI can seem to fade, which must not clear what is too fast and scores low.
-    least = np.where(is_too_fast & (signals.score < PASS_SCORE), 0, -np.inf)
+    # Uneven RFI can seem to fade, which must not clear what fails and is too fast or undispersed.
+    least = np.where((is_too_fast | np.isinf(most)) & (signals.score < PASS_SCORE), 0, -np.inf)
     evidence[:, Cause.BEAMS], evidence[:, Cause.DMS] = (
         signals.beam_odds.clip(least),
         signals.dm_odds,
@@ -123,14 +123,14 @@ def judge(signals: Measured, is_listed: np.ndarray) -> tuple[np.ndarray, np.ndar
     return evidence, roots(parent)
 
 
-def rfi_prior(signals: Measured) -> np.ndarray:
-    """The score alone flags nothing. A low one speaks for RFI only where the fold is not noise."""
+def score_odds(signals: Measured) -> np.ndarray:
+    """For RFI. They alone flag nothing, and a low score counts only where the fold is not noise."""
     most = model.MERGE * (signals.grade == Grade.SIGNIFICANT)
-    return model.RFI_PRIOR + np.clip(-logit(signals.score), -model.MERGE, most)
+    return np.clip(-logit(signals.score), -model.MERGE, most)
 
 
 def is_flagged(signals: Measured, evidence: np.ndarray) -> np.ndarray:
-    return rfi_prior(signals) + evidence.sum(axis=1) >= model.MERGE
+    return model.RFI_PRIOR + score_odds(signals) + evidence.sum(axis=1) >= model.MERGE
 
 
 def _elsewhere(signals: Measured, among: np.ndarray) -> np.ndarray:

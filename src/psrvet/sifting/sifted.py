@@ -2,8 +2,7 @@
 
     sifted = Sifted(read_tables(["a.csv", "b.csv"]))  # Or what `psrvet.rank` returned, or a store.
     sifted.signals.why[0], sifted.folds.path[sifted.leads[0]]
-    for epoch in sifted.epochs(0):
-        sifted.beams(0, epoch)
+    sifted.members(0), sifted.epochs(0), sifted.beams(0)
 
 A signal is a position in `signals`, and a row is one in the table. Both count from 0.
 """
@@ -28,8 +27,8 @@ from psrvet.sifting.arrays import best_of, distinct, take
 from psrvet.sifting.detections import Detections, measure
 from psrvet.sifting.known import nearest_columns
 from psrvet.sifting.naming import Previous, history, read_previous
+from psrvet.sifting.order import reasons
 from psrvet.sifting.ratios import fractions, ratio_texts
-from psrvet.sifting.reasons import reasons
 from psrvet.sifting.signals import UNSCORED, Options, Sifting
 from psrvet.tables.on_disk import Store
 from psrvet.tables.picked import SEARCHED, Searched
@@ -58,8 +57,6 @@ class BeamMap(NamedTuple):
     dec: np.ndarray
     snr: np.ndarray
     """Of the signal; NaN in a beam that did not detect it."""
-    row: np.ndarray
-    """Its brightest fold there, or -1."""
 
 
 class Sifted(Sifting):
@@ -124,16 +121,16 @@ class Sifted(Sifting):
         cells = (self._cached("mjd")[best], best, np.bincount(epoch), beams)
         return list(map(Epoch, *(values.tolist() for values in cells)))
 
-    def beams(self, signal: int, epoch: Epoch | None = None) -> BeamMap:
-        """Of one of its epochs; by default that of its lead."""
-        rows = np.flatnonzero(self.epoch == self.epoch[epoch.row if epoch else self.leads[signal]])
+    def beams(self, signal: int) -> BeamMap:
+        """Of its lead's epoch."""
+        rows = np.flatnonzero(self.epoch == self.epoch[self.leads[signal]])
         rows = rows[self._signal[rows] != UNSCORED]
         is_member = (self.signal_of[rows] == signal) & self.is_detected[rows]
         snr = np.where(is_member, self._cached("snr")[rows], np.nan)
         best = best_of(self.place[rows], ~is_member, -snr)
         best = best[np.lexsort((-snr[best], ~is_member[best]))]
         ra, dec = self._cached("ra")[rows], self._cached("dec")[rows]
-        return take(BeamMap(ra, dec, snr, np.where(is_member, rows, -1)), best)
+        return take(BeamMap(ra, dec, snr), best)
 
     @cached_property
     def signals(self) -> Signals:

@@ -11,12 +11,14 @@ from psrvet.candidate import PASS_SCORE
 from psrvet.errors import UsageError
 from psrvet.sifting import rfi
 from psrvet.sifting.arrays import distinct, greatest, stacked, take
-from psrvet.sifting.detections import Detections, Grade, Measured, measure, strongest_first
+from psrvet.sifting.detections import Detections, Failing, Grade, Measured, measure, strongest_first
+from psrvet.sifting.fading import judge_fading
+from psrvet.sifting.known import Names
+from psrvet.sifting.links import Linking
 from psrvet.sifting.observations import UNDATED, Beams, Tiling, epochs
 from psrvet.sifting.order import summarise
 from psrvet.sifting.ratios import ratio_texts
-from psrvet.sifting.stages import join_across_epochs, join_within_epochs
-from psrvet.sifting.survey import Names, Survey
+from psrvet.sifting.survey import Survey
 from psrvet.tables.picked import Searched
 from psrvet.tables.ranked import Ranked
 
@@ -26,8 +28,6 @@ if TYPE_CHECKING:
 
 ALONE, UNSCORED = -1, -2
 """In place of a row's signal."""
-ROWS_IN_PART, MOST_ROWS_IN_PART = 1 << 17, 2_000_000
-"""An epoch that is larger still is sifted in bands of declination, and then of period."""
 FEWEST_FAINT, SHARE_OF_FAINT, SHARE_IN_PAIRS = 100_000, 0.05, 0.25
 """How many of the lone folds that are not significant are compared with other epochs."""
 _LARGEST_BEAM = 90.0
@@ -69,9 +69,9 @@ class Sifting:
         searches: Sequence[Searched] = (),
     ) -> None:
         self.table, self.catalogue, self.names = table, catalogue, Names(table, catalogue)
-        self._options = options or Options()
-        group, sightings = self._within_epochs(Survey(table, searches))
-        signals, evidence, signal = _across_epochs(sightings, self.names, self._options)
+        options = options or Options()
+        group, sightings = self._sightings(Survey(table, searches), options)
+        signals, evidence, signal = _join_across_epochs(sightings, self.names, options.faint_pairs)
         group, count = _renumbered(group, signal), len(evidence)
         self.is_detected[signals.lead] = True
         counted, folded = np.flatnonzero(self.is_detected & (group >= 0)), group[: len(table)]
@@ -83,12 +83,11 @@ class Sifting:
             beams=distinct(group[counted], self.place[counted], count),
             epochs=np.maximum(distinct(group[dated], self.epoch[dated], count), 1),
             maybe=np.where(signals.maybe >= 0, group[signals.maybe], -1),
-            dm_range=self._options.dm_range,
+            dm_range=options.dm_range,
         )
         self._measured, self._signal = take(signals, order), _renumbered(folded, np.argsort(order))
-        self.epoch, self.place, self.is_detected = (
-            values[: len(table)] for values in (self.epoch, self.place, self.is_detected)
-        )
+        self.epoch, self.place = self.epoch[: len(table)], self.place[: len(table)]
+        self.is_detected = self.is_detected[: len(table)]
         listed = slice(self._summary.is_listed.sum())
         self.summary, self.measured = take(self._summary, listed), take(self._measured, listed)
         self.leads = self.measured.lead
@@ -99,22 +98,21 @@ class Sifting:
         table = self.table
         return getattr(table, name) if isinstance(table, Ranked) else table.column(name)
 
-    def _within_epochs(self, survey: Survey) -> tuple[np.ndarray, list[Measured]]:
-        """Each row's sighting, and the sightings."""
+    def _sightings(self, survey: Survey, options: Options) -> tuple[np.ndarray, list[Measured]]:
+        """What each epoch saw of each signal, and before that each row's sighting."""
         self.epoch = epoch = epochs(survey.column)
         self.is_detected = np.zeros(len(epoch), bool)
         group, beam = np.full(len(epoch), UNSCORED, np.int32), np.full(len(epoch), -1, np.int32)
-        least_score = _least_score_kept(survey.column("score"), self._options)
+        least_score = _least_score_kept(survey.column("score"), options)
         sightings: list[Measured] = []
         beams: list[Beams] = []
-        parts = _parts(survey, epoch)
-        for rows, part in zip(parts, survey.parts(parts), strict=True):
-            seen, tiling = _measured(part, rows, epoch[rows], self._options.beam_size)
+        for rows, part in survey.parts(epoch):
+            seen, tiling = _measured(part, rows, epoch[rows], options.beam_size)
             rows = seen.lead.copy()
             self.is_detected[rows] = seen.grade >= Grade.DETECTED
             is_kept = (seen.grade >= Grade.PROMISING) | (seen.score > least_score)
             may_name = is_kept | self.is_detected[rows] | (self.catalogue is None)
-            head = join_within_epochs(seen, tiling, self.names, may_name)
+            head = _join_within_epochs(seen, tiling, self.names, may_name)
             is_kept = np.bincount(head, minlength=len(rows)) > ~(is_kept | (seen.source >= 0))
             number = np.cumsum(is_kept) - 1 + sum(len(each.snr) for each in sightings)
             group[rows] = np.where(is_kept, number, ALONE)[head]
@@ -144,10 +142,8 @@ class Sifting:
         source = _renumbered(signal, self._measured.source).clip(min=-1)
         harmonic, named = np.full(len(signal), "", object), source >= 0
         harmonic[named] = ratio_texts(folds.period[named] / self._summary.period[signal[named]])
-        known, is_rfi = (
-            self.names.names[source].tolist(),
-            _renumbered(signal, self._summary.rfi) > 0,
-        )
+        known = self.names.names[source].tolist()
+        is_rfi = _renumbered(signal, self._summary.rfi) > 0
         return replace(folds, known=known, harmonic=harmonic.tolist(), group=group, rfi=is_rfi)
 
 
@@ -163,14 +159,51 @@ def _measured(
     return seen, Tiling(seen, take(Beams(part.ra, part.dec, part.beam), order), beam_size)
 
 
-def _across_epochs(
-    sightings: list[Measured], names: Names, options: Options
+def _join_within_epochs(
+    seen: Measured, tiling: Tiling, names: Names, may_name: np.ndarray
+) -> np.ndarray:
+    """Each row's head: duplicates first, and then harmonics."""
+    rows, is_searched = np.arange(len(may_name)), seen.failings >= Failing.NO_FOLD
+    linking = Linking(seen, rows, across_epochs=False)
+    linking.join(seen.grade >= Grade.DETECTED, harmonics=False)
+    is_head = linking.parent == rows
+    seen.power[:] = np.sqrt(np.bincount(linking.parent, seen.snr**2, len(rows)))
+    doubled = np.flatnonzero(is_head & (seen.peaks > 1))
+    linking.unite(doubled, doubled)
+    names.give(seen, np.flatnonzero(is_head & may_name))
+    # Each pass starts from the fundamentals of the last, and so reaches further along a comb.
+    heads = np.flatnonzero(seen.grade == Grade.SIGNIFICANT)
+    for _ in range(3):
+        heads = linking.join(np.isin(rows, heads), harmonics=True)
+
+    head = linking.parent
+    seen.dm_odds[:] = rfi.judge_dms(seen, head, tiling.spot)
+    # Searches and folds measure S/N differently, and a search has seen every beam.
+    is_judged = is_searched == greatest(head, is_searched, len(rows))[head]
+    rows = rows[is_judged & (seen.grade >= Grade.DETECTED) & (np.bincount(head)[head] > 1)]
+    seen.lit[:] = np.maximum(distinct(head[rows], tiling.spot[rows], len(head)), 1)
+    judge_fading(seen, tiling, rows, head[rows])
+    return head
+
+
+def _join_across_epochs(
+    sightings: list[Measured], names: Names, faint_pairs: bool
 ) -> tuple[Measured, np.ndarray, np.ndarray]:
     """The signals, their evidence for RFI, and each sighting's signal. The list is used up."""
     seen = stacked(sightings)
     sightings.clear()
     seen = take(seen, order := strongest_first(seen))
-    heads, signal = np.unique(join_across_epochs(seen, options.faint_pairs), return_inverse=True)
+    # A fold adds an epoch by its own significance, not by the period that it was folded at.
+    linking = Linking(seen, np.flatnonzero(seen.grade >= Grade.DETECTED), across_epochs=True)
+    if len(np.unique(seen.epoch)) > 1:
+        linking.join((seen.grade >= Grade.PROMISING) | faint_pairs, harmonics=False)
+        linking.join(seen.grade == Grade.SIGNIFICANT, harmonics=True)
+    # A known source is one signal.
+    named = np.flatnonzero((linking.parent == np.arange(len(seen.snr))) & (seen.source >= 0))
+    _, first, source = np.unique(seen.source[named], return_index=True, return_inverse=True)
+    linking.unite(named, named[first][source])
+    heads, signal = np.unique(linking.parent, return_inverse=True)
+    del linking
     seen = take(seen, heads)
     evidence, gathered = rfi.judge(seen, names.is_rfi[seen.source])
     return seen, evidence, gathered[signal][np.argsort(order)]
@@ -185,24 +218,3 @@ def _least_score_kept(score: np.ndarray, options: Options) -> float:
     share = SHARE_IN_PAIRS if options.faint_pairs else SHARE_OF_FAINT
     dropped = len(faint) - int(share * max(len(faint), FEWEST_FAINT / SHARE_OF_FAINT))
     return np.partition(faint, dropped)[dropped] if dropped > 0 else -np.inf
-
-
-def _parts(survey: Survey, epoch: np.ndarray) -> list[np.ndarray]:
-    """The ascending rows of whole epochs. There is at least one part."""
-    counts = np.bincount(epoch, minlength=1)
-    before = np.cumsum(counts) - counts
-    begins = (np.diff(before // ROWS_IN_PART, prepend=0) > 0) | (counts > ROWS_IN_PART)
-    part = np.cumsum(begins).astype(np.uint16)[epoch]
-    parts = np.split(np.argsort(part, kind="stable").astype(np.int32), before[begins])
-    for column in ("dec", "period"):
-        if max(map(len, parts)) > MOST_ROWS_IN_PART:
-            values = survey.column(column)
-            parts = [band for rows in parts for band in _bands(rows, values[rows])]
-    return [rows for rows in parts if len(rows)] or parts[:1]
-
-
-def _bands(rows: np.ndarray, values: np.ndarray) -> list[np.ndarray]:
-    if len(rows) <= MOST_ROWS_IN_PART:
-        return [rows]
-    band = np.unique(np.sort(values)[:: MOST_ROWS_IN_PART // 4]).searchsorted(values, "right")
-    return [rows[band == each] for each in np.unique(band)]
