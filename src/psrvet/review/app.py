@@ -17,7 +17,7 @@ from psrvet.labels.events import MAX_NOTE_CHARACTERS, NAMES, Label
 from psrvet.labels.exporting import candyjar_csv, labels_csv
 from psrvet.labels.labelling import MOST_LISTED, Asker, Done
 from psrvet.review.adapt_button import Adapter
-from psrvet.review.cards import Shape, card_of, original_of, signal_card
+from psrvet.review.cards import Shape, card_of, original_of, signal_cards
 from psrvet.review.filters import Filters
 from psrvet.review.pages import PAGES, catalogue_used
 from psrvet.review.queues import QUEUES, Order
@@ -131,7 +131,7 @@ def create_app(
             labelling.read([row])
         if ranked.sifted and number >= 0:
             name = ranked.sifted.signal_names[number]
-            signal = None if shape == "tile" else signal_card(ranked.sifted, number)
+            signal = None if shape == "tile" else next(signal_cards(ranked.sifted, [number]))
         place = {"name": name, "folds": len(members), "is_lead": members[0] == row}
         shown = html("tile" if shape == "tile" else "card", card=card, signal=signal, **place)
         # The page needs the members only to skip those that a label is on its way to.

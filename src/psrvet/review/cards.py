@@ -3,6 +3,7 @@
 import io
 import os
 from collections.abc import Iterator, Sequence
+from itertools import chain
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -19,8 +20,9 @@ from psrvet.files.originals import original_picture
 from psrvet.folds.evidence import describe
 from psrvet.formats.plots.pictures import decode
 from psrvet.sifting.ratios import ratio_texts
-from psrvet.sifting.sifted import Sifted, epoch_spins
+from psrvet.sifting.sifted import Epoch, Sifted, epoch_spins
 from psrvet.tables.followups import rows_of
+from psrvet.tables.ranked import Ranked
 
 Row = dict[str, Any]
 """A table's cells, by column."""
@@ -101,15 +103,27 @@ class SignalCard(NamedTuple):
             yield "Galaxy's DM", f"{row['dm_galaxy']:.0f} pc/cm³"
 
 
-def signal_card(sifted: Sifted, signal: int) -> SignalCard:
-    members = sifted.table.take(sifted.members(signal)[: MOST_MEMBERS + 1])
+def signal_cards(sifted: Sifted, signals: Sequence[int]) -> Iterator[SignalCard]:
+    """Their rows are fetched together, since each fetch from a table on disk is slow."""
+    members = [sifted.members(signal)[: MOST_MEMBERS + 1].tolist() for signal in signals]
+    epochs = [sifted.epochs(signal) for signal in signals]
+    best = [[epoch.row for epoch in each] for each in epochs]
+    rows = np.unique(np.fromiter(chain(*members, *best), int))
+    page = sifted.table.take(rows)
+    for at, signal in enumerate(signals):
+        own, brightest = (page.take(rows.searchsorted(each[at])) for each in (members, best))
+        yield _signal_card(sifted, signal, own, epochs[at], brightest)
+
+
+def _signal_card(
+    sifted: Sifted, signal: int, members: Ranked, epochs: list[Epoch], folds: Ranked
+) -> SignalCard:
+    """`folds` has the brightest of each epoch."""
     (row,) = rows_of(sifted.signal_rows(members.take(slice(1)), signal))
     shared = os.path.commonprefix(members.location[:]).rfind("/") + 1  # noqa: RUF071
     paths = (location[shared:] for location in members.location)
     others = zip(paths, rows_of(members), ratio_texts(members.period / row["period"]), strict=True)
 
-    epochs = sifted.epochs(signal)
-    folds = sifted.table.take(np.array([epoch.row for epoch in epochs], int))
     listed = np.sort(np.argsort(-folds.snr, kind="stable")[:MOST_EPOCHS])
     epochs, folds = [epochs[index] for index in listed], folds.take(listed)
     spins = zip(*epoch_spins(folds, row["period"]), strict=True)

@@ -16,7 +16,7 @@ from psrvet.labels.events import NAMES, Label
 from psrvet.labels.reading import databases_of
 from psrvet.output import Kind, PathLike, check_outputs, head, writing_text
 from psrvet.progress import progress_bar
-from psrvet.review.cards import Card, Row, SignalCard, card_of, original_of, signal_card
+from psrvet.review.cards import Card, Row, SignalCard, card_of, original_of, signal_cards
 from psrvet.review.filters import Filters
 from psrvet.review.pages import PAGES, catalogue_used, joined
 from psrvet.review.report_choice import Standing, choose
@@ -123,11 +123,12 @@ def _entries(
     store: Store, sifted: Sifted | None, leads: np.ndarray, root: str
 ) -> Iterator[tuple[Card, SignalCard | None]]:
     """Unless it was `sifted`, the store holds signals. A lone fold has no signal's card."""
+    numbers = sifted.signal_of[leads] if sifted else leads
+    rows = list(rows_of(store.take(leads)))
+    signals = signal_cards(sifted, [*numbers[numbers >= 0]]) if sifted else map(SignalCard, rows)
     with progress_bar("Plotting", len(leads)) as advance:
-        for lead, row in zip(leads, rows_of(store.take(leads)), strict=True):
-            signal = None if sifted else SignalCard(row)
-            if sifted and sifted.signal_of[lead] >= 0:
-                signal = signal_card(sifted, sifted.signal_of[lead])
+        for number, row in zip(numbers, rows, strict=True):
+            signal = next(signals) if number >= 0 else None
             yield card_of(_from_root(signal.row if signal else row, root), "halves"), signal
             advance(1)
 
