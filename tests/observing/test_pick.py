@@ -217,3 +217,8 @@ def test_most_of_terzan_5s_pulsars_come_before_its_brighter_rfi(shared_data):
     truth = {each["name"]: float(each["period"]) for each in table(folder / "terzan5-truth.csv")}
     found = {name for name, period in truth.items() if np.isclose(folds.period, period, 1e-4).any()}
     assert len(found) >= 12 and "J1748-2446A" in found
+
+
+def test_the_pulsar_of_an_old_peasoup_file_comes_before_its_fractions(shared_data):
+    folds = psrvet.pick(shared_data / "searches/peasoup/old_overview.xml", "out", note=print)
+    assert folds.period[0] == pytest.approx(0.25, 1e-3)

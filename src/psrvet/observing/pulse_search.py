@@ -28,8 +28,8 @@ _LOUD = 1.5
 _LOW_HARMONICS, _MOST_HARMONICS = 32, 128
 _TINY = 1e-20
 _TRIALS_BETWEEN_BOXES = 20
-_OVERCOUNT = 2
-"""Widths and boxes share their peaks, and the grid misses some. Measured on simulated noise."""
+_OVERCOUNT = 1.5
+"""Widths share their peaks, and the grid misses some. Measured on simulated noise."""
 
 
 class Pulse(NamedTuple):
@@ -82,8 +82,9 @@ class PulseSearch:
         boxes = np.maximum(np.geomspace(largest, smallest, count) - cell, 0)
         # The smaller a box, the more of the chance it gets: only there can a faint pulse be told.
         shares = 1 / np.arange(count, 0, -1)
+        shares /= shares.sum() ** 0.5  # They share peaks too, and a fold seldom fills the largest.
         pulses = []
-        for box, of_box in zip(boxes, shares / shares.sum(), strict=True):
+        for box, of_box in zip(boxes, shares, strict=True):
             for width, of_width in zip(widths, _WIDTHS.values(), strict=True):
                 if (offset := self._best_offset(box, width)) is not None:
                     snr, sigma, roughness = _measured(self._profiles(self._aligned(offset)), width)
