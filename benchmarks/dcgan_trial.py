@@ -12,8 +12,8 @@ from pathlib import Path
 
 import numpy as np
 
-from psrvet.cli.training_options import narrated
-from psrvet.papers.guo.experiments import Experiments
+from psrvet.cli.training_options import narrate
+from psrvet.papers.guo import Experiments
 from psrvet.tables.labels import UNLABELLED, read_labels
 from psrvet.training.images.data import PlotSet
 from psrvet.training.images.options import DEFAULT_STEPS, PAPER_SPLIT, PLOT_SIZES
@@ -57,6 +57,7 @@ def main() -> None:
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--checkpoints", type=Path, default=Path("guo.training"))
     arguments = parser.parse_args()
+    narrate()
     data = outside_test_groups(arguments.labels, arguments.files, arguments.seed)
     run = Run(
         width=arguments.width,
@@ -65,9 +66,8 @@ def main() -> None:
         folder=arguments.checkpoints,
     )
     experiments = Experiments(data, run)
-    with narrated():
-        for row in experiments.labels(arguments.methods):
-            print(json.dumps(row), flush=True)
+    for row in experiments.labels(arguments.methods):
+        print(json.dumps(row), flush=True)
 
 
 if __name__ == "__main__":

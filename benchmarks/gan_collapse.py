@@ -8,10 +8,9 @@ import argparse
 import numpy as np
 
 from psrvet.training.images import gan
-from psrvet.training.images.data import Dataset
+from psrvet.training.images.data import Dataset, load_plots
 from psrvet.training.images.nets import CONDITIONS
 from psrvet.training.images.options import CPU_WIDTH, DEFAULT_STEPS
-from psrvet.training.images.reading import load_plots
 from psrvet.training.images.runtime import Run
 
 SIZE = 48

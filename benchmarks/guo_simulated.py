@@ -10,9 +10,8 @@ from itertools import islice
 from pathlib import Path
 
 from psrvet.cli.reproduce import Experiment
-from psrvet.cli.training_options import narrated
-from psrvet.papers.guo.experiments import Experiments
-from psrvet.papers.guo.report import reproduce
+from psrvet.cli.training_options import narrate
+from psrvet.papers.guo import Experiments, reproduce
 from psrvet.simulate import Telescope, simulate
 from psrvet.training.images.data import PlotSet
 from psrvet.training.images.options import DEFAULT_STEPS
@@ -39,6 +38,7 @@ def main() -> None:
     parser.add_argument("--checkpoints", type=Path, default=Path("guo.training"))
     parser.add_argument("--json", type=Path, help="also write the figures to this file")
     arguments = parser.parse_args()
+    narrate()
     data = PlotSet.of(simulated_medlat(), [48, 64])
     results = []
     for seed in range(arguments.seeds):
@@ -48,9 +48,8 @@ def main() -> None:
             random_state=seed,
             folder=arguments.checkpoints,
         )
-        with narrated():
-            experiments = Experiments(data, run, draws=arguments.draws)
-            results.append(reproduce(experiments, None, arguments.only))
+        experiments = Experiments(data, run, draws=arguments.draws)
+        results.append(reproduce(experiments, None, arguments.only))
         if arguments.json:
             arguments.json.write_text(json.dumps(results, indent=1))
     print(f"Peak memory: {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6:.1f} GB")

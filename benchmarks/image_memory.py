@@ -14,7 +14,7 @@ from pathlib import Path
 import numpy as np
 
 from psrvet.folds.panels import PLOTS
-from psrvet.training.images import svm
+from psrvet.training.images import heads
 from psrvet.training.images.data import PlotSet
 from psrvet.training.images.methods import Fitter
 from psrvet.training.images.options import PAPER_WIDTH
@@ -30,7 +30,7 @@ def main() -> None:
     noise = np.random.default_rng(0).uniform(-1, 1, (1000, 64, 64)).astype(np.float16)
     stacks = {(plot, 64): noise[rows % len(noise)] for plot in PLOTS}
     data = PlotSet(stacks, dict.fromkeys(PLOTS, rows >= 0), (rows % 75 == 0).astype(int), rows)
-    svm.C_VALUES, svm.MAX_ITERATIONS = (0.01,), 2
+    heads.C_VALUES, heads.MAX_ITERATIONS = (0.01,), 2
     with tempfile.TemporaryDirectory(dir=arguments.scratch) as scratch:
         run = Run(width=PAPER_WIDTH, steps=1, folder=Path(scratch))
         Fitter.split(data, run, (0.75, 0.25), False).classifier("dcgan-svm", ["subints"])

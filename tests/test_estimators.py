@@ -15,8 +15,8 @@ from sklearn.utils import estimator_checks
 import psrvet
 from psrvet import estimators
 from psrvet.errors import PsrvetError, TrainingError
-from psrvet.models.feature_rows import score_features
-from psrvet.training.images import baselines, gan
+from psrvet.survey.features import score_features
+from psrvet.training.images import gan, heads
 from psrvet.training.tabular import protocol
 
 FOLDS, LABELS, _ = map(list, zip(*examples(36), strict=True))
@@ -39,7 +39,7 @@ ON_IMAGES = [
 def small_searches(monkeypatch):
     monkeypatch.setattr(protocol, "GRIDS", ONE_CELL)
     monkeypatch.setattr(protocol, "_FOLDS", (2, 1))
-    monkeypatch.setattr(baselines, "CNN_BATCH", 16)
+    monkeypatch.setattr(heads, "CNN_BATCH", 16)
     monkeypatch.setattr(gan, "_BATCH_NORM_SAMPLE", 32)
 
 
@@ -120,6 +120,7 @@ def test_what_cannot_be_a_model_is_not_saved(tmp_path):
         (estimators.SvmClassifier(sampling="smoke"), "sampling must be one of"),
         (estimators.SvmClassifier(weight=2), "cost and pulsar_weight to set"),
         (estimators.EnsembleClassifier(fpr=5), "0.01 for 1%"),
+        (estimators.SvmClassifier(top_features=-1), "top_features must be 1 or more"),
         (estimators.PcaSvmClassifier(), "expected folds"),
     ],
 )

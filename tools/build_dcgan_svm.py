@@ -21,7 +21,7 @@ from psrvet.simulate import simulate
 from psrvet.simulate.variants import variants
 from psrvet.tables.labels import LabelledSet, read_labels
 from psrvet.training.images.data import PlotSet
-from psrvet.training.images.model import train
+from psrvet.training.images.methods import train
 from psrvet.training.images.options import PLOT_SIZES
 from psrvet.training.images.runtime import Run
 from psrvet.training.splits import held_out

@@ -35,7 +35,7 @@ def test_pulse_stands_at_phases_one_half_and_three_halves_in_every_panel(nbin, a
     )  # fmt: skip
     panels = lay_out(candidate, 128)
     for values in (
-        panels.profile.line[1],
+        panels.profile.lines[0].y,
         panels.subints.image.sum(0),
         panels.subbands.image.sum(0),
     ):
@@ -70,8 +70,9 @@ def test_dm_curve_peaks_at_the_true_dm_and_marks_the_folded_one():
     candidate = Candidate(subints=subbands, subbands=subbands, freqs=freqs, period=1, dm=200)
     panel = lay_out(candidate, 128).dm_curve
     dm_at = np.poly1d(np.polyfit(*zip(*((x, float(t)) for x, t in panel.x.ticks), strict=True), 1))
-    assert dm_at(panel.marker) == pytest.approx(200)
-    assert dm_at(panel.line[0][panel.line[1].argmax()]) == pytest.approx(205, abs=1.5)
+    marker, curve = panel.lines
+    assert dm_at(marker.x) == pytest.approx(200)
+    assert dm_at(curve.x[curve.y.argmax()]) == pytest.approx(205, abs=1.5)
 
 
 def test_zapped_row_is_blank_and_a_burst_does_not_bleach_the_pulse():

@@ -41,7 +41,7 @@ def test_pulse_is_drawn_straight_and_the_track_where_the_file_had_it(name, error
     panel = getattr(lay_out(psrvet.refine(folded), 128), name)
     assert turns_apart(centroids(np.split(panel.image, 2, axis=1)[0]), 0.5).max() < 0.04
 
-    x, y = np.concatenate(panel.track, axis=1)
+    x, y = np.concatenate([(dash.x, dash.y) for dash in panel.lines], axis=1)
     assert x.min() >= 0.5, "the first turn is left bare"
     in_file = centroids(getattr(folded, name))
     centres = (np.arange(len(in_file)) + 0.5) / len(in_file)
@@ -51,7 +51,7 @@ def test_pulse_is_drawn_straight_and_the_track_where_the_file_had_it(name, error
 
 def test_straight_fold_has_no_track():
     panels = lay_out(psrvet.refine(misfolded_archive(Truth(), snr=40)), 128)
-    assert panels.subints.track == panels.subbands.track == []
+    assert panels.subints.lines == panels.subbands.lines == []
 
 
 def test_dm_curve_peaks_at_the_snr_that_the_words_give():

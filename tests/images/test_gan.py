@@ -6,7 +6,7 @@ import torch
 from image_kit import examples, plot_set
 
 from psrvet.errors import TrainingError
-from psrvet.papers.guo.experiments import multiply_accumulates
+from psrvet.papers.guo import multiply_accumulates
 from psrvet.training.images import gan
 from psrvet.training.images.data import Dataset, draw
 from psrvet.training.images.gan import Gan, diversity, generate

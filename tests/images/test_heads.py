@@ -4,10 +4,9 @@ import torch
 from sklearn.decomposition import PCA
 from sklearn.svm import SVC, LinearSVC
 
-from psrvet.training.images import svm
-from psrvet.training.images.baselines import RbfDecision, principal_components
+from psrvet.training.images import heads
 from psrvet.training.images.data import Dataset
-from psrvet.training.images.svm import FeatureStore, L2Svm
+from psrvet.training.images.heads import FeatureStore, L2Svm, RbfDecision, principal_components
 
 
 @pytest.fixture
@@ -35,7 +34,7 @@ def test_features_past_the_memory_limit_go_to_disk_and_fit_the_same(table, monke
     features, labels = table
     blocks = torch.from_numpy(features).split(64)
     in_memory = L2Svm(FeatureStore(blocks), labels).fit(1.0)
-    monkeypatch.setattr(svm, "MEMORY_BYTES", 64 * 20 * 2)
+    monkeypatch.setattr(heads, "MEMORY_BYTES", 64 * 20 * 2)
     store = FeatureStore(blocks, tmp_path)
     assert len(store._held) == 1
     torch.testing.assert_close(L2Svm(store, labels).fit(1.0).weight, in_memory.weight)

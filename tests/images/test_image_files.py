@@ -6,7 +6,7 @@ from PIL import Image
 from psrvet.errors import PsrvetError
 from psrvet.tables.image_labels import read_image_labels
 from psrvet.tables.labels import UNLABELLED
-from psrvet.training.images.reading import load_plots
+from psrvet.training.images.data import load_plots
 
 LABELS = [0, 0, 1, 1]
 

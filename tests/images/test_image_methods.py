@@ -8,12 +8,11 @@ from PIL import Image
 
 from psrvet import load_model, metrics
 from psrvet.errors import TrainingError
-from psrvet.papers.guo import experiments
-from psrvet.papers.guo.experiments import Experiments
+from psrvet.papers import guo
+from psrvet.papers.guo import Experiments
 from psrvet.tables.labels import UNLABELLED
 from psrvet.training.images.gan import Gan
-from psrvet.training.images.methods import Fitter
-from psrvet.training.images.model import train
+from psrvet.training.images.methods import Fitter, train
 from psrvet.training.images.runtime import Run
 
 TINY = Run(width=2, steps=1)
@@ -138,7 +137,7 @@ def test_options_that_cannot_apply_are_refused(arguments, cause, labels, cli, tm
 
 
 def test_reproduce_gives_every_experiment_beside_the_paper(labels, cli, tmp_path, monkeypatch):
-    monkeypatch.setattr(experiments, "LABEL_BUDGETS", (20, 500))
+    monkeypatch.setattr(guo, "LABEL_BUDGETS", (20, 500))
     command = ["reproduce", "guo", labels, "-o", tmp_path, "--width", 2, "--steps", 1, "--draws", 1]
     outcome = cli(*command, "--json")
     results = json.loads(outcome.out)

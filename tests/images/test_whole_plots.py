@@ -7,7 +7,7 @@ from image_kit import examples, write_folds
 from PIL import Image
 
 from psrvet.tables.labels import UNLABELLED
-from psrvet.training.images.reading import load_plots
+from psrvet.training.images.data import load_plots
 
 pytest.importorskip("pyspng")
 

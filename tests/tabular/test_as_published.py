@@ -10,7 +10,7 @@ from feature_kit import feature_rows, feature_table, write_table
 from sklearn.svm import SVC
 
 import psrvet
-from psrvet.models.feature_rows import score_features
+from psrvet.survey.features import score_features
 from psrvet.training.tabular import protocol
 from psrvet.training.tabular.protocol import Plan, Search, cells_of, fit
 

@@ -11,7 +11,7 @@ from scoring_kit import fold, rows_of, write_fold
 import psrvet
 from psrvet.formats.npz import write_npz
 from psrvet.models import save_model
-from psrvet.papers.lyon.report import tables
+from psrvet.papers.lyon import tables
 from psrvet.training.tabular import protocol
 from psrvet.training.tabular.model import train
 from psrvet.training.tabular.protocol import Plan
@@ -31,8 +31,8 @@ def small_caret(monkeypatch):
 
 @pytest.fixture
 def undrawn(monkeypatch):
-    monkeypatch.setattr("psrvet.drawing.curves.draw_rocs", lambda *_: None)
-    monkeypatch.setattr("psrvet.drawing.features.draw_distributions", lambda *_: None)
+    monkeypatch.setattr("psrvet.drawing.charts.draw_rocs", lambda *_: None)
+    monkeypatch.setattr("psrvet.drawing.charts.draw_distributions", lambda *_: None)
 
 
 @pytest.fixture

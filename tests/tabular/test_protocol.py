@@ -8,8 +8,8 @@ from sklearn.svm import SVC
 from psrvet import metrics
 from psrvet.folds.lyon import FEATURE_NAMES
 from psrvet.models import Model
-from psrvet.models.feature_rows import score_features
-from psrvet.papers.lyon.experiments import compare_periods, select_features
+from psrvet.papers.lyon import compare_periods, select_features
+from psrvet.survey.features import score_features
 from psrvet.training.splits import split
 from psrvet.training.tabular import protocol
 from psrvet.training.tabular.ensemble import Predictor, predictors

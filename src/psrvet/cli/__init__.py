@@ -68,7 +68,9 @@ def build_app(commands: Iterable[str] = COMMANDS) -> typer.Typer:
 def main(arguments: list[str] | None = None) -> None:
     arguments = sys.argv[1:] if arguments is None else arguments
     command = arguments[0] if arguments else ""
-    if command not in _COMMANDS_THAT_TRAIN:
+    if command in _COMMANDS_THAT_TRAIN:
+        import_module("psrvet.cli.training_options").narrate()
+    else:
         # Parallel work is done by processes; idle BLAS threads would spin on a shared node.
         os.environ["OPENBLAS_NUM_THREADS"] = "1"
     # Taking every module apart at exit would be a quarter of a small job's time.

@@ -13,7 +13,6 @@ from psrvet.cli.training_options import (
     MorePaths,
     Unlabelled,
     check_model_output,
-    narrated,
     unlabelled_folds,
 )
 
@@ -38,10 +37,7 @@ def adapt(
 
     check_model_output(output, overwrite, labels)
     labelled, files = read_labels(labels), unlabelled_folds(unlabelled, more)
-    with narrated():
-        adapted = adapting.adapt(
-            labelled, load_model(model), unlabelled=files, seed=seed, jobs=jobs
-        )
+    adapted = adapting.adapt(labelled, load_model(model), unlabelled=files, seed=seed, jobs=jobs)
     save_model(adapted, output)
     say(f"wrote {output}: {'; '.join(findings(adapted.figures))}")
 

@@ -71,7 +71,7 @@ def completeness(
     """Inject pulsars into your non-pulsar folds, and measure the fraction that the model keeps."""
     import numpy as np
 
-    from psrvet.drawing.completeness import draw_completeness
+    from psrvet.drawing.charts import draw_completeness
     from psrvet.drawing.image_files import image_type, images_of
     from psrvet.files.discovery import find, list_file, nothing_found
     from psrvet.models import load_model

@@ -56,7 +56,7 @@ def evaluate(
     text = json.dumps(result, indent=2) if as_json else evaluation_text.describe(result)
     print_table(lambda file: print(text, file=file))
     if curves:
-        from psrvet.drawing.curves import draw_curves
+        from psrvet.drawing.charts import draw_curves
 
         if not (result["pulsars"] and result["others"]):
             raise UsageError(f"{labels}: curves need both pulsars and non-pulsars")
@@ -78,11 +78,11 @@ def _draw_mistakes(scored: "Scored", path: Path, refining: bool) -> None:
     rows = scored.worst_mistakes(_MISTAKES_ON_A_SHEET)
     if not len(rows):
         say(f"there is no mistake, so {path} is blank")
-    paths = [scored.labelled.paths[row] for row in rows]
-    kinds = ["missed pulsar" if label else "false alarm" for label in scored.labelled.labels[rows]]
-    titles = [
-        f"{Path(location).name}\n{kind}: score {scored.score[row]:.3f}, S/N {scored.snr[row]:.1f}"
-        for row, location, kind in zip(rows, paths, kinds, strict=True)
-    ]
-    tiles = [draw(refine([fold])[0] if refining else fold, tile=True) for fold in map(load, paths)]
-    save_page(sheet_page(tiles, titles), path, "evaluate")
+    tiles = []
+    for row in rows:
+        location = scored.labelled.paths[row]
+        fold = refine([load(location)])[0] if refining else load(location)
+        kind = "missed pulsar" if scored.labelled.labels[row] else "false alarm"
+        numbers = f"score {scored.score[row]:.3f}, S/N {scored.snr[row]:.1f}"
+        tiles.append((draw(fold, tile=True), f"{Path(location).name}\n{kind}: {numbers}"))
+    save_page(sheet_page(tiles), path, "evaluate")

@@ -31,10 +31,8 @@ def generate(
     overwrite: Overwrite = False,
 ) -> None:
     """Write plots made by a model's generator, and a sheet of them beside real ones."""
-    from psrvet.cli.training_options import narrated
     from psrvet.models import load_model
     from psrvet.training.images.generation import write_generated
 
-    with narrated():
-        write_generated(load_model(model), output, count, seed, real, overwrite)
+    write_generated(load_model(model), output, count, seed, real, overwrite)
     print(f"Wrote {count} plots of each kind to {output}; see {output / 'sheet.png'}")

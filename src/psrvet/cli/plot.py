@@ -1,8 +1,7 @@
 """`psrvet plot`."""
 
-from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
@@ -11,12 +10,7 @@ from psrvet.cli.printing import say
 
 app = typer.Typer()
 
-
-class ImageType(StrEnum):
-    PNG = "png"
-    PDF = "pdf"
-    SVG = "svg"
-    JPG = "jpg"
+ImageType = Literal["png", "pdf", "svg", "jpg"]
 
 
 @app.command("plot")
@@ -30,7 +24,7 @@ def plot(
             "candidate, or a contact sheet of several.",
         ),
     ] = Path(),
-    kind: Annotated[ImageType, choice("Of the plots in a folder.", "--format")] = ImageType.PNG,
+    kind: Annotated[ImageType, choice("Of the plots in a folder.", "--format")] = "png",
     refine: Refine = True,
     jobs: Jobs = None,
     overwrite: Overwrite = False,
@@ -39,12 +33,11 @@ def plot(
 
     Exit status: 0 all drawn, 1 some could not be read, 2 wrong usage or no candidates.
     """
-    from psrvet.drawing.batches import plot_paths, write_plots, write_sheet
+    from psrvet.drawing.batches import plot_paths, write_plots
     from psrvet.drawing.facts import printable
     from psrvet.drawing.image_files import image_type, images_of
     from psrvet.files.discovery import find_all
     from psrvet.output import check_outputs
-    from psrvet.progress import progress_bar
 
     is_image = not output.is_dir() and output.suffix[1:].isalpha()
     if is_image:
@@ -55,22 +48,11 @@ def plot(
     checked = [image for image in images if is_image or image.parent.is_dir()]
     plots = images_of("plot")
     check_outputs(*((image, plots) for image in checked), inputs=locations, overwrite=overwrite)
-    if is_image and len(locations) > 1:
-        failures = write_sheet(locations, output, jobs, refine)
-        written = [output] if len(failures) < len(locations) else []
-    else:
-        failures, written = [], []
-        with progress_bar("Plotting", len(images)) as advance:
-            outcomes = write_plots(locations, images, jobs, refine)
-            for image, failure in zip(images, outcomes, strict=True):
-                if failure is None:
-                    written.append(image)
-                else:
-                    failures.append(failure)
-                advance(1)
-    for image in written:
-        print(printable(str(image)))
-    for failure in failures:
-        say(str(failure))
-    if failures:
+    outcomes = list(write_plots(locations, images, jobs, refine))
+    for outcome in outcomes:
+        if isinstance(outcome, Path):
+            print(printable(str(outcome)))
+        else:
+            say(str(outcome))
+    if not all(isinstance(outcome, Path) for outcome in outcomes):
         raise typer.Exit(1)

@@ -7,10 +7,10 @@ from typing import Annotated, Literal
 
 import typer
 
-from psrvet.cli import train_features, train_images
+from psrvet.cli import train
 from psrvet.cli import training_options as shared
 from psrvet.cli.options import Jobs, Overwrite, Seed, argument, choice, option, output_option
-from psrvet.cli.train_features import Sampling
+from psrvet.cli.train import Sampling
 from psrvet.output import check_outputs, make_folder
 from psrvet.training.images.options import DEFAULT_STEPS, PLOT_SIZES
 
@@ -22,7 +22,7 @@ Experiment = StrEnum("Experiment", "comparison scenarios probe labels operations
 @app.command("guo")
 def guo(
     context: typer.Context,
-    labels: train_images.Labels,
+    labels: train.ImageLabels,
     more: shared.MorePaths = None,
     only: Annotated[list[Experiment] | None, choice("Run only this one. May repeat.")] = None,
     split: Annotated[
@@ -33,19 +33,18 @@ def guo(
         Path, output_option("DIR", "The folder for checkpoints and sample sheets.", file_okay=False)
     ] = Path("guo.training"),
     draws: Annotated[int, option("N", "Sets of labels drawn at each budget.", min=1)] = 3,
-    unlabelled: train_images.Unlabelled = None,
+    unlabelled: train.Unlabelled = None,
     as_published: shared.AsPublished = False,
-    width: train_images.Width = None,
-    steps: train_images.Steps = DEFAULT_STEPS,
+    width: train.Width = None,
+    steps: train.Steps = DEFAULT_STEPS,
     device: shared.Device = "auto",
     random_state: Seed = 0,
     jobs: Jobs = None,
     as_json: shared.AsJson = False,
 ) -> None:
     """Run the experiments of Guo et al. and print the figures beside the paper's."""
-    from psrvet.papers.guo.experiments import Experiments
-    from psrvet.papers.guo.report import reproduce
-    from psrvet.training.images.reading import load_plots
+    from psrvet.papers.guo import Experiments, reproduce
+    from psrvet.training.images.data import load_plots
     from psrvet.training.images.runtime import Run
 
     sizes, paths = sorted(set(PLOT_SIZES.values())), shared.unlabelled_paths(unlabelled, more)
@@ -55,9 +54,8 @@ def guo(
         data = load_plots(labels, sizes, () if published else paths, jobs, plain=published)
         return Experiments(data, run, published or split == "paper", draws)
 
-    with shared.narrated():
-        ours, theirs = experiments(False), experiments(True) if as_published else None
-        results = reproduce(ours, theirs, only or (), quiet=as_json)
+    ours, theirs = experiments(False), experiments(True) if as_published else None
+    results = reproduce(ours, theirs, only or (), quiet=as_json)
     if as_json:
         print(json.dumps(results, indent=1))
 
@@ -75,11 +73,11 @@ def lyon(
     outer_folds: Annotated[
         int | None, option("K", "Test on every row, in K folds, instead of on 25%.", min=2, max=20)
     ] = None,
-    full_grid: train_features.FullGrid = False,
-    fpr: train_features.MaxFpr = 0.01,
-    cut: train_features.Cut = "f1",
-    top_features: train_features.TopFeatures = None,
-    recipe: train_features.RecipeOption = None,
+    full_grid: train.FullGrid = False,
+    fpr: train.MaxFpr = 0.01,
+    cut: train.Cut = "f1",
+    top_features: train.TopFeatures = None,
+    recipe: train.RecipeOption = None,
     as_published: shared.AsPublished = False,
     random_state: Seed = 0,
     n_jobs: Jobs = None,
@@ -87,17 +85,14 @@ def lyon(
     as_json: shared.AsJson = False,
 ) -> None:
     """Compare nn, svm, c50 and their ensembles under five samplings, and rank the features."""
-    from psrvet.drawing.curves import draw_rocs
-    from psrvet.drawing.features import draw_distributions
+    from psrvet.drawing.charts import draw_distributions, draw_rocs
     from psrvet.drawing.image_files import images_of
-    from psrvet.papers.lyon.experiments import reproduce
-    from psrvet.papers.lyon.report import tables
-    from psrvet.training.tabular.data import load_features
+    from psrvet.papers.lyon import reproduce, tables
+    from psrvet.training.tabular.model import load_features
     from psrvet.training.tabular.protocol import Plan
 
     plan = shared.plan_of(Plan, context)
-    with shared.narrated():
-        table = load_features(labels, recipe, n_jobs)
+    table = load_features(labels, recipe, n_jobs)
     make_folder(output)
     images = [(output / name, images_of("reproduce")) for name in ("features.png", "roc.png")]
     check_outputs(*images, overwrite=overwrite)

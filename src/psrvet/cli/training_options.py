@@ -1,8 +1,6 @@
 """What the commands that write a model share."""
 
 import logging
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import fields
 from pathlib import Path
 from typing import Annotated, Any
@@ -27,22 +25,17 @@ AsJson = Annotated[bool, switch("--json", "Print JSON instead of tables.")]
 Device = Annotated[str, option("NAME", "auto, cpu, cuda or cuda:N.")]
 
 
-@contextmanager
-def narrated() -> Iterator[None]:
+class _Narrator(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        prefix = "warning: " if record.levelno >= logging.WARNING else ""
+        say(prefix + record.getMessage())
+
+
+def narrate() -> None:
     """Show the training's log on standard error."""
-
-    class Narrator(logging.Handler):
-        def emit(self, record: logging.LogRecord) -> None:
-            prefix = "warning: " if record.levelno >= logging.WARNING else ""
-            say(prefix + record.getMessage())
-
-    logger, handler = logging.getLogger("psrvet"), Narrator()
+    logger = logging.getLogger("psrvet")
     logger.setLevel(logging.INFO)
-    logger.addHandler(handler)
-    try:
-        yield
-    finally:
-        logger.removeHandler(handler)
+    logger.handlers = [_Narrator()]
 
 
 def plan_of(kind: Any, context: typer.Context, **others: Any) -> Any:

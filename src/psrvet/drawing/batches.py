@@ -6,16 +6,16 @@ from contextlib import closing
 from functools import partial
 from pathlib import Path
 
-from psrvet.candidate import Candidate
 from psrvet.drawing.facts import file_name, log_odds_text, period_text
 from psrvet.drawing.image_files import image_type
-from psrvet.drawing.layout import Drawing, draw
+from psrvet.drawing.layout import draw
 from psrvet.drawing.plot import diagnostic_page, page_bytes, save_page, sheet_page
 from psrvet.drawing.scored import judged
 from psrvet.errors import ReadError, UsageError
 from psrvet.files.locations import load, split
 from psrvet.output import fitted_name, make_folder, write_bytes
-from psrvet.workers.mapping import available_cores, map_candidates, map_tasks
+from psrvet.progress import progress_bar
+from psrvet.workers.mapping import available_cores, map_tasks
 from psrvet.workers.tasks import WORKER_DIED, failure_of
 
 MOST_ON_A_SHEET = 600
@@ -49,53 +49,44 @@ def _as_if_unpacked(location: str) -> Path:
 
 
 def write_plots(
-    locations: Sequence[str], paths: Sequence[Path], jobs: int | None, refine: bool
-) -> Iterator[ReadError | None]:
-    """Yield, as each plot is done, why its file could not be read, or None."""
-    jobs = jobs or min(available_cores(), len(locations) // _PLOTS_WORTH_A_WORKER) or 1
-    draw_one = partial(_plot_bytes, image_type(paths[0]), refine)
-    died = partial(ReadError, cause=WORKER_DIED)
-    # Only this process writes, so a worker's death leaves no part of a file.
-    with closing(map_tasks(draw_one, locations, jobs=jobs, if_fatal=died)) as plots:
-        for path, plot in zip(paths, plots, strict=True):
-            if isinstance(plot, bytes):
-                make_folder(path.parent)
-                write_bytes(path, plot)
-            yield None if isinstance(plot, bytes) else plot
-
-
-def _plot_bytes(kind: str, refine: bool, location: str) -> bytes | ReadError:
-    try:
-        ((fold, score),) = judged([load(location)], refine)
-        return page_bytes(diagnostic_page(fold, file_name(location), score), kind)
-    except Exception as error:  # Whatever one file does, the others are still drawn.
-        return failure_of(location, error)
-
-
-def write_sheet(
-    locations: Sequence[str], path: Path, jobs: int | None, refine: bool
-) -> list[ReadError]:
-    """One contact sheet of the files that can be read. Returns the others."""
-    if len(locations) > MOST_ON_A_SHEET:
+    locations: Sequence[str], images: Sequence[Path], jobs: int | None, refine: bool
+) -> Iterator[Path | ReadError]:
+    """An image for each file, or one contact sheet of them all. Yields each image and failure."""
+    is_sheet = len(images) < len(locations)
+    if is_sheet and len(locations) > MOST_ON_A_SHEET:
         raise UsageError(
-            f"{path}: a sheet holds {MOST_ON_A_SHEET} candidates, not {len(locations):,}; "
+            f"{images[0]}: a sheet holds {MOST_ON_A_SHEET} candidates, not {len(locations):,}; "
             "give -o a folder"
         )
-    tiles, titles, failures = [], [], []
-    for batch in map_candidates(partial(_thumbnails, refine), locations, jobs=jobs):
-        failures += batch.failures
-        for location, (tile, numbers) in zip(batch.locations, batch.result or [], strict=True):
-            tiles.append(tile)
-            titles.append(f"{file_name(location)}\n{numbers}")
+    jobs = jobs or min(available_cores(), len(locations) // _PLOTS_WORTH_A_WORKER) or 1
+    draw_one = partial(_drawn, None if is_sheet else image_type(images[0]), refine)
+    died, tiles = partial(ReadError, cause=WORKER_DIED), []
+    # Only this process writes, so a worker's death leaves no part of a file.
+    results = map_tasks(draw_one, locations, jobs=jobs, if_fatal=died)
+    with closing(results), progress_bar("Plotting", len(locations)) as advance:
+        for index, drawn in enumerate(results):
+            advance(1)
+            if isinstance(drawn, ReadError):
+                yield drawn
+            elif is_sheet:
+                tiles.append(drawn)
+            else:
+                make_folder(images[index].parent)
+                write_bytes(images[index], drawn)
+                yield images[index]
     if tiles:
-        save_page(sheet_page(tiles, titles), path)
-    return failures
+        save_page(sheet_page(tiles), images[0])
+        yield images[0]
 
 
-def _thumbnails(refine: bool, folds: list[Candidate]) -> list[tuple[Drawing, str]]:
-    return [(draw(fold, tile=True), _numbers(fold, score)) for fold, score in judged(folds, refine)]
-
-
-def _numbers(candidate: Candidate, score: float) -> str:
-    dm = "" if candidate.dm is None else f", DM {candidate.dm:.1f}"
-    return f"{period_text(candidate.period, digits=6)}{dm}, log-odds {log_odds_text(score)}"
+def _drawn(kind: str | None, refine: bool, location: str) -> bytes | tuple | ReadError:
+    """An image of this kind, or with None a thumbnail and its title."""
+    try:
+        fold, score = judged(load(location), refine)
+        if kind:
+            return page_bytes(diagnostic_page(fold, file_name(location), score), kind)
+        dm = "" if fold.dm is None else f", DM {fold.dm:.1f}"
+        numbers = f"{period_text(fold.period, digits=6)}{dm}, log-odds {log_odds_text(score)}"
+        return draw(fold, tile=True), f"{file_name(location)}\n{numbers}"
+    except Exception as error:  # Whatever one file does, the others are still drawn.
+        return failure_of(location, error)

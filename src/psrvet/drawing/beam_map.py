@@ -1,12 +1,12 @@
 """A signal's S/N over the beams of one observation: north up, east to the left."""
 
+import erfa
 import numpy as np
 from markupsafe import Markup
 
 from psrvet.candidate import FloatArray
 from psrvet.drawing.axes import round_values
-from psrvet.drawing.layout import ACCENT, FRAME, INK, MUTED
-from psrvet.drawing.panels import PALETTE
+from psrvet.drawing.panels import ACCENT, FRAME, INK, MUTED, PALETTE
 from psrvet.drawing.svg import svg_element
 
 MOST_BEAMS = 1000
@@ -59,11 +59,8 @@ def beam_map(
 
 def _offsets(ra: FloatArray, dec: FloatArray, centre: tuple[float, float]) -> np.ndarray:
     """Degrees east + i north, true in distance and bearing from the centre, even at a pole."""
-    along, dec, dec0 = np.radians(ra - centre[0]), np.radians(dec), np.radians(centre[1])
-    north = np.sin(dec) * np.cos(dec0) - np.cos(dec) * np.sin(dec0) * np.cos(along)
-    ahead = np.sin(dec) * np.sin(dec0) + np.cos(dec) * np.cos(dec0) * np.cos(along)
-    across = np.cos(dec) * np.sin(along) + 1j * north
-    return np.degrees(np.arctan2(np.abs(across), ahead)) * np.exp(1j * np.angle(across))
+    ends = *np.radians(centre), np.radians(ra), np.radians(dec)
+    return np.degrees(erfa.seps(*ends)) * 1j * np.exp(-1j * erfa.pas(*ends))
 
 
 def _beam(at: complex, radius: float, snr: float, peak: float) -> str:

@@ -29,9 +29,8 @@ def facts_in(cells: Mapping[str, Any]) -> Facts:
     known = {name: cell for name, cell in cells.items() if cell == cell and cell not in (None, "")}
     facts = _spin_facts(known) if known.get("period", 0) > 0 else {}
     if "dm" in known:
-        facts["DM"] = (
-            _with_error(known["dm"], known.get("dm_err")) or f"{known['dm']:.2f}"
-        ) + " pc/cm³"
+        number = _with_error(known["dm"], known.get("dm_err")) or f"{known['dm']:.2f}"
+        facts["DM"] = f"{number} pc/cm³"
         if abs(known.get("file_dm", known["dm"]) - known["dm"]) >= 0.005:
             facts["DM in file"] = f"{known['file_dm']:.2f} pc/cm³"
     if has_position(known.get("ra", math.nan), known.get("dec", math.nan)):
@@ -89,9 +88,8 @@ def period_text(seconds: float, digits: int = 9, error: float | None = None) -> 
 
 
 def position_text(ra: float, dec: float) -> tuple[str, str]:
-    return sexagesimal(ra, hours=True, decimals=2), "+" * int(dec >= 0) + sexagesimal(
-        dec, decimals=1
-    )
+    sign = "+" if dec >= 0 else ""
+    return sexagesimal(ra, hours=True, decimals=2), sign + sexagesimal(dec, decimals=1)
 
 
 def counted(number: int, noun: str) -> str:

@@ -7,9 +7,8 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from psrvet.candidate import Candidate, FloatArray
-from psrvet.drawing.panels import Panel, lay_out
+from psrvet.drawing.panels import ACCENT, FRAME, MUTED, Panel, lay_out
 
-INK, MUTED, FRAME, ACCENT = "#14213d", "#566074", "#aab2c2", "#d9480f"
 FONT_SIZE = 12
 
 
@@ -70,13 +69,8 @@ class Drawing:
         if panel.image is not None:
             self.images.append((box, panel.image))
         self._stroke(FRAME, [left, right, right, left, left], [bottom, bottom, top, top, bottom])
-        for color, marker in ((FRAME, panel.best), (ACCENT, panel.marker)):
-            if marker is not None:
-                self._stroke(color, [left + marker * width] * 2, [bottom, top])
-        for x, y in panel.track:
-            self._stroke(ACCENT, left + x * width, bottom + y * height)
-        if panel.line is not None:
-            self._stroke(INK, left + panel.line[0] * width, bottom + panel.line[1] * height)
+        for color, x, y in panel.lines:
+            self._stroke(color, left + x * width, bottom + y * height)
         self.write(left + width / 2, bottom + height / 2, panel.absent)
 
     def add_axes(self, panel: Panel, box: Box) -> None:
@@ -91,7 +85,7 @@ class Drawing:
             self.write(left - 7, y, text, "end")
         self.write(left + width / 2, bottom - 30, panel.x.label)
         self.write(left - 59, bottom + height / 2, panel.y.label, upright=False)
-        if panel.track or (panel.best is not None and panel.marker is not None):
+        if panel.was_refined:
             self.write(left + width, bottom - 30, "as in the file", "end", color=ACCENT)
 
     def _stroke(self, color: str, x: ArrayLike, y: ArrayLike) -> None:

@@ -3,7 +3,7 @@
 Positions are fractions of a panel's width and height, from its lower left corner.
 """
 
-from dataclasses import dataclass, field
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -14,6 +14,7 @@ from psrvet.drawing.axes import LEVEL_CHARACTERS, Axis, axis_of
 from psrvet.folds.evidence import dm_curve
 from psrvet.physics.dispersion import dispersion_delay
 
+INK, MUTED, FRAME, ACCENT = "#14213d", "#566074", "#aab2c2", "#d9480f"
 _SHADES = 64
 _RAMP = np.array([(255, 255, 255), (169, 182, 207), (68, 88, 138), (7, 13, 31)])
 PALETTE: NDArray[np.uint8] = np.column_stack(
@@ -22,29 +23,28 @@ PALETTE: NDArray[np.uint8] = np.column_stack(
 """Red, green and blue of each value in `Panel.image`."""
 
 _MARGIN = 0.08
-_NO_AXIS = Axis()
 _LEAST_TRACK = 0.03
 """Turns."""
 _PIXEL = 0.003
 _DASHES = 32
 _UP = np.linspace(0, 1, 4 * _DASHES)
+_PHASE = Axis("Phase (turns)", [(turns / 2, f"{turns:g}") for turns in (0, 0.5, 1, 1.5, 2)])
 
-Line = tuple[FloatArray, FloatArray]
+
+class Line(NamedTuple):
+    color: str
+    x: FloatArray
+    y: FloatArray
 
 
-@dataclass(frozen=True)
-class Panel:
-    x: Axis = _NO_AXIS
-    y: Axis = _NO_AXIS
+class Panel(NamedTuple):
+    x: Axis = Axis()
+    y: Axis = Axis()
     image: NDArray[np.uint8] | None = None
     """Indices into PALETTE, bottom row first."""
-    line: Line | None = None
-    marker: float | None = None
-    """Where the file's own DM lies."""
-    best: float | None = None
-    """Where the refined one does, if that is elsewhere."""
-    track: list[Line] = field(default_factory=list)
-    """Where the pulse lay before it was straightened."""
+    lines: Sequence[Line] = ()
+    was_refined: bool = False
+    """Whether refinement moved it visibly. Lines in the ACCENT colour show it as in the file."""
     absent: str = ""
     """Why there is nothing to draw."""
 
@@ -54,9 +54,6 @@ class Panels(NamedTuple):
     dm_curve: Panel
     subints: Panel
     subbands: Panel
-
-
-_PHASE = Axis("Phase (turns)", [(turns / 2, f"{turns:g}") for turns in (0, 0.5, 1, 1.5, 2)])
 
 
 def lay_out(candidate: Candidate, bins: int) -> Panels:
@@ -79,18 +76,17 @@ def _profile_panel(profile: FloatArray, peak: float, bins: int) -> Panel:
     values = np.tile(_average(_centre(profile, peak), bins), 2)
     phases = (np.arange(len(values)) + 0.5) / len(values)
     heights = np.interp(values, _padded(values.min(), values.max()), (0, 1))
-    return Panel(_PHASE, Axis("Profile"), line=(phases, heights))
+    return Panel(_PHASE, Axis("Profile"), lines=[Line(INK, phases, heights)])
 
 
 def _subint_panel(candidate: Candidate, peak: float, bins: int) -> Panel:
+    rows = len(candidate.subints)
     if candidate.tobs is None or candidate.tobs <= 0:
-        axis = axis_of(
-            "Sub-integration", "", (0, rows := len(candidate.subints)), most=min(rows, 6)
-        )
+        axis = axis_of("Sub-integration", "", (0, rows), most=min(rows, 6))
     else:
         axis = axis_of("Time", "s", (0, candidate.tobs))
-    moved, image = candidate.refinement, _shades(candidate.subints, peak, bins)
-    return Panel(_PHASE, axis, image, track=_track(moved.track(2 * _UP - 1)) if moved else [])
+    track = _track(candidate.refinement.track(2 * _UP - 1)) if candidate.refinement else []
+    return Panel(_PHASE, axis, _shades(candidate.subints, peak, bins), track, bool(track))
 
 
 def _subband_panel(candidate: Candidate, peak: float, bins: int) -> Panel:
@@ -104,16 +100,16 @@ def _subband_panel(candidate: Candidate, peak: float, bins: int) -> Panel:
         lags = (delays - delays.mean()) / delays[0]
         track = _track(candidate.refinement.sweep * np.interp(_UP, centres, lags))
     axis = axis_of("Frequency", "MHz", freqs, centres)
-    return Panel(_PHASE, axis, _shades(candidate.subbands, peak, bins), track=track)
+    return Panel(_PHASE, axis, _shades(candidate.subbands, peak, bins), track, bool(track))
 
 
 def _track(late: FloatArray) -> list[Line]:
-    """Dashes, in the second turn only: a line along a faint pulse would lead the eye."""
+    """Where the pulse lay. Dashes in the second turn only, or they would lead the eye."""
     if np.ptp(late) < _LEAST_TRACK:
         return []
     phases = (1 + (0.5 + late) % 1) / 2
     dashes = zip(phases.reshape(_DASHES, -1)[:, :-1], _UP.reshape(_DASHES, -1)[:, :-1], strict=True)
-    return [(x, y) for x, y in dashes if np.ptp(x) < 0.25]
+    return [Line(ACCENT, x, y) for x, y in dashes if np.ptp(x) < 0.25]
 
 
 def _dm_panel(candidate: Candidate) -> Panel:
@@ -123,20 +119,15 @@ def _dm_panel(candidate: Candidate) -> Panel:
     dms, snr = curve
     across, up = (dms[0], dms[-1]), _padded(min(snr.min(), 0), snr.max())
     file_dm = candidate.refinement.file_dm if candidate.refinement else candidate.dm
-    marker, best = (
-        float(np.interp(dm, across, (0, 1)))
-        if dm is not None and across[0] <= dm <= across[1]
-        else None
-        for dm in (file_dm, candidate.dm)
-    )
-    coincide = marker is not None and best is not None and abs(marker - best) < _PIXEL
-    return Panel(
-        axis_of("DM", "pc/cm³", across, characters=LEVEL_CHARACTERS),
-        axis_of("S/N", "", up, most=4),
-        line=(np.interp(dms, across, (0, 1)), np.interp(snr, up, (0, 1))),
-        marker=marker,
-        best=None if coincide else best,
-    )
+    lines: list[Line] = []
+    for color, dm in ((ACCENT, file_dm), (FRAME, candidate.dm)):
+        if dm is not None and across[0] <= dm <= across[1]:
+            x = np.interp([dm, dm], across, (0, 1))
+            if not lines or abs(x[0] - lines[0].x[0]) >= _PIXEL:
+                lines.insert(0, Line(color, x, np.array([0, 1])))
+    lines.append(Line(INK, np.interp(dms, across, (0, 1)), np.interp(snr, up, (0, 1))))
+    dm_axis = axis_of("DM", "pc/cm³", across, characters=LEVEL_CHARACTERS)
+    return Panel(dm_axis, axis_of("S/N", "", up, most=4), lines=lines, was_refined=len(lines) > 2)
 
 
 def _padded(low: float, high: float) -> tuple[float, float]:

@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING
 from psrvet.candidate import Candidate
 from psrvet.drawing.facts import facts_of, file_name, log_odds_text, printable, score_text
 from psrvet.drawing.image_files import image_type
-from psrvet.drawing.layout import INK, MUTED, PLOT_SIZE, TILE_SIZE, Drawing, draw
+from psrvet.drawing.layout import PLOT_SIZE, TILE_SIZE, Drawing, draw
+from psrvet.drawing.panels import INK, MUTED
 from psrvet.drawing.raster import raster_bytes
 from psrvet.drawing.scored import judged
 from psrvet.files.locations import load
@@ -30,7 +31,7 @@ def plot(item: Candidate | PathLike, title: str | None = None, *, refine: bool =
     from psrvet.drawing.figures import figure_of
 
     fold, name = (item, "") if isinstance(item, Candidate) else (load(item), file_name(str(item)))
-    ((fold, score),) = judged([fold], refine)
+    fold, score = judged(fold, refine)
     return figure_of(diagnostic_page(fold, name if title is None else title, score))
 
 
@@ -58,13 +59,13 @@ def diagnostic_page(candidate: Candidate, title: str, score: float = math.nan) -
     return page
 
 
-def sheet_page(tiles: Sequence[Drawing], titles: Sequence[str]) -> Drawing:
-    """Thumbnails on one sheet. A title may have two lines."""
+def sheet_page(tiles: Sequence[tuple[Drawing, str]]) -> Drawing:
+    """Thumbnails on one sheet, each under its title, which may have two lines."""
     columns = max(1, min(6, math.ceil(math.sqrt(len(tiles)))))
     rows = max(1, math.ceil(len(tiles) / columns))
     width, height = TILE_SIZE[0] + _GAP, TILE_SIZE[1] + _TITLE + _GAP
     page = Drawing(columns * width + _GAP, rows * height + _GAP)
-    for index, (tile, title) in enumerate(zip(tiles, titles, strict=True)):
+    for index, (tile, title) in enumerate(tiles):
         row, column = divmod(index, columns)
         left, bottom = _GAP + column * width, _GAP + (rows - 1 - row) * height
         page.add(tile, left, bottom)

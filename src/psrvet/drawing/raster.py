@@ -10,8 +10,8 @@ from PIL import Image, ImageColor, ImageDraw, ImageFont, PngImagePlugin
 
 from psrvet.candidate import FloatArray
 from psrvet.drawing.image_files import mark
-from psrvet.drawing.layout import ACCENT, FRAME, INK, MUTED, Drawing
-from psrvet.drawing.panels import PALETTE
+from psrvet.drawing.layout import Drawing
+from psrvet.drawing.panels import ACCENT, FRAME, INK, MUTED, PALETTE
 
 # Everything is ink on white, so one palette holds every shade, and a PNG is a third of the work.
 _INKS = (INK, MUTED, FRAME, ACCENT)

@@ -1,7 +1,6 @@
 """Folds are drawn as they were scored: refined, unless the model or the user said otherwise."""
 
 import re
-from collections.abc import Sequence
 
 from psrvet.candidate import Candidate, same_period
 from psrvet.folds.refine import refine
@@ -12,10 +11,10 @@ from psrvet.tables.ranked import REFINED
 FINGERPRINT = re.compile(r"[0-9a-f]{16}")
 
 
-def judged(folds: Sequence[Candidate], refining: bool) -> list[tuple[Candidate, float]]:
-    """Each fold, which has no row in any table, and the default model's score."""
-    found = load_model(refine=refining).assess(folds)
-    return list(zip(found.folds, found.score.tolist(), strict=True))
+def judged(fold: Candidate, refining: bool) -> tuple[Candidate, float]:
+    """A fold that has no row in any table, and the default model's score."""
+    found = load_model(refine=refining).assess([fold])
+    return found.folds[0], float(found.score[0])
 
 
 def as_scored(fold: Candidate, model: str) -> Candidate:

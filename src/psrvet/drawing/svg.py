@@ -10,8 +10,8 @@ from markupsafe import Markup, escape
 from numpy.typing import NDArray
 from PIL import Image
 
-from psrvet.drawing.layout import FONT_SIZE, MUTED, Drawing
-from psrvet.drawing.panels import PALETTE
+from psrvet.drawing.layout import FONT_SIZE, Drawing
+from psrvet.drawing.panels import MUTED, PALETTE
 
 
 def to_svg(drawing: Drawing, label: str = "Diagnostic plot") -> Markup:

@@ -54,12 +54,15 @@ class _FeatureClassifier(Plan, PulsarClassifier):
         check_fpr(self.fpr)
         check_choices(self, sampling=SAMPLINGS, cut=("f1", "recall"))
         check_choices(self, recipe=lyon.RECIPES, rule=("voting", "stacking"))
+        if self.top_features is not None and self.top_features < 1:
+            raise UsageError(f"top_features must be 1 or more, not {self.top_features}")
         features, y = validate_data(self, X, y, dtype=np.float64)
         check_consistent_length(features, groups)
         labels = self._pulsar_labels(y)
         groups = None if groups is None else np.asarray(groups)
         table = FeatureTable("X", features, labels, np.arange(len(labels)), self.recipe, groups)
         plan = replace(self, random_state=self._seed(), n_jobs=effective_n_jobs(self.n_jobs))
+        # A subclass's own fields, the settings of its grid, are the only positional ones.
         own = {field.name: getattr(self, field.name) for field in fields(self) if not field.kw_only}
         method = own.pop("rule", None) or self.method
         self.trained_ = train(method, table, plan, may_shrink=True, **own)

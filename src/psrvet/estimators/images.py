@@ -30,7 +30,7 @@ class _ImageClassifier(Plan, PulsarClassifier):
         return self._fit(X, y, groups, ())
 
     def _fit(self, X: Any, y: ArrayLike, groups: ArrayLike | None, unlabelled: Any) -> Self:
-        from psrvet.training.images.model import train
+        from psrvet.training.images.methods import train
         from psrvet.training.images.runtime import Run
 
         run = Run(**self.get_params() | {"random_state": self._seed()})

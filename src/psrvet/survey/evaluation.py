@@ -12,9 +12,9 @@ from psrvet.candidate import MILLISECOND_PERIOD, PASS_SCORE
 from psrvet.errors import ReadError, TableError
 from psrvet.folds.evidence import SIGNIFICANT_SNR
 from psrvet.models import Model, load_model
-from psrvet.models.feature_rows import score_features
 from psrvet.progress import progress_bar
 from psrvet.sifting.signals import Sifting
+from psrvet.survey.features import score_features
 from psrvet.survey.rows import blank_rows
 from psrvet.survey.scoring import check_scores_folds, map_rows
 from psrvet.tables.columns import data_frame

@@ -151,7 +151,7 @@ def _score_tables(
         return sources
     if not (tables := [path for path in dict.fromkeys(odd) if not holds_candidates(path)]):
         return sources
-    from psrvet.models.feature_rows import score_features
+    from psrvet.survey.features import score_features
     from psrvet.tables.feature_tables import is_feature_table, read_feature_table
 
     tables = list(filter(is_feature_table, tables))

@@ -11,8 +11,12 @@ from psrvet.errors import TableError
 from psrvet.folds.lyon import DEFAULT_RECIPE, FEATURE_NAMES, RECIPES
 from psrvet.formats.delimited import as_text
 from psrvet.output import Kind, head
-from psrvet.tables.feature_columns import recipe_header
-from psrvet.tables.feature_tables import FEATURELAB_RELATION, FeatureTable, read_feature_table
+from psrvet.tables.feature_tables import (
+    FEATURELAB_RELATION,
+    FeatureTable,
+    read_feature_table,
+    recipe_header,
+)
 from psrvet.tables.labels import UNLABELLED
 from psrvet.tables.writing import csv_line, path_cell
 

@@ -7,7 +7,6 @@ import numpy as np
 from psrvet.candidate import MIN_BINS, FloatArray
 from psrvet.formats.plots.combs import Comb, find_comb, rough_pitch
 from psrvet.formats.plots.description import Box, Panel, greys
-from psrvet.formats.plots.shading import has_usual_colours, pulse_sign, value_table
 from psrvet.formats.plots.sheet import Sheet
 
 _FEWEST_BINS, _FEWEST_ROWS = 32, 16
@@ -15,6 +14,10 @@ _FEWEST_BINS, _FEWEST_ROWS = 32, 16
 _BLUR = 1.3
 # Of the usual row's scatter. Compression leaves a zapped row not quite constant.
 _ZAPPED = 0.2
+_LUMA = (0.299, 0.587, 0.114)
+# The median distance of pixels from the colour map. Shrinking and JPEG blend its colours.
+_OFF_THE_MAP = 40
+_SAMPLES_A_SIDE = 16
 
 
 class _Pixels(NamedTuple):
@@ -29,8 +32,8 @@ class _Pixels(NamedTuple):
 def read_panels(sheet: Sheet, nbin: int | None) -> list[FloatArray]:
     """The sub-integrations, then any sub-bands, each from the first row drawn to the last."""
     panels = sheet.layout.panels
-    usual = has_usual_colours(sheet, sheet.box_of(panels[0]))
-    table = value_table(sheet.layout.colours if usual else greys(0, 255))
+    usual = _has_usual_colours(sheet, sheet.box_of(panels[0]))
+    table = _value_table(sheet.layout.colours if usual else greys(0, 255))
     exact = [cells for each in panels if (cells := _raster_cells(sheet, each, table)) is not None]
     found = exact or _sampled(sheet, [_pixels(sheet, panel, table) for panel in panels], nbin)
     found = [
@@ -38,7 +41,7 @@ def read_panels(sheet: Sheet, nbin: int | None) -> list[FloatArray]:
         for cells, panel in zip(found, panels, strict=False)
         if cells.shape[1] == found[0].shape[1]
     ]
-    sign = 1 if usual else pulse_sign(found[0])
+    sign = 1 if usual else _pulse_sign(found[0])
     return [sign * cells for cells in found]
 
 
@@ -158,3 +161,34 @@ def _levelled(cells: FloatArray) -> FloatArray:
     scatter = np.abs(cells).mean(axis=1)
     cells[scatter <= max(_ZAPPED * np.median(scatter), 1e-5)] = 0
     return cells
+
+
+def _has_usual_colours(sheet: Sheet, panel: Box) -> bool:
+    """False for another colour map, and for what may be a negative, as dark modes make."""
+    stops = np.array(sheet.layout.colours, float)
+    if sheet.match.dark and not np.ptp(stops, axis=1).any():
+        return False
+    places = np.linspace(0, len(stops) - 1, 64)
+    colours = np.column_stack([np.interp(places, range(len(stops)), each) for each in stops.T])
+    corners = np.linspace(panel[:2], panel[2:], _SAMPLES_A_SIDE + 2)[1:-1].astype(int)
+    pixels = sheet.pixels[corners[:, 1:], corners[:, 0], :3].reshape(-1, 1, 3)
+    return bool(np.median(np.linalg.norm(pixels - colours, axis=2).min(axis=1)) < _OFF_THE_MAP)
+
+
+def _value_table(colours: tuple[tuple[int, int, int], ...]) -> FloatArray:
+    """The value, from 0 to 1, of each level of luminance."""
+    tones = np.array(colours) @ _LUMA
+    order = tones.argsort()
+    values = np.linspace(0, 1, len(tones))[order]
+    return np.interp(np.arange(256), tones[order], values).astype(np.float32)
+
+
+def _pulse_sign(subints: FloatArray) -> int:
+    """1 if the profile's sharpest feature rises, -1 if it dips."""
+    profile = subints.sum(axis=0, dtype=float)
+    skew, width = 0.0, 1
+    while width <= max(len(profile) // 4, 1):
+        skew += float(np.sum(profile**3))
+        profile = (profile + np.roll(profile, width)) / np.sqrt(2)
+        width *= 2
+    return 1 if skew >= 0 else -1

@@ -31,6 +31,10 @@ class Box(NamedTuple):
 
 
 PAGE = Box(0, 0, 1, 1)
+VIRIDIS = (
+    (68, 1, 84), (71, 44, 123), (58, 82, 139), (44, 114, 142), (32, 144, 140),
+    (40, 174, 127), (94, 201, 97), (173, 220, 48), (253, 231, 36),
+)  # fmt: skip
 
 
 def viewport(left: float, right: float, bottom: float, top: float) -> Box:

@@ -10,7 +10,7 @@ from PIL import Image
 from psrvet.formats.checks import Buffer, Refusal
 from psrvet.formats.images import MAX_PIXELS
 from psrvet.formats.plots.extra import NEEDS_EXTRA, can_read_plots
-from psrvet.formats.plots.postscript import Raster, parse_page, render
+from psrvet.formats.plots.postscript import Raster, render
 
 
 class Picture(NamedTuple):
@@ -18,6 +18,8 @@ class Picture(NamedTuple):
     """Row x column x red, green and blue. A fourth channel means nothing."""
     rasters: tuple[Raster, ...] = ()
     """The exact cells of its images, which only PostScript keeps."""
+    see_through: bool = False
+    """Whether it had no background, and was given one."""
 
     @property
     def image(self) -> Image.Image:
@@ -26,14 +28,14 @@ class Picture(NamedTuple):
 
 def decode(data: Buffer) -> Picture:
     if data[:2] == b"%!":
-        return Picture(*render(parse_page(bytes(data))))
+        return Picture(*render(bytes(data)))
     too_large = Refusal(f"past the limit of {MAX_PIXELS:,} pixels for a plot")
     try:
         with warnings.catch_warnings(action="ignore"):
             image = Image.open(io.BytesIO(data), formats=["PNG", "JPEG", "GIF", "WEBP"])
             if image.width * image.height > MAX_PIXELS:
                 raise too_large
-            return Picture(_opaque(_pixels(image, data)))
+            return _opaque(_pixels(image, data))
     except Image.DecompressionBombError:
         raise too_large from None
     except Image.UnidentifiedImageError:
@@ -46,29 +48,22 @@ def displayable(data: bytes, longest_side: int | None) -> tuple[bytes, str, int,
     """As a browser can show it: its bytes, media type, width and height."""
     if data[:2] == b"%!" and not can_read_plots():
         raise Refusal(NEEDS_EXTRA)
-    image = decode(data).image
+    picture = decode(data)
+    image = picture.image
     kind = "JPEG" if data[:2] == b"\xff\xd8" else "PNG"
     too_long = longest_side is not None and max(image.size) > longest_side
     if longest_side and too_long:
         image.thumbnail((longest_side, longest_side), Image.Resampling.LANCZOS)
-    if too_long or not data.startswith((b"\x89PNG", b"\xff\xd8")) or _is_see_through(data):
+    if too_long or not data.startswith((b"\x89PNG", b"\xff\xd8")) or picture.see_through:
         image.save(stream := io.BytesIO(), kind, quality=90, compress_level=3)
         data = stream.getvalue()
     return data, f"image/{kind.lower()}", *image.size
 
 
-def _is_see_through(data: bytes) -> bool:
-    image = Image.open(io.BytesIO(data))
-    return _has_alpha(image) and image.convert("RGBA").getchannel("A").getextrema() != (255, 255)
-
-
-def _has_alpha(image: Image.Image) -> bool:
-    return "A" in image.getbands() or "transparency" in image.info
-
-
 def _pixels(image: Image.Image, data: Buffer) -> np.ndarray:
-    mode = "RGBA" if _has_alpha(image) else "RGB"
-    if image.format == "PNG" and "transparency" not in image.info and can_read_plots():
+    has_clear_colour = "transparency" in image.info
+    mode = "RGBA" if has_clear_colour or "A" in image.getbands() else "RGB"
+    if image.format == "PNG" and not has_clear_colour and can_read_plots():
         import pyspng
 
         return np.asarray(pyspng.load(bytes(data), mode))  # In half of Pillow's time.
@@ -77,14 +72,14 @@ def _pixels(image: Image.Image, data: Buffer) -> np.ndarray:
     return np.asarray(image.convert(mode))
 
 
-def _opaque(pixels: np.ndarray) -> np.ndarray:
+def _opaque(pixels: np.ndarray) -> Picture:
     """A plot with no background needs the one against which its pen shows."""
     if pixels[..., 3:].min(initial=255) == 255:
-        return pixels
+        return Picture(pixels)
     image = Image.fromarray(pixels)
     alpha = image.getchannel("A")
     tones = image.convert("L").histogram(alpha)
     white_pen = sum(tones[-8:]) > 20 * sum(tones[:8]) and alpha.histogram()[0] > sum(tones)
     paper = Image.new("RGB", image.size, "black" if white_pen else "white")
     paper.paste(image, mask=alpha)
-    return np.asarray(paper)
+    return Picture(np.asarray(paper), see_through=True)

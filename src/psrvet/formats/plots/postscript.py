@@ -6,6 +6,8 @@ definitions are skipped, and so are filled shapes and any other operator.
 """
 
 import re
+from collections.abc import Iterator
+from itertools import islice, pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -35,6 +37,8 @@ _RASTER = re.compile(
     % ((_WHOLE,) * 4)
 )
 _COMMENT = re.compile(rb"%[^\n]*")
+_RASTER_WORD = b"%"
+"""Holds an image's place among the words. With the comments gone, no file can say it."""
 
 
 class Raster(NamedTuple):
@@ -52,27 +56,25 @@ class Strokes(NamedTuple):
     width: int
 
 
-Page = list[Raster | Strokes]
-
-
-def parse_page(data: bytes) -> Page:
+def _parse_page(data: bytes) -> list[Raster | Strokes]:
     """What the first page draws, in order."""
     start = data.find(b"%%EndPageSetup")
     end = data.find(b"showpage", max(start, 0))
     if start < 0 or end < 0:
         raise Refusal("truncated PostScript (its first page does not end); copy it again")
-    pen, rasters = _Pen(), 0
-    for found in _RASTER.finditer(data, start, end):
-        rasters += 1
-        if rasters > MAX_RASTERS:
-            raise NotACandidate(f"{NOT_A_PLOT}: it has more than {MAX_RASTERS} images on a page")
-        pen.follow(data[start : found.start()])
-        pen.page.append(_raster(found))
-        start = found.end()
+    text = data[start:end]
+    rasters = list(islice(_RASTER.finditer(text), MAX_RASTERS + 1))
+    if len(rasters) > MAX_RASTERS:
+        raise NotACandidate(f"{NOT_A_PLOT}: it has more than {MAX_RASTERS} images on a page")
     if not rasters:
         raise NotACandidate(f"{NOT_A_PLOT}: it has no image in it")
-    pen.follow(data[start:end])
-    return pen.page
+    edges = [0, *(edge for found in rasters for edge in found.span()), len(text)]
+    between = [_COMMENT.sub(b"", text[first:last]) for first, last in list(pairwise(edges))[::2]]
+    words = (b" %b " % _RASTER_WORD).join(between).split(None, MAX_WORDS)
+    if len(words) > MAX_WORDS:
+        raise NotACandidate(f"past the limit of {MAX_WORDS:,} words on a PostScript page")
+    # The padding stands in for operands that the first operator lacks.
+    return list(_marks(np.array([b""] * 4 + words, "S7"), map(_raster, rasters)))
 
 
 def _raster(found: re.Match[bytes]) -> Raster:
@@ -93,39 +95,27 @@ def _raster(found: re.Match[bytes]) -> Raster:
     return Raster(Image.fromarray(cells), box, Box(x, -y - height, x + width, -y))
 
 
-class _Pen:
-    """Follows the abbreviations. y is negated, so that it runs down the page."""
-
-    def __init__(self) -> None:
-        self.page: Page = []
-        self.colour: tuple[int, ...] = (0, 0, 0)
-        self.width = 5
-        self.words = self.changes = 0
-
-    def follow(self, text: bytes) -> None:
-        listed = _COMMENT.sub(b"", text).split(None, MAX_WORDS)
-        self.words += len(listed)
-        if self.words > MAX_WORDS:
-            raise NotACandidate(f"past the limit of {MAX_WORDS:,} words on a PostScript page")
-        words = np.array([b"", b"", b"", b"", *listed], "S7")
-        numeric = np.strings.isdigit(np.strings.replace(words, b"-", b"", 1))
-        numbers = np.zeros(len(words), np.int64)
-        numbers[numeric] = words[numeric].astype(np.int64)
-        places, ends = _lines(words, numbers)
-        changes = np.flatnonzero((words == b"LW") | (words == b"K") | (words == b"G"))
-        self.changes += len(changes)
-        if self.changes > _MAX_PEN_CHANGES:
-            raise NotACandidate(_TOO_MUCH)
-        for change, batch in zip(
-            [0, *changes], np.split(ends, places.searchsorted(changes)), strict=True
-        ):
-            if words[change] == b"LW":
-                self.width = int(np.clip(5 * numbers[change - 1], 5, _MAX_PEN))
-            elif change:
-                levels = numbers[change - (3 if words[change] == b"K" else 1) : change]
-                self.colour = tuple(np.resize(np.clip(levels // 4, 0, 255), 3).tolist())
-            if len(batch):
-                self.page.append(Strokes(batch, self.colour, self.width))
+def _marks(words: np.ndarray, rasters: Iterator[Raster]) -> Iterator[Raster | Strokes]:
+    """Follow the abbreviations. y is negated, so that it runs down the page."""
+    numeric = np.strings.isdigit(np.strings.replace(words, b"-", b"", 1))
+    numbers = np.zeros(len(words), np.int64)
+    numbers[numeric] = words[numeric].astype(np.int64)
+    places, ends = _lines(words, numbers)
+    changes = np.flatnonzero(np.isin(words, [b"LW", b"K", b"G", _RASTER_WORD]))
+    if len(changes) > _MAX_PEN_CHANGES:
+        raise NotACandidate(_TOO_MUCH)
+    colour: tuple[int, ...] = (0, 0, 0)
+    width = 5
+    for at, batch in zip([0, *changes], np.split(ends, places.searchsorted(changes)), strict=True):
+        if words[at] == _RASTER_WORD:
+            yield next(rasters)
+        elif words[at] == b"LW":
+            width = int(np.clip(5 * numbers[at - 1], 5, _MAX_PEN))
+        elif at:
+            levels = numbers[at - (3 if words[at] == b"K" else 1) : at]
+            colour = tuple(np.resize(np.clip(levels // 4, 0, 255), 3).tolist())
+        if len(batch):
+            yield Strokes(batch, colour, width)
 
 
 def _lines(words: np.ndarray, numbers: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -143,8 +133,11 @@ def _lines(words: np.ndarray, numbers: np.ndarray) -> tuple[np.ndarray, np.ndarr
     return places, np.stack([origins, origins + steps], axis=1)
 
 
-def render(page: Page) -> tuple[np.ndarray, tuple[Raster, ...]]:
-    """The page on white, upright, and its rasters with their boxes in its pixels."""
+def render(data: bytes) -> tuple[np.ndarray, tuple[Raster, ...]]:
+    """The first page on white, upright, and its rasters with their boxes in its pixels."""
+    import cv2
+
+    page = _parse_page(data)
     corners = [mark.clip if isinstance(mark, Raster) else mark.ends for mark in page]
     points = np.concatenate([np.reshape(each, (-1, 2)) for each in corners])
     low, size = points.min(axis=0), np.ptp(points, axis=0)
@@ -167,16 +160,10 @@ def render(page: Page) -> tuple[np.ndarray, tuple[Raster, ...]]:
         ink += (np.abs(np.diff(mark.ends, axis=1)).sum() * scale + pen * len(mark.ends)) * pen
         if ink > _MAX_INK:
             raise NotACandidate(_TOO_MUCH)
-        _draw(canvas, (mark.ends - low) * scale, mark.colour, pen)
+        # OpenCV takes sixteenths of a pixel, from the first pixel's centre.
+        lines: Any = np.round(((mark.ends - low) * scale - 0.5) * 16).astype(np.int32)
+        cv2.polylines(canvas, lines, False, mark.colour, pen, cv2.LINE_AA, 4)
     return canvas, tuple(rasters)
-
-
-def _draw(canvas: np.ndarray, ends: np.ndarray, colour: tuple[int, ...], pen: int) -> None:
-    import cv2
-
-    # OpenCV takes sixteenths of a pixel, from the first pixel's centre.
-    lines: Any = np.round((ends - 0.5) * 16).astype(np.int32)
-    cv2.polylines(canvas, lines, False, colour, pen, cv2.LINE_AA, 4)
 
 
 def _paste(canvas: np.ndarray, raster: Raster) -> None:

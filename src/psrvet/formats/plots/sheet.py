@@ -61,25 +61,22 @@ class Sheet:
 def find_sheet(picture: Picture, layouts: tuple[Layout, ...]) -> Sheet:
     grey = cv2.cvtColor(picture.pixels, cv2.COLOR_RGB2GRAY)
     match = find_layout(grey, layouts)
-    sheet = match and _upright(match, picture, grey)
-    if not (match and sheet) or (match.cropped and not _shows_a_panel(sheet)):
-        names = ", ".join(dict.fromkeys(layout.name for layout in layouts))
-        raise NotACandidate(
-            f"{NOT_A_PLOT} in a known layout ({names}), or too cropped or too small to tell"
-        )
+    names = ", ".join(dict.fromkeys(layout.name for layout in layouts))
+    unknown = f"{NOT_A_PLOT} in a known layout ({names}), or too cropped or too small to tell"
+    if match is None:
+        raise NotACandidate(unknown)
+    turns = match.quarter_turns
+    rasters = () if turns else picture.rasters
+    sheet = Sheet(match, np.rot90(picture.pixels, turns), np.rot90(grey, turns), rasters)
+    if match.cropped and not _shows_a_panel(sheet):
+        raise NotACandidate(unknown)
     if match.cropped:
         raise Refusal(CROPPED.format(match.layout.name))
     if match.page.width < match.layout.smallest:
         raise Refusal(TOO_SMALL.format(match.layout.name, match.page.width))
-    if _holds_another(grey, match, layouts):
+    if _holds_another(sheet.grey, match, layouts):
         raise Refusal("a picture of several plots; score each by itself")
     return sheet
-
-
-def _upright(match: Match, picture: Picture, grey: np.ndarray) -> Sheet:
-    turns = match.quarter_turns
-    rasters = () if turns else picture.rasters
-    return Sheet(match, np.rot90(picture.pixels, turns), np.rot90(grey, turns), rasters)
 
 
 def _shows_a_panel(sheet: Sheet) -> bool:
@@ -91,7 +88,7 @@ def _shows_a_panel(sheet: Sheet) -> bool:
 def _holds_another(grey: np.ndarray, match: Match, layouts: tuple[Layout, ...]) -> bool:
     if match.page.width * match.page.height > 0.6 * grey.size:
         return False
-    rest = np.rot90(grey, match.quarter_turns).copy()
+    rest = grey.copy()
     frames = np.maximum(list(match.frames.values()), 0).astype(int)
     (left, top), (right, bottom) = frames[:, :2].min(axis=0), frames[:, 2:].max(axis=0)
     rest[top:bottom, left:right] = 0 if match.dark else 255

@@ -9,8 +9,8 @@ from torch import Tensor, nn
 
 from psrvet.training.export import to_onnx
 from psrvet.training.images.data import Dataset, PlotSet
+from psrvet.training.images.heads import Head
 from psrvet.training.images.runtime import Run
-from psrvet.training.images.svm import Head
 
 _LEAST_SLOPE = 0.05
 

@@ -17,10 +17,9 @@ from psrvet.models.file import load_companion
 from psrvet.output import check_empty, make_folder, replacing
 from psrvet.simulate import simulate
 from psrvet.training.checkpoint import weights_of, weights_under
-from psrvet.training.images.data import PlotSet
+from psrvet.training.images.data import PlotSet, load_plots
 from psrvet.training.images.gan import generate
 from psrvet.training.images.nets import CONDITIONS, LATENT_SIZE, Generator
-from psrvet.training.images.reading import load_plots
 
 GENERATORS = "generators.safetensors"
 _SHARED = "conditional"

@@ -1,4 +1,4 @@
-"""Each image method, fitted to one kind of plot. Methods that need the same GAN share it."""
+"""Training each image method into a model. Methods that need the same GAN share it."""
 
 import logging
 from collections.abc import Callable, Sequence
@@ -8,16 +8,25 @@ from typing import Any
 
 import numpy as np
 
+from psrvet import metrics
 from psrvet.errors import TrainingError
-from psrvet.folds.panels import PLOTS
-from psrvet.training.images.baselines import fit_cnn_head, fit_rbf_head, principal_components
+from psrvet.folds.panels import PLOTS, settings_for
+from psrvet.models import Model
 from psrvet.training.images.calibration import CalibratedClassifier
 from psrvet.training.images.data import Dataset, PlotSet
 from psrvet.training.images.gan import Gan, generate
+from psrvet.training.images.generation import GENERATORS, first_pulsars, pack_generators
+from psrvet.training.images.heads import (
+    Head,
+    fit_cnn_head,
+    fit_rbf_head,
+    fit_svm_head,
+    principal_components,
+)
 from psrvet.training.images.nets import CONDITIONS, DeepFeatures, Discriminator
-from psrvet.training.images.options import GAN_METHODS, PLOT_SIZES, GanData
+from psrvet.training.images.options import GAN_METHODS, PAPER_SPLIT, PLOT_SIZES, GanData
 from psrvet.training.images.runtime import Run
-from psrvet.training.images.svm import Head, fit_svm_head
+from psrvet.training.trained import Trained
 
 log = logging.getLogger(__name__)
 
@@ -55,7 +64,7 @@ class Fitter:
 
     def plots(self) -> list[str]:
         """Those of the run's plots of which training and validation both have both classes."""
-        wanted = [plot for plot in PLOTS if self.run.plots in ("both", PLOTS[plot].split("-")[0])]
+        wanted = {"time": ["subints"], "frequency": ["subbands"]}.get(self.run.plots, list(PLOTS))
         lacking = [plot for plot in wanted if not self._has_both_classes(plot)]
         if lacking:
             names = " or ".join(PLOTS[plot] for plot in lacking)
@@ -72,7 +81,8 @@ class Fitter:
         return CalibratedClassifier(heads, PLOT_SIZES[method], self.run)
 
     def gan_for(self, method: str, plot: str) -> Gan:
-        one_plot, gan_data = plot if method == "dcgan-svm" else None, self.run.gan_data_for(method)
+        one_plot = plot if method == "dcgan-svm" else None
+        gan_data = self.run.gan_data_for(method)
         return self._gan(one_plot, PLOT_SIZES[method], gan_data, self.data.unlabelled)
 
     def _has_both_classes(self, plot: str) -> bool:
@@ -92,8 +102,8 @@ class Fitter:
         if method == "cnn":
             return fit_cnn_head(f"cnn-{plot}", training, validation, run)
         if method in GAN_METHODS:
-            discriminator, pooled = self.gan_for(method, plot).discriminator, method == "dcgan-svm"
-            features = DeepFeatures(discriminator, pooled=pooled, condition=CONDITIONS[plot])
+            net = self.gan_for(method, plot).discriminator
+            features = DeepFeatures(net, pooled=method == "dcgan-svm", condition=CONDITIONS[plot])
             return fit_svm_head(features, training, validation, run)
         seen = data.classes(plot, size, data.labelled) + generated if self.paper_split else training
         fit_head = fit_rbf_head if method == "rbf-svm" else fit_svm_head
@@ -122,3 +132,49 @@ class Fitter:
         gan = Gan(datasets, self.run, 0 if plot else len(CONDITIONS))
         self.gans[name] = gan.train(f"{name}-probed" if probe else name, probe)
         return self.gans[name]
+
+
+def train(method: str, data: PlotSet, run: Run) -> Trained:
+    """Train on three quarters of the labelled groups. The rest choose settings and threshold."""
+    published = run.as_published
+    fitter = Fitter.split(data, run, PAPER_SPLIT if published else (0.75, 0.25), published)
+    classifier = fitter.classifier(method, fitter.plots())
+    classifier.calibrate(data, fitter.validation)
+    labels, decisions = classifier.judged(data, fitter.validation)
+    threshold = 0.0 if run.fpr is None else metrics.threshold_at_fpr(labels, decisions, run.fpr)
+    others = (labels == 0).sum()
+    if run.fpr and others * run.fpr < 1:
+        log.warning(f"{others} non-pulsars cannot measure an FPR of {run.fpr:g}, so none passes")
+    figures = {"validation": metrics.defined(metrics.summary(labels, decisions, threshold))}
+    if published:
+        tested = classifier.judged(data, fitter.test)
+        figures["test"] = metrics.defined(metrics.summary(*tested, threshold))
+
+    described: dict[str, Any] = {
+        "pulsars": int(data.labels[fitter.training].sum()),
+        "non_pulsars": int((data.labels[fitter.training] == 0).sum()),
+        "unlabelled": len(data.unlabelled),
+        "generated": run.generated,
+        "plots": classifier.chosen,
+        "fpr": run.fpr,
+        "as_published": published,
+    }
+    if fitter.gans or method == "cnn":
+        described["steps"] = run.steps
+    if fitter.gans:
+        described["width"] = run.channels
+        described["gans"] = {
+            name: {"collapsed": gan.collapsed, "history": gan.history}
+            for name, gan in fitter.gans.items()
+        }
+    members, examples = {}, {}
+    if method in GAN_METHODS:
+        described["gan_data"] = run.gan_data_for(method)
+        generators = {plot: fitter.gan_for(method, plot).generator for plot in classifier.heads}
+        members[GENERATORS] = pack_generators(generators)
+        examples = first_pulsars(data, classifier.size, fitter.training)
+    inputs = settings_for(classifier.size, published)
+    description = Model(
+        method, inputs, members, threshold, run.random_state, described, figures, private=examples
+    )
+    return Trained(classifier, description, [decisions[labels == 1] >= threshold])

@@ -11,10 +11,18 @@ import numpy as np
 from psrvet.candidate import SECONDS_A_DAY, TOPOCENTRIC
 from psrvet.formats.plots import forms
 from psrvet.formats.plots.axes import axis_range
-from psrvet.formats.plots.description import Axis, Box, Layout, Line, Numbers, Panel, viewport
+from psrvet.formats.plots.description import (
+    VIRIDIS,
+    Axis,
+    Box,
+    Layout,
+    Line,
+    Numbers,
+    Panel,
+    viewport,
+)
 from psrvet.formats.plots.forms import as_float, last_digit, reciprocal
 from psrvet.formats.plots.printed import Form, Printed, read_line
-from psrvet.formats.plots.shading import VIRIDIS
 from psrvet.formats.plots.sheet import Sheet
 
 _BEAM = Form(r"([ci]fbf\d{5})", lambda found: found[1])

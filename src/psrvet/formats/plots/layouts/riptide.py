@@ -7,10 +7,9 @@ from psrvet.candidate import BARYCENTRIC, TOPOCENTRIC
 from psrvet.formats.checks import NotACandidate
 from psrvet.formats.plots import forms
 from psrvet.formats.plots.axes import axis_range, within
-from psrvet.formats.plots.description import Axis, Box, Layout, Line, Numbers, Panel, greys
+from psrvet.formats.plots.description import VIRIDIS, Axis, Box, Layout, Line, Numbers, Panel, greys
 from psrvet.formats.plots.forms import as_float
 from psrvet.formats.plots.printed import Form, Printed, lines_in, read, read_line, writing_in
-from psrvet.formats.plots.shading import VIRIDIS
 from psrvet.formats.plots.sheet import Sheet
 
 _ROWS = ("Period", "DM", "Width", "Duty cycle", "S/N", "Source", "RA", "Dec", "MJD", "UTC")

@@ -1,15 +1,17 @@
-"""The paper's comparison of methods and samplings, and two studies beside it."""
+"""The HTRU-1 methodology paper's comparison of methods and samplings, and two studies beside it."""
 
 import math
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from psrvet import metrics
 from psrvet.candidate import MILLISECOND_PERIOD, FloatArray
+from psrvet.drawing.text_tables import table
 from psrvet.errors import TrainingError
 from psrvet.folds.lyon import FEATURE_NAMES
 from psrvet.tables.feature_tables import FeatureTable
@@ -24,6 +26,8 @@ Row = dict[str, Any]
 # The studies compare cross-validated nets of one size, so that only their question varies.
 _NET = {"nn": [{"size": 7, "decay": 0.1}]}
 _RATES = ("recall", "specificity", "fpr", "f1")
+
+_COMPARED = ("recall", "fpr", "f1", "recall_at_max_fpr")
 
 
 def reproduce(
@@ -138,3 +142,37 @@ def _held_out(table: FeatureTable, plan: Plan) -> FloatArray:
 def _found(labels: np.ndarray, decisions: FloatArray, fpr: float) -> np.ndarray:
     """For each pulsar, whether it passes at this false-positive rate."""
     return decisions[labels == 1] >= metrics.threshold_at_fpr(labels, decisions, fpr)
+
+
+def tables(results: Mapping[str, Any]) -> Iterator[str]:
+    yield table("Training rows after sampling", results["samplings"])
+    methods = [row["method"] for row in results["methods"]]
+    by_method = partial(sorted, key=lambda row: methods.index(row["method"]))
+    ours = by_method(results["methods"])
+    title = (
+        "On {pulsars:,} pulsars and {others:,} others held out. Max FPR is {percent:g}%.\n"
+        "Untuned is each learner's own threshold, as in the paper."
+    ).format(**results["tested"], percent=100 * results["max_fpr"])
+    yield table(title, ours, [key for key in ours[0] if key != "untuned_specificity"])
+    if "as_published" in results:
+        published = [f"published_{key}" for key in _COMPARED]
+        beside = [
+            row | {f"published_{key}": theirs[key] for key in _COMPARED}
+            for row, theirs in zip(ours, by_method(results["as_published"]), strict=True)
+        ]
+        title = "As published, beside ours, on the same held-out rows."
+        yield table(title, beside, ["method", "sampling", *published, *_COMPARED])
+    yield table(
+        "Features of the training rows, by joint mutual information (bits). AUC is of each alone,\n"
+        "and recall that of a net on the features down to it. "
+        f"--top-features {results['features_enough']} is within one standard error of the best.",
+        results["features"],
+    )
+    if kinds := results["periods"]:
+        yield table(
+            "Millisecond and normal pulsars: cross-validated recall at max FPR. Gained and lost\n"
+            "count the pulsars that their own model finds, against their own threshold.",
+            kinds,
+            [key for key in kinds[0] if key not in FEATURE_NAMES],
+        )
+        yield table("Median features of the pulsars", kinds, ["kind", *FEATURE_NAMES])

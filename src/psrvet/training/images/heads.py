@@ -1,25 +1,31 @@
-"""The one SVM head: a linear SVM with the squared hinge (L2) loss, fitted to streamed features.
-
-liblinear would need all the features in memory, at 16 bytes each.
+"""From one kind of plot to a decision value: a linear SVM on any net's features, an RBF SVM on 24
+principal components, and the PICS-style CNN.
 """
 
+import copy
 import tempfile
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing
+from itertools import product
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 from scipy.optimize import minimize
+from sklearn.decomposition import PCA
+from sklearn.svm import SVC
 from threadpoolctl import threadpool_limits
 from torch import Tensor, nn
+from torch.nn.functional import binary_cross_entropy_with_logits
 
 from psrvet import metrics
 from psrvet.output import cannot_write
 from psrvet.progress import progress_bar
-from psrvet.training.images.data import Dataset, labels_of
-from psrvet.training.images.runtime import Run
+from psrvet.training.checkpoint import Part
+from psrvet.training.images.data import Dataset, draw, labels_of, thinned
+from psrvet.training.images.nets import PicsCnn
+from psrvet.training.images.runtime import History, Run, adam, descend
 
 C_VALUES = (0.01, 0.1, 1.0, 10.0, 100.0)
 """For standardised features, divided by the root of their number so that width does not matter."""
@@ -28,6 +34,15 @@ MEMORY_BYTES = 3 << 29
 MAX_ITERATIONS = 200
 # Fewer rows than this say little of a feature's own scale, so it leans towards the common one.
 _ROWS_FOR_A_SCALE = 100
+
+COMPONENTS = 24
+CNN_BATCH = 100
+
+# Rows of each class. A kernel SVM's time grows with the square of their number.
+_PCA_ROWS, _RBF_SEARCH_ROWS, _RBF_ROWS, _CNN_VALIDATION_ROWS = 5_000, 1_500, 10_000, 1_000
+_RBF_C_VALUES = (1.0, 10.0, 100.0)
+_RBF_GAMMAS = (0.1, 0.5, 2.5)
+"""In units of one over the components' total variance."""
 
 
 class Head(NamedTuple):
@@ -85,6 +100,7 @@ class FeatureStore:
 class L2Svm:
     """Minimises |w|^2 / 2 + C sum(weight * max(0, 1 - y f(x))^2), both classes weighing the same.
 
+    The features are streamed: liblinear would need them all in memory, at 16 bytes each.
     Each `fit` starts from the last solution, so a rising series of C is cheap. A `plain` one
     weighs every row alike, and gives all the features one scale.
     """
@@ -122,9 +138,9 @@ class L2Svm:
 
     def _loss(self, solution: np.ndarray, c: float) -> tuple[float, np.ndarray]:
         weight, bias = self._plane(solution)
-        pull, shortfalls, start = torch.zeros_like(weight), [], 0
+        pull, shortfalls, rows = torch.zeros_like(weight), [], slice(0, 0)
         for block in self.features:
-            rows = slice(start, start := start + len(block))
+            rows = slice(rows.stop, rows.stop + len(block))
             shortfall = (1 - self.signs[rows] * (block @ weight + bias)).relu()
             pull.addmv_(block.T, shortfall * self.signs[rows] * self.row_weights[rows])
             shortfalls.append(shortfall)
@@ -160,3 +176,87 @@ def fit_svm_head(
             if len(tried) > 2 and best[1] < c:
                 break
     return Head(nn.Sequential(extractor, best[2], nn.Flatten(0)), {"C": best[1]})
+
+
+def principal_components(datasets: Sequence[Dataset], seed: int) -> nn.Module:
+    """A net from plots to their first principal components."""
+    plots = np.concatenate([stack[rows] for stack, rows, _ in thinned(datasets, _PCA_ROWS, seed)])
+    pixels = torch.from_numpy(plots).flatten(1).float().numpy()
+    count = min(COMPONENTS, len(pixels))
+    pca = PCA(count, copy=False, svd_solver="randomized", random_state=seed % 2**32)
+    with np.errstate(invalid="ignore"):  # Blank plots have no variance to share out.
+        pca.fit(pixels)
+    layer = nn.Linear(pixels.shape[1], count)
+    weight = torch.from_numpy(pca.components_)
+    layer.load_state_dict({"weight": weight, "bias": -weight @ torch.from_numpy(pca.mean_)})
+    return nn.Sequential(nn.Flatten(), layer)
+
+
+class RbfDecision(nn.Module):
+    """The decision function of a fitted scikit-learn `SVC`, in a form that can be exported."""
+
+    def __init__(self, svc: SVC) -> None:
+        super().__init__()
+        # The terms are large and nearly cancel; in single precision the batch size would show.
+        self.support = nn.Buffer(torch.tensor(svc.support_vectors_, dtype=torch.float64))
+        self.duals = nn.Buffer(torch.tensor(svc.dual_coef_[0], dtype=torch.float64))
+        self.bias, self.gamma = float(svc.intercept_[0]), svc.gamma
+
+    def forward(self, components: Tensor) -> Tensor:
+        points = components.double()
+        lengths = (points * points).sum(1, keepdim=True) + (self.support * self.support).sum(1)
+        kernel = torch.exp(self.gamma * (2 * points @ self.support.T - lengths))
+        return ((kernel * self.duals).sum(1) + self.bias).float()
+
+
+def fit_rbf_head(
+    pca: nn.Module, training: Sequence[Dataset], validation: Sequence[Dataset], run: Run
+) -> Head:
+    """An RBF SVM on the components, with the C and gamma that do best on validation data."""
+
+    def fit(table: Sequence[np.ndarray], c: float, gamma: float) -> SVC:
+        weights = None if run.as_published else "balanced"
+        return SVC(C=c, gamma=gamma, class_weight=weights).fit(*table)
+
+    def merit(settings: tuple[float, float]) -> float:
+        return validation_score(labels, fit(searched, *settings).decision_function(held_out), run)
+
+    searched = run.table(pca, training, _RBF_SEARCH_ROWS)
+    held_out, labels = run.table(pca, validation, _RBF_SEARCH_ROWS)
+    variance = float(searched[0].var(axis=0).sum()) or 1.0
+    c, gamma = max(product(_RBF_C_VALUES, [gamma / variance for gamma in _RBF_GAMMAS]), key=merit)
+    svc = fit(run.table(pca, training, _RBF_ROWS), c, gamma)
+    return Head(nn.Sequential(pca, RbfDecision(svc)), {"C": c, "gamma": gamma})
+
+
+def fit_cnn_head(
+    name: str, training: Sequence[Dataset], validation: Sequence[Dataset], run: Run
+) -> Head:
+    """The CNN, trained on balanced batches, as it was at its best checkpoint on validation data."""
+    with torch.random.fork_rng([]):
+        torch.manual_seed(run.random_state)
+        net = PicsCnn()
+    run.install(net)
+    best, optimiser = copy.deepcopy(net), adam(net, momentum=0.9)
+    rng = np.random.default_rng(run.random_state)
+    classes = [[dataset for dataset in training if dataset.label == label] for label in (0, 1)]
+
+    def step() -> dict[str, Tensor]:
+        halves = [draw(datasets, CNN_BATCH // 2, rng, by_size=True) for datasets in classes]
+        plots, labels = map(np.concatenate, zip(*halves, strict=True))
+        with run.mixed_precision():
+            logits = net(run.tensor(plots)).float()
+        loss = binary_cross_entropy_with_logits(logits, torch.from_numpy(labels).to(logits))
+        return {"loss": descend(optimiser, loss)}
+
+    def inspect(history: History, _: str | None) -> dict[str, float]:
+        decisions, labels = run.table(net, validation, _CNN_VALIDATION_ROWS)
+        score = validation_score(labels, decisions, run)
+        if all(score >= record["validation"] for record in history):
+            best.load_state_dict(net.state_dict())
+        return {"validation": score}
+
+    parts: dict[str, Part] = {"net": net, "best": best, "adam": optimiser, "rng": rng}
+    history = run.train(name, [*training, *validation], parts, step, inspect)
+    chosen = max(history[::-1], key=lambda record: record["validation"], default={"step": 0})
+    return Head(best, {"step": chosen["step"]})

@@ -1,1 +1,0 @@
-"""The experiments of Guo et al. on the image methods."""

@@ -1,1 +1,0 @@
-"""The HTRU-1 methodology paper's experiments on Lyon's features."""
