@@ -103,7 +103,7 @@ def _members(data: Buffer) -> dict[str, bytes | bytearray]:
         if method not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
             raise Refusal("compressed in a way that NumPy does not write; save it with numpy.savez")
         if method == zipfile.ZIP_DEFLATED:
-            with suppress(isal_zlib.error):  # The checksum tells.
+            with suppress(isal_zlib.error):  # type: ignore[arg-type]  # The checksum tells.
                 member = isal_zlib.decompressobj(-isal_zlib.MAX_WBITS).decompress(member, size)
         if isal_zlib.crc32(member) != crc:
             raise Refusal(f"damaged: {key} fails its checksum")
