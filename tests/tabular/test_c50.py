@@ -8,7 +8,7 @@ from scipy import stats
 from psrvet.training.tabular import c50
 from psrvet.training.tabular.c50_grow import Grower
 from psrvet.training.tabular.c50_prune import pessimistic_errors
-from psrvet.training.tabular.sampling import Sample
+from psrvet.training.tabular.preparing import Sample
 
 
 def fit(features, labels, trials=1, confidence=0.25):

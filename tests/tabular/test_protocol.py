@@ -13,8 +13,8 @@ from psrvet.survey.features import score_features
 from psrvet.training.splits import split
 from psrvet.training.tabular import protocol
 from psrvet.training.tabular.ensemble import Predictor, predictors
+from psrvet.training.tabular.preparing import SAMPLINGS, resample
 from psrvet.training.tabular.protocol import LEARNERS, Plan, Search, cells_of, fit
-from psrvet.training.tabular.sampling import SAMPLINGS, resample
 
 NET = {"nn": [{"size": 3, "decay": 0.1}]}
 TABLE = feature_table(height=3)

@@ -21,7 +21,7 @@ from psrvet.models import Model, save_model
 from psrvet.models.file import MODEL_FILE
 from psrvet.output import check_outputs
 from psrvet.tables.labels import parse_label
-from psrvet.training.trained import Trained
+from psrvet.training.checks import Trained
 
 
 class PulsarClassifier(ClassifierMixin, BaseEstimator):

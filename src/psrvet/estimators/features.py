@@ -18,8 +18,8 @@ from psrvet.models import Model
 from psrvet.tables.feature_tables import FeatureTable
 from psrvet.training.checks import check_choices, check_fpr
 from psrvet.training.tabular.model import train
+from psrvet.training.tabular.preparing import SAMPLINGS
 from psrvet.training.tabular.protocol import Plan
-from psrvet.training.tabular.sampling import SAMPLINGS
 
 
 @dataclass(eq=False, repr=False)

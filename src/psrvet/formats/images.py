@@ -38,7 +38,7 @@ class Source(NamedTuple):
         return self.subints or self.subbands or ""
 
     def length(self) -> int:
-        lengths = {_length(path, plot) for plot, path in self._asdict().items() if path}
+        lengths = {prod(_shape(path, plot)[:-2]) for plot, path in self._asdict().items() if path}
         if len(lengths) > 1:
             raise ReadError(self.name, "has different numbers of sub-int and sub-band images")
         return lengths.pop()
@@ -103,11 +103,10 @@ def _reading(path: str) -> Iterator[None]:
         raise ReadError(path, f"not a readable image or stack ({cause})") from None
 
 
-def _length(path: str, plot: str) -> int:
-    return 1 if path.lower().endswith(PICTURE_SUFFIXES) else prod(_shape(path, plot)[:-2])
-
-
 def _shape(path: str, plot: str) -> tuple[int, ...]:
+    """Of an array. A picture is not opened, and has none."""
+    if path.lower().endswith(PICTURE_SUFFIXES):
+        return ()
     with _array(path, plot) as (_, shape, _, _):
         return shape
 

@@ -17,9 +17,8 @@ from psrvet.folds.lyon import FEATURE_NAMES
 from psrvet.tables.feature_tables import FeatureTable
 from psrvet.training.splits import cross_validation, split
 from psrvet.training.tabular.ensemble import predictors
+from psrvet.training.tabular.preparing import rank_features, resample
 from psrvet.training.tabular.protocol import LEARNERS, Plan, Search, cells_of
-from psrvet.training.tabular.sampling import resample
-from psrvet.training.tabular.selection import rank_features
 
 Row = dict[str, Any]
 

@@ -12,6 +12,7 @@ from psrvet import metrics
 from psrvet.errors import TrainingError
 from psrvet.folds.panels import PLOTS, settings_for
 from psrvet.models import Model
+from psrvet.training.checks import Trained
 from psrvet.training.images.calibration import CalibratedClassifier
 from psrvet.training.images.data import Dataset, PlotSet
 from psrvet.training.images.gan import Gan, generate
@@ -26,7 +27,6 @@ from psrvet.training.images.heads import (
 from psrvet.training.images.nets import CONDITIONS, DeepFeatures, Discriminator
 from psrvet.training.images.options import GAN_METHODS, PAPER_SPLIT, PLOT_SIZES, GanData
 from psrvet.training.images.runtime import Run
-from psrvet.training.trained import Trained
 
 log = logging.getLogger(__name__)
 

@@ -11,7 +11,7 @@ from psrvet.training.tabular.c50_grow import MIN_CASES, Grower, Node
 from psrvet.training.tabular.c50_prune import prune, prune_globally
 from psrvet.training.tabular.graph import Traced
 from psrvet.training.tabular.learners import Cell
-from psrvet.training.tabular.sampling import Sample
+from psrvet.training.tabular.preparing import Sample
 
 
 class Trees(NamedTuple):

@@ -12,7 +12,7 @@ from sklearn.neural_network import MLPClassifier
 from sklearn.svm import LinearSVC
 
 from psrvet.candidate import FloatArray
-from psrvet.training.tabular.sampling import Sample
+from psrvet.training.tabular.preparing import Sample
 
 Cell = dict[str, Any]
 """One combination of a learner's two settings."""

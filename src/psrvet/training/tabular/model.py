@@ -12,10 +12,10 @@ from psrvet.models import Model
 from psrvet.survey.features import extract, with_labels
 from psrvet.tables.feature_tables import FeatureTable, is_feature_table, read_feature_table
 from psrvet.tables.labels import read_labels
+from psrvet.training.checks import Trained
 from psrvet.training.splits import groups_of
 from psrvet.training.tabular.ensemble import predictors
 from psrvet.training.tabular.protocol import LEARNERS, Plan, Search, cells_of
-from psrvet.training.trained import Trained
 
 _RECORDED = ("sampling", "full_grid", "cut", "as_published")
 

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.preprocessing import MinMaxScaler, StandardScaler
+from sklearn.preprocessing import MinMaxScaler
 from threadpoolctl import ThreadpoolController
 
 from psrvet import metrics
@@ -19,8 +19,7 @@ from psrvet.tables.feature_tables import FeatureTable
 from psrvet.training.splits import cross_validation
 from psrvet.training.tabular.c50 import fit_trees
 from psrvet.training.tabular.learners import Cell, Decision, fit_linear_svms, fit_nets, fit_svms
-from psrvet.training.tabular.sampling import Sample, resample
-from psrvet.training.tabular.selection import rank_features
+from psrvet.training.tabular.preparing import Sample, Scaling, resample
 from psrvet.workers.mapping import map_tasks
 
 Grids = dict[str, dict[str, tuple[float, ...]]]
@@ -65,20 +64,6 @@ class Plan:
     """caret's learners, grids and folds; plain scaling; selection by recall; no tuned threshold."""
     random_state: Any = 0
     n_jobs: int | None = None
-
-
-class Scaling(NamedTuple):
-    """Picks, centres and scales features, in single precision as the graph is given them."""
-
-    columns: np.ndarray
-    asinh: bool
-    """Taken first, or bright pulsars, which lie decades from the rest, would set the scale."""
-    mean: FloatArray
-    scale: FloatArray
-
-    def __call__(self, features: Any) -> Any:
-        values = features.take(self.columns, axis=1).astype(np.float32)
-        return ((np.arcsinh(values) if self.asinh else values) - self.mean) / self.scale
 
 
 class Fitted(NamedTuple):
@@ -184,17 +169,6 @@ def fit(
     # As in R's nnet, a limit on iterations is part of the method.
     ignoring = warnings.catch_warnings(action="ignore", category=ConvergenceWarning)
     with _THREAD_POOLS.limit(limits=1), ignoring:
-        scaling = _scaling(features, labels, plan)
+        scaling = Scaling.of(features, labels, plan.top_features, asinh=not plan.as_published)
         sample = Sample.of(*resample(plan.sampling, scaling(features), labels, seed))
         return [Fitted(scaling, decision) for decision in fit_cells(sample, cells, seed)]
-
-
-def _scaling(features: FloatArray, labels: np.ndarray, plan: Plan) -> Scaling:
-    columns = np.arange(features.shape[1])
-    if plan.top_features is not None:
-        columns = np.sort(list(rank_features(features, labels))[: plan.top_features])
-    asinh, values = not plan.as_published, features[:, columns]
-    scaler = StandardScaler().fit(np.arcsinh(values) if asinh else values)
-    # R's standard deviation divides by one less than the count.
-    scale = scaler.scale_ * (1 if asinh else (len(values) / (len(values) - 1)) ** 0.5)
-    return Scaling(columns, asinh, scaler.mean_.astype(np.float32), scale.astype(np.float32))

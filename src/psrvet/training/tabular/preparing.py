@@ -1,17 +1,78 @@
-"""The paper's ways to balance the classes, with the proportions of the R functions it calls."""
+"""What is done to training rows before a learner sees them: selection, scaling and sampling.
 
-from typing import NamedTuple
+The samplings have the proportions of the R functions that the paper calls.
+"""
+
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from imblearn.over_sampling import SMOTE, RandomOverSampler
 from imblearn.under_sampling import RandomUnderSampler
+from sklearn.metrics import mutual_info_score
+from sklearn.preprocessing import StandardScaler
 
 from psrvet.candidate import FloatArray
+
+_BINS_OF_A_CLASS = 5
 
 Rows = tuple[FloatArray, np.ndarray]
 
 SAMPLINGS = ("none", "down", "up", "smote", "rose")
 _SMOTE_NEIGHBOURS = 5
+
+
+class Scaling(NamedTuple):
+    """Picks, centres and scales features, in single precision as the graph is given them."""
+
+    columns: np.ndarray
+    asinh: bool
+    """Taken first, or bright pulsars, which lie decades from the rest, would set the scale."""
+    mean: FloatArray
+    scale: FloatArray
+
+    @classmethod
+    def of(cls, features: FloatArray, labels: np.ndarray, top: int | None, asinh: bool) -> Self:
+        columns = np.arange(features.shape[1])
+        if top is not None:
+            columns = np.sort(list(rank_features(features, labels))[:top])
+        values = features[:, columns]
+        scaler = StandardScaler().fit(np.arcsinh(values) if asinh else values)
+        # R's standard deviation divides by one less than the count.
+        scale = scaler.scale_ * (1 if asinh else (len(values) / (len(values) - 1)) ** 0.5)
+        return cls(columns, asinh, scaler.mean_.astype(np.float32), scale.astype(np.float32))
+
+    def __call__(self, features: Any) -> Any:
+        values = features.take(self.columns, axis=1).astype(np.float32)
+        return ((np.arcsinh(values) if self.asinh else values) - self.mean) / self.scale
+
+
+def rank_features(features: FloatArray, labels: np.ndarray) -> dict[int, float]:
+    """Each column and its mutual information with the class, in bits.
+
+    They come by joint mutual information: each is the one that adds most to those above it.
+    """
+    binned = [_binned(values, labels) for values in features.T]
+    alone = [_information(bins, labels) for bins in binned]
+    order = [int(np.argmax(alone))]
+    joint = np.zeros(len(binned))
+    while len(order) < len(binned):
+        last = binned[order[-1]]
+        joint += [_information(bins * (last.max() + 1) + last, labels) for bins in binned]
+        joint[order] = -np.inf
+        order.append(int(joint.argmax()))
+    return {column: alone[column] for column in order}
+
+
+def _binned(values: FloatArray, labels: np.ndarray) -> np.ndarray:
+    """Each class sets half of the edges, or the pulsars would all share one bin."""
+    shares = (np.arange(_BINS_OF_A_CLASS) + 0.5) / _BINS_OF_A_CLASS
+    edges = np.unique([np.quantile(values[labels == label], shares) for label in (0, 1)])
+    return np.searchsorted(edges, values)
+
+
+def _information(bins: np.ndarray, labels: np.ndarray) -> float:
+    counts = np.bincount(2 * bins + labels, minlength=2 * bins.max() + 2).reshape(-1, 2)
+    return float(mutual_info_score(None, None, contingency=counts) / np.log(2))
 
 
 class Sample(NamedTuple):
