@@ -1,4 +1,4 @@
-"""The `psrvet` command. Each sub-command is a module with a Typer `app`, imported only if run."""
+"""The `psrvet` command. Each sub-command has a module of its name, imported only if run."""
 
 import atexit
 import gc
@@ -58,10 +58,11 @@ def build_app(commands: Iterable[str] = COMMANDS) -> typer.Typer:
         context_settings={"help_option_names": ["-h", "--help"]},
     )
     for command in commands:
-        commands_app = import_module(f"psrvet.cli.{command}").app
-        if not commands_app.info.name:
-            commands_app.registered_commands[0].rich_help_panel = COMMANDS[command]
-        app.add_typer(commands_app, rich_help_panel=COMMANDS[command])
+        module = import_module(f"psrvet.cli.{command}")
+        if hasattr(module, "app"):  # It has sub-commands of its own.
+            app.add_typer(module.app, rich_help_panel=COMMANDS[command])
+        else:
+            app.command(rich_help_panel=COMMANDS[command])(getattr(module, command))
     return app
 
 

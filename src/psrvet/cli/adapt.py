@@ -3,8 +3,6 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-import typer
-
 from psrvet.cli.options import Jobs, ModelOption, Overwrite, Seed
 from psrvet.cli.printing import say
 from psrvet.cli.training_options import (
@@ -16,10 +14,7 @@ from psrvet.cli.training_options import (
     unlabelled_folds,
 )
 
-app = typer.Typer()
 
-
-@app.command("adapt")
 def adapt(
     labels: FoldLabels,
     output: ModelOutput,

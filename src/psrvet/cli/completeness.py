@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 from psrvet.cli.options import (
+    AllowErrors,
     Jobs,
     ModelOption,
     Overwrite,
@@ -15,12 +16,9 @@ from psrvet.cli.options import (
     Seed,
     finite,
     option,
-    switch,
     table_output,
 )
 from psrvet.cli.printing import print_table, say
-
-app = typer.Typer()
 
 _SNRS = (5, 6, 7, 8, 9, 10, 12, 15, 20, 50)
 _PERIODS = (0.002, 0.01, 0.1, 1, 5)
@@ -35,7 +33,6 @@ def _axis(name: str, text: str, low: float, high: float) -> typer.models.OptionI
     )
 
 
-@app.command("completeness")
 def completeness(
     paths: Paths,
     output: Annotated[str | None, table_output("The table. Default: standard output.")] = None,
@@ -61,9 +58,7 @@ def completeness(
     threshold: Annotated[
         float, option("X", "The score that keeps.", min=0, max=1, callback=finite)
     ] = 0.5,
-    allow_errors: Annotated[
-        bool, switch("--allow-errors", "Exit with 0 even if some files fail.")
-    ] = False,
+    allow_errors: AllowErrors = False,
     jobs: Jobs = None,
     overwrite: Overwrite = False,
     seed: Seed = 0,

@@ -10,10 +10,7 @@ import typer
 from psrvet.cli.options import Overwrite, argument, table_output
 from psrvet.cli.printing import print_table, say
 
-app = typer.Typer()
 
-
-@app.command("confirm")
 def confirm(
     folder: Annotated[Path, argument("FOLLOWUP_DIR", "The folder that psrvet followup wrote.")],
     folds: Annotated[list[str], argument("FOLD...", "Other data's folds: files, folders or tars.")],

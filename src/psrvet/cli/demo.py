@@ -4,21 +4,16 @@ import re
 from pathlib import Path
 from typing import Annotated
 
-import typer
-
 from psrvet.candidate import PASS_SCORE
 from psrvet.cli.options import Overwrite, Seed, output_option
 from psrvet.cli.printing import say
 from psrvet.errors import UsageError
-
-app = typer.Typer()
 
 _ROWS_SHOWN = 10
 _SURVEY_FOLDS, _BUDGET = 400, 40
 _OUR_NAME = re.compile(r"(beam\d\d_)?sim_\d{3}\.(pfd|npz)|(labels|field\d+-[\w-]+)\.csv")
 
 
-@app.command("demo")
 def demo(
     folder: Annotated[Path, output_option("FOLDER", "Where its files go.")] = Path("psrvet-demo"),
     seed: Seed = 0,

@@ -3,19 +3,26 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from psrvet.cli.options import Jobs, ModelOption, Overwrite, Seed, argument, option, switch
+from psrvet.cli.options import (
+    AllowErrors,
+    Jobs,
+    ModelOption,
+    Overwrite,
+    Seed,
+    argument,
+    option,
+    switch,
+)
 from psrvet.cli.printing import print_table, say
 from psrvet.errors import UsageError
 
 if TYPE_CHECKING:
     from psrvet.survey.evaluation import Scored
 
-app = typer.Typer()
 
 _MISTAKES_ON_A_SHEET = 36
 
 
-@app.command("evaluate")
 def evaluate(
     labels: Annotated[
         Path,
@@ -29,9 +36,7 @@ def evaluate(
         Path | None, option("IMAGE", "Draw ROC, precision-recall and calibration curves.")
     ] = None,
     mistakes: Annotated[Path | None, option("IMAGE", "Draw a sheet of the worst mistakes.")] = None,
-    allow_errors: Annotated[
-        bool, switch("--allow-errors", "Exit with 0 even if some files fail.")
-    ] = False,
+    allow_errors: AllowErrors = False,
     jobs: Jobs = None,
     overwrite: Overwrite = False,
     seed: Seed = 0,

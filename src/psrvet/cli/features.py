@@ -4,16 +4,22 @@ from typing import Annotated, Literal
 
 import typer
 
-from psrvet.cli.options import Jobs, Overwrite, argument, choice, option, switch, table_output
+from psrvet.cli.options import (
+    AllowErrors,
+    Jobs,
+    Overwrite,
+    argument,
+    choice,
+    option,
+    switch,
+    table_output,
+)
 from psrvet.cli.printing import print_table, say
 from psrvet.errors import UsageError
-
-app = typer.Typer()
 
 Recipe = Literal["default", "htru2", "featurelab"]
 
 
-@app.command("features")
 def features(
     paths: Annotated[
         list[str],
@@ -38,9 +44,7 @@ def features(
     ] = None,
     jobs: Jobs = None,
     overwrite: Overwrite = False,
-    allow_errors: Annotated[
-        bool, switch("--allow-errors", "Exit with 0 even if some files failed.")
-    ] = False,
+    allow_errors: AllowErrors = False,
 ) -> None:
     """Compute Lyon's eight features. A file that fails is named on standard error, and has no row.
 

@@ -1,8 +1,7 @@
 """`psrvet followup`."""
 
-from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
@@ -17,10 +16,7 @@ from psrvet.cli.survey_options import (
     MixedModels,
     Previous,
     catalogue_from,
-    degrees_from,
 )
-
-app = typer.Typer()
 
 Raw = Annotated[
     str | None,
@@ -36,20 +32,14 @@ Mask = Annotated[
 ]
 
 
-class Labelled(StrEnum):
-    STRONG = "strong"
-    WEAK = "weak"
-    KNOWN = "known"
-
-
-@app.command("followup")
 def followup(
     context: typer.Context,
     tables: Annotated[list[str], argument("TABLE...", "Fold tables, or one table of signals.")],
     output: Annotated[Path, output_option("DIR", "The folder.")],
     top: Annotated[int | None, option("N", "The first N signals but RFI. Default: 10.")] = None,
     labelled: Annotated[
-        Labelled | None, choice("The signals given this label in psrvet review.")
+        Literal["strong", "weak", "known"] | None,
+        choice("The signals given this label in psrvet review."),
     ] = None,
     database: Annotated[
         Path | None, option("FILE", "The labels. Default: psrvet-labels.sqlite beside each table.")
@@ -76,7 +66,7 @@ def followup(
     from psrvet.observing import following
     from psrvet.observing.entries import PAGE
 
-    context.params.update(catalogue=catalogue_from(catalogue), beam_size=degrees_from(beam_size))
+    context.params.update(catalogue=catalogue_from(catalogue))
     entries = following.followup(**context.params, note=say)
     say(f"{counted(len(entries), 'signal')} to follow up")
     print_table(lambda file: print(output / PAGE, file=file))

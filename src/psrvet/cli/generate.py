@@ -3,14 +3,9 @@
 from pathlib import Path
 from typing import Annotated
 
-import typer
-
 from psrvet.cli.options import Overwrite, Seed, option, output_option
 
-app = typer.Typer()
 
-
-@app.command("generate")
 def generate(
     model: Annotated[str, option("NAME|FILE", "A dcgan-svm or cgan-svm model.")] = "dcgan-svm",
     output: Annotated[Path, output_option("DIR", "A new or empty folder.", file_okay=False)] = Path(

@@ -5,18 +5,13 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Annotated, Any
 
-import typer
-
 from psrvet.cli.options import Refine, argument, switch
 from psrvet.errors import UnknownFormatError
-
-app = typer.Typer()
 
 _FOLD_NUMBERS = ("period", "pdot", "pddot", "pepoch", "period_bary", "dm")
 _THRESHOLD = "(the model's raw output that scores 0.5)"
 
 
-@app.command("info")
 def info(
     target: Annotated[
         str, argument("NAME|FILE", "A candidate file or tar member, or a model's name or file.")

@@ -4,16 +4,11 @@ import os
 from functools import partial
 from typing import Annotated
 
-import typer
-
 from psrvet.cli.options import Overwrite, table_output
 from psrvet.cli.printing import print_table, say
 from psrvet.cli.survey_options import Catalogues, MixedModels, Tables, catalogue_from
 
-app = typer.Typer()
 
-
-@app.command("merge")
 def merge(
     tables: Tables,
     output: Annotated[str | None, table_output("CSV, or Parquet if so named.")],

@@ -1,9 +1,13 @@
 """Arguments and options that several commands share."""
 
 import math
+import re
+from collections.abc import Callable
 from typing import Annotated, Any
 
 import typer
+
+STANDARD_OUTPUT = ("-", "/dev/stdout")
 
 
 def argument(metavar: str, text: str, **settings: Any) -> Any:
@@ -34,7 +38,7 @@ def table_output(text: str) -> Any:
 
 
 def _unless_standard_output(path: str | None) -> str | None:
-    return None if path in ("-", "/dev/stdout") else path
+    return None if path in STANDARD_OUTPUT else path
 
 
 Paths = Annotated[
@@ -60,12 +64,25 @@ ModelOption = Annotated[
 Overwrite = Annotated[
     bool, switch("--overwrite", "Replace a file even if it was edited, or is not this command's.")
 ]
+AllowErrors = Annotated[bool, switch("--allow-errors", "Exit with 0 even if some files failed.")]
 Refine = Annotated[
     bool, switch("--refine/--no-refine", "Search each fold for a better period, derivative and DM.")
 ]
 Seed = Annotated[
     int, option("N", "The same seed gives the same result.", "--seed", min=0, max=2**32 - 1)
 ]
+
+
+def with_unit(units: dict[str, float], examples: str) -> Callable[[str], float]:
+    """A parser of a number and its unit, where a bare number could mean several things."""
+
+    def parse(text: str) -> float:
+        pattern = rf"\s*(\d+\.?\d*|\.\d+)\s*({'|'.join(units)})[a-z]*\s*"
+        if not (match := re.fullmatch(pattern, text.lower())):
+            raise typer.BadParameter(f"{text}: give it a unit, as in {examples}")
+        return float(match[1]) * units[match[2]]
+
+    return parse
 
 
 def finite(value: Any) -> Any:

@@ -9,13 +9,11 @@ import typer
 from psrvet.cli.followup import Mask, Raw
 from psrvet.cli.options import Overwrite, argument, option, output_option
 from psrvet.cli.printing import say
-from psrvet.cli.survey_options import BeamSize, Catalogues, DmRange, catalogue_from, degrees_from
+from psrvet.cli.survey_options import BeamSize, Catalogues, DmRange, catalogue_from
 
-app = typer.Typer()
 _given = partial(option, rich_help_panel="For files that do not say")
 
 
-@app.command("pick")
 def pick(
     context: typer.Context,
     searches: Annotated[
@@ -57,7 +55,7 @@ def pick(
         failures.append(message)
         say(message)
 
-    context.params.update(catalogue=catalogue_from(catalogue), beam_size=degrees_from(beam_size))
+    context.params.update(catalogue=catalogue_from(catalogue))
     picked = driver.pick(**context.params, note=say, failed=failed)
     say(
         f"picked {counted(len(picked), 'fold')} of {counted(len(set(picked.signal)), 'signal')} "

@@ -8,12 +8,9 @@ import typer
 from psrvet.cli.options import Jobs, Overwrite, Paths, Refine, choice, output_option
 from psrvet.cli.printing import say
 
-app = typer.Typer()
-
 ImageType = Literal["png", "pdf", "svg", "jpg"]
 
 
-@app.command("plot")
 def plot(
     paths: Paths,
     output: Annotated[

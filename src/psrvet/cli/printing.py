@@ -8,9 +8,6 @@ from typing import Any, TextIO
 
 from psrvet.output import PathLike, cannot_write, writing_text
 
-STANDARD_OUTPUT = ("-", "/dev/stdout")
-"""Values of -o that mean the same as leaving it out."""
-
 
 class StandardOutput:
     """Stands in for `sys.stdout`, so that a full disk is our own error wherever we print."""

@@ -1,6 +1,5 @@
 """`psrvet report`."""
 
-import re
 from dataclasses import fields
 from enum import StrEnum
 from functools import partial
@@ -9,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from psrvet.cli.options import Overwrite, finite, option, output_option, switch
+from psrvet.cli.options import Overwrite, finite, option, output_option, switch, with_unit
 from psrvet.cli.printing import say
 from psrvet.cli.survey_options import (
     BeamSize,
@@ -20,11 +19,8 @@ from psrvet.cli.survey_options import (
     Previous,
     Tables,
     catalogue_from,
-    options_from,
 )
 from psrvet.errors import UsageError
-
-app = typer.Typer()
 
 
 class Labelled(StrEnum):
@@ -36,13 +32,7 @@ class Labelled(StrEnum):
     NONE = "none"
 
 
-def _milliseconds(text: str) -> float:
-    """The table has seconds and the app milliseconds, so a bare number could mean either."""
-    if not (match := re.fullmatch(r"\s*(\d+\.?\d*|\.\d+)\s*(m?)s\s*", text.lower())):
-        raise typer.BadParameter(f"{text}: give it a unit, as in 30ms or 2s")
-    return float(match[1]) * (1 if match[2] else 1000)
-
-
+_milliseconds = with_unit({"ms": 1, "s": 1000}, "30ms or 2s")
 _filter = partial(typer.Option, rich_help_panel="Filters", show_default=False)
 _limit = partial(_filter, help="Leave out the signals beyond this limit.")
 Score = Annotated[float | None, _limit(min=0, max=1, metavar="SCORE", callback=finite)]
@@ -50,7 +40,6 @@ Number = Annotated[float | None, _limit(metavar="X", callback=finite)]
 Period = Annotated[float | None, _limit(metavar="30ms|2s", parser=_milliseconds)]
 
 
-@app.command("report")
 def report(
     context: typer.Context,
     tables: Tables,
@@ -120,6 +109,7 @@ def report(
     from psrvet.labels.events import Label
     from psrvet.review.filters import Filters
     from psrvet.review.report import write_report
+    from psrvet.sifting.signals import Options
     from psrvet.tables.followups import usual_confirmations
 
     if database and not labelled:
@@ -136,7 +126,7 @@ def report(
         database=database,
         originals=originals,
         catalogue=catalogue_from(catalogues) if catalogues else None,
-        options=options_from(beam_size, dm_range, faint_pairs),
+        options=Options(beam_size=beam_size, dm_range=dm_range, faint_pairs=faint_pairs),
         previous=previous,
         confirmations=confirmations or usual_confirmations(tables),
         mixed_models=mixed_models,

@@ -2,13 +2,10 @@
 
 import os
 from contextlib import closing
-from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
-import typer
-
-from psrvet.cli.options import Jobs, Overwrite, choice, option, switch
+from psrvet.cli.options import STANDARD_OUTPUT, Jobs, Overwrite, choice, option, switch
 from psrvet.cli.printing import print_table, say
 from psrvet.cli.survey_options import (
     BeamSize,
@@ -20,7 +17,6 @@ from psrvet.cli.survey_options import (
     Previous,
     Tables,
     catalogue_from,
-    options_from,
 )
 from psrvet.errors import UsageError
 
@@ -28,18 +24,12 @@ if TYPE_CHECKING:
     from psrvet.labels.verdicts import Verdicts
     from psrvet.tables.candyjar import CandyJarTable
 
-app = typer.Typer()
 
 MOST_ROWS_TO_WAIT_FOR = 200_000
 """More take over a second to sift, so the app opens on their folds meanwhile."""
+Layout = Literal["csv", "candyjar"]
 
 
-class Layout(StrEnum):
-    CSV = "csv"
-    CANDYJAR = "candyjar"
-
-
-@app.command("review")
 def review(
     tables: Tables,
     user: Annotated[str | None, option("NAME", "Who is labelling. Default: your login.")] = None,
@@ -93,19 +83,20 @@ def review(
     from psrvet.labels.store import LabelStore, events_of_database
     from psrvet.review.rankings import Names, Rankings
     from psrvet.sifting.driver import without_picked
+    from psrvet.sifting.signals import Options
     from psrvet.tables.candyjar import CandyJarTable
     from psrvet.tables.store import read_tables
 
     if layout and not export:
         raise UsageError("--format goes with --export FILE")
-    if candyjar and layout == Layout.CSV:
+    if candyjar and layout == "csv":
         raise UsageError("--candyjar is for --format candyjar")
     if import_as is not None and not imports:
         raise UsageError("--import-as goes with --import FILE")
     if serves := not (export or imports or undo_import):
         from psrvet.cli.review_app import serve  # A missing extra is named before any work.
     user, import_as = user_name(user), None if import_as is None else user_name(import_as)
-    options = options_from(beam_size, dm_range, faint_pairs)
+    options = Options(beam_size=beam_size, dm_range=dm_range, faint_pairs=faint_pairs)
     catalogue = catalogue_from(catalogues)
     tables, picked = without_picked(tables)
     folds = read_tables(tables, mixed_models=mixed_models, note=say)
@@ -140,7 +131,7 @@ def review(
             say(f"{counted(disputed, 'fold')} disputed; training waits until people agree")
         if export:
             inputs = [*tables, path, *others, candyjar, model, previous, *(imports or ())]
-            _export(labelling, export, layout == Layout.CANDYJAR, jar, inputs, overwrite)
+            _export(labelling, export, layout == "candyjar", jar, inputs, overwrite)
         elif serves:
             serve(rankings, tables, port, jar, model, jobs, confirmations)
 
@@ -159,7 +150,7 @@ def _export(
 
     if not any(map(labelling.opinions, labelling.changes(0)["rows"])):
         raise UsageError(f"{labelling.store.path}: has no labels for this table")
-    to_screen = str(path) in ("-", "/dev/stdout")
+    to_screen = str(path) in STANDARD_OUTPUT
     folder = None if to_screen else os.path.realpath(path.parent)
     if for_candyjar or jar:
         content = candyjar_csv(labelling, folder, jar)

@@ -2,13 +2,13 @@
 
 import os
 import time
-from enum import StrEnum
 from functools import partial
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
 from psrvet.cli.options import (
+    AllowErrors,
     Jobs,
     ModelOption,
     Overwrite,
@@ -29,21 +29,10 @@ if TYPE_CHECKING:
     from psrvet.tables.ranked import Ranked
 
 
-app = typer.Typer()
-
 _FAILURES_TO_NAME = 10
+Format = Literal["csv", "pics", "trapum", "elden-ring", "sgan", "candyjar"]
 
 
-class Format(StrEnum):
-    CSV = "csv"
-    PICS = "pics"
-    TRAPUM = "trapum"
-    ELDEN_RING = "elden-ring"
-    SGAN = "sgan"
-    CANDYJAR = "candyjar"
-
-
-@app.command("score")
 def score(
     paths: Paths,
     output: Annotated[str | None, table_output("The table. Default: standard output.")] = None,
@@ -71,9 +60,7 @@ def score(
     scheduler: Annotated[
         str | None, option("ADDRESS", "Run on Dask: a scheduler's address or JSON file.")
     ] = None,
-    allow_errors: Annotated[
-        bool, switch("--allow-errors", "Exit with 0 even if some files failed.")
-    ] = False,
+    allow_errors: AllowErrors = False,
 ) -> None:
     """Rank candidates, best first. A score of 0.5 or more is worth a look.
 
@@ -83,10 +70,10 @@ def score(
     from psrvet.survey.ranking import rank
     from psrvet.tables.writing import write_pages
 
-    layout = layout or (Format.CANDYJAR if candyjar else Format.CSV)
+    layout = layout or ("candyjar" if candyjar else "csv")
     if scheduler and jobs:
         raise UsageError("-j is for this machine; with --scheduler the cluster's workers are used")
-    if catalogues and layout != Format.CSV:
+    if catalogues and layout != "csv":
         raise UsageError(f"--format {layout} has no column for known sources; drop --catalogue")
     pipeline = _pipeline_layout(layout, columns or [], candyjar)
     catalogue = None if pipeline else catalogue_from(catalogues)
@@ -134,7 +121,7 @@ def score(
 def _pipeline_layout(
     layout: Format, columns: list[str], candyjar: str | None
 ) -> "Layout | CandyJarTable | None":
-    if (layout == Format.CANDYJAR) != (candyjar is not None):
+    if (layout == "candyjar") != (candyjar is not None):
         raise UsageError("--format candyjar and --candyjar candidates.csv go together")
     if candyjar is not None:
         from psrvet.tables.candyjar import SHOWN_COLUMNS, CandyJarTable
@@ -142,7 +129,7 @@ def _pipeline_layout(
         if columns and not {column.lower() for column in columns} & {*SHOWN_COLUMNS}:
             say(f"note that CandyJar shows only the columns {', '.join(SHOWN_COLUMNS)}")
         return CandyJarTable(candyjar, columns)
-    if layout != Format.CSV:
+    if layout != "csv":
         from psrvet.tables.pipelines import LAYOUTS
 
         return LAYOUTS[layout].with_columns(columns)

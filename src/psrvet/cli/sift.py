@@ -4,9 +4,7 @@ import os
 from functools import partial
 from typing import TYPE_CHECKING, Annotated
 
-import typer
-
-from psrvet.cli.options import Overwrite, option, table_output
+from psrvet.cli.options import STANDARD_OUTPUT, Overwrite, option, table_output
 from psrvet.cli.printing import print_table, say
 from psrvet.cli.survey_options import (
     BeamSize,
@@ -17,17 +15,13 @@ from psrvet.cli.survey_options import (
     Previous,
     Tables,
     catalogue_from,
-    options_from,
 )
 from psrvet.errors import UsageError
 
 if TYPE_CHECKING:
     from psrvet.sifting.sifted import Sifted
 
-app = typer.Typer()
 
-
-@app.command("sift")
 def sift(
     tables: Tables,
     output: Annotated[
@@ -52,12 +46,13 @@ def sift(
     from psrvet.output import check_outputs
     from psrvet.sifting.driver import without_picked
     from psrvet.sifting.sifted import Sifted
+    from psrvet.sifting.signals import Options
     from psrvet.tables.signals import MEMBER_TABLE, SIGNAL_TABLE
     from psrvet.tables.store import open_tables
     from psrvet.tables.writing import save, write_pages
 
-    options = options_from(beam_size, dm_range, faint_pairs)
-    if members in ("-", "/dev/stdout"):
+    options = Options(beam_size=beam_size, dm_range=dm_range, faint_pairs=faint_pairs)
+    if members in STANDARD_OUTPUT:
         raise UsageError(f"--members {members}: give it a file; standard output is for the signals")
     inputs = [*tables, *(catalogues or []), os.environ.get("PSRCAT_FILE")]
     outputs = (output, SIGNAL_TABLE), (members, MEMBER_TABLE)

@@ -10,8 +10,6 @@ from psrvet.cli.printing import say
 from psrvet.errors import UsageError
 from psrvet.output import check_empty
 
-app = typer.Typer()
-
 _ONE_TELESCOPE = "One telescope (give any of these; otherwise many random ones)"
 
 
@@ -21,7 +19,6 @@ def _option(text: str, low: float, high: float) -> typer.models.OptionInfo:
     )
 
 
-@app.command("simulate")
 def simulate(
     folder: Annotated[Path, argument("FOLDER", "A new or empty folder.", file_okay=False)],
     count: Annotated[

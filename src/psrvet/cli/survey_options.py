@@ -1,16 +1,16 @@
 """What the commands that take fold tables share."""
 
 import os
-import re
 from typing import TYPE_CHECKING, Annotated
 
-from psrvet.cli.options import argument, option, switch
+from psrvet.cli.options import argument, option, switch, with_unit
 from psrvet.cli.printing import say
-from psrvet.errors import TableError, UsageError
+from psrvet.errors import TableError
 
 if TYPE_CHECKING:
     from psrvet.catalogue.reading import Catalogue
-    from psrvet.sifting.signals import Options
+
+_DEGREES = {"arcsec": 1 / 3600, '"': 1 / 3600, "arcmin": 1 / 60, "'": 1 / 60, "deg": 1.0}
 
 Tables = Annotated[
     list[str],
@@ -28,8 +28,12 @@ Catalogues = Annotated[
     ),
 ]
 BeamSize = Annotated[
-    str | None,
-    option("FWHM", "Such as 20arcsec, 14arcmin or 1.2deg. Default: from the beams' spacing."),
+    float | None,
+    option(
+        "FWHM",
+        "Such as 20arcsec, 14arcmin or 1.2deg. Default: from the beams' spacing.",
+        parser=with_unit(_DEGREES, "20arcsec, 14arcmin or 1.2deg"),
+    ),
 ]
 DmRange = Annotated[
     tuple[float, float] | None,
@@ -54,8 +58,6 @@ Confirmations = Annotated[
     ),
 ]
 
-_DEGREES = {"arcsec": 1 / 3600, '"': 1 / 3600, "arcmin": 1 / 60, "'": 1 / 60, "deg": 1.0}
-
 
 def catalogue_from(paths: list[str] | None) -> "Catalogue | None":
     if not (paths or os.environ.get("PSRCAT_FILE")):
@@ -71,21 +73,3 @@ def catalogue_from(paths: list[str] | None) -> "Catalogue | None":
     for warning in catalogue.warnings if catalogue else []:
         say(warning)
     return catalogue
-
-
-def options_from(
-    beam_size: str | None, dm_range: tuple[float, float] | None, faint_pairs: bool
-) -> "Options":
-    from psrvet.sifting.signals import Options
-
-    size = degrees_from(beam_size)
-    return Options(beam_size=size, dm_range=dm_range, faint_pairs=faint_pairs)
-
-
-def degrees_from(text: str | None) -> float | None:
-    if text is None:
-        return None
-    match = re.fullmatch(r"\s*(\d+\.?\d*|\.\d+)\s*(arcsec|arcmin|deg|'|\")[a-z]*\s*", text.lower())
-    if not match:
-        raise UsageError(f"--beam-size {text}: give it a unit, as in 20arcsec, 14arcmin or 1.2deg")
-    return float(match[1]) * _DEGREES[match[2]]
