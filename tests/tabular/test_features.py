@@ -74,6 +74,12 @@ def test_a_fold_without_a_dm_curve_has_a_flat_one():
     assert features([replace(fold(2), dm=0)])[0, 5] > 0
 
 
+def test_a_flat_curve_is_exactly_flat_whatever_the_profile():
+    noise = np.random.default_rng(0).normal(size=(200, 2, 64))
+    rows = features(psrvet.Candidate(subints=panel, period=1) for panel in noise)
+    assert (rows[:, 5:] == 0).all()
+
+
 def test_one_pulsar_has_the_same_default_features_in_every_format(tmp_path, cli):
     for kind in ("phcx-htru", "phcx-superb", "npz"):
         (tmp_path / kind).write_bytes(fold_files.EVERY_KIND[kind]())

@@ -96,7 +96,9 @@ def dm_curve(fold: Candidate) -> FloatArray:
     live = variance > _DEAD_BAND_POWER * variance.max()
     bands *= (live / np.sqrt(variance * np.count_nonzero(live) + ~live))[:, None]
     lags, sweep = _sweep(fold)
-    profiles = (bands * advance(np.outer(_CURVE_OFFSETS * sweep, lags), count)).sum(axis=1)
+    # Equal trials would round differently, and a flat curve's skewness would be that of the error.
+    trials = _CURVE_OFFSETS * sweep if sweep else np.zeros(1)
+    profiles = (bands * advance(np.outer(trials, lags), count)).sum(axis=1)
     curve = profiles.view(np.float32) @ fourier_matrix(_CURVE_BINS, bands.shape[1]).T
     return np.resize(2 * curve.max(axis=1), len(_CURVE_OFFSETS))
 
