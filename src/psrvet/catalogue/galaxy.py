@@ -17,19 +17,12 @@ def galaxy_dm(ra: np.ndarray, dec: np.ndarray) -> np.ndarray:
     """For J2000 degrees; NaN where either is NaN."""
     dm, placed = np.full(len(ra), np.nan), np.isfinite(ra + dec)
     longitude, latitude = np.degrees(erfa.icrs2g(*np.radians([ra[placed], dec[placed]])))
-    (row, up), (column, along) = _cell(latitude, LATITUDES), _cell(longitude, LONGITUDES)
-    grid = _log_grid()
-    below, above = (
-        (1 - along) * grid[each, column] + along * grid[each, column + 1] for each in (row, row + 1)
-    )
-    dm[placed] = np.exp((1 - up) * below + up * above)
+    row = np.interp(latitude, LATITUDES, np.arange(len(LATITUDES)))
+    below, west = np.minimum(row.astype(int), len(LATITUDES) - 2), longitude.astype(int) % 360
+    corners = _log_grid()[below + np.array([[[0]], [[1]]]), west + np.array([[0], [1]])]
+    lower, upper = corners[:, 0] + (longitude % 1) * (corners[:, 1] - corners[:, 0])
+    dm[placed] = np.exp(lower + (row - below) * (upper - lower))
     return dm
-
-
-def _cell(angle: np.ndarray, edges: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    place = np.interp(angle, edges, np.arange(len(edges)))
-    cell = np.minimum(place.astype(int), len(edges) - 2)
-    return cell, place - cell
 
 
 @cache

@@ -43,7 +43,7 @@ class Detections(SimpleNamespace):
     def of(cls, columns: Mapping[str, Any], searched: bool = False) -> "Detections":
         """From a table's `COLUMNS_USED`, in which `frame` and `beam` are text."""
         values = {name: columns[name] for name in COLUMNS_USED}
-        values["barycentric"] = _coded(values["frame"], _frame_number)
+        values["barycentric"] = _coded(values["frame"], BARYCENTRIC.__eq__)
         values["beam"] = _coded(values["beam"], _beam_number)
         return cls(**values, searched=searched)
 
@@ -80,8 +80,8 @@ class Failing(IntEnum):
 class Measured(NamedTuple):
     """A detection with its errors, which takes on what it learns from those that join it.
 
-    Tolerances are three standard errors; those of a period are fractions of it. Millions are held
-    at once, so the types are narrow.
+    Errors and tolerances of a period are fractions of it. Millions are held at once, so the types
+    are narrow.
     """
 
     log_period: np.ndarray
@@ -182,6 +182,7 @@ def measure(rows: Detections) -> Measured:
     dm_tolerance = np.maximum(dm_tolerance, np.fmin(smear, model.DM_OFFSET + rows.dm / 4))
     snr = np.fmax(np.nan_to_num(rows.snr, nan=SIGNIFICANT_SNR), 1)
     failings = Failing.SCORE * (rows.score < PASS_SCORE) + Failing.NO_FOLD * ~is_fold
+    failings += Failing.FAINT * (grade < Grade.SIGNIFICANT)
     by_type: dict[type, dict[str, Any]] = {
         np.float64: {
             "log_period": np.log(rows.period) + moved - doppler * (rows.barycentric > 0),
@@ -210,7 +211,7 @@ def measure(rows: Detections) -> Measured:
         },
         np.int32: {"beams": 1, "lit": 1, "epoch": 0, "lead": 0, "source": -1, "maybe": -1},
         np.int16: {"harmonics": 1},
-        np.int8: {"grade": grade, "failings": failings + Failing.FAINT * (grade < max(Grade))},
+        np.int8: {"grade": grade, "failings": failings},
         np.bool_: {"is_rounded": rounding > budget.EARTH_DOPPLER, "is_unusual": rows.unusual > 0},
     }
     columns = {"direction": direction}
@@ -247,10 +248,6 @@ def _coded(texts: Sequence[str], number: Callable[[str], float]) -> np.ndarray:
     if len(numbers) == 1:
         return np.array([*numbers.values()])
     return np.fromiter(map(numbers.__getitem__, texts), float, len(texts))
-
-
-def _frame_number(frame: str) -> float:
-    return frame == BARYCENTRIC
 
 
 def _beam_number(label: str) -> float:

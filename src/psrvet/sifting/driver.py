@@ -54,6 +54,4 @@ def without_picked(tables: Tables) -> tuple[list[Any], list[str]]:
     """The tables, and apart from them the folders of `psrvet pick`."""
     tables = listed(tables)
     picked = [path for path in files_among(tables) if Path(path, SEARCHED).is_file()]
-    return [
-        each for each in tables if isinstance(each, Ranked) or os.fspath(each) not in picked
-    ], picked
+    return [x for x in tables if isinstance(x, Ranked) or os.fspath(x) not in picked], picked

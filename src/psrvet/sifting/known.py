@@ -36,18 +36,14 @@ class Names:
     """The sources of a catalogue; or else those that the table's folds were scored with."""
 
     def __init__(self, table: "Ranked | Store", catalogue: "Catalogue | None") -> None:
-        if isinstance(table, Ranked):
-            rows = np.flatnonzero([] if catalogue else list(map(bool, table.known)))
-            cells = vars(table.take(rows))
-        else:
-            rows = np.flatnonzero([] if catalogue else table.where("known IS NOT NULL"))
-            (cells,) = table.columns([rows], ("known", "harmonic", "rfi"))
-        self.catalogue, self._rows = catalogue, np.append(rows, np.inf)
+        known = table.known if isinstance(table, Ranked) else table.where("known IS NOT NULL")
+        rows = np.flatnonzero([] if catalogue else np.array(known, bool))
+        named, self.catalogue, self._rows = table.take(rows), catalogue, np.append(rows, np.inf)
         # A row whose ratio was lost is taken as it stands.
-        ratios = [float(Fraction(x)) if _RATIO.fullmatch(x) else 1 for x in cells["harmonic"]]
+        ratios = [float(Fraction(x)) if _RATIO.fullmatch(x) else 1 for x in named.harmonic]
         self._log_ratio = np.log(ratios)
-        names, self._source = np.unique(np.array(cells["known"], object), return_inverse=True)
-        is_rfi = np.bincount(self._source, cells["rfi"])
+        names, self._source = np.unique(np.array(named.known, object), return_inverse=True)
+        is_rfi = np.bincount(self._source, named.rfi)
         if catalogue:
             names, is_rfi = catalogue.columns["name"].tolist(), catalogue.columns["is_rfi"]
         self.names, self.is_rfi = np.array([*names, ""], object), np.append(is_rfi, 0) > 0
@@ -66,9 +62,8 @@ class Names:
         at = self._rows.searchsorted(seen.lead)
         row = np.flatnonzero(self._rows[at] == seen.lead)
         offset = self._log_ratio[at[row]] + seen.log_period[row] - np.log(seen.lead_period[row])
-        return Links(
-            row, self._source[at[row]], nearest_ratio(offset), np.full(len(row), 2 * model.MERGE)
-        )
+        odds = np.full(len(row), 2 * model.MERGE)
+        return Links(row, self._source[at[row]], nearest_ratio(offset), odds)
 
 
 def match_known(seen: Measured, catalogue: "Catalogue") -> Links:
@@ -79,7 +74,8 @@ def match_known(seen: Measured, catalogue: "Catalogue") -> Links:
     # However long the list, the user has vouched for each of its periods.
     odds = np.minimum(np.where(rfi.ratio, rfi.log_odds, np.inf), most_from_period(seen)[rfi.row])
     rfi = take(rfi._replace(head=listed[rfi.head]), odds >= model.MERGE)
-    found = arrays.stacked([rfi, *(_safe(seen, catalogue, *x) for x in _pairs(seen, catalogue))])
+    weighed = (_weighed(seen, catalogue, *pairs) for pairs in _pairs(seen, catalogue))
+    found = arrays.stacked([rfi, *weighed])
     # A pulsar's own period goes before a neighbour's harmonic, and either before a birdie.
     is_rfi = entries["is_rfi"][found.head]
     return take(found, best_of(found.row, is_rfi, found.ratio > 0, -found.log_odds))
@@ -104,17 +100,17 @@ def _pairs(seen: Measured, catalogue: "Catalogue") -> Iterator[tuple[np.ndarray,
     for some in batches(np.full(len(first), len(pulsars)), 1 << 20):
         here, widest = seen.direction[first[some]], seen.widest_beam[first[some]].max(initial=0)
         # A degree more covers the cosine's rounding, and an entry without a position is near.
-        least = np.cos(np.radians(reach(widest, entries, pulsars) + 1).clip(max=np.pi), dtype="f4")
+        least = np.cos(np.radians(_reach(widest, entries, pulsars) + 1).clip(max=np.pi), dtype="f4")
         beam, source = np.nonzero(~(np.maximum(here @ there, _mirrored(here) @ there) < least))
         inside = slice(*place.searchsorted([some.start, some.stop]))
         for asked, at in spans(*beam.searchsorted(place[inside] - some.start + [[0], [1]])):
             yield rows[inside][asked], pulsars[source[at]]
 
 
-def _safe(every: Measured, catalogue: "Catalogue", row: np.ndarray, source: np.ndarray) -> Links:
+def _weighed(rows: Measured, catalogue: "Catalogue", row: np.ndarray, source: np.ndarray) -> Links:
     """The safe matches among these pairs, which hold every source that their rows could show."""
-    entries, seen, there = catalogue.columns, view(every, row), catalogue.directions[source]
-    offset, room = period_offset(seen, entries, source)
+    entries, seen, there = catalogue.columns, view(rows, row), catalogue.directions[source]
+    offset, room = _period_offset(seen, entries, source)
     ratio = nearest_ratio(offset)
     miss = offset - RATIOS.log[ratio]
     period = in_either_frame(miss, seen.doppler, seen.error, room)
@@ -130,7 +126,7 @@ def _safe(every: Measured, catalogue: "Catalogue", row: np.ndarray, source: np.n
     as_told = (weight + dm_density(seen.dm, listed_dm, error / SIGMAS)) / 2
     weight = np.where(ratio == 0, as_told + is_near * model.ANY_DM / revised, weight)
     apart = np.fmin(separation(seen.direction, there), separation(_mirrored(seen.direction), there))
-    apart /= reach(seen.widest_beam, entries, source)
+    apart /= _reach(seen.widest_beam, entries, source)
     # A period alone names no pulsar.
     is_placed, has_dm = has_direction(seen.direction), np.isfinite(seen.dm + listed_dm)
     weight *= np.where(is_placed & np.isfinite(apart), (apart <= 1) / (1 + 4 * apart**2), has_dm)
@@ -151,7 +147,7 @@ def _safe(every: Measured, catalogue: "Catalogue", row: np.ndarray, source: np.n
     return take(Links(row, source, ratio, odds), odds >= model.MERGE)
 
 
-def period_offset(
+def _period_offset(
     seen: Measured, entries: dict, source: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """The log of each row's period over its source's on that day, and the room for it."""
@@ -164,7 +160,7 @@ def period_offset(
     return seen.log_period - expected, spread + doubt + seen.doppler_tolerance + model.WANDER
 
 
-def reach(widest_beam: np.ndarray, entries: dict, source: np.ndarray) -> np.ndarray:
+def _reach(widest_beam: np.ndarray, entries: dict, source: np.ndarray) -> np.ndarray:
     """Degrees from a beam's centre within which a source may be seen. Bright ones reach far."""
     beams = np.minimum(3 / 2 + np.sqrt(np.fmax(entries["flux"], model.TYPICAL_FLUX)), model.FIELD)
     return widest_beam * beams[source] + entries["position_error"][source]
@@ -182,22 +178,16 @@ def nearest_columns(seen: Measured, catalogue: "Catalogue") -> dict[str, Any]:
     It is the source that a row is named for; or else the closest in period of the pulsars in view
     at its DM, as in a cluster; or else the closest on the sky. Without a position all are in view.
     """
-    entries, source, is_placed = (
-        catalogue.columns,
-        seen.source.copy(),
-        has_direction(seen.direction),
-    )
+    entries, is_placed = catalogue.columns, has_direction(seen.direction)
     if not len(pulsars := np.flatnonzero(entries["is_rfi"] == 0)):
         return {}
-    here, there = seen.direction.astype(float), catalogue.directions[pulsars].astype(float)
+    source, there = seen.source.copy(), catalogue.directions[pulsars].astype(float)
     log_period, dm = np.log(entries["period"][pulsars]), entries["dm"][pulsars]
     for some in batches(np.full(len(source), len(pulsars))):
         rows = take(seen, some)
         # Rounding leaves the vectors' lengths uneven by more than neighbours' cosines differ.
-        squared = (
-            (here[some, None] ** 2).sum(axis=2) + (there**2).sum(axis=1) - 2 * here[some] @ there.T
-        )
-        farthest = np.radians(reach(rows.widest_beam.max(initial=0), entries, pulsars))
+        squared = 1 + (there**2).sum(axis=1) - 2 * rows.direction @ there.T
+        farthest = np.radians(_reach(rows.widest_beam.max(initial=0), entries, pulsars))
         is_alike = (squared <= farthest**2) | ~is_placed[some, None]
         is_alike &= ~(np.abs(rows.dm[:, None] - dm) > SIGMAS * rows.dm_error[:, None])
         miss = np.abs(rows.log_period[:, None] - log_period)
@@ -205,7 +195,7 @@ def nearest_columns(seen: Measured, catalogue: "Catalogue") -> dict[str, Any]:
         closest = pulsars[np.where(is_alike, miss, otherwise).argmin(axis=1)]
         source[some] = np.where(rows.source < 0, closest, rows.source)
     apart = separation(seen.direction, catalogue.directions[source])
-    offset = period_offset(seen, entries, source)[0] + seen.doppler
+    offset = _period_offset(seen, entries, source)[0] + seen.doppler
     return {
         "nearest": entries["name"][source].tolist(),
         "nearest_separation": np.where(is_placed, apart, np.nan),

@@ -50,14 +50,14 @@ class Linking:
     def join(self, may_head: np.ndarray, *, harmonics: bool) -> np.ndarray:
         """One pass over the rows that are still free. Returns the heads that gained any."""
         seen, is_free = self._seen, self.parent == np.arange(len(self.parent))
-        crowd = self._crowd(is_free)
+        self._crowd = self._crowding(is_free)
         if harmonics:
-            is_free &= (crowd < _MOST_CROWDED) & (
-                seen.grade >= Grade.PROMISING * self._across_epochs
-            )
+            is_free &= self._crowd < _MOST_CROWDED
+            is_free &= seen.grade >= Grade.PROMISING * self._across_epochs
         rows = self._rows[is_free[self._rows]]
-        rows = rows[np.argsort(arrays.keys(self._group[rows], seen.log_period[rows]), stable=True)]
-        keys, waits = arrays.keys(self._group[rows], seen.log_period[rows]), may_head[rows]
+        keys = arrays.keys(self._group[rows], seen.log_period[rows])
+        order = np.argsort(keys, kind="stable")
+        rows, keys, waits = rows[order], keys[order], may_head[rows[order]]
         # Heads that could explain each other take turns.
         rivalry = self._group[rows[waits]] if harmonics else keys[waits] // budget.WIDE_ORBIT
         order = np.lexsort((rows[waits], rivalry))
@@ -66,7 +66,7 @@ class Linking:
         found, is_taken, turns = [_NO_LINKS], np.zeros(len(is_free), bool), 1
         while len(waiting):
             is_head = places_in_runs(rivalry) < turns
-            links = arrays.stacked([*self._links(waiting[is_head], rows, keys, crowd, harmonics)])
+            links = arrays.stacked([*self._links(waiting[is_head], rows, keys, harmonics)])
             is_linked = is_taken.copy()
             is_linked[links.row[links.log_odds >= model.MERGE]] = True
             found.append(take(links, ~is_linked[links.head]))
@@ -92,26 +92,21 @@ class Linking:
         absorb(self._seen, members, self.parent[members])
         return heads
 
-    def _crowd(self, is_free: np.ndarray) -> np.ndarray:
+    def _crowding(self, is_free: np.ndarray) -> np.ndarray:
         """The density of stronger rows in each row's cell, or in its epoch if that is more."""
         crowd = np.zeros(len(is_free))
         for (rows, cell), sides in zip(self._cells, (model.CROWD_CELL, model.E_FOLDS), strict=True):
             rows, count = rows[is_free[rows]], places_in_runs(cell[is_free[rows]])
             if self._across_epochs:
                 # S/N changes between epochs, so all that are significant are rivals.
-                run, is_significant = np.cumsum(count == 0), self._seen.grade[rows] == max(Grade)
-                count = np.maximum(count, np.bincount(run, is_significant)[run])
+                run, grade = np.cumsum(count == 0), self._seen.grade[rows]
+                count = np.maximum(count, np.bincount(run, grade == Grade.SIGNIFICANT)[run])
             # One of them is the head, or the row itself.
             crowd[rows] = np.maximum(crowd[rows], (count - 1) / np.prod(sides))
         return crowd
 
     def _links(
-        self,
-        heads: np.ndarray,
-        rows: np.ndarray,
-        keys: np.ndarray,
-        crowd: np.ndarray,
-        harmonics: bool,
+        self, heads: np.ndarray, rows: np.ndarray, keys: np.ndarray, harmonics: bool
     ) -> Iterator[Links]:
         """All that are likelier than not, from these heads to the weaker `rows`. `keys` ascend."""
         seen, across, groups = self._seen, self._across_epochs, self._group[heads]
@@ -140,7 +135,7 @@ class Linking:
                 is_pair = np.abs(keys[at] - centre[window]) <= reach[window] + seen.tolerance[row]
                 is_pair &= (row > one) & ((seen.epoch[row] != seen.epoch[one]) == across)
                 window, one, row = window[is_pair], one[is_pair], row[is_pair]
-                others = (crowd[row] + crowd[one]) / repeats[window]
+                others = (self._crowd[row] + self._crowd[one]) / repeats[window]
                 odds = log_odds(view(seen, one), view(seen, row), ratio[window], across, others)
                 yield take(Links(row, one, ratio[window], odds), odds >= model.MAYBE)
 

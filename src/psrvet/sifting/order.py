@@ -12,20 +12,10 @@ from psrvet.physics.budget import SIGMAS
 from psrvet.sifting.arrays import take
 from psrvet.sifting.detections import Grade, Measured, has_direction
 from psrvet.sifting.odds import logit
-from psrvet.sifting.parameters import FUNDAMENTAL_MISSED, MERGE
+from psrvet.sifting.parameters import FUNDAMENTAL_MISSED, LOWEST_DM, MERGE
 from psrvet.sifting.ratios import fractions
 from psrvet.sifting.rfi import Cause, is_flagged, score_odds
 
-_CAUSES = {
-    Cause.BEAMS: "does not fade over the beams as one source would",
-    Cause.DMS: "one period at DMs that disagree",
-    Cause.ELSEWHERE: "its period is seen in other directions too",
-    Cause.HARMONIC: "at the period of other RFI, or a harmonic of it",
-    Cause.MAINS: "at a harmonic of the mains",
-    Cause.LISTED: "its period is on your list",
-    Cause.NO_DM: "DM is near 0",
-    Cause.TOO_FAST: "faster than any known pulsar",
-}
 _BEYOND_GALAXY = 1.5
 """The Galaxy's model is seldom wrong by this factor."""
 
@@ -76,7 +66,7 @@ def summarise(
 
     # Each link that stands was made at odds of `MERGE` at least, and is worth that much.
     looks = (signals.harmonics > 1) + np.log2(epochs)
-    looks += np.log2(np.maximum(beams, 1)) * (evidence[:, Cause.BEAMS] <= 0)
+    looks += np.log2(np.maximum(beams, 1)) * (signals.beam_odds <= 0)
     # Bright RFI scores low too, so S/N speaks mainly for what passes.
     strength = np.log(signals.snr / SIGNIFICANT_SNR) * np.where(passes, 2, 1 / 2)
     as_noise = -logit(signals.score).clip(max=2 * MERGE) - MERGE * (strength + looks)
@@ -85,7 +75,7 @@ def summarise(
     may_be_even = (signals.lit > 2) & (signals.beam_odds > -MERGE) & ~is_explained
     is_suspect = may_be_even | (evidence.max(axis=1) > 1)
     context = evidence.sum(axis=1) - np.log2(epochs)
-    context = np.where(evidence[:, Cause.NO_DM] > 0, np.maximum(context, MERGE), context)
+    context = np.where(signals.dm < LOWEST_DM, np.maximum(context, MERGE), context)
     as_rfi = np.where(is_suspect, score_odds(signals) + context, -np.inf)
     as_repeat = np.where(maybe >= 0, np.minimum(signals.maybe_odds, MERGE) - 2 * MERGE, -np.inf)
     doubt = np.logaddexp.reduce([as_noise, as_rfi, as_repeat], axis=0)
@@ -134,7 +124,7 @@ def _clauses(signal: Any, noun: str) -> Iterator[str]:
         if signal.harmonics > 1:
             yield f"{signal.harmonics - 1} harmonic{'s' * (signal.harmonics > 2)}"
     if signal.in_epoch > 1:
-        fades = signal.evidence[Cause.BEAMS] <= -MERGE and not signal.rfi
+        fades = signal.beam_odds <= -MERGE and not signal.rfi
         how = "fades from a centre over" if fades else "in"
         yield f"{how} {signal.lit} of {signal.in_epoch} beams"
     if signal.epochs > 1:
@@ -155,9 +145,8 @@ def _clauses(signal: Any, noun: str) -> Iterator[str]:
 
 def _against(evidence: list[float]) -> str:
     """The strongest cause, and any other that is strong."""
-    first, *others = sorted(Cause, key=evidence.__getitem__, reverse=True)
-    causes = [first, *(cause for cause in others if evidence[cause] >= MERGE)]
-    return "; ".join(map(_CAUSES.__getitem__, causes))
+    (_, first), *others = sorted(zip(evidence, Cause, strict=True), reverse=True)
+    return "; ".join([first, *(cause for odds, cause in others if odds >= MERGE)])
 
 
 def _strength(signal: Any, noun: str) -> str:

@@ -1,6 +1,6 @@
 """The evidence that a signal comes from the ground. Each cause gives log-odds, and they add."""
 
-from enum import IntEnum
+from enum import StrEnum
 
 import numpy as np
 
@@ -17,17 +17,17 @@ from psrvet.sifting.ratios import RATIOS
 _MAINS_HERTZ = (50.0, 60.0)
 
 
-class Cause(IntEnum):
-    """The columns of the evidence."""
+class Cause(StrEnum):
+    """The columns of the evidence, in order."""
 
-    BEAMS = 0
-    DMS = 1
-    ELSEWHERE = 2
-    HARMONIC = 3
-    MAINS = 4
-    LISTED = 5
-    NO_DM = 6
-    TOO_FAST = 7
+    BEAMS = "does not fade over the beams as one source would"
+    DMS = "one period at DMs that disagree"
+    ELSEWHERE = "its period is seen in other directions too"
+    HARMONIC = "at the period of other RFI, or a harmonic of it"
+    MAINS = "at a harmonic of the mains"
+    LISTED = "its period is on your list"
+    NO_DM = "DM is near 0"
+    TOO_FAST = "faster than any known pulsar"
 
 
 def match_birdies(seen: Measured, log_period: np.ndarray, room: np.ndarray) -> Links:
@@ -80,23 +80,21 @@ def judge_dms(seen: Measured, head: np.ndarray, spot: np.ndarray) -> np.ndarray:
 def judge(signals: Measured, is_listed: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The evidence, as signals x `Cause`, and the signal whose row each shares."""
     evidence = np.zeros((len(is_listed), len(Cause)), np.float32)
+    of = dict(zip(Cause, evidence.T, strict=True))
     is_significant, most = signals.grade == Grade.SIGNIFICANT, most_from_period(signals)
     is_too_fast = is_significant & (signals.log_period < np.log(model.SHORTEST_PERIOD))
     # Uneven RFI can seem to fade, which must not clear what fails and is too fast or undispersed.
     least = np.where((is_too_fast | np.isinf(most)) & (signals.score < PASS_SCORE), 0, -np.inf)
-    evidence[:, Cause.BEAMS], evidence[:, Cause.DMS] = (
-        signals.beam_odds.clip(least),
-        signals.dm_odds,
-    )
-    evidence[is_listed, Cause.LISTED] = np.inf
-    evidence[is_significant & (signals.dm < model.LOWEST_DM), Cause.NO_DM] = model.MERGE
-    evidence[is_too_fast, Cause.TOO_FAST] = model.MERGE
+    of[Cause.BEAMS][:], of[Cause.DMS][:] = signals.beam_odds.clip(least), signals.dm_odds
+    of[Cause.LISTED][is_listed] = np.inf
+    of[Cause.NO_DM][is_significant & (signals.dm < model.LOWEST_DM)] = model.MERGE
+    of[Cause.TOO_FAST][is_too_fast] = model.MERGE
     # Few signals look like pulsars, so fewer of those make a line.
     of_pulsars = _elsewhere(signals, is_significant & (most < model.MERGE))
     of_all = _elsewhere(signals, signals.grade >= Grade.NOISE)
-    evidence[:, Cause.ELSEWHERE] = np.maximum(of_all.clip(max=most), of_pulsars)
+    of[Cause.ELSEWHERE][:] = np.maximum(of_all.clip(max=most), of_pulsars)
     mains = match_birdies(signals, -np.log(_MAINS_HERTZ), np.full(2, model.MAINS_WANDER)).best()
-    evidence[mains.row, Cause.MAINS] = np.logaddexp(0, mains.log_odds).clip(max=most[mains.row])
+    of[Cause.MAINS][mains.row] = np.logaddexp(0, mains.log_odds).clip(max=most[mains.row])
     is_pulsar = (signals.source >= 0) & ~is_listed
     evidence[is_pulsar] = 0
 
@@ -109,14 +107,14 @@ def judge(signals: Measured, is_listed: np.ndarray) -> tuple[np.ndarray, np.ndar
     found = take(every, every.head != every.row).best()
     # Dispersion clears nothing from RFI that itself looks dispersed.
     limit = np.where(most[found.head] < model.MERGE, np.inf, most[found.row])
-    evidence[found.row, Cause.HARMONIC] = np.logaddexp(0, found.log_odds).clip(max=limit)
+    of[Cause.HARMONIC][found.row] = np.logaddexp(0, found.log_odds).clip(max=limit)
 
     # One transmitter is one row, wherever it was seen.
     is_rfi, parent = is_flagged(signals, evidence), np.arange(len(evidence))
     found = stacked([found, take(every, every.ratio == 0)])
     found = take(found, is_rfi[found.row] & (found.log_odds >= model.MAYBE))
     np.minimum.at(parent, np.maximum(found.row, found.head), np.minimum(found.row, found.head))
-    mains = take(mains, is_rfi[mains.row] & (evidence[mains.row].argmax(axis=1) == Cause.MAINS))
+    mains = take(mains, (is_rfi & (of[Cause.MAINS] == evidence.max(axis=1)))[mains.row])
     for grid in np.unique(mains.head):
         on_grid = roots(parent)[mains.row[mains.head == grid]]
         parent[on_grid] = on_grid.min()

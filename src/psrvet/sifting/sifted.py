@@ -37,6 +37,7 @@ from psrvet.tables.signals import Members, Signals
 from psrvet.tables.store import Note, read_as, warn
 
 _SCALED = ("period", "pdot", "pddot", "period_err", "pdot_err", "period_bary")
+_WORDED = ("score", "is_unusual", "harmonics", "lit", "beam_odds")
 
 
 class Epoch(NamedTuple):
@@ -146,7 +147,7 @@ class Sifted(Sifting):
         why = reasons(
             "candidate" if isinstance(leads, Searched) else "fold",
             **summary._asdict(),
-            **{name: getattr(seen, name) for name in ("score", "is_unusual", "harmonics", "lit")},
+            **{name: getattr(seen, name) for name in _WORDED},
             lead_snr=leads.snr,
             lead_score=leads.score,
             ratio=np.array(ratio_texts(leads.period / summary.period)),
