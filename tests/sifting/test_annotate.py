@@ -112,7 +112,7 @@ def test_periods_that_only_round_alike_are_not_merged():
 def test_unrelated_pulsars_at_one_dm_rarely_merge(unknown):
     rng = np.random.default_rng(1)
     found = [annotate(population(rng, 60, 0.002, 0.02, **unknown)) for _ in range(30)]
-    assert sum(60 - each.group.max() + each.rfi.sum() for each in found) <= 0.01 * 60 * 30
+    assert sum(60 - each.group.max() + each.rfi.sum() for each in found) <= 0.005 * 60 * 30
 
 
 def test_a_period_all_over_the_sky_is_rfi_but_one_in_many_close_beams_is_not():

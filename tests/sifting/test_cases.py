@@ -93,3 +93,9 @@ def test_a_real_survey_has_its_pulsars_first_and_named_and_its_mains_flagged(sha
 def test_a_clusters_pulsar_leads_at_its_own_period_in_one_epoch(shared_data):
     found = psrvet.sift(shared_data / "surveys/ngc6397.csv")
     assert (found.period[0], found.epochs[0]) == (pytest.approx(3.650e-3, rel=1e-4), 1)
+
+
+def test_a_real_pulsar_that_peasoup_found_at_many_harmonics_is_picked_first(shared_data, tmp_path):
+    search = shared_data / "searches/peasoup/old_overview.xml"
+    picked = psrvet.pick(search, tmp_path, total=9, note=lambda _: None)
+    assert picked.period[0] == pytest.approx(0.24994, rel=1e-4) and len(picked) <= 2

@@ -118,3 +118,13 @@ def test_folds_that_were_misnamed_get_the_name_of_their_file(cli, shared_data):
     rows = rows_of(cli("score", shared_data / "cases/names", "--catalogue", atnf, "-j", 1).out)
     files = [row["path"].rpartition("/")[2].partition(".")[0] for row in rows]
     assert (len(rows), [row["known"] for row in rows]) == (6, files)
+
+
+@pytest.mark.parametrize(("period", "name"), [(0.00281, "own 1"), (0.00283, "")])
+def test_a_period_of_three_figures_may_have_been_cut_short(period, name):
+    own = Source("own", 0.0028163, dm=52.08, ra=78, dec=-40)
+    assert names([own], period, dm=52.1, ra=NAN, tobs=NAN) == [name]
+
+
+def test_an_empty_catalogue_names_nothing():
+    assert names([], [0.05, 0.1], ra=[150, NAN]) == ["", ""]

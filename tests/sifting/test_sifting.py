@@ -246,3 +246,17 @@ def test_a_survey_so_large_that_every_period_is_taken_flags_only_its_lines():
     dm, mjd = 10 ** rng.uniform(1, 3, size), 60000 + np.arange(size) / 100
     flagged = sifted(rows(period, 9, dm=dm, mjd=mjd, **where)).folds.rfi
     assert flagged[:200].mean() > 0.95 and flagged[200:].mean() < 0.002
+
+
+def test_a_bright_pulsar_in_long_beams_on_a_round_tiling_is_placed_and_not_flagged():
+    beams, source = tiling(127, 10 * ARCSEC), (4 + 9j) * ARCSEC
+    away = (beams - source) / (14 * ARCSEC)
+    snr = 200 * (0.5 ** (4 * (away.real**2 + (away.imag / 4) ** 2)) + 0.02)
+    found = sifted(rows(P, snr[snr > 7], **at(beams[snr > 7])), noise(beams)).signals
+    assert found.rfi.tolist() == [False] and "fades" in found.why[0]
+    assert abs(complex(found.ra[0] - 150, found.dec[0] - 0.5) - source) < 4 * ARCSEC
+
+
+def test_a_faint_likeness_to_the_mains_does_not_sink_a_bright_pulsar():
+    found = sifted(rows([15 / 60.014, 1.2345678], [87, 19], dm=[23.6, 12], score=[0.99, 0.95]))
+    assert found.signals.snr.tolist() == [87, 19]

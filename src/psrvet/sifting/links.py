@@ -117,12 +117,14 @@ class Linking:
         rarest = np.maximum(seen.snr[heads] / 2, 2.0 * seen.harmonics[heads]) ** 2 * harmonics
         rarest = rarest.clip(1, model.SUMMED_HARMONICS if across else None)
         for asked, ratio in arrays.spans(0 * heads, RATIOS.rarity.searchsorted(rarest, "right")):
-            head, group = heads[asked], self._group[heads[asked]]
-            log_period = seen.log_period[head] + RATIOS.log[ratio]
+            log_period = seen.log_period[heads[asked]] + RATIOS.log[ratio]
             centre = arrays.keys(groups[asked], log_period)
+            order = np.argsort(centre)  # Searches in order are several times faster.
+            head, ratio, centre = heads[asked[order]], ratio[order], centre[order]
+            group, period = self._group[head], np.exp(log_period[order])
             may_move = across | (seen.grade[head] >= Grade.PROMISING)
             reach = seen.tolerance[head] + self._most_room[group] * may_move
-            half = np.minimum(reach + self._vaguest_hertz[group] * np.exp(log_period), WIDEST_MISS)
+            half = np.minimum(reach + self._vaguest_hertz[group] * period, WIDEST_MISS)
             low, high = keys.searchsorted([centre - half, centre + half])
             is_worth = (seen.grade[head] == Grade.SIGNIFICANT) | (high - low <= _FULLEST_WINDOW)
             # A window that is far fuller than those beside it holds one signal many times.
@@ -134,6 +136,9 @@ class Linking:
                 one, row = head[window], rows[at]
                 is_pair = np.abs(keys[at] - centre[window]) <= reach[window] + seen.tolerance[row]
                 is_pair &= (row > one) & ((seen.epoch[row] != seen.epoch[one]) == across)
+                if across or harmonics:  # Only a duplicate may be at quite another DM.
+                    farthest = 2 * budget.SIGMAS * (seen.dm_error[row] + seen.dm_error[one])
+                    is_pair &= ~(np.abs(seen.dm[row] - seen.dm[one]) > farthest)
                 window, one, row = window[is_pair], one[is_pair], row[is_pair]
                 others = (self._crowd[row] + self._crowd[one]) / repeats[window]
                 odds = log_odds(view(seen, one), view(seen, row), ratio[window], across, others)
