@@ -1,7 +1,7 @@
 """Align a time x frequency x phase cube, and sum it into the two panels and a cube to refine."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from operator import lt
 
 import numpy as np
@@ -72,18 +72,16 @@ def sum_rolled(cube: FloatArray, shifts: FloatArray, *, keep_cube: bool = False)
     A value that is not finite counts as its profile's mean.
     """
     nsubint, nchan, nbin = cube.shape
-
-    def summed(mend: Callable[[FloatArray], FloatArray]) -> Sums:
+    for mend in (np.asarray, _without_gaps):
         sums = Sums(cube.shape, np.float64, keep_cube)
         for times in blocks(nsubint, nchan * nbin, 1 << 18):
             # No copy is made of values in this machine's byte order, though a file leaves them
             # unaligned: the processors that we build for read those as well.
             block = np.ascontiguousarray(cube[times], np.float64).reshape(-1, nbin)
             add_rolled(mend(block), shifts[times], (times.start, 0), sums)
-        return sums
-
-    sums = summed(np.asarray)
-    return sums if math.isfinite(sums.subints.sum()) else summed(_without_gaps)
+        if math.isfinite(np.vdot(sums.subints, sums.subints)):
+            break
+    return sums
 
 
 def _without_gaps(profiles: FloatArray) -> FloatArray:

@@ -10,7 +10,8 @@ import numpy as np
 
 from psrvet.candidate import Candidate, FloatArray
 from psrvet.errors import CandidateError, ModelError
-from psrvet.folds.harmonics import advance, fourier_matrix, harmonics_by_fft, merge_rows
+from psrvet.folds.harmonics import harmonics_by_fft, merge_rows
+from psrvet.folds.kernels.pulse import peaks_along
 from psrvet.folds.kernels.spectra import unit_panel
 from psrvet.physics.dispersion import dispersion_delay
 
@@ -97,10 +98,9 @@ def dm_curve(fold: Candidate) -> FloatArray:
     bands *= (live / np.sqrt(variance * np.count_nonzero(live) + ~live))[:, None]
     lags, sweep = _sweep(fold)
     # Equal trials would round differently, and a flat curve's skewness would be that of the error.
-    trials = _CURVE_OFFSETS * sweep if sweep else np.zeros(1)
-    profiles = (bands * advance(np.outer(trials, lags), count)).sum(axis=1)
-    curve = profiles.view(np.float32) @ fourier_matrix(_CURVE_BINS, bands.shape[1]).T
-    return np.resize(2 * curve.max(axis=1), len(_CURVE_OFFSETS))
+    sweeps = _CURVE_OFFSETS * sweep if sweep else np.zeros(1)
+    peaks = np.asarray(peaks_along(bands.view(np.float32), lags, sweeps, _CURVE_BINS))
+    return np.resize(2 * peaks, len(_CURVE_OFFSETS))
 
 
 def _sweep(fold: Candidate) -> tuple[FloatArray, float]:

@@ -40,31 +40,20 @@ def inputs_of(fold: Candidate, settings: Mapping[str, Any]) -> dict[str, Any]:
     if revision not in (REVISION, PLAIN_REVISION) or size not in SIZES:
         raise ModelError("the model was trained on plots that this psrvet lacks; upgrade psrvet")
     if revision == PLAIN_REVISION:
-        return _plain_plots(fold, int(size))
-    pulse = Pulse(fold)
-    return evidence_of_pulse(pulse) | _plots(pulse, int(size))
-
-
-def plots_of(
-    candidates: Sequence[Candidate], size: int, plain: bool = False
-) -> dict[str, np.ndarray]:
-    """`inputs_of` each fold without the evidence, which training does not need."""
-    if plain:
-        return stacked(_plain_plots(fold, size) for fold in candidates)
-    return stacked(_plots(Pulse(fold), size) for fold in candidates)
-
-
-def _plots(pulse: Pulse, size: int) -> dict[str, Any]:
-    return _named([_picture(p, size) for p in (pulse.time, pulse.band) if p is not None])
-
-
-def _plain_plots(fold: Candidate, size: int) -> dict[str, Any]:
-    return _named([_resized(p, size) for p in (fold.subints, fold.subbands) if p is not None])
-
-
-def _named(plots: list[FloatArray]) -> dict[str, Any]:
+        plots = [_resized(p, int(size)) for p in (fold.subints, fold.subbands) if p is not None]
+        evidence = {}
+    else:
+        pulse = Pulse(fold)
+        plots = [_picture(p, int(size)) for p in (pulse.time, pulse.band) if p is not None]
+        evidence = evidence_of_pulse(pulse)
     # A model of the frequency-phase plot alone then looks for the same stripe in the other.
-    return {"subints": plots[0], "subbands": plots[-1], "has_subbands": len(plots) == 2}
+    return evidence | {"subints": plots[0], "subbands": plots[-1], "has_subbands": len(plots) == 2}
+
+
+def plots_of(folds: Sequence[Candidate], size: int, plain: bool = False) -> dict[str, np.ndarray]:
+    """`inputs_of` each fold without the evidence, which training does not need."""
+    inputs = stacked(inputs_of(fold, settings_for(size, plain)) for fold in folds)
+    return {name: inputs[name] for name in inputs if name in (*PLOTS, "has_subbands")}
 
 
 def _resized(panel: FloatArray, size: int) -> FloatArray:

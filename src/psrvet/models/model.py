@@ -81,8 +81,8 @@ class Model:
 
     def score(self, candidates: Sequence[Candidate]) -> FloatArray:
         """Scores from 0 to 1, in input order."""
-        scores = [self.score_inputs(self.prepare(batch)) for batch in _batches(candidates)]
-        return np.concatenate([np.empty(0), *scores])
+        batches = (stacked(map(self.inputs_of, batch)) for batch in _batches(candidates))
+        return np.concatenate([np.empty(0), *map(self.score_inputs, batches)])
 
     def assess(self, candidates: Sequence[Candidate]) -> Assessment:
         """Scores, with the other columns of the ranked table."""
@@ -93,10 +93,6 @@ class Model:
     def inputs_of(self, fold: Candidate) -> dict[str, Any]:
         """The graph's inputs by name."""
         return _input_module(self.inputs["kind"]).inputs_of(fold, self.inputs)
-
-    def prepare(self, candidates: Sequence[Candidate]) -> dict[str, np.ndarray]:
-        """`inputs_of` each candidate, in arrays with a row for each."""
-        return stacked(map(self.inputs_of, candidates))
 
     def examine(self, fold: Candidate) -> dict[str, Any]:
         """All that `judge` needs of a fold: the graph's inputs, the evidence, and the fold."""

@@ -3,7 +3,7 @@
 import cython
 from cython.cimports.libc.math import log1p, sqrt
 
-from psrvet.folds.search import bends_of, tracks_of, waves_of
+from psrvet.folds.tracks import bends_of, tracks_of, waves_of
 
 from .arrays import CURVE, JERK, SLOPE, SWEEP, Matrix, Rows, Single, Vector
 from .fourier import about_mean, in_turn, moved, phasor, power, powers_of, summed

@@ -124,6 +124,16 @@ def swept(rows: Rows, lags: Vector, sweep: float) -> Rows:
 
 
 @cython.ccall
+def peaks_along(parts: Matrix, lags: Vector, sweeps: cython.double[::1], nbin: int) -> Vector:
+    """For each sweep, the highest of so many bins in the sum of the `swept` rows."""
+    peaks = vector(len(sweeps))
+    for trial in range(len(sweeps)):
+        profile = summed(swept(as_rows(parts), lags, sweeps[trial]), 1)
+        peaks[trial] = largest(profiles_of(as_parts(profile), nbin)[0])
+    return peaks
+
+
+@cython.ccall
 def matched_weights(shapes: Matrix, noise: Vector) -> Matrix:
     """For each shape, weights w for which Re(sum(w * harmonics)) is its S/N at phase 0."""
     weights = zeros(len(shapes), len(noise))

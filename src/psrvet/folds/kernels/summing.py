@@ -19,32 +19,32 @@ def add_rolled(
     """Roll each profile left by its shift, and add it to both panels of the `Sums` and its cube.
 
     `shifts` is time x channel, from the `first` of each. The cube gets doubles less their first
-    value, since a baseline would swamp single precision. Blocks must come in order, as the first
-    profile of a cell overwrites it.
+    value, since a baseline would swamp single precision. Blocks must come in order.
     """
     subints: Real[:, ::1] = sums.subints
     subbands: Real[:, ::1] = sums.subbands
     cube: Matrix = sums.stored.reshape(-1, subints.shape[1])
     cell_size: tuple[int, int] = sums.cell_size
     nbin, cells_a_row = subints.shape[1], (len(subbands) - 1) // cell_size[1] + 1
-    two_turns: Real[::1] = np.empty(2 * nbin, np.float32 if Real is cython.float else np.float64)
+    rolled: Real[::1] = np.empty(nbin, np.float32 if Real is cython.float else np.float64)
     for row in range(len(shifts)):
         time: int = first[0] + row
         for column in range(shifts.shape[1]):
             channel, index = first[1] + column, row * shifts.shape[1] + column
-            cell: int = time // cell_size[0] * cells_a_row + channel // cell_size[1]
-            is_new: bool = time % cell_size[0] + channel % cell_size[1] == 0
-            for phase in range(nbin):
-                two_turns[phase] = two_turns[nbin + phase] = profiles[index, phase]
-            baseline: Real = two_turns[0] if Real is cython.double else 0
             shift = wrapped(shifts[row, column], nbin)
+            for phase in range(nbin - shift):
+                rolled[phase] = profiles[index, phase + shift]
+            for phase in range(shift):
+                rolled[nbin - shift + phase] = profiles[index, phase]
+            cell: int = time // cell_size[0] * cells_a_row + channel // cell_size[1]
+            if time % cell_size[0] + channel % cell_size[1] == 0:
+                cube[cell, :] = 0
+            baseline: Real = profiles[index, 0] if Real is cython.double else 0
             for phase in range(nbin):
-                subints[time, phase] += two_turns[shift + phase]
-                subbands[channel, phase] += two_turns[shift + phase]
-            for phase in range(nbin if is_new else 0):
-                cube[cell, phase] = two_turns[shift + phase] - baseline
-            for phase in range(0 if is_new else nbin):
-                cube[cell, phase] += two_turns[shift + phase] - baseline
+                value: Real = rolled[phase]
+                subints[time, phase] += value
+                subbands[channel, phase] += value
+                cube[cell, phase] += cython.cast(Single, value - baseline)
 
 
 @cython.ccall

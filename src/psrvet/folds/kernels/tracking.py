@@ -2,8 +2,8 @@
 
 from cython.cimports.libc.math import sqrt
 
-from psrvet.folds import search
 from psrvet.folds.snr import templates
+from psrvet.folds.tracks import FAR, NEAR, ONE_AXIS, WIDE, comb
 
 from .arrays import SWEEP, Matrix, Vector
 from .cells import Cells, cells_of, straightened
@@ -66,15 +66,15 @@ class Search:
     def __init__(self, cells: Cells, nbin: int) -> None:
         cells.whiten()
         self.cells, self.nbin, self.best, self.to_beat = cells, nbin, vector(4), 0
-        self._follow(search.ONE_AXIS if min(cells.ntime, cells.nband) == 1 else search.NEAR, 0)
+        self._follow(ONE_AXIS if min(cells.ntime, cells.nband) == 1 else NEAR, 0)
         if cells.ntime >= 3:
-            self._follow(search.FAR, 3)
+            self._follow(FAR, 3)
         if cells.ntime >= 16:
             cells = straightened(cells, self.best) if dot(self.best, self.best) else cells
             if (peaks := _drifting_harmonic(cells, 1.5)) == 1:
-                self._follow(search.WIDE, 2 * _LEAST_GAIN)
+                self._follow(WIDE, 2 * _LEAST_GAIN)
             elif peaks:
-                self._follow(search.comb(peaks), _LEAST_GAIN)
+                self._follow(comb(peaks), _LEAST_GAIN)
 
     def _follow(self, grids: tuple, margin: float) -> None:
         """Search each grid round the last one's best, if the first beats noise and the start."""

@@ -7,13 +7,14 @@ from cython.cimports.libc.math import asinh, fabs, isfinite, log, pi, sqrt
 from psrvet.folds.snr import close_up, phase_basis
 
 from .arrays import Matrix, Rows, Single, Vector
+from .evidence import evidence_of_pulse
 from .fourier import about_mean, energies, filtered, power, summed, weighted
 from .matrices import in_groups, product, row_dots, scaled
 from .memory import as_parts, as_rows, table, vector, zeros
 from .pulse import Panel, Pulse, swept
 from .sums import absolute, centred, clip, dot, largest, plus, sort_descending, total
 
-ROWS, TURN_BINS, ZOOM_BINS, PROFILE_BINS = 32, 32, 16, 64
+_ROWS, _TURN_BINS, _ZOOM_BINS, _PROFILE_BINS = 32, 32, 16, 64
 _ZOOM_WIDTHS = 6
 _SATURATION = 12.0
 _LISTED_HARMONICS, _DRIFT_HARMONICS = 12, 4
@@ -21,8 +22,36 @@ _COVERAGE_BLOCKS = 8
 _DM_CURVE_ROWS, _DM_CURVE_HARMONICS = 8, 24
 # Pulses in a turn, and harmonics of them, that a fold at a multiple of the period is tried for.
 _COMB_SIZE = 16
-PANEL_NUMBERS, DM_NUMBERS, REFINEMENT_NUMBERS = 46, 17, 18
-NUMBERS = 7 + 2 * PANEL_NUMBERS + DM_NUMBERS
+_PULSE_NUMBERS, _REFINEMENT_NUMBERS = 116, 18
+
+
+@cython.ccall
+def view_shapes(has_refinement: bool) -> dict:
+    # Each row also has its pulse's S/N, after and before the rows were evened out.
+    panel, profile = (_ROWS, _TURN_BINS + _ZOOM_BINS + 2), (_PROFILE_BINS + _ZOOM_BINS,)
+    count: int = _PULSE_NUMBERS + _REFINEMENT_NUMBERS * has_refinement
+    return {"subints": panel, "subbands": panel, "profile": profile, "numbers": (count,)}
+
+
+@cython.ccall
+def views_of(pulse: Pulse, period: float, refinement: object) -> dict:
+    """The pulse's `Evidence`, and the arrays of `view_shapes`. What a fold lacks stays zero."""
+    shapes, evidence = view_shapes(refinement is not None), evidence_of_pulse(pulse)
+    views = {name: np.zeros(shape, np.float32) for name, shape in shapes.items()}
+    time, numbers = EvenPanel(pulse.time, _ROWS), Numbers()
+    time.draw_rows(views["subints"])
+    time.draw(pulse.time.profile, views["profile"][None], _PROFILE_BINS)
+    numbers.values, numbers.count = views["numbers"], 0
+    numbers.add_pulse(pulse, time, period)
+    if pulse.band is not None:
+        band = EvenPanel(pulse.band, _ROWS)
+        band.draw_rows(views["subbands"])
+        numbers.add_panel(band)
+        numbers.add_dm(band, pulse)
+    if refinement is not None:
+        numbers.count = _PULSE_NUMBERS
+        numbers.add_refinement(pulse, refinement, evidence)
+    return views | evidence
 
 
 class EvenPanel:
@@ -51,25 +80,20 @@ class EvenPanel:
             self.snrs[row] = outputs[row].real
             self.raw_snrs[row] *= outputs[row].real
 
-    @cython.ccall
     def draw_rows(self, image: Matrix) -> None:
         """Each row's whole turn and close-up, and its two S/N in the last columns."""
-        self._draw(self.rows, image, TURN_BINS)
+        self.draw(self.rows, image, _TURN_BINS)
         for row in range(len(image)):
             image[row, image.shape[1] - 2] = _compressed(self.snrs[row])
             image[row, image.shape[1] - 1] = _compressed(self.raw_snrs[row])
 
-    @cython.ccall
-    def draw_profile(self, image: Matrix) -> None:
-        self._draw(self.panel.profile, image, PROFILE_BINS)
-
-    def _draw(self, rows: Rows, image: Matrix, turn_bins: int) -> None:
+    def draw(self, rows: Rows, image: Matrix, turn_bins: int) -> None:
         """The whole turn, and then a close-up that is whitened and scaled to the pulse's width."""
         panel, gains = self.panel, zeros(1, rows.shape[1])
         for harmonic in range(rows.shape[1]):
             gains[0, harmonic] = 1 / max(panel.noise[harmonic], 1)
         turn = product(as_parts(rows), table((phase_basis, rows.shape[1], turn_bins, 1)))
-        zoom = product(as_parts(weighted(rows, gains)), _close_up(panel, ZOOM_BINS, _ZOOM_WIDTHS))
+        zoom = product(as_parts(weighted(rows, gains)), _close_up(panel, _ZOOM_BINS, _ZOOM_WIDTHS))
         for row in range(len(image)):
             for column in range(turn_bins):
                 image[row, column] = _compressed(turn[row, column])
@@ -118,32 +142,22 @@ def _compressed(value: Single) -> Single:
 
 
 class Numbers:
-    """Fills `values`, which are zeros, in the order in which the net takes them."""
+    """Fills `values` from `count` on, in the order in which the net takes them."""
 
     values: Vector
     count: int
-
-    def __init__(self, values: Vector) -> None:
-        self.values, self.count = values, 0
 
     def add(self, value: float) -> None:
         self.values[self.count] = value
         self.count += 1
 
-    @cython.ccall
-    def add_pulse(self, pulse: Pulse, time: EvenPanel, band: object, period: float) -> None:
-        """The first NUMBERS. `band` is another `EvenPanel`, or None."""
+    def add_pulse(self, pulse: Pulse, time: EvenPanel, period: float) -> None:
         self.add(asinh(pulse.best.snr))
         self.add(log(pulse.duty))
         self.add(log(clip(period, 1e-3, 10)))
         self._add_comb(pulse.time.spectra.strengths)
-        self._add_panel(time)
-        if band is not None:
-            self._add_panel(band)
-            self._add_dm(band, pulse)
-        self.count = NUMBERS
+        self.add_panel(time)
 
-    @cython.ccall
     def add_refinement(self, pulse: Pulse, refinement: object, evidence: dict) -> None:
         """How far the fold was moved, and how unevenly the pulse shows."""
         turns = vector(4)
@@ -185,7 +199,7 @@ class Numbers:
         self.add(log(best_peaks))
         self.add(log(best_terms))
 
-    def _add_panel(self, even: EvenPanel) -> None:
+    def add_panel(self, even: EvenPanel) -> None:
         panel, strengths = even.panel, even.panel.spectra.strengths
         for trial in range(len(panel.snr_by_duty)):
             self.add(asinh(panel.snr_by_duty[trial]))
@@ -217,7 +231,7 @@ class Numbers:
         self.add(fabs(likeness.imag) / total(loudness))
         self.add(log(largest(loudness) / total(loudness)))
 
-    def _add_dm(self, even: EvenPanel, pulse: Pulse) -> None:
+    def add_dm(self, even: EvenPanel, pulse: Pulse) -> None:
         """The last ten stay zero without a DM."""
         band, duty, sweep = even.panel, pulse.duty, pulse.sweep
         lags = row_dots(even.shares, pulse.lags)
