@@ -12,7 +12,7 @@ SIGMA_PER_MAD = 1.4826
 def harmonics_by_fft(profiles: FloatArray, count: int) -> FloatArray:
     """Single-precision rows' first complex amplitudes, as real and imaginary parts side by side."""
     # Without a norm it would be computed in double precision, several times slower.
-    return (2 * np.fft.rfft(profiles, norm="forward")[:, 1 : count + 1]).view(np.float32)
+    return 2 * np.fft.rfft(profiles, norm="forward").view(np.float32)[:, 2 : 2 * count + 2]
 
 
 def profiles_by_fft(parts: FloatArray, nbin: int) -> FloatArray:

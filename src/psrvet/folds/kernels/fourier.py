@@ -43,12 +43,6 @@ def advanced(rows: Rows, turns: Vector) -> Rows:
     return moved(rows, turns, vector(1))
 
 
-def shifted(profiles: Matrix, turns: Vector) -> Matrix:
-    """Each less its baseline, and earlier by its turns."""
-    rows = advanced(harmonics_of(profiles, profiles.shape[1] // 2), turns)
-    return profiles_of(as_parts(rows), profiles.shape[1])
-
-
 @cython.exceptval(check=False)
 def in_turn(turns: float) -> float:
     """From 0 to 1, whatever number a file gave."""

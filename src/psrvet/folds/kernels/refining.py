@@ -130,8 +130,8 @@ class Refiner:
         if _any(track) or _any(step):
             subbands = self.panels[1]
             if self.in_band is not None:
-                subbands = self.in_band.advanced(delays(self.band, step))
-            self._take(self.in_time.advanced(delays(self.time, step)), subbands)
+                subbands = self.in_band.advance(delays(self.band, step))
+            self.panels = self.in_time.advance(delays(self.time, step)), subbands
         return [track[term] + step[term] for term in range(4)], covariance.tolist()
 
     def _judge(self, step: Vector, errors: Doubles, first: int, last: int, chi2: float) -> None:

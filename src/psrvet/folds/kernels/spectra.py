@@ -8,7 +8,7 @@ from psrvet.folds.harmonics import lone_row_variance, merge_rows
 from psrvet.folds.snr import trial_phases
 
 from .arrays import Matrix, Rows, Single, Vector
-from .fourier import about_mean, energies, harmonics_of, power, powers_of, shifted, summed
+from .fourier import about_mean, advanced, energies, harmonics_of, powers_of, profiles_of, summed
 from .matrices import in_groups, scaled
 from .memory import as_parts, as_rows, blank, vector
 from .sums import clip, count_above, largest, live_quantile, median, plus, ranked, smoothed
@@ -21,7 +21,7 @@ _NEIGHBOUR_ROWS = 12.0
 
 
 class Spectra:
-    """A panel, whatever its offsets, scale and rows' gains. It is `size` times its `unit_panel`.
+    """A panel, whatever its offsets, scale and rows' gains. Its harmonics are `raw` times `size`.
 
     A typical harmonic's noise is 1 in each of the `nlive` live `rows`; the dead are zero. `weights`
     are what evened the rows out. `profile` is their sum, with the noise of one row, `noise` each
@@ -30,7 +30,7 @@ class Spectra:
     """
 
     rough_snr = cython.declare(cython.double, visibility="readonly")
-    unit = cython.declare(Matrix, visibility="readonly")
+    raw: Rows
     size: float
     nbin: int
     phases: int
@@ -42,16 +42,28 @@ class Spectra:
     strengths: Vector
 
     def __init__(self, panel: object) -> None:
-        self._convert(np.ascontiguousarray(panel, np.float64))
-        self.nbin, self.phases = self.unit.shape[1], trial_phases(self.unit.shape[1])
+        unit = self.in_units(np.ascontiguousarray(panel, np.float64))
+        self.nbin, self.phases = unit.shape[1], trial_phases(unit.shape[1])
+        self.raw = harmonics_of(unit, self.nbin // 2)
+        self._measure()
+
+    def advance(self, turns: Vector) -> object:
+        """Move each of the panel's rows earlier by its turns. Returns it, without its baselines."""
+        self.raw = advanced(self.raw, turns)
+        self._measure()
+        return np.multiply(profiles_of(as_parts(self.raw), self.nbin), self.size, dtype=np.float64)
+
+    def _measure(self) -> None:
         count = min(max((self.nbin - 1) // 2, 1), _MAX_HARMONICS)
-        few: Matrix = self.unit if len(panel) <= _MAX_ROWS else merge_rows(np.asarray(self.unit))
-        rows = harmonics_of(few, count)
-        self.weights = row_weights(_levels(rows), count)
+        parts: Matrix = as_parts(self.raw[:, :count])
+        if len(parts) > _MAX_ROWS:
+            parts = merge_rows(np.asarray(parts))
+        rows = as_rows(parts)
+        self.weights = row_weights(_levels(powers_of(rows)), count)
         self.nlive = max(count_above(self.weights, 0), 1)
-        variance = self._variance(as_rows(scaled(as_parts(rows), self.weights)))
+        variance = self._variance(as_rows(scaled(parts, self.weights)))
         typical = median(variance)
-        self.rows = as_rows(scaled(as_parts(rows), plus(self.weights, 0, 1 / sqrt(typical))))
+        self.rows = as_rows(scaled(parts, plus(self.weights, 0, 1 / sqrt(typical))))
         self.profile = summed(self.rows, sqrt(self.nlive))
         self.noise, self.strengths, self.rough_snr = vector(count), powers_of(self.profile)[0], 0
         excess: float = 0
@@ -62,7 +74,7 @@ class Spectra:
             excess += self.strengths[harmonic] - 1.3
             self.rough_snr = max(self.rough_snr, sqrt(2 * max(excess, 0)))
 
-    def _convert(self, panel: cython.const[cython.double][:, ::1]) -> None:
+    def in_units(self, panel: cython.const[cython.double][:, ::1]) -> Matrix:
         # Baselines can dwarf the signal, so go before precision is dropped. A power of two keeps
         # the differences exact, and their sum from overflowing.
         unit, small, size = blank(len(panel), panel.shape[1]), 1.0 / 65536 / 65536, 1e-300
@@ -74,15 +86,17 @@ class Spectra:
             first: float = panel[row, 0] * small
             for phase in range(panel.shape[1]):
                 unit[row, phase] = (panel[row, phase] * small - first) * scale
-        self.unit, self.size = unit, 1 / scale / small
+        self.size = 1 / scale / small
+        return unit
 
     def _variance(self, rows: Rows) -> Vector:
         """Each harmonic's variance between these rows, steadied by that of its neighbours."""
         variance, profile = in_groups(powers_of(rows), 1)[0], summed(rows, sqrt(self.nlive))
-        logs, freedom = vector(len(variance)), max(self.nlive - 1.0, 1)
+        steady, logs = powers_of(profile)[0], vector(len(variance))
+        freedom: float = max(self.nlive - 1, 1)
         alone: float = lone_row_variance(as_parts(profile), self.nbin) if self.nlive == 1 else 0
         for harmonic in range(len(variance)):
-            scatter: float = (variance[harmonic] - power(profile[0, harmonic])) / freedom
+            scatter: float = (variance[harmonic] - steady[harmonic]) / freedom
             # The floor is where single precision ends; it keeps noiseless folds finite.
             variance[harmonic] = max(scatter, alone, 1e-5 * variance[harmonic] / self.nlive + 1e-8)
             logs[harmonic] = log(variance[harmonic])
@@ -103,10 +117,6 @@ class Spectra:
         powers = energies(about_mean(self.rows[:, :_BROAD_HARMONICS]))
         return largest(powers) / (median(powers) + 1e-30)
 
-    def advanced(self, turns: Vector) -> object:
-        """The whole panel, `shifted`."""
-        return np.multiply(shifted(self.unit, turns), self.size, dtype=np.float64)
-
 
 @cython.ccall
 def spectra_of(subints: object, subbands: object) -> tuple:
@@ -117,7 +127,8 @@ def spectra_of(subints: object, subbands: object) -> tuple:
 @cython.ccall
 def unit_panel(panel: object) -> object:
     """In single precision, with values of about 1. A constant row is exactly zero."""
-    return np.array(Spectra(panel).unit)
+    spectra: Spectra = Spectra.__new__(Spectra)
+    return np.array(spectra.in_units(np.ascontiguousarray(panel, np.float64)))
 
 
 def merged(axis: Matrix) -> Matrix:
@@ -129,25 +140,25 @@ def merged(axis: Matrix) -> Matrix:
 
 def variance_across(rows: Rows, profile: Rows, nlive: int) -> Vector:
     """The rows' variance across each harmonic's phase, which flickering does not raise."""
-    squares, variance = vector(rows.shape[1]), vector(rows.shape[1])
+    squares, variance, steady = vector(rows.shape[1]), vector(rows.shape[1]), powers_of(profile)[0]
     for row in range(len(rows)):
         for harmonic in range(len(squares)):
             across: Single = (rows[row, harmonic] * profile[0, harmonic].conjugate()).imag
             squares[harmonic] += across * across
     for harmonic in range(len(squares)):
-        squares[harmonic] /= max(nlive - 1, 1) * power(profile[0, harmonic]) + 1e-30
+        squares[harmonic] /= max(nlive - 1, 1) * steady[harmonic] + 1e-30
     for harmonic in range(len(squares)):
         variance[harmonic] = smoothed(squares, harmonic) + 1e-8
     return variance
 
 
-def _levels(rows: Rows) -> Vector:
-    levels = vector(len(rows))
-    for row in range(len(rows)):
+def _levels(powers: Matrix) -> Vector:
+    levels = vector(len(powers))
+    for row in range(len(powers)):
         level: Single = 0
-        for harmonic in range(rows.shape[1]):
-            level += cython.cast(Single, sqrt(power(rows[row, harmonic])))
-        levels[row] = level / rows.shape[1]
+        for harmonic in range(powers.shape[1]):
+            level += cython.cast(Single, sqrt(powers[row, harmonic]))
+        levels[row] = level / powers.shape[1]
     return levels
 
 
