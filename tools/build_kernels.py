@@ -81,7 +81,7 @@ def compile_kernels(folder, builds):
 
 
 class _AsC(ast.NodeTransformer):
-    """Applies the rules in `psrvet.folds.kernels`' docstring, which spare each function its own."""
+    """Spells out for Cython the rules that `psrvet.folds.kernels` states once."""
 
     def __init__(self):
         self.meanings = {"int": ast.Name("cython.Py_ssize_t"), "bool": ast.Name("cython.bint")}

@@ -49,13 +49,15 @@ def test_dedispersion_equals_a_plain_fourier_shift(shape, drifting):
     spectra = np.fft.rfft(intensity) * np.exp(2j * np.pi * harmonics * turns[..., None])
     exact = np.fft.irfft(spectra, nbin)
 
-    sums = dedisperse(counts, gains.astype(np.float32), turns)
+    sums = dedisperse(counts, gains.astype(np.float32), turns, keep_cube=True)
     subints, subbands = sums.subints, sums.subbands
     assert subints == approx(exact.sum(1), abs=3e-3 * exact.sum(1).std())
     # Fine bins leave each sub-band up to half a bin out.
     nearest = roll_left(intensity, turns * nbin)
     expected = (nearest if nbin >= 512 else exact).sum(0)
     assert np.abs(subbands - expected).max() < 1e-3 * expected.std()
+    cube = sums.cube(np.arange(nchan), np.arange(nsubint) + 0.5).values
+    assert cube.sum(axis=(0, 1)) == approx(expected.sum(0), abs=1e-3 * expected.sum(0).std())
 
 
 def test_a_large_cube_is_kept_with_its_neighbours_summed():

@@ -1,3 +1,4 @@
+import ast
 import json
 import os
 import subprocess
@@ -39,3 +40,14 @@ def test_every_build_gives_the_numbers_of_the_uncompiled_source(tmp_path):
         found, warning = numbers(build, tmp_path / "a.ar")
         assert found == pytest.approx(expected, rel=1e-3, abs=1e-3, nan_ok=True), build
         assert not warning
+
+
+def test_no_two_files_of_the_kernels_define_one_name():
+    names = []
+    for source in Path(kernels.__file__).parent.glob("[!_]*.py"):
+        for line in ast.parse(source.read_text()).body:
+            if isinstance(line, ast.Assign):
+                names += ast.unparse(line.targets[0]).strip("()").split(", ")
+            elif isinstance(line, ast.FunctionDef | ast.ClassDef):
+                names.append(line.name)
+    assert len(names) == len(set(names)) > 100

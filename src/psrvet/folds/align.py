@@ -28,7 +28,7 @@ class Sums:
         self.cell_size = times, channels = -(-nsubint // rows), -(-nchan // rows)
         self.stored = np.empty((-(-nsubint // times), -(-nchan // channels), width), np.float32)
         self.subints: FloatArray = np.zeros((nsubint, width), dtype)
-        self.subbands: FloatArray = np.zeros((nchan, width), dtype)
+        self.subbands: FloatArray = np.empty((nchan, width), dtype)
         self._rows, self._nbin = rows, nbin
 
     def cube(self, freqs: FloatArray, times: FloatArray, *slips: FloatArray) -> Cube | None:
@@ -39,10 +39,10 @@ class Sums:
         axes = (freqs, times, *slips) if is_timeline(times) else (freqs,)
         if self.cell_size != (1, 1):
             axes = tuple(merge_rows(axis, self._rows) for axis in axes)
-        return Cube(self.stored, *axes, nbin=self._nbin)  # type: ignore[misc]
+        return Cube(self.stored, *axes, nbin=self._nbin)  # type: ignore[misc, arg-type]
 
 
-def blocks(count: int, values_each: int, most: int = 1 << 16) -> Iterator[slice]:
+def blocks(count: int, values_each: int, most: int = 3 << 14) -> Iterator[slice]:
     """Small enough for a core's own cache, and to keep memory flat for any size of file."""
     step = max(1, most // values_each)
     return (slice(start, start + step) for start in range(0, count, step))

@@ -50,10 +50,13 @@ def _ready(fold: Candidate) -> Candidate:
     """Tidied, or with the frequencies of its cube, which may have been kept at a coarser size."""
     if fold.cube is None:
         return tidied([fold])[0]
-    if len(fold.cube.freqs) == (1 if fold.freqs is None else len(fold.freqs)):
+    nchan = fold.cube.stored.shape[1]
+    if nchan == (1 if fold.freqs is None else len(fold.freqs)):
         return fold
-    # Without sub-bands, its one live channel has lost the others' frequencies.
-    return fold.changed(cube=None) if fold.freqs is None else fold.changed(freqs=fold.cube.freqs)
+    if fold.freqs is None or nchan != len(fold.cube.freqs):
+        # Its one live channel has lost the others' frequencies.
+        return fold.changed(cube=None)
+    return fold.changed(freqs=fold.cube.freqs)
 
 
 def _with_panels(fold: Candidate, refiner: Any) -> Candidate:

@@ -95,13 +95,14 @@ def tracks_of(grid: Grid, times: int) -> FloatArray:
 def waves_of(grid: Grid, times: int) -> FloatArray:
     """(Harmonic, cosine or sine, track) x pair of rows: the weights that sum those along it."""
     waves = np.moveaxis(advance(tracks_of(grid, times) @ _basis(grid, times), grid.harmonics), 2, 0)
-    return np.vstack(np.hstack([waves.real, waves.imag]))
+    return np.hstack([waves.real, waves.imag]).reshape(-1, waves.shape[2])
 
 
 def bends_of(grid: Grid, times: int) -> FloatArray:
     """(Harmonic, sum or difference, pair of rows) x curve: the parts of what straightens those."""
     turns = np.outer([_basis(grid, times)[1]] * 2, _steps(grid, grid.curves * (times >= 6)))
-    return np.vstack(np.moveaxis(advance(turns, grid.harmonics), 2, 0)).copy().view(np.float32)
+    factors = np.moveaxis(advance(turns, grid.harmonics), 2, 0).copy()
+    return factors.reshape(-1, turns.shape[1]).view(np.float32)
 
 
 def _steps(grid: Grid, most: int) -> FloatArray:

@@ -28,10 +28,12 @@ _cast = cython.declare(_Reals, _Reals())
 
 
 def blank(nrow: int, size: int) -> Matrix:
-    """To be written whole. It is cut from a long row, which is freed with its last piece."""
+    """To be written whole. A small one is cut from a block, which is freed with its last piece."""
     global _unused
+    if nrow * size > _BLOCK_SIZE // 2:
+        return np.empty((nrow, size), np.float32)
     if _unused.shape[1] <= nrow * size:
-        _unused = np.empty((1, nrow * size + _BLOCK_SIZE), np.float32)
+        _unused = np.empty((1, _BLOCK_SIZE), np.float32)
     piece = reshaped(_unused, nrow, size)
     _unused = _unused[:, nrow * size :]
     return piece

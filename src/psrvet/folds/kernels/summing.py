@@ -19,7 +19,8 @@ def add_rolled(
     """Roll each profile left by its shift, and add it to both panels of the `Sums` and its cube.
 
     `shifts` is time x channel, from the `first` of each. The cube gets doubles less their first
-    value, since a baseline would swamp single precision. Blocks must come in order.
+    value, since a baseline would swamp single precision. Blocks must come in order, since
+    a sub-band or a cell is cleared for its first profile.
     """
     subints: Real[:, ::1] = sums.subints
     subbands: Real[:, ::1] = sums.subbands
@@ -37,6 +38,8 @@ def add_rolled(
             for phase in range(shift):
                 rolled[nbin - shift + phase] = profiles[index, phase]
             cell: int = time // cell_size[0] * cells_a_row + channel // cell_size[1]
+            if time == 0:
+                subbands[channel, :] = 0
             if time % cell_size[0] + channel % cell_size[1] == 0:
                 cube[cell, :] = 0
             baseline: Real = profiles[index, 0] if Real is cython.double else 0
