@@ -1,7 +1,7 @@
 """Naming the detections that show a catalogued pulsar or a listed birdie.
 
-An entry is a head like any other. Its rivals are the pulsars yet to be found, which are as many as
-the known ones and lie where they do: so a cluster needs a closer match than an empty field.
+An entry is a head like any other. Its rivals are the pulsars yet to be found, which lie where the
+known ones do: so a cluster needs a closer match than an empty field.
 """
 
 import re
