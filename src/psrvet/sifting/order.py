@@ -74,10 +74,12 @@ def summarise(
     # as common as pulsars. Coming back counts against RFI, but nothing makes up for no DM.
     may_be_even = (signals.lit > 2) & (signals.beam_odds > -MERGE) & ~is_explained
     is_suspect = may_be_even | (evidence.max(axis=1) > 1)
-    context = evidence.sum(axis=1) - np.log2(epochs)
+    context = evidence.sum(axis=1) - MERGE * np.log2(epochs)
     context = np.where(signals.dm < LOWEST_DM, np.maximum(context, MERGE), context)
     as_rfi = np.where(is_suspect, score_odds(signals) + context, -np.inf)
-    as_repeat = np.where(maybe >= 0, np.minimum(signals.maybe_odds, MERGE) - 2 * MERGE, -np.inf)
+    # A possible repeat is worth a look too, the more so if it has harmonics or epochs of its own.
+    as_repeat = signals.maybe_odds.clip(max=MERGE) - MERGE * (1 + (signals.harmonics * epochs > 1))
+    as_repeat[maybe < 0] = -np.inf
     doubt = np.logaddexp.reduce([as_noise, as_rfi, as_repeat], axis=0)
 
     low, high = dm_range or (-np.inf, np.inf)
