@@ -19,6 +19,8 @@ _STRENGTHS = 2
 _SNR_NUMBER = -8
 # One fold in a few thousand is of a kind that the net has never met, so it is never surer.
 _SUREST = 8.0
+# Most such folds are faint, so the limit for a pulsar is lower: at S/N 8, per e-fold, and at least.
+_FAINT_LIMIT, _LIMIT_PER_LOG_SNR, _LOWEST_LIMIT = 3.5, 8.0, 1.5
 _PER_LOG_SNR, _MOST_FOR_SNR = 1.6, 12.0
 
 
@@ -110,11 +112,13 @@ class MultiViewNet(nn.Module):
         decision, novelty = self.decide(embedding), self._novelty(embedding)
         if not self.blocks:
             return decision, novelty
-        sureness = torch.tanh(decision / _SUREST)
-        # Where the net is sure of a pulsar its decision says no more, so the S/N ranks them.
         log_snr = numbers[:, _SNR_NUMBER] - math.asinh(SIGNIFICANT_SNR)
+        for_pulsar = (_FAINT_LIMIT + _LIMIT_PER_LOG_SNR * log_snr).clamp(_LOWEST_LIMIT, _SUREST)
+        limit = torch.where(decision > 0, for_pulsar, _SUREST)
+        sureness = torch.tanh(decision / limit)
+        # Where the net is sure of a pulsar its decision says no more, so the S/N ranks them.
         for_snr = (_PER_LOG_SNR * log_snr).clamp(0.0, _MOST_FOR_SNR)
-        return decision, novelty, _SUREST * sureness + for_snr * sureness.relu().square()
+        return decision, novelty, limit * sureness + for_snr * sureness.relu().square()
 
     def learn_scales(self, numbers: Tensor) -> None:
         self.centre.copy_(numbers.mean(dim=0))

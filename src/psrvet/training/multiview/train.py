@@ -24,7 +24,7 @@ from psrvet.training.splits import groups_of, held_out
 from psrvet.workers.loading import load_all_folds, sample_of
 
 _SCOUTING = Schedule(epochs=4, learning_rate=4e-3, weight_decay=0.1, muon=True)
-_TUNING = Schedule(epochs=2, learning_rate=3e-4, weight_decay=0.1, muon=True)
+_TUNING = Schedule(epochs=3, learning_rate=3e-4, weight_decay=0.1, muon=True)
 # Shares of the simulated folds: to find the hard ones with, and to calibrate on.
 _FIRST, _UNSEEN = 0.15, 0.03
 _FEWEST_SIMULATED = 200
@@ -96,6 +96,6 @@ def train_multiview(
 def tune(
     net: MultiViewNet, real: Examples, simulated: Examples, seed: int, device: torch.device = CPU
 ) -> None:
-    """Teach the net variants of real folds, among as many simulated ones, which it must keep."""
-    if len(real):
-        fit(net, Examples.join(real, simulated.sample(len(real), seed)), _TUNING, seed, device)
+    """Teach the net the hard variants of real folds, among simulated ones that it must keep."""
+    if len(real := hard_ones(net, np.random.default_rng(seed), real)):
+        fit(net, Examples.join(real, simulated.sample(2 * len(real), seed)), _TUNING, seed, device)
