@@ -85,7 +85,7 @@ def simulate_pulsar(telescope: Telescope, rng: Generator) -> Simulated:
     canvas = _background(telescope, rng, period, rfi=0.16)
     if snr < _BRIGHTEST_TUNED_SNR and chance(rng, 0.5):
         canvas.set_profile(canvas.profile() * tuning_gain(canvas, rng) ** 0.7)
-    add_pulsar(canvas, rng, snr, duty, nearby=snr > 10 and chance(rng, 0.22))
+    add_pulsar(canvas, rng, snr, duty, nearby=snr > 10 and chance(rng, 0.33))
     return Simulated(_recorded(canvas, telescope, rng, "pulsar"), 1, "pulsar")
 
 

@@ -27,6 +27,7 @@ from psrvet.simulate.telescope import NEAREST_DM, UNMEASURABLE_DM
 BROAD_DUTY = 0.12
 _FASTEST_PERIOD = 1.3e-3
 _SLOWEST_PERIOD = 30.0
+_HIGHEST_DM_OF_WIDE_SCINTLES = 60
 
 
 def random_snr(rng: Generator) -> float:
@@ -112,7 +113,11 @@ def _spectrum(canvas: Canvas, rng: Generator) -> FloatArray:
     rows = len(canvas.freqs)
     flux = (canvas.freqs / canvas.freqs[0]) ** rng.normal(-1.2, 1.4)
     flux = flux * np.exp(rng.uniform(0, 0.6) * smooth_noise(rng, rows, 0.15).real)
-    if chance(rng, 0.3):
+    if canvas.dm < _HIGHEST_DM_OF_WIDE_SCINTLES and chance(rng, 0.1):
+        # One scintle holds nearly all of the flux.
+        offsets = (np.linspace(0, 1, rows) - rng.random()) / log_uniform(rng, 0.025, 0.12)
+        flux = flux * (np.exp(-(offsets**2) / 2) + rng.uniform(0.001, 0.04))
+    elif chance(rng, 0.3):
         scintles = power(smooth_noise(rng, rows, log_uniform(rng, 0.005, 0.15)))
         flux = flux * (scintles ** rng.uniform(1, 1.5) + rng.uniform(0, 0.5))
     if chance(rng, 0.06):

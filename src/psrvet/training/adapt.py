@@ -39,8 +39,8 @@ _MOST_VARIANTS = 160
 _MEMORY = 3000
 # Every round is checked on the same simulated pulsars, which no round trains on.
 _CHECK_SEED = 2**40
-# How far to go from the old weights towards the new, and the recall that may be spent on it.
-_STEPS = ((1.0, _MAX_RECALL_LOSS / 5), (1.0, 0), (0.75, 0), (0.5, 0))
+# How far to go from the old weights towards the new.
+_STEPS = (1.0, 0.75, 0.5)
 _MOST_LIFT = 0.7
 _HINT = "look for pulsars labelled RFI or noise"
 
@@ -164,8 +164,8 @@ class _Round:
         alike = alike.subset(self._passes(self.parent, alike))
         real = examples_of(folds, self.parent.settings)
         is_pulsar, before = real.labels == 1, self._passes(self.parent, real)
-        for step, spent in _STEPS:
-            net = self._stepped(trained, step, spent)
+        for step in _STEPS:
+            net = self._stepped(trained, step)
             after, recall = self._passes(net, real), self.recall(net)
             lost = int(before[is_pulsar].sum() - after[is_pulsar].sum())
             if recall < self.baseline - _MAX_RECALL_LOSS:
@@ -202,13 +202,12 @@ class _Round:
             rows[others] = rng.choice(others, len(others), p=weights / weights.sum())
         return examples.subset(rows)
 
-    def _stepped(self, trained: MultiViewNet, step: float, spent: float) -> MultiViewNet:
+    def _stepped(self, trained: MultiViewNet, step: float) -> MultiViewNet:
         net = copy.deepcopy(self.parent)
         for weights, target in zip(net.parameters(), trained.parameters(), strict=True):
             weights.data.lerp_(target.data, step)
         # Each round lowers the faintest pulsars a little. Raising every score makes that good.
-        lost = max(1 - self.baseline + spent, 0)
-        faintest = np.quantile(decisions(net, self.pulsars), lost)
+        faintest = np.quantile(decisions(net, self.pulsars), max(1 - self.baseline, 0))
         net.head.bias.data += float(np.clip(self.model.threshold - faintest, 0, _MOST_LIFT))
         return net
 
