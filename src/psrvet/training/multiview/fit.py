@@ -21,7 +21,7 @@ _BATCH, _LARGEST_BATCH = 256, 1024
 _WARM_UP = 0.05
 _CHECKPOINT_STEPS = 1000
 # Few of a survey's folds are pulsars, so a fold must be likelier by this much to pass.
-_PASS = 0.8
+_PASS = 0.6
 _UNSURE = 0.03
 _EASY_SHARE = 0.15
 
