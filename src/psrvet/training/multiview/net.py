@@ -8,8 +8,9 @@ import torch
 from torch import Tensor, nn
 
 from psrvet.folds.evidence import SIGNIFICANT_SNR
-from psrvet.folds.views import ROWS, SETTINGS, shapes
+from psrvet.folds.views import SETTINGS, shapes
 
+_ROWS, _ROW_LENGTH = shapes()["subints"]
 _SUMMARY = 64
 _TRUNK = 3 * _SUMMARY
 _EMBEDDING = 64
@@ -29,15 +30,15 @@ class PanelEncoder(nn.Module):
 
     def __init__(self) -> None:
         super().__init__()
-        self.single = nn.Linear(shapes()["subints"][1], _SUMMARY)
+        self.single = nn.Linear(_ROW_LENGTH, _SUMMARY)
         self.pair = nn.Linear(2 * _SUMMARY, _SUMMARY)
         self.quarter = nn.Linear(4 * _SUMMARY, _SUMMARY)
         self.summary = nn.Linear(5 * _SUMMARY, _SUMMARY)
 
     def forward(self, panel: Tensor) -> Tensor:
         rows = self.single(panel).relu_()
-        pairs = self.pair(rows.reshape(-1, ROWS // 2, 2 * _SUMMARY)).relu_()
-        quarters = self.quarter(pairs.reshape(-1, ROWS // 8, 4 * _SUMMARY)).relu_()
+        pairs = self.pair(rows.reshape(-1, _ROWS // 2, 2 * _SUMMARY)).relu_()
+        quarters = self.quarter(pairs.reshape(-1, _ROWS // 8, 4 * _SUMMARY)).relu_()
         pooled = [stage.mean(dim=1) for stage in (rows, pairs, quarters)]
         pooled += [stage.max(dim=1).values for stage in (pairs, quarters)]
         return self.summary(torch.cat(pooled, dim=1)).relu()
@@ -49,7 +50,7 @@ class Block(nn.Module):
     def __init__(self) -> None:
         super().__init__()
         self.norm = nn.LayerNorm(_TRUNK)
-        self.gated = nn.Linear(_TRUNK + 2 * _STRENGTHS * ROWS, 2 * _TRUNK)
+        self.gated = nn.Linear(_TRUNK + 2 * _STRENGTHS * _ROWS, 2 * _TRUNK)
         self.out = nn.Linear(_TRUNK, _TRUNK, bias=False)
         nn.init.zeros_(self.out.weight)
 
