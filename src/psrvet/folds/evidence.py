@@ -2,7 +2,8 @@
 
 import math
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, NamedTuple
+from types import SimpleNamespace
+from typing import Any
 
 import numpy as np
 
@@ -13,34 +14,13 @@ from psrvet.folds.tidy import tidied
 
 SIGNIFICANT_SNR = 8.0
 
-_CURVE_HALF_SPAN_IN_WIDTHS = 8
+_CURVE_POINTS, _CURVE_HALF_SPAN_IN_WIDTHS = 65, 8
 _INTERMITTENT = 0.5
 
 
-class Evidence(NamedTuple):
-    """What a fold cannot tell is NaN."""
-
-    snr: float
-    patch_snr: float
-    """Of the best part of the band."""
-    row_snr: float
-    """`snr` before coloured noise caps it. The net learnt from this one."""
-    duty: float
-    """The FWHM in turns of the Gaussian that fits best."""
-    peaks: float
-    """How many equal peaks the profile has."""
-    persistence: float
-    """The share of the time for which the pulse is seen, as `bandwidth` is of the band."""
-    bandwidth: float
-    snr_dm0: float
-    sweep: float
-    """Turns of dispersion delay across the band."""
-    dispersed: bool
-
-
 def measure(candidates: Sequence[Candidate]) -> dict[str, np.ndarray]:
-    """Each field of `Evidence`, with a value for each fold."""
-    return stacked(evidence_of(fold)._asdict() for fold in candidates)
+    """`evidence_of` each fold, as an array for each name."""
+    return stacked(map(evidence_of, candidates))
 
 
 def stacked(folds: Iterable[Mapping[str, Any]]) -> dict[str, np.ndarray]:
@@ -49,8 +29,8 @@ def stacked(folds: Iterable[Mapping[str, Any]]) -> dict[str, np.ndarray]:
     return {name: np.array([row[name] for row in rows]) for name in (rows[0] if rows else ())}
 
 
-def evidence_of(fold: Candidate) -> Evidence:
-    return Evidence(**evidence_of_pulse(Pulse(tidied([fold])[0], align=True)))
+def evidence_of(fold: Candidate) -> dict[str, Any]:
+    return evidence_of_pulse(Pulse(tidied([fold])[0], align=True))
 
 
 def flag_unusual(
@@ -61,21 +41,21 @@ def flag_unusual(
     return (evidence["patch_snr"] >= SIGNIFICANT_SNR) & ((score < PASS_SCORE) | unfamiliar)
 
 
-def dm_curve(candidate: Candidate, points: int = 65) -> tuple[FloatArray, FloatArray] | None:
+def dm_curve(candidate: Candidate) -> tuple[FloatArray, FloatArray] | None:
     """S/N against DM around the fold's own; None without sub-bands or a DM."""
     pulse = Pulse(tidied([candidate])[0], align=True)
     if pulse.band is None or candidate.dm is None or pulse.sweep_per_dm < 1e-12:
         return None
     dm = min(max(candidate.dm, -1e9), 1e9)
     half_span = min(_CURVE_HALF_SPAN_IN_WIDTHS * pulse.duty, 2) / pulse.sweep_per_dm
-    dms = np.linspace(max(dm - half_span, min(dm, 0)), dm + half_span, points)
+    dms = np.linspace(max(dm - half_span, min(dm, 0)), dm + half_span, _CURVE_POINTS)
     snrs = np.array([pulse.snr_at(offset) for offset in (dms - dm) * pulse.sweep_per_dm])
     return dms, snrs * evidence_of_pulse(pulse)["snr"] / max(pulse.snr_at(0), 1e-3)
 
 
 def describe(candidate: Candidate) -> list[str]:
     """The evidence in a few words, with nothing on what the fold is too faint to show."""
-    found = evidence_of(candidate)
+    found = SimpleNamespace(**evidence_of(candidate))
     snr, patch_snr = found.snr, found.patch_snr
     if patch_snr < FAINTEST_DESCRIBED:
         return [f"S/N {snr:.1f}: noise can do that"]
@@ -94,7 +74,7 @@ def describe(candidate: Candidate) -> list[str]:
     return [*words, _dm_words(candidate, found)]
 
 
-def _dm_words(candidate: Candidate, found: Evidence) -> str:
+def _dm_words(candidate: Candidate, found: SimpleNamespace) -> str:
     if candidate.dm is None:
         return "DM unknown"
     if found.dispersed and found.bandwidth < NARROW:

@@ -24,17 +24,12 @@ def profiles_by_fft(parts: FloatArray, nbin: int) -> FloatArray:
 
 def to_harmonics(nbin: int, count: int) -> FloatArray:
     """The matrix that does what `harmonics_by_fft` does."""
-    return fourier_matrix(nbin, count) * (2 / nbin)
+    return advance(-np.arange(nbin) / nbin, count).view(np.float32) * (2 / nbin)
 
 
+@lru_cache(maxsize=8)
 def to_bins(nbin: int, count: int) -> FloatArray:
     return profiles_by_fft(np.eye(2 * count), nbin)
-
-
-@lru_cache(maxsize=64)
-def fourier_matrix(nbin: int, harmonics: int) -> FloatArray:
-    """From bins to interleaved real and imaginary parts. Each part's bins lie together."""
-    return np.asfortranarray(advance(-np.arange(nbin) / nbin, harmonics).view(np.float32))
 
 
 def advance(turns: FloatArray, harmonics: int) -> np.ndarray:

@@ -36,13 +36,9 @@ def _tidied(fold: Candidate) -> Candidate:
         subints = _own_rows(subints, np.zeros(len(subints)))[0]
         if subbands is not None and freqs is not None:
             subbands, freqs = _own_rows(subbands, freqs)
-    if subints.shape == fold.subints.shape and _size(subbands) == _size(fold.subbands):
+    if subints.shape == fold.subints.shape and np.shape(subbands) == np.shape(fold.subbands):
         return fold
     return fold.changed(subints=subints, subbands=subbands, freqs=freqs, profile=subints.sum(0))
-
-
-def _size(panel: FloatArray | None) -> int:
-    return 0 if panel is None else panel.size
 
 
 def _some_columns(panel: FloatArray) -> FloatArray:

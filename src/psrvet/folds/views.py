@@ -41,7 +41,7 @@ def model_inputs(
 
 
 def inputs_of(fold: Candidate, settings: Mapping[str, Any]) -> dict[str, Any]:
-    """The arrays of `shapes`, the `Evidence` and, with refinement, the refined fold as `folds`."""
+    """The arrays of `shapes`, the evidence and, with refinement, the refined fold as `folds`."""
     is_second, spectra, inputs = _is_second(settings), None, {}
     if settings.get("refine"):
         fold, spectra = refined(fold)

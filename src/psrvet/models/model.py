@@ -97,7 +97,7 @@ class Model:
     def examine(self, fold: Candidate) -> dict[str, Any]:
         """All that `judge` needs of a fold: the graph's inputs, the evidence, and the fold."""
         inputs = {"folds": fold} | self.inputs_of(fold)
-        return inputs if "snr" in inputs else inputs | evidence_of(fold)._asdict()
+        return inputs if "snr" in inputs else inputs | evidence_of(fold)
 
     def judge(self, examined: Sequence[Mapping[str, Any]]) -> Assessment:
         found = stacked(examined)

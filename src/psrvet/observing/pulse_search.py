@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from psrvet.candidate import Candidate
-from psrvet.folds.harmonics import advance, fourier_matrix, power
+from psrvet.folds.harmonics import advance, power, to_bins
 from psrvet.folds.snr import gaussian_harmonics
 from psrvet.physics.dispersion import dispersion_delay
 from psrvet.physics.spin import Spin
@@ -230,7 +230,7 @@ def _by_phase(harmonics: np.ndarray) -> np.ndarray:
     """The sum of the last axis, slid round the turn."""
     count = harmonics.shape[-1]
     parts = np.ascontiguousarray(harmonics, np.complex64).view(np.float32)
-    return parts @ fourier_matrix(8 * count, count).T
+    return parts @ to_bins(8 * count, count)
 
 
 def _advanced(harmonics: np.ndarray, turns: np.ndarray) -> np.ndarray:

@@ -39,7 +39,7 @@ _UNEQUAL_SIGMAS = 3.0
 
 @cython.ccall
 def evidence_of_pulse(pulse: Pulse) -> dict:
-    """The fields of `Evidence`."""
+    """By name. What the fold cannot tell is NaN."""
     in_time = Strengths(pulse.time)
     in_band: Strengths = None if pulse.band is None else Strengths(pulse.band)
     snr = row_snr = pulse.best.snr
@@ -60,14 +60,14 @@ def evidence_of_pulse(pulse: Pulse) -> dict:
         dispersed = lit_sweep > pulse.duty and pulse.share_at_dm0 < 0.9
     return {
         "snr": snr,
-        "patch_snr": patch_snr,
-        "row_snr": row_snr,
+        "patch_snr": patch_snr,  # Of the best part of the band.
+        "row_snr": row_snr,  # Before coloured noise caps it. The net learnt from this one.
         "duty": fitted_duty(pulse.best, pulse.duty),
         "peaks": count_peaks(pulse.best),
-        "persistence": in_time.coverage,
+        "persistence": in_time.coverage,  # A share of the time, as the next is of the band.
         "bandwidth": bandwidth,
         "snr_dm0": snr * pulse.share_at_dm0,
-        "sweep": pulse.sweep,
+        "sweep": pulse.sweep,  # Turns of dispersion delay across the band.
         "dispersed": dispersed and snr >= FAINTEST_DESCRIBED,
     }
 

@@ -35,7 +35,7 @@ def view_shapes(has_refinement: bool) -> dict:
 
 @cython.ccall
 def views_of(pulse: Pulse, period: float, refinement: object) -> dict:
-    """The pulse's `Evidence`, and the arrays of `view_shapes`. What a fold lacks stays zero."""
+    """The pulse's evidence, and the arrays of `view_shapes`. What a fold lacks stays zero."""
     shapes, evidence = view_shapes(refinement is not None), evidence_of_pulse(pulse)
     views = {name: np.zeros(shape, np.float32) for name, shape in shapes.items()}
     time, numbers = EvenPanel(pulse.time, _ROWS), Numbers()
