@@ -36,7 +36,8 @@ def _tidied(fold: Candidate) -> Candidate:
         subints = _own_rows(subints, np.zeros(len(subints)))[0]
         if subbands is not None and freqs is not None:
             subbands, freqs = _own_rows(subbands, freqs)
-    if subints.shape == fold.subints.shape and np.shape(subbands) == np.shape(fold.subbands):
+    same_bands = subbands is None or fold.subbands is None or subbands.size == fold.subbands.size
+    if subints.shape == fold.subints.shape and same_bands:
         return fold
     return fold.changed(subints=subints, subbands=subbands, freqs=freqs, profile=subints.sum(0))
 
