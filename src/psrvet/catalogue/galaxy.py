@@ -1,6 +1,5 @@
 """The DM of a line of sight through the whole Galaxy, in the model of Yao, Manchester and Wang."""
 
-from functools import cache
 from pathlib import Path
 
 import erfa
@@ -19,12 +18,8 @@ def galaxy_dm(ra: np.ndarray, dec: np.ndarray) -> np.ndarray:
     longitude, latitude = np.degrees(erfa.icrs2g(*np.radians([ra[placed], dec[placed]])))
     row = np.interp(latitude, LATITUDES, np.arange(len(LATITUDES)))
     below, west = np.minimum(row.astype(int), len(LATITUDES) - 2), longitude.astype(int) % 360
-    corners = _log_grid()[below + np.array([[[0]], [[1]]]), west + np.array([[0], [1]])]
+    log_dm = np.log(np.load(GRID_FILE), dtype=float)
+    corners = log_dm[below + np.array([[[0]], [[1]]]), west + np.array([[0], [1]])]
     lower, upper = corners[:, 0] + (longitude % 1) * (corners[:, 1] - corners[:, 0])
     dm[placed] = np.exp(lower + (row - below) * (upper - lower))
     return dm
-
-
-@cache
-def _log_grid() -> np.ndarray:
-    return np.log(np.load(GRID_FILE).astype(float))

@@ -104,12 +104,10 @@ def read_catalogue(path: PathLike) -> Catalogue:
             raise TableError(f"{path}: {file.cause}")
         else:
             warnings.append(f"{file}: {file.cause}")
-    if not (files or warnings):
-        raise TableError(f"{path}: holds neither psrcat.db nor .par files")
-    sources = _latest(files, by_name_alone=False)
-    if not sources:
+    if not (sources := _latest(files, by_name_alone=False)):
+        lack = "no source with a period" if files else "neither psrcat.db nor .par files"
         skipped = [warning for warning in warnings if ": skipped" in warning]
-        causes = skipped[:1] or [f"{path}: holds no source with a period"]
+        causes = skipped[:1] or [f"{path}: holds {lack}"]
         raise TableError("; ".join(causes + [text for text in warnings if text not in skipped]))
     return Catalogue(sources, warnings, [path.name or path.resolve().name])
 

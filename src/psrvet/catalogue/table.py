@@ -45,8 +45,6 @@ _FASTEST_PULSAR_MS = 1.39
 _MOST_SLOW_BY_CHANCE = 2
 """One pulsar in five is slower than 1.39 s, so a longer list of none but those is suspect."""
 
-Columns = dict[str, int]
-
 
 def table_records(path: str, content: bytes, warnings: list[str]) -> list[tuple[str, Record]]:
     """Each with its place, for a message."""
@@ -90,8 +88,8 @@ def table_records(path: str, content: bytes, warnings: list[str]) -> list[tuple[
     return [(f"{path}, line {row.line}", each) for row, each in zip(rows, records, strict=True)]
 
 
-def _columns(names: list[str]) -> Columns:
-    columns: Columns = {}
+def _columns(names: list[str]) -> dict[str, int]:
+    columns: dict[str, int] = {}
     for key, patterns in _COLUMNS_OF_KEY.items():
         found = (
             at for wanted in patterns for at, name in enumerate(names) if re.fullmatch(wanted, name)
@@ -111,7 +109,7 @@ def _numbers(records: list[Record], key: str) -> np.ndarray:
     return np.array([record.get(key, "nan") for record in records], float)
 
 
-def _check_period_unit(table: Table, columns: Columns, periods: np.ndarray) -> None:
+def _check_period_unit(table: Table, columns: dict[str, int], periods: np.ndarray) -> None:
     """`period` and `P0` are seconds, unless the values say otherwise. Other lists give a `P` or
     a `Period` in ms as often as in s."""
     title, name = table.header[columns["P0"]], table.names[columns["P0"]]
@@ -127,7 +125,7 @@ def _check_period_unit(table: Table, columns: Columns, periods: np.ndarray) -> N
         )
 
 
-def _record(table: Table, row: Row, columns: Columns) -> Record:
+def _record(table: Table, row: Row, columns: dict[str, int]) -> Record:
     if any(row.cells[len(table.header) :]):
         return {"ERROR": f"{len(row.cells)} cells under {len(table.header)} columns"}
     record = {}

@@ -1,6 +1,5 @@
-from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
@@ -8,9 +7,6 @@ from psrvet.cli.options import Overwrite, argument, option, output_option, switc
 from psrvet.cli.printing import print_table, say
 from psrvet.cli.survey_options import catalogue_from
 from psrvet.errors import UsageError
-
-if TYPE_CHECKING:
-    from psrvet.catalogue.records import Source
 
 ATNF_URL = "https://www.atnf.csiro.au/research/pulsar/psrcat/downloads/psrcat_pkg.tar.gz"
 
@@ -28,7 +24,7 @@ def fetch(
 ) -> None:
     """Download the ATNF pulsar catalogue, and print where it is."""
     from psrvet.catalogue.fetch import fetch_catalogue
-    from psrvet.catalogue.reading import FETCHED, fetched_path
+    from psrvet.catalogue.reading import FETCHED, fetched_path, read_catalogue
     from psrvet.output import make_folder
 
     target = output or fetched_path()
@@ -38,7 +34,7 @@ def fetch(
         make_folder(target.parent)
         fetch_catalogue(url, target, overwrite)
         usage = f"psrvet score --catalogue {output or FETCHED}"
-        say(f"fetched {len(_sources([str(target)])):,} pulsars; use them with: {usage}")
+        say(f"fetched {len(read_catalogue(target).sources):,} pulsars; use them with: {usage}")
     print_table(lambda file: print(target, file=file))
 
 
@@ -54,16 +50,12 @@ def show(
     from psrvet.formats.delimited import as_text
     from psrvet.physics.budget import SIGMAS
 
+    if (catalogue := catalogue_from(files)) is None:
+        raise UsageError("name a catalogue file, or set PSRCAT_FILE")
     rows = [["name", "type", "period", "tolerance", "dm", "ra", "dec"]]
-    for source in _sources(files):
+    for source in catalogue.sources:
         tolerance = source.period_spread + SIGMAS * source.period_error
         numbers = source.period, tolerance, source.dm, source.ra, source.dec
         texts = [f"{number:.12g}".replace("nan", "") for number in numbers]
         rows.append([as_text(source.name), "rfi" if source.is_rfi else "pulsar", *texts])
     print_table(lambda file: csv.writer(file, lineterminator="\n").writerows(rows))
-
-
-def _sources(files: list[str] | None) -> "Sequence[Source]":
-    if (catalogue := catalogue_from(files)) is None:
-        raise UsageError("name a catalogue file, or set PSRCAT_FILE")
-    return catalogue.sources

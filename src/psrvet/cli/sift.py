@@ -2,7 +2,7 @@
 
 import os
 from functools import partial
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from psrvet.cli.options import STANDARD_OUTPUT, Overwrite, option, table_output
 from psrvet.cli.printing import print_table, say
@@ -17,9 +17,6 @@ from psrvet.cli.survey_options import (
     catalogue_from,
 )
 from psrvet.errors import UsageError
-
-if TYPE_CHECKING:
-    from psrvet.sifting.sifted import Sifted
 
 
 def sift(
@@ -43,6 +40,8 @@ def sift(
     It needs only the tables, not the folds. RFI is kept, at the bottom. Give the folder of
     `psrvet pick` beside the tables, and a signal keeps what the search saw in other beams.
     """
+    from psrvet.candidate import PASS_SCORE
+    from psrvet.drawing.facts import counted
     from psrvet.output import check_outputs
     from psrvet.sifting.driver import without_picked
     from psrvet.sifting.sifted import Sifted
@@ -66,17 +65,11 @@ def sift(
             save(sifted.signal_pages(), output)
         if members is not None:
             save(sifted.member_pages(), members)
-        say(summary(sifted))
-
-
-def summary(sifted: "Sifted") -> str:
-    from psrvet.candidate import PASS_SCORE
-    from psrvet.drawing.facts import counted
-
-    score = sifted.column("score")
+        score = sifted.column("score")
     failed, lone = (score != score).sum(), (score[sifted.signal_of < 0] < PASS_SCORE).sum()
-    return (
+    unscored = f"; {counted(failed, 'file')} had no score" if failed else ""
+    say(
         f"{counted(len(sifted.leads), 'signal')} from {counted(len(score) - failed, 'fold')}, "
         f"{sifted.summary.rfi.sum():,} of them RFI; left out {counted(lone, 'lone fold')}, "
-        "neither passing nor unusual"
-    ) + f"; {counted(failed, 'file')} had no score" * bool(failed)
+        f"neither passing nor unusual{unscored}"
+    )

@@ -37,11 +37,7 @@ def hashed(*columns: np.ndarray) -> np.ndarray:
     """63 bits that stand for each row's values. NaN equals NaN."""
     mixed = np.zeros(len(columns[0]), np.uint64)
     for values in columns:
-        if values.dtype.kind == "f":
-            values = np.where(values == values, values + 0.0, np.inf).astype(np.float64, copy=False)
-        else:
-            values = values.astype(np.int64, copy=False)
-        mixed ^= values.view(np.uint64)
+        mixed ^= np.where(values == values, values + np.float64(0), np.inf).view(np.uint64)
         mixed ^= mixed >> np.uint64(31)
         mixed += _MIX
         mixed *= _MIX

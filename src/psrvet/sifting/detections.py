@@ -143,10 +143,6 @@ class Measured(NamedTuple):
     """Of its best link between epochs."""
 
 
-def has_direction(direction: np.ndarray) -> np.ndarray:
-    return (direction[:, 0] != 0) | (direction[:, 1] != 0) | (direction[:, 2] != 0)
-
-
 def strongest_first(seen: Measured) -> np.ndarray:
     """The rows by grade, S/N and score. Values alone settle the ties."""
     strength = (seen.snr + np.abs(seen.score) / 1000).astype(np.float32).view(np.int32)

@@ -6,7 +6,7 @@ import numpy as np
 
 from psrvet.sifting import parameters as model
 from psrvet.sifting.arrays import batches, best_of, places_in_runs
-from psrvet.sifting.detections import Measured, has_direction
+from psrvet.sifting.detections import Measured
 from psrvet.sifting.observations import NEIGHBOURS, Tiling
 from psrvet.sifting.odds import TINY
 
@@ -22,7 +22,7 @@ def judge_fading(seen: Measured, tiling: Tiling, rows: np.ndarray, head: np.ndar
     """Give the `head`s of these rows their `beam_odds`, and move each source to its position."""
     key = head.astype(np.int64) << 32 | tiling.spot[rows]
     best = best_of(key, -seen.snr[rows])
-    best = best[has_direction(seen.direction[rows[best]])]
+    best = best[seen.direction[rows[best]].any(axis=1)]
     best = best[np.bincount(head[best])[head[best]] > 1]
     key, snr, head, spot = key[best], seen.snr[rows[best]], head[best], tiling.spot[rows[best]]
     order = np.lexsort((-snr, head))
@@ -42,16 +42,16 @@ def judge_fading(seen: Measured, tiling: Tiling, rows: np.ndarray, head: np.ndar
         seen.direction[heads[some][odds < model.MERGE]] = direction[odds < model.MERGE]
 
 
-def _beam_axes(
-    chord: np.ndarray, snr: np.ndarray, centre: np.ndarray, step: np.ndarray
-) -> np.ndarray:
+def _axes(tiling: Tiling, centre: np.ndarray, chord: np.ndarray, snr: np.ndarray) -> np.ndarray:
     """Signals x 3 x 2: the short and the long axis of the beam, from the spread of the S/N over
-    the `chord`s. The short one is a `step` long."""
+    the `chord`s. The short one is as long as the step to the next beam."""
+    here = tiling.direction[centre].astype(float)
+    step = np.linalg.norm(tiling.direction[tiling.neighbours[centre, 0]] - here, axis=1) + TINY
     weight = snr[:, :, None] ** 2 / (snr**2).sum(axis=1)[:, None, None]
     spread = (chord - (weight * chord).sum(axis=1, keepdims=True)) / step[:, None, None]
     # A source that is in no more than a ring of beams shows no shape, so a round one is added.
     roundness = (7 / (snr > 0).sum(axis=1)[:, None, None]) ** 2
-    on_sky = np.eye(3) - centre[:, :, None] * centre[:, None]
+    on_sky = np.eye(3) - here[:, :, None] * here[:, None]
     variance, axes = np.linalg.eigh((weight * spread).mT @ spread + roundness * on_sky)
     return axes[:, :, 1:] * (step[:, None] * np.sqrt(variance[:, 1:] / variance[:, 1:2]))[:, None]
 
@@ -60,10 +60,8 @@ def _fit(
     tiling: Tiling, centre: np.ndarray, beams: np.ndarray, is_used: np.ndarray, snr: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """Arrays are signals x beams, and `snr` is 0 in a beam that did not find the signal."""
-    here = tiling.direction[centre].astype(float)
-    chord = tiling.direction[beams] - here[:, None]
-    step = np.linalg.norm(tiling.direction[tiling.neighbours[centre, 0]] - here, axis=1) + TINY
-    axes = _beam_axes(chord, snr, here, step)
+    chord = (tiling.direction[beams] - tiling.direction[centre, None]).astype(float)
+    axes = _axes(tiling, centre, chord, snr)
     lengths = np.linalg.norm(axes, axis=1)
     offset = (chord @ (axes / lengths[:, None] ** 2) @ [1, 1j]).astype(np.complex64)
     spacing = np.degrees(lengths)

@@ -4,7 +4,7 @@ import numpy as np
 
 from psrvet.sifting import parameters as model
 from psrvet.sifting.arrays import batches, best_of, greatest, hashed, starts, view
-from psrvet.sifting.detections import Failing, Grade, Measured, has_direction
+from psrvet.sifting.detections import Failing, Grade, Measured
 from psrvet.sifting.ratios import RATIOS, nearest_ratio
 
 _TRIED = RATIOS.log[(RATIOS.rarity <= model.SUMMED_HARMONICS) | (RATIOS.b == 1)]
@@ -44,7 +44,7 @@ def absorb(seen: Measured, rows: np.ndarray, joined: np.ndarray) -> None:
         "rival": rival,
         "peaks": np.where(of_lead[lead] == 0, each.peaks[lead], np.nan),
         "source": source[best_of(of, source < 0, -each.firmness, rows)],
-        "direction": each.direction[best_of(of, ~has_direction(each.direction), finest, rows)],
+        "direction": each.direction[best_of(of, (each.direction**2).sum(1) == 0, finest, rows)],
         "harmonics": np.bincount(of[shown], (each.harmonics * is_counted)[shown], size),
         "score": greatest(of, each.score * is_scored, size),
         **{name: greatest(of, getattr(each, name), size) for name in ("power", "is_unusual")},

@@ -17,7 +17,7 @@ from psrvet.physics.sky import may_have_lost_its_sign, separation
 from psrvet.sifting import arrays
 from psrvet.sifting import parameters as model
 from psrvet.sifting.arrays import batches, best_of, hashed, spans, take, view
-from psrvet.sifting.detections import Grade, Measured, has_direction
+from psrvet.sifting.detections import Grade, Measured
 from psrvet.sifting.odds import TINY, Links, dm_density, dm_e_folds, in_either_frame
 from psrvet.sifting.ratios import RATIOS, nearest_ratio
 from psrvet.sifting.rfi import match_birdies, most_from_period
@@ -83,7 +83,7 @@ def match_known(seen: Measured, catalogue: "Catalogue") -> Links:
 
 def _pairs(seen: Measured, catalogue: "Catalogue") -> Iterator[tuple[np.ndarray, np.ndarray]]:
     """Rows and the pulsars that they could show. All of a row's pairs come together."""
-    entries, is_placed = catalogue.columns, has_direction(seen.direction)
+    entries, is_placed = catalogue.columns, seen.direction.any(axis=1)
     pulsars = np.flatnonzero(entries["is_rfi"] == 0)
     pulsars = pulsars[np.argsort(entries["dm"][pulsars], kind="stable")]
 
@@ -128,7 +128,7 @@ def _weighed(rows: Measured, catalogue: "Catalogue", row: np.ndarray, source: np
     apart = np.fmin(separation(seen.direction, there), separation(_mirrored(seen.direction), there))
     apart /= _reach(seen.widest_beam, entries, source)
     # A period alone names no pulsar.
-    is_placed, has_dm = has_direction(seen.direction), np.isfinite(seen.dm + listed_dm)
+    is_placed, has_dm = seen.direction.any(axis=1), np.isfinite(seen.dm + listed_dm)
     weight *= np.where(is_placed & np.isfinite(apart), (apart <= 1) / (1 + 4 * apart**2), has_dm)
 
     # Among many pulsars, only the brightest show harmonics.
@@ -178,7 +178,7 @@ def nearest_columns(seen: Measured, catalogue: "Catalogue") -> dict[str, Any]:
     It is the source that a row is named for; or else the closest in period of the pulsars in view
     at its DM, as in a cluster; or else the closest on the sky. Without a position all are in view.
     """
-    entries, is_placed = catalogue.columns, has_direction(seen.direction)
+    entries, is_placed = catalogue.columns, np.count_nonzero(seen.direction, axis=1) > 0
     if not len(pulsars := np.flatnonzero(entries["is_rfi"] == 0)):
         return {}
     source, there = seen.source.copy(), catalogue.directions[pulsars].astype(float)

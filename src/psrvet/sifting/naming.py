@@ -61,11 +61,8 @@ def history(sifted: Sifting, previous: Signals | None) -> dict[str, Any]:
     numbers = np.array([summary.ra, summary.dec, period]).tolist()
     names = np.array([*map(signal_name, sifted.names.names[seen.source], *numbers)], object)
     if not previous:
-        return {
-            "name": unique(names),
-            "status": [NEW] * len(names),
-            "named_in": np.ones(len(names)),
-        }
+        size = len(names)
+        return {"name": unique(names), "status": [NEW] * size, "named_in": np.ones(size)}
     signal, named_in = _by_lead_fold(sifted, previous), np.nan_to_num(previous.named_in, nan=1)
     rows = np.flatnonzero((signal < 0) & np.isfinite(previous.period + previous.score))
     has_new_lead = np.zeros(len(previous), bool)
@@ -78,13 +75,9 @@ def history(sifted: Sifting, previous: Signals | None) -> dict[str, Any]:
     kept = np.array([*previous.name, ""], object)[earlier]
     kept[kept == ""] = unique(names[kept == ""], previous.name)
     has_gained = has_new_lead[earlier] | (summary.epochs > previous.epochs[earlier])
-    return {
-        "name": unique(kept),
-        "status": np.select(
-            [earlier < 0, has_gained], [NEW, GAINED_AN_EPOCH], SEEN_BEFORE
-        ).tolist(),
-        "named_in": np.append(named_in, named_in.max() + 1)[earlier],
-    }
+    status = np.select([earlier < 0, has_gained], [NEW, GAINED_AN_EPOCH], SEEN_BEFORE)
+    named_in = np.append(named_in, named_in.max() + 1)[earlier]
+    return {"name": unique(kept), "status": status.tolist(), "named_in": named_in}
 
 
 def _by_lead_fold(sifted: Sifting, previous: Signals) -> np.ndarray:

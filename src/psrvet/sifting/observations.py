@@ -10,7 +10,7 @@ from psrvet.candidate import SECONDS_A_DAY
 from psrvet.physics.budget import LIGHT_TIME
 from psrvet.physics.sky import has_position, separation, unit_vectors
 from psrvet.sifting.arrays import batches, best_of, greatest, hashed, roots, spans, starts
-from psrvet.sifting.detections import Measured, has_direction
+from psrvet.sifting.detections import Measured
 from psrvet.sifting.parameters import SAME_PLACE, SAME_START, WIDEST_BEAM
 
 UNDATED = 0
@@ -111,9 +111,8 @@ class Tiling:
 
         first = first[best_of(spot, first)]
         self.direction, self.widest_beam = seen.direction[first], seen.widest_beam[first]
-        low, high = (
-            seen.epoch[first].searchsorted(seen.epoch[first], x) for x in ("left", "right")
-        )
+        epoch = seen.epoch[first]
+        low, high = epoch.searchsorted(epoch), epoch.searchsorted(epoch, "right")
         self.neighbours = self._nearest(low, high)
         """Spots x `NEIGHBOURS`, the nearest first. A spot stands in for those that it lacks."""
         apart = separation(self.direction, self.direction[self.neighbours[:, 0]])
@@ -123,7 +122,7 @@ class Tiling:
     def _nearest(self, low: np.ndarray, high: np.ndarray) -> np.ndarray:
         """Each spot's epoch has the spots from `low` to `high`."""
         nearest = np.repeat(np.arange(len(low))[:, None], NEIGHBOURS, axis=1)
-        is_placed, sizes = has_direction(self.direction), np.minimum(high - low, _COMPARED)
+        is_placed, sizes = self.direction.any(axis=1), np.minimum(high - low, _COMPARED)
         for size in np.unique(sizes[sizes > 1]):
             alike = np.flatnonzero((sizes == size) & is_placed)
             for some in map(alike.__getitem__, batches(sizes[alike])):
@@ -131,9 +130,8 @@ class Tiling:
                 others = start[:, None] + np.arange(size)
                 others = np.where(is_placed[others], others, some[:, None])
                 chord = self.direction[others] - self.direction[some, None]
-                apart = np.where(
-                    others == some[:, None], np.inf, np.einsum("ijk,ijk->ij", chord, chord)
-                )
+                apart = np.einsum("ijk,ijk->ij", chord, chord)
+                apart[others == some[:, None]] = np.inf
                 closest = np.take_along_axis(others, apart.argsort(kind="stable"), axis=1)
                 nearest[some, :size] = closest[:, :NEIGHBOURS]
         return nearest

@@ -10,7 +10,7 @@ from psrvet.candidate import PASS_SCORE
 from psrvet.folds.evidence import SIGNIFICANT_SNR
 from psrvet.physics.budget import SIGMAS
 from psrvet.sifting.arrays import take
-from psrvet.sifting.detections import Grade, Measured, has_direction
+from psrvet.sifting.detections import Grade, Measured
 from psrvet.sifting.odds import logit
 from psrvet.sifting.parameters import FUNDAMENTAL_MISSED, LOWEST_DM, MERGE
 from psrvet.sifting.ratios import fractions
@@ -89,7 +89,7 @@ def summarise(
     order = np.lexsort((doubt, tier, is_outside, is_rfi, ~is_listed))
 
     a, b = fractions(signals.lead_period / np.exp(signals.log_period))
-    x, y, z = np.where(has_direction(signals.direction), signals.direction.T.astype(float), np.nan)
+    x, y, z = np.where(signals.direction.any(axis=1), signals.direction.T.astype(float), np.nan)
     summary = Summary(
         is_listed=is_listed,
         folds=folds,

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from psrvet.sifting.arrays import take
 from psrvet.sifting.parameters import LONGER_PERIOD, SUMMED_HARMONICS
 
 _RAREST = SUMMED_HARMONICS**2 // 2
@@ -19,15 +20,10 @@ class Ratios(NamedTuple):
     """How much less often than its fundamental a bright source is found at the ratio."""
 
 
-def _listed() -> Ratios:
-    a, b = np.mgrid[1 : SUMMED_HARMONICS + 1, 1 : _RAREST + 1].reshape(2, -1)
-    kept = (np.gcd(a, b) == 1) & (a * b <= _RAREST)
-    a, b = a[kept], b[kept]
-    rarity = a**LONGER_PERIOD * b
-    return Ratios(*(x[np.argsort(rarity, kind="stable")] for x in (np.log(a / b), a, b, rarity)))
-
-
-RATIOS = _listed()
+_A, _B = np.mgrid[1 : SUMMED_HARMONICS + 1, 1 : _RAREST + 1].reshape(2, -1)
+_ALL = Ratios(np.log(_A / _B), _A, _B, _A**LONGER_PERIOD * _B)
+_LISTED = take(_ALL, (np.gcd(_A, _B) == 1) & (_A * _B <= _RAREST))
+RATIOS = take(_LISTED, np.argsort(_LISTED.rarity, kind="stable"))
 """The commonest first, so that index 0 is the ratio 1."""
 _ASCENDING = np.argsort(RATIOS.log)
 _MIDPOINTS = (RATIOS.log[_ASCENDING[1:]] + RATIOS.log[_ASCENDING[:-1]]) / 2

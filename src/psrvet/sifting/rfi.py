@@ -9,7 +9,7 @@ from psrvet.physics.budget import EARTH_SPIN
 from psrvet.sifting import arrays
 from psrvet.sifting import parameters as model
 from psrvet.sifting.arrays import count_within, hashed, roots, spans, stacked, take, view
-from psrvet.sifting.detections import Grade, Measured, has_direction
+from psrvet.sifting.detections import Grade, Measured
 from psrvet.sifting.observations import sky_cell
 from psrvet.sifting.odds import TINY, WIDEST_MISS, Links, logit, period_density
 from psrvet.sifting.ratios import RATIOS
@@ -133,7 +133,7 @@ def is_flagged(signals: Measured, evidence: np.ndarray) -> np.ndarray:
 
 def _elsewhere(signals: Measured, among: np.ndarray) -> np.ndarray:
     """Log-odds that each period turns up in other parts of the sky more often than by chance."""
-    rows = np.flatnonzero(among & has_direction(signals.direction) & ~signals.is_rounded)
+    rows = np.flatnonzero(among & signals.direction.any(axis=1) & ~signals.is_rounded)
     rows = rows[np.argsort(signals.log_period[rows])]
     cell = sky_cell(signals.direction[rows], model.FIELD / 4 * signals.widest_beam.max(initial=1))
     log_period = signals.log_period[rows]
