@@ -260,3 +260,8 @@ def test_a_bright_pulsar_in_long_beams_on_a_round_tiling_is_placed_and_not_flagg
 def test_a_faint_likeness_to_the_mains_does_not_sink_a_bright_pulsar():
     found = sifted(rows([15 / 60.014, 1.2345678], [87, 19], dm=[23.6, 12], score=[0.99, 0.95]))
     assert found.signals.snr.tolist() == [87, 19]
+
+
+def test_a_fold_without_a_position_says_nothing_of_how_a_signal_fades():
+    found = sifted(rows(P, [47, 41], ra=[0, 150], dec=[0, 0.5]))
+    assert found.signals.folds.tolist() == [2] and not found.summary.evidence.any()

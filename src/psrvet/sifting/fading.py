@@ -22,7 +22,7 @@ def judge_fading(seen: Measured, tiling: Tiling, rows: np.ndarray, head: np.ndar
     """Give the `head`s of these rows their `beam_odds`, and move each source to its position."""
     key = head.astype(np.int64) << 32 | tiling.spot[rows]
     best = best_of(key, -seen.snr[rows])
-    best = best[seen.direction[rows[best]].any(axis=1)]
+    best = best[tiling.direction[tiling.spot[rows[best]]].any(axis=1)]
     best = best[np.bincount(head[best])[head[best]] > 1]
     key, snr, head, spot = key[best], seen.snr[rows[best]], head[best], tiling.spot[rows[best]]
     order = np.lexsort((-snr, head))
