@@ -70,7 +70,9 @@ class Store:
 
     def columns(self, pages: Sequence[np.ndarray], names: Sequence[str]) -> Iterator[dict]:
         """These columns for each array of rows in turn. No row may be asked for twice."""
-        if len(pages) < 2:
+        # Tables come night by night, so each page often lies in a narrow range of rows.
+        spanned = sum(int(np.ptp(rows)) for rows in pages if len(rows))
+        if len(pages) < 2 or (spanned < 4 * len(self) and not self.engine.parquet):
             yield from (self._taken(rows, names) for rows in pages)
             return
         with self._placed(np.concatenate(pages)) as rows:
