@@ -66,7 +66,9 @@ class Bench:
         self.scratch, self.count = scratch, count
         self.options = ["-o", scratch / "ranked.csv", *(["--model", model] if model else [])]
         readable = map_candidates(len, find(data.resolve()), jobs=1)
-        self.folds = [Path(location) for done in readable for location in done.locations]
+        # A member of a tar cannot be linked to.
+        found = (Path(location) for done in readable for location in done.locations)
+        self.folds = [path for path in found if path.exists()]
 
     def named(self, *suffixes: str) -> list[Path]:
         return [path for path in self.folds if path.name.endswith(suffixes)]
