@@ -119,8 +119,8 @@ class _AsC(ast.NodeTransformer):
             # Those that cannot fail are of numbers alone, and are used inside vectorised loops.
             kinds = ["cython.cfunc", "cython.inline"] if marks else ["cython.cfunc"]
             node.decorator_list[:0] = map(ast.Name, kinds)
-            if ast.unparse(node.returns) == "None":
-                node.returns = ast.Name("cython.void")
+        if node.name != "__init__" and ast.unparse(node.returns) == "None":
+            node.returns = None if "cython.ccall" in marks else ast.Name("cython.void")
         return node
 
 

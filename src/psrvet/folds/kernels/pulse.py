@@ -13,7 +13,7 @@ from psrvet.folds.snr import resolved_duties, templates
 from psrvet.folds.tracks import band_axis, delay_per_dm, key_of
 
 from .arrays import SWEEP, Matrix, Rows, Single, Vector
-from .fourier import advanced, in_turn, power, profiles_of, summed, weighted
+from .fourier import advanced, power, profiles_of, summed, weighted
 from .memory import as_parts, as_rows, reshaped, table, vector, zeros
 from .spectra import Spectra, merged, spectra_of
 from .sums import clip, dot, highest, largest, plus
@@ -78,7 +78,7 @@ class Pulse:
 
     def __init__(self, fold: object, spectra: object = None, align: bool = False) -> None:
         """`spectra` are those of the fold's panels. `align` allows for two at different phases."""
-        subints, subbands = spectra or spectra_of(fold.subints, fold.subbands)
+        subints, subbands = spectra or spectra_of(fold.subints, fold.subbands, False)
         self.best = self.time = Panel(subints)
         self.band = None if subbands is None else Panel(subbands)
         self.dm, self.sweep_per_dm, self.sweep, self.share_at_dm0 = fold.dm, 0, math.nan, math.nan
@@ -117,10 +117,7 @@ class Pulse:
 
 def swept(rows: Rows, lags: Vector, sweep: float) -> Rows:
     """Each row earlier by its lag times the sweep."""
-    turns = vector(len(lags))
-    for row in range(len(lags)):
-        turns[row] = in_turn(lags[row] * sweep)
-    return advanced(rows, turns)
+    return advanced(rows, plus(lags, 0, sweep))
 
 
 @cython.ccall

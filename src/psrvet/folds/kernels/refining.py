@@ -162,7 +162,7 @@ class Refiner:
 
     def _take(self, subints: object, subbands: object) -> None:
         self.panels = subints, subbands
-        self.in_time, self.in_band = spectra_of(subints, subbands)
+        self.in_time, self.in_band = spectra_of(subints, subbands, True)
 
 
 def _axis(call: tuple, slips: object) -> Matrix:

@@ -41,8 +41,10 @@ class Spectra:
     noise: Vector
     strengths: Vector
 
-    def __init__(self, panel: object) -> None:
-        unit = self.in_units(np.ascontiguousarray(panel, np.float64))
+    def __init__(self, panel: object, may_advance: bool = False) -> None:
+        unit: Matrix = self.in_units(np.ascontiguousarray(panel, np.float64))
+        if len(unit) > _MAX_ROWS and not may_advance:
+            unit = merge_rows(np.asarray(unit))  # Which spares most of the transform.
         self.nbin, self.phases = unit.shape[1], trial_phases(unit.shape[1])
         self.raw = harmonics_of(unit, self.nbin // 2)
         self._measure()
@@ -118,10 +120,10 @@ class Spectra:
         return largest(powers) / (median(powers) + 1e-30)
 
 
-@cython.ccall
-def spectra_of(subints: object, subbands: object) -> tuple:
+def spectra_of(subints: object, subbands: object, may_advance: bool) -> tuple:
     """Of both panels. One sub-band counts as none."""
-    return Spectra(subints), None if subbands is None or len(subbands) == 1 else Spectra(subbands)
+    has_band: bool = subbands is not None and len(subbands) > 1
+    return Spectra(subints, may_advance), Spectra(subbands, may_advance) if has_band else None
 
 
 @cython.ccall
