@@ -38,7 +38,8 @@ def test_writers_of_one_file_take_turns(tmp_path):
 
 
 def test_a_private_file_is_never_readable_by_others_and_stays_private(tmp_path):
-    write_bytes(target := tmp_path / "out", b"secret", private=True)
+    with replacing(target := tmp_path / "out", private=True) as scratch:
+        scratch.write_bytes(b"secret")
     with replacing(target) as scratch:
         assert scratch.stat().st_mode & 0o777 == 0o600
     assert target.stat().st_mode & 0o777 == 0o600

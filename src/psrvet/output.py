@@ -113,10 +113,8 @@ def make_folder(folder: Path) -> None:
         folder.mkdir(parents=True, exist_ok=True)
 
 
-def write_bytes(
-    path: PathLike, content: bytes, *, private: bool = False, sync: bool = True
-) -> None:
-    with replacing(path, private=private, sync=sync) as scratch:
+def write_bytes(path: PathLike, content: bytes, *, sync: bool = True) -> None:
+    with replacing(path, sync=sync) as scratch:
         scratch.write_bytes(content)
 
 
