@@ -136,7 +136,9 @@ def test_demo_puts_its_pulsars_first_and_can_run_again(cli, tmp_path):
 
 
 def test_misfolded_pulsars_are_kept_only_with_refinement(cli, tmp_path):
-    cli("simulate", tmp_path / "folds", "-n", 20, "--pulsar-fraction", 0, "--bins", 64)
+    (tmp_path / "folds").mkdir()
+    for seed in range(20):
+        write_npz(plain_fold(0, seed=seed), tmp_path / f"folds/{seed}.npz")
     options = ["--snr", 20, "--period", 0.3, "--duty", 0.05, "--misfold", 1.5, "--trials", 40]
     options += ["--plot", tmp_path / "c.png"]
     runs = (

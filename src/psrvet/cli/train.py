@@ -80,7 +80,7 @@ def multiview(
     examples: Annotated[
         int, option("N", "Folds to simulate; each takes about 6 kB.", min=100, max=5_000_000)
     ] = 400_000,
-    epochs: Annotated[float, option("X", "Passes over them.", min=0.1, callback=finite)] = 10,
+    epochs: Annotated[float, option("X", "Passes over them.", min=0.1, callback=finite)] = 6,
     holdout: Annotated[float, option("X", _HOLDOUT, min=0, max=1, callback=finite)] = 0.3,
     device: shared.Device = "auto",
     seed: Seed = 0,

@@ -113,7 +113,7 @@ def _spectrum(canvas: Canvas, rng: Generator) -> FloatArray:
     rows = len(canvas.freqs)
     flux = (canvas.freqs / canvas.freqs[0]) ** rng.normal(-1.2, 1.4)
     flux = flux * np.exp(rng.uniform(0, 0.6) * smooth_noise(rng, rows, 0.15).real)
-    if canvas.dm < _HIGHEST_DM_OF_WIDE_SCINTLES and chance(rng, 0.1):
+    if canvas.dm < _HIGHEST_DM_OF_WIDE_SCINTLES and chance(rng, 0.06):
         # One scintle holds nearly all of the flux.
         offsets = (np.linspace(0, 1, rows) - rng.random()) / log_uniform(rng, 0.025, 0.12)
         flux = flux * (np.exp(-(offsets**2) / 2) + rng.uniform(0.001, 0.04))

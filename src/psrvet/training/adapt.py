@@ -41,7 +41,8 @@ _MEMORY = 3000
 _CHECK_SEED = 2**40
 # How far to go from the old weights towards the new.
 _STEPS = (1.0, 0.75, 0.5)
-_MOST_LIFT = 0.7
+# More would hide an update that has learnt to reject pulsars.
+_MOST_LIFT = 0.4
 _HINT = "look for pulsars labelled RFI or noise"
 
 

@@ -24,7 +24,7 @@ from psrvet.training.splits import groups_of, held_out
 from psrvet.workers.loading import load_all_folds, sample_of
 
 _SCOUTING = Schedule(epochs=4, learning_rate=4e-3, weight_decay=0.1, muon=True)
-_TUNING = Schedule(epochs=3, learning_rate=3e-4, weight_decay=0.1, muon=True)
+_TUNING = Schedule(epochs=4, learning_rate=6e-4, weight_decay=0.1, muon=True)
 # Shares of the simulated folds: to find the hard ones with, and to calibrate on.
 _FIRST, _UNSEEN = 0.15, 0.03
 _FEWEST_SIMULATED = 200
