@@ -22,6 +22,8 @@ _MOST_CROWDED = 1000
 """The density beyond which a harmonic could not be linked safely, and is not looked for."""
 _FULLEST_WINDOW = 16
 """Nor is a duplicate of a head that is not significant, where so many rows share its period."""
+_RAREST_ACROSS = 10
+"""Nor is a rarer ratio between epochs."""
 _NO_LINKS = Links._make([*np.empty((3, 0), int), np.empty(0)])
 
 
@@ -32,7 +34,7 @@ class Linking:
         self._seen, self._across_epochs = seen, across_epochs
         self.parent = np.arange(len(seen.snr))
         """A stronger row of the same source, or the row itself."""
-        self._field = model.FIELD / 2 * seen.widest_beam.max(initial=1)
+        self._field = model.FIELD / 3 * seen.widest_beam.max(initial=1)
         self._group = sky_cell(seen.direction, self._field) if across_epochs else seen.epoch
         self._rows = rows[np.argsort(arrays.keys(self._group[rows], seen.log_period[rows]))]
         each, group, size = view(seen, rows), self._group[rows], self._group.max(initial=0) + 1
@@ -115,7 +117,7 @@ class Linking:
             heads = heads[which]
         # A bright head, and one that has shown many harmonics, may show rare ones.
         rarest = np.maximum(seen.snr[heads] / 2, 2.0 * seen.harmonics[heads]) ** 2 * harmonics
-        rarest = rarest.clip(1, model.SUMMED_HARMONICS if across else None)
+        rarest = rarest.clip(1, _RAREST_ACROSS if across else None)
         for asked, ratio in arrays.spans(0 * heads, RATIOS.rarity.searchsorted(rarest, "right")):
             log_period = seen.log_period[heads[asked]] + RATIOS.log[ratio]
             centre = arrays.keys(groups[asked], log_period)

@@ -56,8 +56,8 @@ def _pointings(mjd: np.ndarray) -> np.ndarray:
 
 
 def sky_cell(direction: np.ndarray, field: float) -> np.ndarray:
-    """Number cubes around the sky's sphere that are a few times `field` degrees wide."""
-    size = 4 * np.radians(field)
+    """Number cubes around the sky's sphere that are twice `field` degrees wide."""
+    size = 2 * np.radians(field)
     cell, side = np.floor((direction + 1) / size).astype(np.int32) + 1, int(2 / size) + 3
     return (cell[..., 0] * side + cell[..., 1]) * side + cell[..., 2]
 

@@ -135,7 +135,7 @@ def _elsewhere(signals: Measured, among: np.ndarray) -> np.ndarray:
     """Log-odds that each period turns up in other parts of the sky more often than by chance."""
     rows = np.flatnonzero(among & signals.direction.any(axis=1) & ~signals.is_rounded)
     rows = rows[np.argsort(signals.log_period[rows])]
-    cell = sky_cell(signals.direction[rows], model.FIELD / 4 * signals.widest_beam.max(initial=1))
+    cell = sky_cell(signals.direction[rows], model.FIELD / 2 * signals.widest_beam.max(initial=1))
     log_period = signals.log_period[rows]
     half = model.LINE_WIDTH + np.minimum(signals.tolerance[rows], WIDEST_MISS)
     # One part of the sky counts once.

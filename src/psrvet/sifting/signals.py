@@ -85,14 +85,16 @@ class Sifting:
             maybe=np.where(signals.maybe >= 0, group[signals.maybe], -1),
             dm_range=options.dm_range,
         )
-        self._measured, self._signal = take(signals, order), _renumbered(folded, np.argsort(order))
+        self._measured = signals = take(signals, order)
+        self._signal = _renumbered(folded, np.argsort(order))
         self.epoch, self.place = self.epoch[: len(table)], self.place[: len(table)]
         self.is_detected = self.is_detected[: len(table)]
         listed = slice(self._summary.is_listed.sum())
         self.summary, self.measured = take(self._summary, listed), take(self._measured, listed)
         self.leads = self.measured.lead
-        self.signal_of = np.where(self._signal < listed.stop, self._signal.clip(min=-1), -1)
+        self.signal_of = np.maximum(self._signal, -1, out=folded)
         """For each row; -1 for a lone fold, or one without a score."""
+        self.signal_of[self._signal >= listed.stop] = -1
 
     def column(self, name: str) -> np.ndarray:
         table = self.table
@@ -110,7 +112,9 @@ class Sifting:
             seen, tiling = _measured(part, rows, epoch[rows], options.beam_size)
             rows = seen.lead.copy()
             self.is_detected[rows] = seen.grade >= Grade.DETECTED
-            is_kept = (seen.grade >= Grade.PROMISING) | (seen.score > least_score)
+            # Mere noise joins no other epoch, so only a small survey keeps it.
+            is_kept = (seen.score > least_score) & (self.is_detected[rows] | (least_score < 0))
+            is_kept |= seen.grade >= Grade.PROMISING
             may_name = is_kept | self.is_detected[rows] | (self.catalogue is None)
             head = _join_within_epochs(seen, tiling, self.names, may_name)
             is_kept = np.bincount(head, minlength=len(rows)) > ~(is_kept | (seen.source >= 0))
