@@ -13,7 +13,7 @@ from psrvet.observing import targets
 from psrvet.observing.entries import Entry
 from psrvet.observing.observations import Observation
 from psrvet.observing.scripts import Scripts, file_stems
-from psrvet.tables.ranked import COLUMNS
+from psrvet.tables.ranked import Ranked
 
 PARKES = EarthLocation(-4554231.5, 2816759.1, -3454036.3, unit="m")
 BINARY = {
@@ -28,7 +28,7 @@ SETTING = {
 }  # fmt: skip
 
 
-def write_table(path, rows, columns=COLUMNS):
+def write_table(path, rows, columns=Ranked.columns):
     with path.open("w", newline="") as file:
         writer = csv.DictWriter(file, columns, extrasaction="ignore")
         writer.writeheader()

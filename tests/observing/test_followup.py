@@ -27,7 +27,7 @@ from psrvet.physics.sky import unit_vectors
 from psrvet.sifting.detections import Detections
 from psrvet.sifting.odds import compare
 from psrvet.sifting.parameters import MERGE
-from psrvet.tables.ranked import COLUMNS
+from psrvet.tables.ranked import Ranked
 from psrvet.tables.store import read_ranked
 
 MJD, TOBS, P, PDOT = 57000.25, 600, 0.00500000123456, 2.0000123e-10
@@ -237,7 +237,9 @@ def test_a_time_series_at_152_mhz_gets_the_epoch_that_dspsr_needs(shared_data, t
 
 def test_a_first_release_table_is_completed_from_its_folds_if_they_are_there(cli, tmp_path):
     write_fold(tmp_path / "binary.npz", P, pdot=PDOT)
-    old = write_table(tmp_path / "old.csv", {"binary.npz": ROWS["binary.npz"]}, COLUMNS[:15])
+    old = write_table(
+        tmp_path / "old.csv", {"binary.npz": ROWS["binary.npz"]}, tuple(Ranked.columns)[:15]
+    )
     assert cli("followup", old, "-o", tmp_path / "online").status == 0
     prepfold, *_ = commands(only(tmp_path, "online/beams/*.sh"), "prepfold")
     assert option(prepfold, "-p") == pytest.approx(P - 300 * PDOT, 1e-9)

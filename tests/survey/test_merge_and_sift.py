@@ -11,7 +11,7 @@ from scoring_kit import first_number_model, rows_of, start, write_fold
 from sifting_kit import P, at, noise, rows, small_survey, tiling, written
 
 import psrvet
-from psrvet.tables.ranked import COLUMNS
+from psrvet.tables.ranked import Ranked
 from psrvet.tables.store import read_tables
 from psrvet.tables.writing import save
 
@@ -103,7 +103,7 @@ def test_the_first_releases_table_is_merged_and_sifted(cli):
     Path("old.csv").write_text(FIRST_RELEASE)
     cli("merge", "old.csv", "-o", "merged.csv")
     for old, new in zip(read("old.csv"), read("merged.csv"), strict=True):
-        assert tuple(new) == COLUMNS and {name: new[name] for name in old} == old
+        assert tuple(new) == tuple(Ranked.columns) and {name: new[name] for name in old} == old
     done = cli("sift", "old.csv")
     assert [(row["path"], row["folds"]) for row in rows_of(done.out)] == [("b/whole.pfd", "2")]
     assert "1 lone fold" in done.err and "1 file had no score" in done.err

@@ -62,5 +62,6 @@ def may_have_lost_its_sign(dec: np.ndarray | float) -> np.ndarray:
 
 def j_name(ra: float, dec: float) -> str:
     """`J1848-0123`. As in every pulsar's name, the minutes are cut short and not rounded."""
-    hours, degrees = sexagesimal(ra, hours=True), sexagesimal(np.abs(dec))
-    return f"J{hours[:2]}{hours[3:5]}{'-' if dec < 0 else '+'}{degrees[:2]}{degrees[3:5]}"
+    hours, minutes = divmod(int(round(ra % 360 * 4, 6)) % (24 * 60), 60)
+    degrees, arcminutes = divmod(int(round(abs(dec) * 60, 6)), 60)
+    return f"J{hours:02}{minutes:02}{'-' if dec < 0 else '+'}{degrees:02}{arcminutes:02}"

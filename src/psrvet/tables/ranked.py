@@ -78,5 +78,4 @@ class Ranked(Columnar):
         return super().written(name)
 
 
-COLUMNS = tuple(Ranked.columns)
 NUMBER_FORMATS = {name: c.spec for name, c in Ranked.columns.items() if c.type == "number"}

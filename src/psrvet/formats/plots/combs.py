@@ -75,9 +75,6 @@ def find_comb(values: FloatArray, rough: float, *, exact: bool = False) -> Comb 
         return None
     # The edges of wide cells have harmonics as strong as their fundamental.
     peak = peaks[strength[peaks] > 0.75 * strength[peaks].max()][0]
-    halves = np.arange(peak // 2 - 2, peak // 2 + 3)
-    if not exact and frequency[peak] < 0.3 and strength[halves].max() > strength[peak]:
-        peak = halves[strength[halves].argmax()]
     pitch = 1 / frequency[peak]
     return Comb(float(1 - np.angle(spectrum[peak]) / (2 * np.pi) * pitch), float(pitch))
 
