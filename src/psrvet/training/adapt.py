@@ -157,7 +157,9 @@ class _Round:
         """The boldest step towards `new` that keeps the simulated pulsars and those of `folds`."""
         trained = copy.deepcopy(self.parent)
         torch.manual_seed(self.seed)
-        schedule = Schedule(self.effort.epochs, self.effort.learning_rate, 0)
+        # The older nets, which have no blocks, are slower to learn.
+        rate = self.effort.learning_rate * (1 if trained.blocks else 2)
+        schedule = Schedule(self.effort.epochs, rate, 0)
         fit(trained, Examples.join(self._stressing_mistakes(new), self.replay), schedule, self.seed)
 
         others = [fold.candidate for fold in folds if not fold.label]
