@@ -88,8 +88,10 @@ def fit(
             net.zero_grad()
             binary_cross_entropy_with_logits(net.decide(embedding.float()), wanted).backward()
             nn.utils.clip_grad_norm_(net.parameters(), 1.0)
+            done = step / len(batches)
+            rate = min(0.02 + done / _WARM_UP, 1) * (1 + math.cos(math.pi * done)) / 2
             for optimiser in optimisers.values():
-                optimiser.param_groups[0]["lr"] = schedule.learning_rate * _rate(step, len(batches))
+                optimiser.param_groups[0]["lr"] = schedule.learning_rate * rate
                 optimiser.step()
             advance(1)
             if (step + 1) % _CHECKPOINT_STEPS == 0:
@@ -114,11 +116,6 @@ def _batches(count: int, epochs: float, seed: int) -> list[np.ndarray]:
     order = order[: math.ceil(epochs * count)]
     size = np.clip(count // 100, _BATCH, _LARGEST_BATCH)
     return np.array_split(order, math.ceil(len(order) / size))
-
-
-def _rate(step: int, steps: int) -> float:
-    progress = step / steps
-    return min(0.02 + progress / _WARM_UP, 1) * (1 + math.cos(math.pi * progress)) / 2
 
 
 def _tensors(examples: Examples) -> list[Tensor]:
