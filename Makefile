@@ -19,7 +19,7 @@ test: docs
 	$(BIN)/mypy
 	$(BIN)/python tools/build_kernels.py
 	$(BIN)/python tools/build_kernels.py --checked
-	PSRVET_KERNELS=checked $(BIN)/pytest -n 2 --dist loadfile
+	PSRVET_KERNELS=checked $(BIN)/pytest -n 2 --dist loadfile --no-loadscope-reorder
 
 # The base install, from a wheel built without the system's compiler, with each dependency at its
 # declared lower bound. It lives inside .venv, so it waits until that is made.

@@ -4,9 +4,7 @@ Playwright drives only its own build of Firefox, so Mozilla's Marionette drives 
 `FirefoxTab` has the few methods of Playwright's page that the tests of both browsers use.
 """
 
-import gc
 import shutil
-import warnings
 from contextlib import contextmanager
 from types import SimpleNamespace
 
@@ -50,9 +48,6 @@ def firefox_tab(folder):
         yield FirefoxTab(driver)
     finally:
         driver.cleanup()
-        # The driver leaves sockets unclosed, and a later test must not get the warning.
-        with warnings.catch_warnings(action="ignore", category=ResourceWarning):
-            gc.collect()
 
 
 class FirefoxTab:

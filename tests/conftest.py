@@ -1,3 +1,4 @@
+import gc
 import os
 from dataclasses import dataclass
 from pathlib import Path
@@ -18,6 +19,23 @@ settings.load_profile("quick")
 def pytest_make_parametrize_id(val, argname):
     """Gzip and zip bytes hold the time, and workers must agree on the names of the tests."""
     return argname if isinstance(val, bytes) else None
+
+
+def pytest_collection_modifyitems(items):
+    """The slowest files start first, so that no worker is left to finish them alone."""
+    items.sort(key=lambda item: item.path.name not in ("test_multiview.py", "test_manual.py"))
+
+
+@pytest.hookimpl(wrapper=True, tryfirst=True)
+def pytest_runtest_protocol(item):
+    """A test that forbids warnings must not collect the sockets that an earlier one left open."""
+    if item.get_closest_marker("filterwarnings"):
+        gc.collect()
+        gc.freeze()
+    try:
+        return (yield)
+    finally:
+        gc.unfreeze()
 
 
 @pytest.fixture(scope="session")
